@@ -1,0 +1,162 @@
+//! Which parts of its inputs an expression reads, found without running it.
+
+use super::node::{Loop, Macro};
+use super::{Global, Node, Program, Val, Variable};
+use crate::object::Str;
+
+/// More alternatives than this for one value are taken as read in full, which bounds the analysis.
+const MAX_ALIASES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Segment {
+    /// A constant key, and its offset in the expression that names it.
+    Key(Str, usize),
+    /// Any item or key.
+    Each,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Depth {
+    /// Only whether it is there.
+    Presence,
+    /// Its length or keys.
+    Members,
+    Whole,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Access {
+    pub(crate) root: Global,
+    pub(crate) path: Vec<Segment>,
+    pub(crate) depth: Depth,
+}
+
+/// A part of an input that a value may be, or may hold `wrapped` lists deep.
+#[derive(Clone, PartialEq)]
+struct Alias {
+    root: Global,
+    path: Vec<Segment>,
+    wrapped: usize,
+}
+
+impl Program {
+    /// Includes what it reads through `variables`, but not what those read on their own account.
+    pub(crate) fn accesses(&self, variables: &[Variable]) -> Vec<Access> {
+        let mut analysis = Analysis { variables: Vec::new(), locals: Vec::new(), found: Vec::new() };
+        for variable in variables {
+            let aliases = analysis.aliases(&variable.program.root);
+            analysis.variables.push(aliases);
+        }
+        analysis.found.clear();
+        let result = analysis.aliases(&self.root);
+        let is_variable = variables.iter().any(|variable| std::ptr::eq(&variable.program, self));
+        analysis.read(&result, if is_variable { Depth::Presence } else { Depth::Whole });
+        analysis.found
+    }
+}
+
+struct Analysis {
+    variables: Vec<Vec<Alias>>,
+    locals: Vec<Vec<Alias>>,
+    found: Vec<Access>,
+}
+
+fn wrapped(mut aliases: Vec<Alias>) -> Vec<Alias> {
+    aliases.iter_mut().for_each(|alias| alias.wrapped += 1);
+    aliases
+}
+
+fn descend(mut aliases: Vec<Alias>, segment: &Segment) -> Vec<Alias> {
+    for alias in &mut aliases {
+        match alias.wrapped.checked_sub(1) {
+            Some(less) => alias.wrapped = less,
+            None => alias.path.push(segment.clone()),
+        }
+    }
+    aliases
+}
+
+impl Analysis {
+    fn read(&mut self, aliases: &[Alias], depth: Depth) {
+        for alias in aliases {
+            let depth = if alias.wrapped > 0 && depth == Depth::Members { Depth::Presence } else { depth };
+            self.found.push(Access { root: alias.root, path: alias.path.clone(), depth });
+        }
+    }
+
+    fn consume(&mut self, node: &Node, depth: Depth) {
+        let aliases = self.aliases(node);
+        self.read(&aliases, depth);
+    }
+
+    fn either<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) -> Vec<Alias> {
+        let mut all: Vec<Alias> = nodes.into_iter().flat_map(|node| self.aliases(node)).collect();
+        all.dedup();
+        if all.len() > MAX_ALIASES {
+            self.read(&all, Depth::Whole);
+            all.clear();
+        }
+        all
+    }
+
+    fn aliases(&mut self, node: &Node) -> Vec<Alias> {
+        match node {
+            Node::Global(root) => return vec![Alias { root: *root, path: Vec::new(), wrapped: 0 }],
+            Node::Local(slot) => return self.locals.get(*slot).cloned().unwrap_or_default(),
+            Node::Variable(index) => return self.variables.get(*index).cloned().unwrap_or_default(),
+            Node::Path { base, steps, test } => {
+                let mut aliases = self.aliases(base);
+                for step in steps {
+                    self.consume(&step.key, Depth::Whole);
+                    let segment =
+                        step.key.as_text().map_or(Segment::Each, |key| Segment::Key(key.clone(), step.offset));
+                    aliases = descend(aliases, &segment);
+                }
+                self.read(&aliases, Depth::Presence);
+                return if *test { Vec::new() } else { aliases };
+            }
+            Node::Conditional(nodes) => {
+                let [test, then, otherwise] = &**nodes;
+                self.consume(test, Depth::Whole);
+                return self.either([then, otherwise]);
+            }
+            Node::Fallback { operands, .. } => return self.either(&**operands),
+            Node::List(items) => return wrapped(self.either(items.iter().map(|item| &item.value))),
+            Node::Loop(each) => return self.comprehension(each),
+            Node::Call { function, arguments, .. } => match (function.name, arguments.as_slice()) {
+                ("dyn" | "value" | "optional.of" | "_+_", _) => return self.either(arguments),
+                ("hasValue", [only]) | ("_==_" | "_!=_", [only, Node::Const(Val::Null)]) => {
+                    self.consume(only, Depth::Presence)
+                }
+                ("size", [only]) => self.consume(only, Depth::Members),
+                _ => arguments.iter().for_each(|argument| self.consume(argument, Depth::Whole)),
+            },
+            other => other.children().into_iter().for_each(|child| self.consume(child, Depth::Whole)),
+        }
+        Vec::new()
+    }
+
+    fn comprehension(&mut self, each: &Loop) -> Vec<Alias> {
+        let range = self.aliases(&each.range);
+        let over_optional = matches!(each.kind, Macro::OptMap | Macro::OptFlatMap);
+        let outer = self.locals.len();
+        if !over_optional {
+            self.read(&range, Depth::Members);
+        }
+        if each.two_variables {
+            self.locals.push(Vec::new());
+        }
+        self.locals.push(if over_optional { range.clone() } else { descend(range.clone(), &Segment::Each) });
+        each.filter.iter().for_each(|filter| self.consume(filter, Depth::Whole));
+        let body = self.aliases(&each.body);
+        self.locals.truncate(outer);
+        match each.kind {
+            Macro::OptMap | Macro::OptFlatMap => body,
+            Macro::List => wrapped(body),
+            kind => {
+                self.read(&body, Depth::Whole);
+                if kind == Macro::SortBy { range } else { Vec::new() }
+            }
+        }
+    }
+}

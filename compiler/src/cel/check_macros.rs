@@ -1,0 +1,148 @@
+//! Checks macros. The parser expands the one-variable ones, and leaves the others as calls.
+
+use ::cel::common::ast::{ComprehensionExpr, Expr, IdedExpr};
+
+use super::check::{Checker, Typed};
+use super::node::{Loop, Macro};
+use super::{CompileError, Node, Type};
+
+struct Parts<'a> {
+    kind: Macro,
+    range: &'a IdedExpr,
+    first: &'a str,
+    second: Option<&'a str>,
+    filter: Option<&'a IdedExpr>,
+    body: &'a IdedExpr,
+}
+
+/// Reads the kind, filter and body back out of an expansion's step.
+fn unexpand(step: &IdedExpr) -> Option<(Macro, Option<&IdedExpr>, &IdedExpr)> {
+    let Expr::Call(call) = &step.expr else { return None };
+    match (call.func_name.as_str(), call.args.as_slice()) {
+        ("_&&_", [_, body]) => Some((Macro::All, None, body)),
+        ("_||_", [_, body]) => Some((Macro::Exists, None, body)),
+        ("_+_", [_, IdedExpr { expr: Expr::List(appended), .. }]) => {
+            Some((Macro::List, None, appended.elements.first()?))
+        }
+        ("_?_:_", [test, then, _]) => match unexpand(then) {
+            Some((kind, _, body)) => Some((kind, Some(test), body)),
+            None => Some((Macro::ExistsOne, None, test)),
+        },
+        _ => None,
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn expanded_macro(&mut self, at: &IdedExpr, expanded: &'a ComprehensionExpr) -> Typed {
+        let Some((kind, filter, body)) = unexpand(&expanded.loop_step) else {
+            return self.refuse(at, "admitc does not know this macro".to_owned());
+        };
+        self.comprehension(Parts {
+            kind,
+            range: &expanded.iter_range,
+            first: &expanded.iter_var,
+            second: None,
+            filter,
+            body,
+        })
+    }
+
+    /// None if the call is not a macro.
+    pub(super) fn unexpanded_macro(
+        &mut self,
+        at: &IdedExpr,
+        name: &str,
+        range: &'a IdedExpr,
+        arguments: &'a [IdedExpr],
+    ) -> Option<Typed> {
+        let (kind, variables) = match (name, arguments.len()) {
+            ("all", 3) => (Macro::All, 2),
+            ("exists", 3) => (Macro::Exists, 2),
+            ("existsOne" | "exists_one", 3) => (Macro::ExistsOne, 2),
+            ("transformList", 3 | 4) => (Macro::List, 2),
+            ("transformMap", 3 | 4) => (Macro::Map, 2),
+            ("transformMapEntry", 3 | 4) => (Macro::MapEntry, 2),
+            ("optMap", 2) => (Macro::OptMap, 1),
+            ("optFlatMap", 2) => (Macro::OptFlatMap, 1),
+            ("sortBy", 2) if self.environment.version.minor() >= 35 => (Macro::SortBy, 1),
+            _ => return None,
+        };
+        let (names, rest) = arguments.split_at(variables);
+        let (body, filter) = rest.split_last()?;
+        let names: Option<Vec<&str>> = names
+            .iter()
+            .map(|name| if let Expr::Ident(name) = &name.expr { Some(name.as_str()) } else { None })
+            .collect();
+        let (first, second) = match names.as_deref() {
+            Some([first]) => (*first, None),
+            Some([first, second]) if first != second => (*first, Some(*second)),
+            Some([first, _]) => return Some(self.refuse(at, format!("duplicate variable name: {first}"))),
+            _ => return Some(self.refuse(at, "argument must be a simple name".to_owned())),
+        };
+        Some(self.comprehension(Parts { kind, range, first, second, filter: filter.first(), body }))
+    }
+
+    /// The types of the key or index, and of the value.
+    fn iterated(&mut self, parts: &Parts<'a>, range: &Type) -> Result<(Type, Type), CompileError> {
+        let over_optional = matches!(parts.kind, Macro::OptMap | Macro::OptFlatMap);
+        match range {
+            Type::Optional(inner) if over_optional => Ok((Type::Dyn, (**inner).clone())),
+            Type::List(item) if !over_optional => Ok((Type::Int, (**item).clone())),
+            Type::Map(key, value) if !over_optional && parts.kind != Macro::SortBy => {
+                Ok(((**key).clone(), (**value).clone()))
+            }
+            Type::Dyn | Type::Unknown(_) => {
+                self.types.assignable(&Type::Dyn, range);
+                Ok((Type::Dyn, Type::Dyn))
+            }
+            _ if over_optional => {
+                self.refuse(parts.range, format!("found no matching overload for 'hasValue' applied to '{range}.()'"))
+            }
+            _ => self.refuse(
+                parts.range,
+                format!(
+                    "expression of type '{range}' cannot be range of a comprehension (must be list, map, or dynamic)"
+                ),
+            ),
+        }
+    }
+
+    fn comprehension(&mut self, parts: Parts<'a>) -> Typed {
+        let (range, range_type) = self.expression(parts.range)?;
+        let range_type = self.types.resolve(&range_type);
+        let (key, value) = self.iterated(&parts, &range_type)?;
+        let outer = self.locals.len();
+        match parts.second {
+            Some(second) => self.locals.extend([(parts.first, key.clone()), (second, value.clone())]),
+            None => self
+                .locals
+                .push((parts.first, if matches!(range_type, Type::Map(..)) { key.clone() } else { value.clone() })),
+        }
+        let filter = parts.filter.map(|filter| self.expecting(filter, &Type::Bool)).transpose()?;
+        let (body, result) = self.body(&parts, key, value)?;
+        self.locals.truncate(outer);
+        let each = Loop { kind: parts.kind, range, two_variables: parts.second.is_some(), filter, body };
+        Ok((Node::Loop(Box::new(each)), self.types.resolve(&result)))
+    }
+
+    fn body(&mut self, parts: &Parts<'a>, key: Type, value: Type) -> Typed {
+        let result = match parts.kind {
+            Macro::All | Macro::Exists | Macro::ExistsOne => Type::Bool,
+            Macro::MapEntry => Type::map(self.types.fresh(), self.types.fresh()),
+            Macro::OptFlatMap => Type::optional(self.types.fresh()),
+            Macro::List | Macro::Map | Macro::SortBy | Macro::OptMap => {
+                let (body, found) = self.expression(parts.body)?;
+                let unordered =
+                    matches!(found, Type::List(_) | Type::Map(..) | Type::Optional(_) | Type::Named(_) | Type::Null);
+                return match parts.kind {
+                    Macro::List => Ok((body, Type::list(found))),
+                    Macro::Map => Ok((body, Type::map(key, found))),
+                    Macro::OptMap => Ok((body, Type::optional(found))),
+                    _ if unordered => self.refuse(parts.body, format!("sortBy cannot order values of type '{found}'")),
+                    _ => Ok((body, Type::list(value))),
+                };
+            }
+        };
+        Ok((self.expecting(parts.body, &result)?, result))
+    }
+}

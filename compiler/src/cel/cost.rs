@@ -1,0 +1,84 @@
+//! What each function call costs, after cel-go's `runtimecost.go` and Kubernetes' `library/cost.go`.
+
+use super::{Opaque, Val};
+
+/// The most that one expression or variable may cost.
+pub(crate) const EXPRESSION_LIMIT: u64 = 1_000_000;
+pub(super) const NEW_LIST: u64 = 10;
+pub(super) const NEW_MAP: u64 = 30;
+pub(super) const NEW_STRUCT: u64 = 40;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Cost {
+    Fixed(u64),
+    /// So many passes over the first argument.
+    Passes(u64),
+    /// As one pass, but only where the checker could tell which overload is meant and the argument is text.
+    PassIfResolved,
+    Equality,
+    Ordering,
+    Concatenation,
+    Membership,
+    Contains,
+    Regex,
+    Join,
+    Traversal,
+    /// So many comparisons for each pair of items from two lists.
+    Pairs(u64),
+    /// Builds a list.
+    NewList,
+    /// Compares a list's items with one another.
+    Sorting,
+    Selector,
+}
+
+fn size(value: Option<&Val>) -> u64 {
+    match value {
+        Some(Val::Optional(Some(inner))) => size(Some(inner)),
+        Some(Val::Opaque(opaque)) => match &**opaque {
+            Opaque::Regex(regex) => regex.pattern().chars().count() as u64,
+            _ => 1,
+        },
+        other => other.and_then(Val::size).map_or(1, |size| size as u64),
+    }
+}
+
+/// In floats, as the server has it.
+fn pass(size: u64) -> u64 {
+    (size as f64 * 0.1).ceil() as u64
+}
+
+fn traversal(value: &Val) -> u64 {
+    match value {
+        Val::String(text) => (text.len() as f64 * 0.1) as u64,
+        Val::Bytes(bytes) => (bytes.len() as f64 * 0.1) as u64,
+        list if list.is_list() => list.items().map(|item| traversal(&item)).sum(),
+        map if map.is_map() => map.entries().iter().map(|(key, value)| traversal(key) + traversal(value)).sum(),
+        _ => 1,
+    }
+}
+
+impl Cost {
+    pub(super) fn of(self, arguments: &[Val], result: Option<&Val>, resolved: bool) -> u64 {
+        let (first, second) = (arguments.first(), arguments.get(1));
+        let resolved_text = resolved && matches!(first, Some(Val::String(_) | Val::Bytes(_)));
+        match self {
+            Self::Fixed(cost) => cost,
+            Self::Passes(count) => pass(size(first) * count),
+            Self::PassIfResolved if resolved_text => pass(size(first)),
+            Self::Equality => pass(size(first).min(size(second))),
+            Self::Ordering if resolved_text => pass(size(first).min(size(second))),
+            Self::Concatenation if resolved_text => pass(size(first) + size(second)),
+            Self::Membership if resolved && second.is_some_and(Val::is_list) => size(second),
+            Self::PassIfResolved | Self::Ordering | Self::Concatenation | Self::Membership => 1,
+            Self::Contains => pass(size(first)) * pass(size(second)),
+            Self::Regex => pass(size(first) + 1) * size(second).div_ceil(4),
+            Self::Join => pass(size(result) * 2),
+            Self::Traversal => first.map_or(0, traversal),
+            Self::Pairs(count) => 1 + size(first).saturating_mul(size(second)) * count,
+            Self::NewList => 1 + NEW_LIST + size(result),
+            Self::Sorting => 1 + NEW_LIST + 2 * size(first).saturating_pow(2),
+            Self::Selector => NEW_LIST + pass(size(second)) + size(second).div_ceil(2) * (NEW_LIST + NEW_STRUCT),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Quantities and semantic versions, which share their comparison methods.
+
+use std::cmp::Ordering;
+
+use semver::Version;
+
+use super::{Cost, Function, ONE, content, function, on};
+use crate::cel::value::{Outcome, fail, no_overload};
+use crate::cel::{Opaque, Val};
+use crate::object::Quantity;
+
+const PASS: Cost = Cost::Passes(1);
+const COMPARISON: &str = "Quantity.Quantity -> bool; Semver.Semver -> bool";
+const ARITHMETIC: &str = "Quantity.Quantity -> Quantity; Quantity.int -> Quantity";
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    function(
+        "quantity",
+        "string -> Quantity",
+        PASS,
+        on! {
+            [Val::String(text)] => Ok(Opaque::Quantity(Quantity::parse(text).or_else(fail)?).into()),
+        },
+    ),
+    function(
+        "isQuantity",
+        "string -> bool",
+        PASS,
+        on!([Val::String(text)] => Ok(Val::Bool(Quantity::parse(text).is_ok()))),
+    ),
+    function("sign", "Quantity -> int", ONE, on!([value] => Ok(Val::Int(content!(Quantity, value).sign())))),
+    function(
+        "isInteger",
+        "Quantity. -> bool",
+        ONE,
+        on!([value] => Ok(Val::Bool(content!(Quantity, value).as_integer().is_some()))),
+    ),
+    function(
+        "asInteger",
+        "Quantity. -> int",
+        ONE,
+        on! {
+            [value] => content!(Quantity, value).as_integer().map_or_else(|| fail("cannot convert value to integer"), |whole| Ok(Val::Int(whole))),
+        },
+    ),
+    function(
+        "asApproximateFloat",
+        "Quantity. -> double",
+        ONE,
+        on!([value] => Ok(Val::Double(content!(Quantity, value).as_float()))),
+    ),
+    function("add", ARITHMETIC, ONE, |operands| sum(operands, Quantity::clone)),
+    function("sub", ARITHMETIC, ONE, |operands| sum(operands, Quantity::negated)),
+    function("isGreaterThan", COMPARISON, ONE, |operands| compare(operands, |order| Val::Bool(order.is_gt()))),
+    function("isLessThan", COMPARISON, ONE, |operands| compare(operands, |order| Val::Bool(order.is_lt()))),
+    function("compareTo", "Quantity.Quantity -> int; Semver.Semver -> int", ONE, |operands| {
+        compare(operands, |order| Val::Int(order as i64))
+    }),
+    function("semver", "string -> Semver; string bool -> Semver", PASS, |given| {
+        Ok(Opaque::Semver(version(given)?.or_else(fail)?).into())
+    }),
+    function("isSemver", "string -> bool; string bool -> bool", PASS, |given| Ok(Val::Bool(version(given)?.is_ok()))),
+    function("major", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).major as i64)))),
+    function("minor", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).minor as i64)))),
+    function("patch", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).patch as i64)))),
+];
+
+fn sum(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Outcome {
+    let [first, second] = operands else { return no_overload() };
+    let second = match second {
+        Val::Int(whole) => signed(&Quantity::from(*whole)),
+        other => signed(content!(Quantity, other)),
+    };
+    Ok(Opaque::Quantity(content!(Quantity, first).plus(&second)).into())
+}
+
+fn compare(operands: &[Val], result: fn(Ordering) -> Val) -> Outcome {
+    let [a, b] = operands else { return no_overload() };
+    match (a.opaque(), b.opaque()) {
+        (Some(Opaque::Quantity(a)), Some(Opaque::Quantity(b))) => Ok(result(a.cmp(b))),
+        (Some(Opaque::Semver(a)), Some(Opaque::Semver(b))) => Ok(result(a.cmp_precedence(b))),
+        _ => no_overload(),
+    }
+}
+
+/// The outer error is for wrong arguments, the inner one for text that is no version.
+fn version(arguments: &[Val]) -> Result<Result<Version, String>, crate::cel::Fault> {
+    let text = match arguments {
+        [Val::String(text)] | [Val::String(text), Val::Bool(false)] => text.to_string(),
+        [Val::String(text), Val::Bool(true)] => normalized(text),
+        _ => return no_overload(),
+    };
+    Ok(Version::parse(&text).map_err(|error| error.to_string()))
+}
+
+/// Drops a `v` and leading zeros, and completes `1.2` to `1.2.0`.
+fn normalized(text: &str) -> String {
+    let without_zeros = |part: &str| match part.trim_start_matches('0') {
+        trimmed if part.len() > 1 && !trimmed.starts_with(|c: char| c.is_ascii_digit()) => format!("0{trimmed}"),
+        trimmed if part.len() > 1 => trimmed.to_owned(),
+        _ => part.to_owned(),
+    };
+    let mut parts: Vec<String> = text.strip_prefix('v').unwrap_or(text).splitn(3, '.').map(without_zeros).collect();
+    if !text.contains(['+', '-']) {
+        parts.resize(3, "0".to_owned());
+    }
+    parts.join(".")
+}

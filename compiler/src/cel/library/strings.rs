@@ -1,0 +1,181 @@
+//! String functions: the standard ones and version 2 of cel-go's extension. Positions count code points.
+
+use std::fmt::Write;
+
+use super::{Cost, Function, ONE, function, on};
+use crate::cel::Val;
+use crate::cel::value::{Origin, Outcome, fail};
+use crate::object::escape_key;
+
+const TEST: &str = "string.string -> bool";
+const CHANGE: &str = "string. -> string";
+const PASS: Cost = Cost::Passes(1);
+/// One `replace` can square a string's length.
+const MAX_LENGTH: usize = 256 << 20;
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    function(
+        "contains",
+        TEST,
+        Cost::Contains,
+        on!([Val::String(a), Val::String(b)] => Ok(Val::Bool(a.contains(b.as_str())))),
+    ),
+    function(
+        "startsWith",
+        TEST,
+        PASS,
+        on!([Val::String(a), Val::String(b)] => Ok(Val::Bool(a.starts_with(b.as_str())))),
+    ),
+    function("endsWith", TEST, PASS, on!([Val::String(a), Val::String(b)] => Ok(Val::Bool(a.ends_with(b.as_str()))))),
+    function("lowerAscii", CHANGE, PASS, on!([Val::String(text)] => Ok(Val::text(text.to_ascii_lowercase())))),
+    function("upperAscii", CHANGE, PASS, on!([Val::String(text)] => Ok(Val::text(text.to_ascii_uppercase())))),
+    function("trim", CHANGE, PASS, on!([Val::String(text)] => Ok(Val::text(text.trim())))),
+    function("strings.quote", "string -> string", PASS, on!([Val::String(text)] => Ok(Val::text(quote(text, false))))),
+    function(
+        "jsonpatch.escapeKey",
+        "string -> string",
+        PASS,
+        on!([Val::String(key)] => Ok(Val::text(escape_key(key)))),
+    ),
+    function(
+        "charAt",
+        "string.int -> string",
+        ONE,
+        on! {
+            [Val::String(text), Val::Int(index)] => {
+                Ok(Val::text(text[byte_offset(text, *index)?..].chars().next().map(String::from).unwrap_or_default()))
+            },
+        },
+    ),
+    function(
+        "substring",
+        "string.int -> string; string.int int -> string",
+        PASS,
+        on! {
+            [Val::String(text), Val::Int(start)] => Ok(Val::text(&text[byte_offset(text, *start)?..])),
+            [Val::String(_), Val::Int(start), Val::Int(end)] if start > end => {
+                fail(format!("invalid substring range. start: {start}, end: {end}"))
+            },
+            [Val::String(text), Val::Int(start), Val::Int(end)] => Ok(Val::text(&text[byte_offset(text, *start)?..byte_offset(text, *end)?])),
+        },
+    ),
+    function(
+        "replace",
+        "string.string string -> string; string.string string int -> string",
+        Cost::Passes(2),
+        on! {
+            [Val::String(text), Val::String(old), Val::String(new)] => replace(text, old, new, -1),
+            [Val::String(text), Val::String(old), Val::String(new), Val::Int(count)] => replace(text, old, new, *count),
+        },
+    ),
+    function(
+        "split",
+        "string.string -> list<string>; string.string int -> list<string>",
+        Cost::Passes(2),
+        on! {
+            [Val::String(text), Val::String(separator)] => Ok(split(text, separator, -1)),
+            [Val::String(text), Val::String(separator), Val::Int(count)] => Ok(split(text, separator, *count)),
+        },
+    ),
+    function(
+        "join",
+        "list<string>. -> string; list<string>.string -> string",
+        Cost::Join,
+        on! {
+            [list] if list.is_list() => join(list, ""),
+            [list, Val::String(separator)] if list.is_list() => join(list, separator),
+        },
+    ),
+];
+
+/// Go's `%q`.
+pub(crate) fn go_quote(text: &str) -> String {
+    quote(text, true)
+}
+
+fn quote(text: &str, escapes_unprintable: bool) -> String {
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        let unprintable = c.is_control()
+            || (c != ' ' && c.is_whitespace())
+            || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{feff}');
+        // Writing to a string cannot fail.
+        let _ = match "\x07\x08\x0c\n\r\t\x0b\\\"".chars().zip("abfnrtv\\\"".chars()).find(|(special, _)| *special == c)
+        {
+            Some((_, letter)) => write!(quoted, "\\{letter}"),
+            None if escapes_unprintable && c.is_ascii_control() => write!(quoted, "\\x{:02x}", c as u32),
+            None if escapes_unprintable && unprintable => write!(quoted, "\\u{:04x}", c as u32),
+            None => quoted.write_char(c),
+        };
+    }
+    quoted + "\""
+}
+
+fn byte_offset(text: &str, index: i64) -> Result<usize, crate::cel::Fault> {
+    let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
+    let offset = usize::try_from(index).ok().and_then(|index| starts.nth(index));
+    offset.map_or_else(|| fail(format!("index out of range: {index}")), Ok)
+}
+
+/// A negative count means no limit.
+fn limit(count: i64) -> usize {
+    count.try_into().unwrap_or(usize::MAX)
+}
+
+fn too_long() -> Outcome {
+    fail(format!("the string is longer than admitc's limit of {} MB", MAX_LENGTH >> 20))
+}
+
+fn replace(text: &str, old: &str, new: &str, count: i64) -> Outcome {
+    if text.matches(old).take(limit(count)).count().saturating_mul(new.len()) > MAX_LENGTH {
+        return too_long();
+    }
+    Ok(Val::text(text.replacen(old, new, limit(count))))
+}
+
+fn split(text: &str, separator: &str, count: i64) -> Val {
+    let parts = if separator.is_empty() {
+        let starts: Vec<usize> = text.char_indices().map(|(at, _)| at).take(limit(count)).collect();
+        let ends = starts.iter().copied().skip(1).chain([text.len()]);
+        starts.iter().zip(ends).map(|(start, end)| Val::text(&text[*start..end])).collect()
+    } else {
+        text.splitn(limit(count), separator).map(Val::text).collect()
+    };
+    Val::List(parts, Origin::Split)
+}
+
+fn join(list: &Val, separator: &str) -> Outcome {
+    let mut joined = String::new();
+    for (index, item) in list.items().enumerate() {
+        let Val::String(text) = &item else { return fail(format!("join: invalid input: {item}")) };
+        joined.extend([if index == 0 { "" } else { separator }, text]);
+        if joined.len() > MAX_LENGTH {
+            return too_long();
+        }
+    }
+    Ok(Val::text(joined))
+}
+
+pub(super) fn index_of(text: &str, part: &str, from: i64) -> Outcome {
+    let position = |bytes: usize| text[..bytes].chars().count() as i64;
+    Ok(Val::Int(match byte_offset(text, from) {
+        _ if part.is_empty() => from,
+        Err(fault) if from < 0 => return Err(fault),
+        Err(_) => -1,
+        Ok(start) => text[start..].find(part).map_or(-1, |found| position(start + found)),
+    }))
+}
+
+pub(super) fn last_index_of(text: &str, part: &str, from: Option<i64>) -> Outcome {
+    let length = text.chars().count() as i64;
+    Ok(Val::Int(match from {
+        _ if part.is_empty() => from.unwrap_or(length),
+        Some(from) if from < 0 => return fail(format!("index out of range: {from}")),
+        Some(from) if from >= length => -1,
+        _ => {
+            let end =
+                from.and_then(|from| byte_offset(text, from + part.chars().count() as i64).ok()).unwrap_or(text.len());
+            text[..end].rfind(part).map_or(-1, |found| text[..found].chars().count() as i64)
+        }
+    }))
+}

@@ -1,0 +1,157 @@
+//! Timestamps and durations, with Go's syntax for both.
+
+use std::sync::LazyLock;
+
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, date};
+use regex::Regex;
+
+use super::{Function, ONE, function};
+use crate::cel::value::{Outcome, fail, no_overload};
+use crate::cel::{Fault, Val};
+
+const BILLION: i64 = 1_000_000_000;
+const YEAR_ONE: i64 = -62_135_596_800;
+const END_OF_YEAR_9999: i64 = 253_402_300_799;
+const CIVIL_EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timestamp {
+    pub(super) seconds: i64,
+    fraction: i32,
+    /// Seconds east of UTC. It shows only when the timestamp is printed.
+    offset: i32,
+}
+
+impl Timestamp {
+    pub(super) const EPOCH: Self = Self { seconds: 0, fraction: 0, offset: 0 };
+
+    pub(crate) fn nanoseconds(self) -> i128 {
+        i128::from(self.seconds) * i128::from(BILLION) + i128::from(self.fraction)
+    }
+
+    pub(crate) fn is_go_zero(self) -> bool {
+        self.seconds == YEAR_ONE && self.fraction == 0
+    }
+
+    pub(super) fn plus(self, nanoseconds: i128) -> Outcome {
+        let total = self.nanoseconds() + nanoseconds;
+        match i64::try_from(total.div_euclid(BILLION.into())) {
+            Ok(seconds @ YEAR_ONE..=END_OF_YEAR_9999) => {
+                Ok(Val::Timestamp(Self { seconds, fraction: total.rem_euclid(BILLION.into()) as i32, ..self }))
+            }
+            _ => fail("timestamp overflow"),
+        }
+    }
+
+    fn civil(self, offset: i32) -> DateTime {
+        CIVIL_EPOCH.saturating_add(SignedDuration::new(self.seconds + i64::from(offset), self.fraction))
+    }
+
+    /// In UTC, with so many digits of the second, as the API server prints times in objects.
+    pub(crate) fn in_utc(self, digits: usize) -> String {
+        format!("{:.digits$}Z", self.civil(0))
+    }
+}
+
+/// RFC 3339, as leniently as Go reads it.
+pub(crate) fn parse_timestamp(text: &str) -> Option<Timestamp> {
+    static FORM: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?(?:Z|([+-])(\d\d):(\d\d))$").ok()
+    });
+    let parts = FORM.as_ref()?.captures(text)?;
+    let part = |index: usize| parts.get(index).map_or("", |found| found.as_str());
+    let small = |index: usize| part(index).parse::<i8>().unwrap_or(0);
+    let civil = DateTime::new(part(1).parse().ok()?, small(2), small(3), small(4), small(5), small(6), 0).ok()?;
+    let offset = (i32::from(small(9)) * 60 + i32::from(small(10))) * if part(8) == "-" { -60 } else { 60 };
+    let fraction = format!("{:0<9.9}", part(7)).parse().ok()?;
+    let seconds = civil.duration_since(CIVIL_EPOCH).as_secs() - i64::from(offset);
+    (small(9) <= 24 && small(10) <= 60).then_some(Timestamp { seconds, fraction, offset })
+}
+
+pub(crate) fn format_timestamp(time: Timestamp) -> String {
+    let (civil, minutes) = (time.civil(time.offset), time.offset.abs() / 60);
+    match time.offset {
+        0 => format!("{civil}Z"),
+        offset => format!("{civil}{}{:02}:{:02}", if offset < 0 { '-' } else { '+' }, minutes / 60, minutes % 60),
+    }
+}
+
+pub(crate) fn format_duration(nanoseconds: i64) -> String {
+    format!("{}s", (nanoseconds / BILLION) as f64 + (nanoseconds % BILLION) as f64 / 1e9)
+}
+
+/// Go's `time.ParseDuration`.
+pub(super) fn parse_duration(text: &str) -> Option<i64> {
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if rest == "0" {
+        return Some(0);
+    }
+    let mut total: i128 = 0;
+    loop {
+        let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
+        let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let unit: i64 = match unit {
+            "ns" => 1,
+            "us" | "µs" | "μs" => 1_000,
+            "ms" => 1_000_000,
+            "s" => BILLION,
+            "m" => 60 * BILLION,
+            "h" => 3600 * BILLION,
+            _ => return None,
+        };
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        if whole.is_empty() && fraction.is_empty() {
+            return None;
+        }
+        let fraction = fraction.get(..18).unwrap_or(fraction);
+        let digits = |text: &str| if text.is_empty() { Some(0) } else { text.parse::<u64>().ok() };
+        let part = digits(fraction)? as f64 * (unit as f64 / 10f64.powi(fraction.len() as i32));
+        total = total.checked_add(i128::from(digits(whole)?) * i128::from(unit) + part as i128)?;
+        rest = after;
+        if rest.is_empty() {
+            return (if text.starts_with('-') { -total } else { total }).try_into().ok();
+        }
+    }
+}
+
+const OF_TIMESTAMP: &str = "timestamp. -> int; timestamp.string -> int";
+const OF_BOTH: &str = "timestamp. -> int; timestamp.string -> int; duration. -> int";
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    function("getFullYear", OF_TIMESTAMP, ONE, |given| part(given, None, |time| time.year().into())),
+    function("getMonth", OF_TIMESTAMP, ONE, |given| part(given, None, |time| i64::from(time.month()) - 1)),
+    function("getDayOfYear", OF_TIMESTAMP, ONE, |given| part(given, None, |time| i64::from(time.day_of_year()) - 1)),
+    function("getDayOfMonth", OF_TIMESTAMP, ONE, |given| part(given, None, |time| i64::from(time.day()) - 1)),
+    function("getDate", OF_TIMESTAMP, ONE, |given| part(given, None, |time| time.day().into())),
+    function("getDayOfWeek", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| time.weekday().to_sunday_zero_offset().into())
+    }),
+    function("getHours", OF_BOTH, ONE, |given| part(given, Some(3600 * BILLION), |time| time.hour().into())),
+    function("getMinutes", OF_BOTH, ONE, |given| part(given, Some(60 * BILLION), |time| time.minute().into())),
+    function("getSeconds", OF_BOTH, ONE, |given| part(given, Some(BILLION), |time| time.second().into())),
+    function("getMilliseconds", OF_BOTH, ONE, |given| part(given, Some(1_000_000), |time| time.millisecond().into())),
+];
+
+fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> Outcome {
+    Ok(Val::Int(match (arguments, unit) {
+        ([Val::Duration(length)], Some(unit)) => length / unit,
+        ([Val::Timestamp(time)], _) => of_time(time.civil(0)),
+        ([Val::Timestamp(time), Val::String(zone)], _) => of_time(time.civil(zone_offset(zone, *time)?)),
+        _ => return no_overload(),
+    }))
+}
+
+fn zone_offset(zone: &str, time: Timestamp) -> Result<i32, Fault> {
+    let offset = match zone.split_once(':') {
+        Some((hours, minutes)) => hours.parse::<i16>().ok().zip(minutes.parse::<i16>().ok()).map(|(hours, minutes)| {
+            (i32::from(hours) * 60 + i32::from(minutes) * if zone.starts_with('-') { -1 } else { 1 }) * 60
+        }),
+        None if matches!(zone, "" | "UTC" | "Local") => Some(0),
+        None => jiff::tz::TimeZone::get(zone).ok().filter(|found| found.iana_name() == Some(zone)).map(|found| {
+            found.to_offset(jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX)).seconds()
+        }),
+    };
+    offset.map_or_else(|| fail(format!("unknown time zone {zone}")), Ok)
+}

@@ -1,0 +1,46 @@
+//! CEL as the API server has it: the same refusals, results and cost.
+//!
+//! The `cel` crate parses. Checking and evaluation follow cel-go 0.26 with the libraries and options of
+//! `k8s.io/apiserver/pkg/cel/environment`. Nothing here knows about the rules language.
+
+mod access;
+mod check;
+mod check_macros;
+mod cost;
+mod environment;
+mod eval;
+mod library;
+mod node;
+mod parse;
+mod patch_value;
+mod types;
+mod value;
+
+#[cfg(test)]
+mod conformance;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use access::{Access, Depth, Segment};
+pub(crate) use cost::EXPRESSION_LIMIT;
+pub(crate) use environment::{Environment, Global, Place};
+pub(crate) use eval::{Evaluation, Inputs, MapOrder};
+pub(crate) use library::{AccessRequest, Authorizer, Function, GoRegex, go_quote, parse_timestamp};
+pub(crate) use node::{Node, Program, Variable};
+pub(crate) use patch_value::{PatchValueError, apply_configuration, json_value};
+pub(crate) use types::{Substitution, Type};
+pub(crate) use value::{Fault, Opaque, Val};
+
+/// Why the server would refuse an expression.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CompileError {
+    pub(crate) message: String,
+    /// A byte offset into the expression.
+    pub(crate) offset: usize,
+}
+
+pub(crate) fn compile(source: &str, environment: &Environment<'_>) -> Result<Program, CompileError> {
+    let (tree, positions) = parse::parse(source)?;
+    let (root, result) = check::check(&tree, &positions, environment)?;
+    Ok(Program { source: source.to_owned(), root, result })
+}

@@ -1,0 +1,130 @@
+//! A checked expression: names resolved, macros recognised, constants folded.
+
+use super::{Function, Global, Type, Val};
+use crate::object::Str;
+
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub(crate) source: String,
+    pub(crate) root: Node,
+    pub(crate) result: Type,
+}
+
+#[derive(Debug)]
+pub(crate) struct Variable {
+    pub(crate) name: Str,
+    pub(crate) program: Program,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    Const(Val),
+    Global(Global),
+    /// A macro's variable, counted from the outermost.
+    Local(usize),
+    /// A position in the policy's `variables`.
+    Variable(usize),
+    /// Selections and indexes. With `test`, whether the last one is present.
+    Path {
+        base: Box<Node>,
+        steps: Vec<Qualifier>,
+        test: bool,
+    },
+    /// `||` when `decisive` is true, else `&&`.
+    Logic {
+        decisive: bool,
+        terms: Vec<Node>,
+    },
+    Conditional(Box<[Node; 3]>),
+    /// `orValue` when `unwraps`, else `or`.
+    Fallback {
+        operands: Box<[Node; 2]>,
+        unwraps: bool,
+    },
+    /// `resolved` says whether the argument types chose one overload, which some costs depend on.
+    Call {
+        function: &'static Function,
+        arguments: Vec<Node>,
+        resolved: bool,
+    },
+    /// `in` with a constant list, which the server turns into a free lookup.
+    InSet(Box<Node>, Val),
+    List(Vec<Entry<()>>),
+    Map(Vec<Entry<Node>>),
+    Struct {
+        name: Str,
+        fields: Vec<Entry<Str>>,
+        offset: usize,
+    },
+    Loop(Box<Loop>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Qualifier {
+    pub(crate) key: Node,
+    pub(crate) optional: bool,
+    pub(crate) offset: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry<K> {
+    pub(crate) key: K,
+    pub(crate) value: Node,
+    pub(crate) optional: bool,
+    pub(crate) offset: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Macro {
+    All,
+    Exists,
+    ExistsOne,
+    /// `map`, `filter` and `transformList`.
+    List,
+    Map,
+    MapEntry,
+    SortBy,
+    OptMap,
+    OptFlatMap,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Loop {
+    pub(crate) kind: Macro,
+    pub(crate) range: Node,
+    pub(crate) two_variables: bool,
+    pub(crate) filter: Option<Node>,
+    pub(crate) body: Node,
+}
+
+impl Node {
+    pub(crate) fn as_text(&self) -> Option<&Str> {
+        match self {
+            Self::Const(Val::String(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn children(&self) -> Vec<&Node> {
+        match self {
+            Self::Const(_) | Self::Global(_) | Self::Local(_) | Self::Variable(_) => Vec::new(),
+            Self::Path { base, steps, .. } => [&**base].into_iter().chain(steps.iter().map(|step| &step.key)).collect(),
+            Self::Logic { terms: nodes, .. } | Self::Call { arguments: nodes, .. } => nodes.iter().collect(),
+            Self::Conditional(nodes) => nodes.iter().collect(),
+            Self::Fallback { operands, .. } => operands.iter().collect(),
+            Self::InSet(item, _) => vec![item],
+            Self::List(items) => items.iter().map(|item| &item.value).collect(),
+            Self::Map(entries) => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).collect(),
+            Self::Struct { fields, .. } => fields.iter().map(|field| &field.value).collect(),
+            Self::Loop(each) => [&each.range].into_iter().chain(&each.filter).chain([&each.body]).collect(),
+        }
+    }
+
+    /// Visits this node and everything in it.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        visit(self);
+        for child in self.children() {
+            child.walk(visit);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! CEL values to the JSON of a patch, with the server's limits on what it can convert.
+
+use base64::Engine;
+
+use super::library::{format_duration, format_timestamp};
+use super::value::Origin;
+use super::{Opaque, Val};
+use crate::object::{MAX_DEPTH, Map, Str, Value};
+
+/// JSONPatch values pass through doubles, and a larger integer is turned into a string.
+const MAX_EXACT_INTEGER: u128 = (1 << 53) - 1;
+/// Far more than fits in a request. Shared parts make a much larger value cheap to build.
+const MAX_VALUES: usize = 3_000_000;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum PatchValueError {
+    /// The server's request handler panics.
+    Crash,
+    WrongTypeName(String),
+    Unconvertible(String),
+}
+
+type Converted = Result<Value, PatchValueError>;
+
+fn unconvertible<T>(message: impl Into<String>) -> Result<T, PatchValueError> {
+    Err(PatchValueError::Unconvertible(message.into()))
+}
+
+/// The `value` of a JSONPatch operation. `nested_objects` is for servers that no longer crash on them.
+pub(crate) fn json_value(value: &Val, nested_objects: bool) -> Converted {
+    let mut converter = Converter { for_apply: false, nested_objects, values: 0 };
+    if let Some(Opaque::Struct(name, _)) = value.opaque() {
+        check_type_names(value, name)?;
+    }
+    converter.json(value, 0, true)
+}
+
+pub(crate) fn apply_configuration(value: &Val) -> Converted {
+    check_type_names(value, "Object")?;
+    Converter { for_apply: true, nested_objects: true, values: 0 }.native(value, 0, false)
+}
+
+fn check_type_names(value: &Val, expected: &str) -> Result<(), PatchValueError> {
+    match (value, value.opaque()) {
+        (_, Some(Opaque::Struct(name, _))) if name != expected => Err(PatchValueError::WrongTypeName(format!(
+            "unexpected type name {name:?}, expected {expected:?}, which matches field name path from root Object type"
+        ))),
+        (_, Some(Opaque::Struct(_, fields))) => {
+            fields.iter().try_for_each(|(name, value)| check_type_names(value, &format!("{expected}.{name}")))
+        }
+        (Val::List(items, Origin::Built), _) => items.iter().try_for_each(|item| check_type_names(item, expected)),
+        (Val::Map(map), _) => map.values().try_for_each(|value| check_type_names(value, expected)),
+        _ => Ok(()),
+    }
+}
+
+struct Converter {
+    for_apply: bool,
+    nested_objects: bool,
+    values: usize,
+}
+
+impl Converter {
+    fn count(&mut self, depth: usize) -> Result<(), PatchValueError> {
+        self.values += 1;
+        if depth > MAX_DEPTH || self.values > MAX_VALUES {
+            return unconvertible(format!(
+                "the value is past admitc's limit of {MAX_DEPTH} levels or {MAX_VALUES} parts"
+            ));
+        }
+        Ok(())
+    }
+
+    fn map(&mut self, map: &Val, mut convert: impl FnMut(&mut Self, &Val) -> Converted) -> Converted {
+        let entry = |(key, value): (Val, Val)| match key {
+            Val::String(key) => Ok((key, convert(self, &value)?)),
+            other => unconvertible(format!("unsupported native conversion from {} to 'string'", other.type_name())),
+        };
+        map.entries().into_iter().map(entry).collect::<Result<Map, _>>().map(Value::Map)
+    }
+
+    /// cel-go's own conversion.
+    fn json(&mut self, value: &Val, depth: usize, object_allowed: bool) -> Converted {
+        self.count(depth)?;
+        Ok(match value {
+            Val::Null => Value::Null,
+            Val::Bool(value) => Value::Bool(*value),
+            Val::Int(_) | Val::Uint(_) => match value.as_whole_number().unwrap_or_default() {
+                number if number.unsigned_abs() > MAX_EXACT_INTEGER => number.to_string().into(),
+                number => Value::Int(number as i64),
+            },
+            Val::Double(number) if number.is_finite() => Value::number(*number),
+            Val::Double(_) => {
+                return unconvertible(format!("google.protobuf.Value.number_value: invalid {value} value"));
+            }
+            Val::String(text) => Value::String(text.clone()),
+            Val::Bytes(bytes) => base64::engine::general_purpose::STANDARD.encode(bytes).into(),
+            Val::Duration(nanoseconds) => format_duration(*nanoseconds).into(),
+            Val::Timestamp(time) => format_timestamp(*time).into(),
+            Val::Optional(Some(inner)) => self.json(inner, depth, object_allowed)?,
+            Val::Optional(None) => return unconvertible("optional.none() dereference"),
+            Val::JsonList(_) | Val::List(..) => {
+                let joined = matches!(value, Val::List(_, Origin::Joined));
+                let item = |item: Val| match item.opaque() {
+                    Some(Opaque::Struct(..)) if joined => self.native(&item, depth + 1, false),
+                    _ => self.json(&item, depth + 1, self.nested_objects),
+                };
+                value.items().map(item).collect::<Result<_, _>>()?
+            }
+            Val::JsonMap(_) | Val::Map(_) => {
+                self.map(value, |this, value| this.json(value, depth + 1, this.nested_objects))?
+            }
+            Val::Opaque(opaque) => match &**opaque {
+                Opaque::Struct(..) => {
+                    let converted = self.native(value, depth, false)?;
+                    if object_allowed { converted } else { return Err(PatchValueError::Crash) }
+                }
+                _ => {
+                    return unconvertible(format!(
+                        "type conversion error from '{}' to '*structpb.Value'",
+                        value.type_name()
+                    ));
+                }
+            },
+        })
+    }
+
+    /// The conversion inside `Object…{}`, which unwraps a CEL list or map only directly under a field.
+    fn native(&mut self, value: &Val, depth: usize, under_field: bool) -> Converted {
+        self.count(depth)?;
+        match (value, value.opaque()) {
+            (_, Some(Opaque::Struct(_, fields))) => {
+                let field = |(name, value): &(Str, Val)| Ok((name.clone(), self.native(value, depth + 1, true)?));
+                fields.iter().map(field).collect::<Result<Map, _>>().map(Value::Map)
+            }
+            (Val::JsonList(items), _) => Ok(Value::List(items.clone())),
+            (Val::JsonMap(map), _) => Ok(Value::Map(map.clone())),
+            (Val::List(_, Origin::Split), _) => unconvertible("invalid type: []string"),
+            (Val::List(items, origin), _) if under_field || *origin == Origin::Joined => {
+                items.iter().map(|item| self.native(item, depth + 1, false)).collect()
+            }
+            (Val::List(..), _) => unconvertible("invalid type: []ref.Val"),
+            (Val::Map(_), _) if under_field => self.map(value, |this, value| this.native(value, depth + 1, false)),
+            (Val::Map(_), _) => unconvertible("invalid type: map[ref.Val]ref.Val"),
+            (Val::Optional(Some(inner)), _) => self.native(inner, depth, under_field),
+            (Val::Optional(None), _) => Ok(Value::Null),
+            (Val::Int(number), _) => {
+                Ok(if self.for_apply { Value::Int(*number) } else { Value::number(*number as f64) })
+            }
+            (Val::Double(number), _) if self.for_apply => Ok(Value::Float(*number)),
+            (Val::Uint(_) | Val::Bytes(_), _) if self.for_apply => {
+                unconvertible(format!("invalid type: {}", value.type_name()))
+            }
+            (Val::Bool(_) | Val::Uint(_) | Val::Double(_) | Val::String(_) | Val::Bytes(_), _) => {
+                self.json(value, depth, false)
+            }
+            _ => unconvertible(format!("invalid type: {}", value.type_name())),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Kubernetes objects as plain values, and the text formats that carry them.
+
+mod diff;
+mod documents;
+mod json;
+mod locate;
+mod pointer;
+mod quantity;
+mod value;
+mod yaml_events;
+mod yaml_read;
+mod yaml_scalar;
+mod yaml_write;
+
+pub(crate) use diff::{Change, changes, text_diff};
+pub(crate) use documents::{Document, ReadError, decode_text, read_documents};
+pub(crate) use locate::locate;
+pub(crate) use pointer::{FieldPath, Step, escape_key, pointer};
+pub(crate) use quantity::Quantity;
+pub(crate) use value::{List, Map, Str, Value, object};
+pub(crate) use yaml_write::to_yaml;
+
+/// Deeper input is refused. Real objects, CRDs included, stay under 60 levels.
+pub(crate) const MAX_DEPTH: usize = 120;

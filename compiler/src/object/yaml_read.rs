@@ -1,0 +1,132 @@
+//! One YAML document to a value, as kubectl reads it.
+
+use std::collections::HashMap;
+
+use libyaml_safer::{Event, EventData, ScalarStyle};
+
+use super::yaml_events::Events;
+use super::{List, MAX_DEPTH, Map, ReadError, Str, Value, yaml_scalar};
+
+/// Aliases share storage here, but every later walk visits what they stand for.
+const MAX_ALIASED_VALUES: usize = 1_000_000;
+
+/// Null for an empty document. An error's line counts from zero.
+pub(super) fn read(text: &str) -> Result<Value, ReadError> {
+    let mut reader = Reader { events: Events::new(text), anchors: HashMap::new(), values: 0, aliased: 0, deepest: 0 };
+    loop {
+        let event = reader.events.next()?;
+        match event.data {
+            EventData::StreamStart { .. } | EventData::DocumentStart { .. } => {}
+            EventData::StreamEnd => return Ok(Value::Null),
+            _ => {
+                let value = reader.value(event, 0)?;
+                // kubectl would drop whatever follows without a word.
+                return match (reader.events.next()?.data, reader.events.next()?.data) {
+                    (_, EventData::StreamEnd) => Ok(value),
+                    _ => Err(reader.events.error("a second document starts here without a `---` line")),
+                };
+            }
+        }
+    }
+}
+
+struct Anchored {
+    value: Value,
+    size: usize,
+    height: usize,
+}
+
+struct Reader<'a> {
+    events: Events<'a>,
+    anchors: HashMap<String, Anchored>,
+    values: usize,
+    aliased: usize,
+    deepest: usize,
+}
+
+impl Reader<'_> {
+    fn value(&mut self, event: Event, depth: usize) -> Result<Value, ReadError> {
+        let node = self.node(event, depth)?;
+        yaml_scalar::finish(node).map_err(|message| self.events.error(message))
+    }
+
+    fn reach(&mut self, depth: usize) -> Result<(), ReadError> {
+        self.deepest = self.deepest.max(depth);
+        if depth > MAX_DEPTH {
+            return Err(self.events.error(format!("the document nests deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, event: Event, depth: usize) -> Result<Value, ReadError> {
+        let (values_before, deepest_before) = (self.values, std::mem::take(&mut self.deepest));
+        self.values += 1;
+        self.reach(depth)?;
+        let (anchor, value) = match event.data {
+            EventData::Alias { anchor } => (None, self.alias(&anchor, depth)?),
+            EventData::Scalar { anchor, tag: Some(tag), value, .. } => {
+                (anchor, yaml_scalar::tagged(&tag, &value).map_err(|message| self.events.error(message))?)
+            }
+            EventData::Scalar { anchor, value, style: ScalarStyle::Plain, .. } => (anchor, yaml_scalar::plain(&value)),
+            EventData::Scalar { anchor, value, .. } => (anchor, value.into()),
+            EventData::SequenceStart { anchor, .. } => (anchor, self.sequence(depth + 1)?),
+            EventData::MappingStart { anchor, .. } => (anchor, self.mapping(depth + 1)?),
+            _ => return Err(self.events.error("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            let (size, height) = (self.values - values_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { value: value.clone(), size, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(value)
+    }
+
+    fn alias(&mut self, name: &str, depth: usize) -> Result<Value, ReadError> {
+        let Some(Anchored { value, size, height }) = self.anchors.get(name) else {
+            return Err(self.events.error(format!("there is no anchor `&{name}` above this alias")));
+        };
+        let (value, height) = (value.clone(), *height);
+        self.values += size;
+        self.aliased += size;
+        if self.aliased > MAX_ALIASED_VALUES {
+            return Err(self.events.error(format!("aliases expand past the limit of {MAX_ALIASED_VALUES} values")));
+        }
+        self.reach(depth + height)?;
+        Ok(value)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, ReadError> {
+        let mut items = List::new();
+        loop {
+            match self.events.next()? {
+                Event { data: EventData::SequenceEnd, .. } => return Ok(Value::List(items)),
+                event => items.push(self.value(event, depth)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, ReadError> {
+        let mut entries: Vec<(Str, Value)> = Vec::new();
+        loop {
+            let event = self.events.next()?;
+            let merges = match &event.data {
+                EventData::MappingEnd => return Ok(Value::Map(Map::from_entries(entries))),
+                EventData::Scalar { value, style: ScalarStyle::Plain, .. } => value == "<<",
+                _ => false,
+            };
+            let key = yaml_scalar::key(self.node(event, depth)?).map_err(|message| self.events.error(message))?;
+            let event = self.events.next()?;
+            let value = self.value(event, depth)?;
+            if !merges {
+                entries.push((key, value));
+                continue;
+            }
+            // Unlike the YAML specification, kubectl lets a merge overwrite the keys above it.
+            let sources = if matches!(value, Value::List(_)) { value.items() } else { std::slice::from_ref(&value) };
+            for source in sources.iter().rev() {
+                let map = source.as_map().ok_or_else(|| self.events.error("`<<` needs a map or a list of maps"))?;
+                entries.extend_from_slice(map.entries());
+            }
+        }
+    }
+}

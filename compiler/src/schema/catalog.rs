@@ -1,0 +1,205 @@
+//! The resources that a cluster serves: the built-in ones of one version, and those of its CRDs.
+
+use std::sync::Arc;
+
+use super::builtin::BUILTIN_RESOURCES;
+use super::{KubernetesVersion, Schema, Shape, crd};
+use crate::object::{Str, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+impl Operation {
+    pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|operation| operation.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// As the rules language spells it.
+impl std::fmt::Display for Operation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name().to_lowercase())
+    }
+}
+
+/// One endpoint of the API, such as `pods` or `pods/binding`, and the kind of object that is sent to it.
+#[derive(Clone, Debug)]
+pub(crate) struct Resource {
+    pub(crate) group: Str,
+    pub(crate) version: Str,
+    pub(crate) plural: Str,
+    /// Empty for the resource itself.
+    pub(crate) subresource: Str,
+    /// The object's `apiVersion`, which for a subresource may be of another group.
+    pub(crate) api_version: Str,
+    pub(crate) kind: Str,
+    pub(crate) namespaced: bool,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) schema: Schema,
+    /// A custom resource's whole OpenAPI schema, for validation.
+    pub(crate) openapi: Option<Value>,
+    pub(super) since: u8,
+}
+
+impl Resource {
+    /// A stand-in for a kind that has no schema. Its plural is guessed as kubectl guesses it.
+    pub(crate) fn unknown(api_version: &str, kind: &str, namespaced: bool) -> Self {
+        let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+        let lower = kind.to_lowercase();
+        let plural = match lower.strip_suffix('y') {
+            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+            _ if lower.ends_with(['s', 'x']) || lower.ends_with("ch") || lower.ends_with("sh") => format!("{lower}es"),
+            _ => format!("{lower}s"),
+        };
+        Self {
+            group: group.into(),
+            version: version.into(),
+            plural: plural.into(),
+            subresource: Str::default(),
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespaced,
+            operations: vec![Operation::Create, Operation::Update, Operation::Delete],
+            schema: Shape::Any.into(),
+            openapi: None,
+            since: 0,
+        }
+    }
+
+    /// `pods` or `pods/status`.
+    pub(crate) fn name(&self) -> String {
+        if self.subresource.is_empty() {
+            self.plural.to_string()
+        } else {
+            format!("{}/{}", self.plural, self.subresource)
+        }
+    }
+
+    pub(crate) fn is_builtin(&self) -> bool {
+        self.schema.as_struct().is_some_and(|definition| definition.builtin)
+    }
+
+    /// Whether the object is of the built-in struct `id`, such as `core.v1.Pod`.
+    pub(crate) fn holds(&self, id: &str) -> bool {
+        self.struct_id() == id
+    }
+
+    /// The id of a built-in object's struct, and empty for a custom one.
+    pub(crate) fn struct_id(&self) -> &str {
+        self.schema.as_struct().filter(|definition| definition.builtin).map_or("", |definition| &definition.id)
+    }
+
+    /// The dotted path of the pod template, which is empty for a Pod.
+    pub(crate) fn pod_path(&self) -> Option<&'static str> {
+        match self.struct_id() {
+            "core.v1.Pod" => Some(""),
+            "core.v1.PodTemplate" => Some("template"),
+            "batch.v1.CronJob" => Some("spec.jobTemplate.spec.template"),
+            "apps.v1.Deployment"
+            | "apps.v1.StatefulSet"
+            | "apps.v1.DaemonSet"
+            | "apps.v1.ReplicaSet"
+            | "batch.v1.Job"
+            | "core.v1.ReplicationController" => Some("spec.template"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_same_endpoint(&self, other: &Resource) -> bool {
+        self.is_version_of(other) && self.version == other.version
+    }
+
+    pub(crate) fn is_version_of(&self, other: &Resource) -> bool {
+        self.plural == other.plural && self.subresource == other.subresource && self.group == other.group
+    }
+
+    /// Whether the server keeps policies away from it, so that a broken one can be repaired.
+    pub(crate) fn is_exempt_from_policies(&self) -> bool {
+        match self.group.as_str() {
+            "admissionregistration.k8s.io" => self.plural.contains("admissionpolic"),
+            "authentication.k8s.io" | "authorization.k8s.io" => true,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Catalog {
+    pub(crate) version: KubernetesVersion,
+    custom: Vec<Arc<Resource>>,
+}
+
+impl Catalog {
+    pub(crate) fn new(version: KubernetesVersion) -> Self {
+        Self { version, custom: Vec::new() }
+    }
+
+    pub(crate) fn is_crd(object: &Value) -> bool {
+        object.field("kind").text() == "CustomResourceDefinition"
+            && object.field("apiVersion").text().starts_with("apiextensions.k8s.io/")
+    }
+
+    /// A later CRD for a resource replaces an earlier one.
+    pub(crate) fn add_crd(&mut self, crd: &Value) -> Result<(), String> {
+        let resources = crd::resources(crd)?;
+        self.custom.retain(|known| !resources.iter().any(|new| new.group == known.group && new.plural == known.plural));
+        self.custom.extend(resources.into_iter().map(Arc::new));
+        Ok(())
+    }
+
+    /// Takes over the CRDs of `other` that this catalog lacks.
+    pub(crate) fn extend(&mut self, other: &Catalog) {
+        for resource in &other.custom {
+            if !self.custom.iter().any(|known| known.is_same_endpoint(resource)) {
+                self.custom.push(resource.clone());
+            }
+        }
+    }
+
+    pub(crate) fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        BUILTIN_RESOURCES.iter().rev().filter(|resource| resource.since <= self.version.minor()).chain(&self.custom)
+    }
+
+    /// The resources that are not subresources.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.resources().filter(|resource| resource.subresource.is_empty())
+    }
+
+    pub(crate) fn by_kind(&self, api_version: &str, kind: &str) -> Option<&Arc<Resource>> {
+        self.kinds().find(|resource| resource.kind == kind && resource.api_version == api_version)
+    }
+
+    pub(crate) fn subresources<'a>(&'a self, parent: &'a Resource) -> impl Iterator<Item = &'a Arc<Resource>> {
+        self.resources().filter(|resource| {
+            !resource.subresource.is_empty()
+                && (&resource.plural, &resource.group, &resource.version)
+                    == (&parent.plural, &parent.group, &parent.version)
+        })
+    }
+
+    pub(crate) fn subresource(&self, parent: &Resource, name: &str) -> Option<Arc<Resource>> {
+        self.subresources(parent).find(|resource| resource.subresource == name).cloned()
+    }
+
+    /// The first minor version with a built-in kind that this catalog's version lacks.
+    pub(crate) fn arrives_in(&self, kind: &str) -> Option<u8> {
+        let later = |resource: &&Arc<Resource>| resource.kind == kind && resource.since > self.version.minor();
+        BUILTIN_RESOURCES.iter().find(later).map(|resource| resource.since)
+    }
+}

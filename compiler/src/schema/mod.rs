@@ -1,0 +1,210 @@
+//! What Kubernetes knows about each kind: fields, types, list keys, defaults.
+//!
+//! Built-in kinds come from the generated tables in `compiler/schemas`, custom ones from CRDs.
+
+mod builtin;
+mod catalog;
+mod crd;
+pub(crate) mod names;
+mod version;
+
+use std::ops::{Deref, RangeInclusive};
+use std::sync::Arc;
+
+pub(crate) use catalog::{Catalog, Operation, Resource};
+pub use version::KubernetesVersion;
+
+use crate::object::{Str, Value};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    String,
+    /// Base64 text.
+    Bytes,
+    Int32,
+    Int64,
+    Number,
+    Bool,
+    Quantity,
+    IntOrString,
+    Time,
+    MicroTime,
+    Any,
+    List(Arc<Schema>, ListType),
+    Map(Arc<Schema>),
+    Struct(StructRef),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ListType {
+    Atomic,
+    Set,
+    Keyed(Arc<[Str]>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Schema {
+    pub(crate) shape: Shape,
+    /// The values of an enum, and empty for anything else.
+    pub(crate) allowed: Arc<[Value]>,
+    /// Whether a map or struct is replaced whole and never merged.
+    pub(crate) atomic: bool,
+    pub(crate) nullable: bool,
+}
+
+impl From<Shape> for Schema {
+    fn from(shape: Shape) -> Self {
+        Self { shape, allowed: Arc::default(), atomic: false, nullable: false }
+    }
+}
+
+impl Schema {
+    pub(crate) fn as_struct(&self) -> Option<&Struct> {
+        match &self.shape {
+            Shape::Struct(definition) => Some(definition),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&Field> {
+        self.as_struct()?.field(name)
+    }
+
+    /// The schema of a list's items or of a map's values.
+    pub(crate) fn element(&self) -> Option<&Schema> {
+        match &self.shape {
+            Shape::List(element, _) | Shape::Map(element) => Some(element),
+            _ => None,
+        }
+    }
+
+    /// The schema of the member called `key`, in a struct or a map.
+    pub(crate) fn member(&self, key: &str) -> Option<&Schema> {
+        match &self.shape {
+            Shape::Map(element) => Some(element),
+            _ => self.field(key).map(|field| &field.schema),
+        }
+    }
+
+    /// Go's zero value.
+    pub(crate) fn zero(&self) -> Value {
+        match &self.shape {
+            Shape::String | Shape::Bytes => "".into(),
+            Shape::Int32 | Shape::Int64 | Shape::Number | Shape::IntOrString => 0.into(),
+            Shape::Bool => false.into(),
+            Shape::Quantity => "0".into(),
+            Shape::Time | Shape::MicroTime | Shape::Any => Value::Null,
+            Shape::List(..) => Value::List(Default::default()),
+            Shape::Map(_) | Shape::Struct(_) => Value::Map(Default::default()),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub(crate) name: Str,
+    pub(crate) schema: Schema,
+    pub(crate) required: bool,
+    /// Whether the server takes the zero value as no value.
+    pub(crate) omits_zero: bool,
+    /// What the server puts here whenever there is no value: a default, a zero value or null.
+    pub(crate) fill: Option<Value>,
+    /// Whether the quantities in this map are rounded up to thousandths.
+    pub(crate) rounds_to_milli: bool,
+    /// The minor versions that have the field.
+    pub(crate) minors: RangeInclusive<u8>,
+}
+
+impl Field {
+    pub(crate) fn new(name: &str, schema: Schema) -> Self {
+        let minors = 0..=u8::MAX;
+        Self {
+            name: name.into(),
+            schema,
+            required: false,
+            omits_zero: false,
+            fill: None,
+            rounds_to_milli: false,
+            minors,
+        }
+    }
+
+    pub(crate) fn exists_in(&self, version: KubernetesVersion) -> bool {
+        self.minors.contains(&version.minor())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Struct {
+    /// Such as `core.v1.Container`. A custom resource's structs are named by their paths.
+    pub(crate) id: Str,
+    pub(crate) builtin: bool,
+    pub(crate) atomic: bool,
+    pub(crate) keeps_unknown_fields: bool,
+    fields: Vec<Field>,
+    /// The positions of the fields that have a fill.
+    filled: Vec<usize>,
+}
+
+impl Struct {
+    pub(crate) fn new(id: &str, mut fields: Vec<Field>) -> Self {
+        fields.sort_by(|a, b| a.name.cmp(&b.name));
+        let filled = fields.iter().enumerate().filter(|(_, field)| field.fill.is_some()).map(|(at, _)| at).collect();
+        Self { id: id.into(), builtin: false, atomic: false, keeps_unknown_fields: false, fields, filled }
+    }
+
+    /// The name to show in messages.
+    pub(crate) fn name(&self) -> &str {
+        if self.builtin { self.id.rsplit('.').next().unwrap_or(&self.id) } else { &self.id }
+    }
+
+    /// Sorted by name.
+    pub(crate) fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    pub(crate) fn fills(&self) -> impl Iterator<Item = (&Field, &Value)> {
+        self.filled.iter().filter_map(|&at| self.fields.get(at)).filter_map(|field| Some((field, field.fill.as_ref()?)))
+    }
+}
+
+/// Built-in structs refer to one another in cycles, and each is parsed on first use.
+#[derive(Clone)]
+pub(crate) enum StructRef {
+    Builtin(&'static builtin::Entry),
+    Custom(Arc<Struct>),
+}
+
+impl StructRef {
+    pub(crate) fn builtin(id: &str) -> Option<Self> {
+        builtin::entry(id).map(Self::Builtin)
+    }
+}
+
+impl Deref for StructRef {
+    type Target = Struct;
+
+    fn deref(&self) -> &Struct {
+        match self {
+            Self::Builtin(entry) => entry.definition(),
+            Self::Custom(definition) => definition,
+        }
+    }
+}
+
+impl std::fmt::Debug for StructRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.id)
+    }
+}
+
+/// The schema of a built-in struct such as `meta.v1.ObjectMeta`.
+pub(crate) fn builtin_schema(id: &str) -> Schema {
+    StructRef::builtin(id).map_or(Shape::Any, Shape::Struct).into()
+}
+
+pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";
