@@ -3,3 +3,7 @@
 mod cel;
 mod object;
 mod schema;
+mod admission;
+mod diagnostic;
+mod syntax;
+mod check;

@@ -7,6 +7,7 @@ import model
 import newer
 import openapi
 import probe
+import refusals
 
 
 def reachable(structs: dict[str, model.Struct], roots: list[str]) -> dict[str, model.Struct]:
@@ -23,6 +24,7 @@ def main() -> None:
     with cluster.running() as server:
         structs, resources = openapi.read(server)
         probe.probe(server, structs, resources)
+        refusals.probe(server, structs, resources)
     newer.add(structs, resources)
     folder = Path(__file__).resolve().parent.parent
     (folder / "types.tsv").write_text(model.types_table(reachable(structs, [r.struct for r in resources])))

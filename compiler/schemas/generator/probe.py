@@ -49,13 +49,18 @@ def places(structs: dict[str, Struct], name: str, path: Path, above: frozenset[s
             yield from places(structs, field.element, (*path, field_name, *step), above | {name, field.element})
 
 
-def sent_at(cluster: Cluster, resource: Resource, path: Path, value: Json) -> Json:
-    """What becomes of `value` when it stands at `path` in an otherwise empty object."""
+def body_with(resource: Resource, path: Path, value: Json) -> Json:
+    """An object that is empty but for `value` at `path`."""
     for step in reversed(path):
         value = [value] if step == 0 else {step: value}
     body = {**value, "apiVersion": resource.kind_api_version, "kind": resource.kind}
     body["metadata"] = {**body.get("metadata", {}), "name": "probe"}
-    seen = cluster.admitted(resource.url, body)
+    return body
+
+
+def sent_at(cluster: Cluster, resource: Resource, path: Path, value: Json) -> Json:
+    """What the server makes of `value` at `path`."""
+    seen = cluster.admitted(resource.url, body_with(resource, path, value))
     for step in path:
         try:
             seen = seen[step]

@@ -128,3 +128,10 @@ impl Node {
         }
     }
 }
+
+impl Loop {
+    /// Whether the body's values become the members of a list or map.
+    pub(crate) fn builds_collection(&self) -> bool {
+        matches!(self.kind, Macro::List | Macro::Map)
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::{Field, ListType, Operation, Resource, Schema, Shape, Struct, builtin_schema};
+use super::{Field, ListType, Operation, Refusals, Resource, Schema, Shape, Struct, builtin_schema, names};
 use crate::object::{Str, Value};
 
 const TYPES: &str = include_str!("../../schemas/types.tsv");
@@ -61,8 +61,23 @@ fn field(line: &str) -> Field {
         omits_zero: flag("omitzero"),
         fill: json(fill),
         rounds_to_milli: flag("milli"),
+        refuses: Refusals {
+            empty: flag("nonempty"),
+            outside_enum: flag("closed"),
+            negative: flag("unsigned"),
+            syntax: setting("syntax=").map(syntax),
+        },
         minors: minor("since=").unwrap_or(0)..=minor("until=").unwrap_or(u8::MAX),
         ..Field::new(name, Schema { atomic: flag("atomic"), ..schema(spelling, list_type, allowed) })
+    }
+}
+
+fn syntax(name: &str) -> names::Syntax {
+    match name {
+        "label" => names::dns_label,
+        "subdomain" => names::dns_subdomain,
+        "qualified" => names::qualified_name,
+        _ => names::data_key,
     }
 }
 

@@ -5,6 +5,7 @@
 mod builtin;
 mod catalog;
 mod crd;
+pub(crate) mod immutable;
 pub(crate) mod names;
 mod version;
 
@@ -111,8 +112,18 @@ pub(crate) struct Field {
     pub(crate) fill: Option<Value>,
     /// Whether the quantities in this map are rounded up to thousandths.
     pub(crate) rounds_to_milli: bool,
+    /// What validation refuses here whatever the other fields hold.
+    pub(crate) refuses: Refusals,
     /// The minor versions that have the field.
     pub(crate) minors: RangeInclusive<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Refusals {
+    pub(crate) empty: bool,
+    pub(crate) outside_enum: bool,
+    pub(crate) negative: bool,
+    pub(crate) syntax: Option<names::Syntax>,
 }
 
 impl Field {
@@ -125,6 +136,7 @@ impl Field {
             omits_zero: false,
             fill: None,
             rounds_to_milli: false,
+ refuses: Refusals::default(),
             minors,
         }
     }

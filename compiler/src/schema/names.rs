@@ -1,5 +1,7 @@
 //! Kubernetes' syntax for names, labels and annotations. Each check returns the server's complaints, word for word.
 
+pub(crate) type Syntax = fn(&str) -> Vec<String>;
+
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const NAME_PART: &str = "must consist of alphanumeric characters, '-', '_' or '.', and must start and end with an \
     alphanumeric character (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
@@ -64,7 +66,7 @@ pub(crate) fn dns_1035_label(text: &str) -> Vec<String> {
 }
 
 /// Checks the start of a name, which may end in a dash.
-pub(crate) fn as_prefix(text: &str, check: fn(&str) -> Vec<String>) -> Vec<String> {
+pub(crate) fn as_prefix(text: &str, check: Syntax) -> Vec<String> {
     match text.strip_suffix('-') {
         // The server drops the character before the dash as well.
         Some(stem) if !stem.is_empty() => check(&format!("{}a", stem.get(..stem.len() - 1).unwrap_or(stem))),

@@ -101,10 +101,17 @@ fn parse_overloads(signatures: &str) -> Vec<Overload> {
 }
 
 impl Function {
-    pub(crate) fn find(name: &str, environment: &Environment<'_>) -> Option<&'static Function> {
-        let function = FUNCTIONS.get(name)?.function;
+    pub(crate) fn named(name: &str) -> Option<&'static Function> {
+        FUNCTIONS.get(name).map(|declared| declared.function)
+    }
+
+    pub(crate) fn is_in(&self, version: crate::schema::KubernetesVersion) -> bool {
+        self.since <= version.minor()
+    }
+
+    pub(super) fn find(name: &str, environment: &Environment<'_>) -> Option<&'static Function> {
         let in_place = name != "jsonpatch.escapeKey" || environment.place == Place::Mutation;
-        (in_place && function.since <= environment.version.minor()).then_some(function)
+        Self::named(name).filter(|function| in_place && function.is_in(environment.version))
     }
 
     /// Every function of every version.

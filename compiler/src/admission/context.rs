@@ -1,0 +1,78 @@
+//! The objects that are already in the cluster: namespaces, params, RBAC and what the built-in plugins read.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use super::rbac::Rbac;
+use super::{Request, RequestOptions, prepare, stored_form};
+use crate::object::{Str, Value, object};
+use crate::schema::Catalog;
+
+/// Namespace, then name.
+type Objects = BTreeMap<Str, BTreeMap<Str, Value>>;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Context {
+    /// By kind, then by API group.
+    objects: BTreeMap<Str, BTreeMap<Str, Objects>>,
+    rbac: OnceLock<Arc<Rbac>>,
+}
+
+impl Context {
+    /// Stores the object as the server would. It replaces an earlier one of the same name.
+    pub(crate) fn add(&mut self, catalog: &Catalog, object: Value, default_namespace: Option<&str>) -> Result<(), String> {
+        let options = RequestOptions { namespace: default_namespace.map(Str::from), ..RequestOptions::default() };
+        let request = Request::new(catalog, object, &options)?;
+        let resource = &request.resource;
+        if request.name.is_empty() {
+            return Err(format!("the {} has no `metadata.name`", resource.kind));
+        }
+        let mut stored = prepare::as_stored(resource, stored_form(&request.placed(&request.object), resource, catalog.version)?);
+        // The server's caches of built-in kinds hold typed objects, which do not say their type.
+        if resource.is_builtin() {
+            stored.remove("apiVersion");
+            stored.remove("kind");
+        }
+        let of_kind = self.objects.entry(resource.kind.clone()).or_default().entry(resource.group.clone()).or_default();
+        of_kind.entry(request.namespace).or_default().insert(request.name, stored);
+        self.rbac = OnceLock::new();
+        Ok(())
+    }
+
+    pub(super) fn has_kind(&self, group: &str, kind: &str) -> bool {
+        self.of_kind(group, kind).is_some()
+    }
+
+    fn of_kind(&self, group: &str, kind: &str) -> Option<&Objects> {
+        self.objects.get(kind)?.get(group)
+    }
+
+    pub(super) fn get(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
+        self.of_kind(group, kind)?.get(namespace)?.get(name)
+    }
+
+    pub(super) fn list(&self, group: &str, kind: &str, namespace: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.of_kind(group, kind).and_then(|objects| objects.get(namespace)).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub(super) fn everywhere(&self, group: &str, kind: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.of_kind(group, kind).into_iter().flat_map(BTreeMap::values).flat_map(BTreeMap::values)
+    }
+
+    /// A namespace that was not given exists all the same, with only its name label.
+    pub(crate) fn namespace(&self, name: &str) -> Value {
+        self.get("", "Namespace", "", name).cloned().unwrap_or_else(|| {
+            let mut metadata = object! { "name" => name, "labels" => object! { "kubernetes.io/metadata.name" => name } };
+            prepare::identify(&mut metadata);
+            object! {
+                "metadata" => metadata,
+                "spec" => object! { "finalizers" => Value::from_iter(["kubernetes"]) },
+                "status" => object! { "phase" => "Active" },
+            }
+        })
+    }
+
+    pub(super) fn rbac(&self) -> Arc<Rbac> {
+        self.rbac.get_or_init(|| Arc::new(Rbac::new(self))).clone()
+    }
+}

@@ -1,0 +1,155 @@
+//! What a policy's expressions see, and the evaluation of its match conditions.
+
+use std::cell::Cell;
+
+use super::outcome::Skip;
+use super::policy::Policy;
+use super::request::Call;
+use super::{Order, Outcome};
+use crate::cel::{AccessRequest, Evaluation, Global, Inputs, Program, Val};
+use crate::object::{Value, object};
+use crate::schema::Operation;
+
+const CONDITIONS_BUDGET: u64 = 2_500_000;
+const BUDGET: u64 = 10_000_000;
+pub(super) const OUT_OF_BUDGET: &str = "validation failed due to running out of cost budget, no further validation rules will be run";
+
+pub(super) struct Scope<'a> {
+    call: &'a Call<'a>,
+    object: &'a Value,
+    params: &'a Value,
+    /// The server passes no namespace to match conditions.
+    has_namespace: bool,
+    asked_authorizer: Cell<bool>,
+}
+
+impl Inputs for Scope<'_> {
+    fn global(&self, name: Global) -> Val {
+        let call = self.call;
+        match name {
+            Global::Object => self.object.into(),
+            Global::OldObject => (&call.old).into(),
+            Global::Params => self.params.into(),
+            Global::Request => call.attributes.get_or_init(|| attributes(call)).into(),
+            Global::Namespace if self.has_namespace && call.resource.namespaced => call.namespace_object().into(),
+            Global::Namespace => Val::Null,
+            Global::Authorizer | Global::RequestResource => {
+                self.asked_authorizer.set(true);
+                let user = &call.options.user;
+                let mut request = AccessRequest { user: user.name.clone(), groups: user.groups.to_vec(), ..AccessRequest::default() };
+                if name == Global::RequestResource {
+                    (request.group, request.resource) = (call.resource.group.clone(), call.resource.plural.clone());
+                    (request.namespace, request.name) = (call.namespace.into(), call.name.clone());
+                    request.subresource = call.resource.subresource.clone();
+                }
+                request.into_val(call.cluster.context.rbac())
+            }
+        }
+    }
+}
+
+/// CEL's `request`. Empty fields are left out, as on the server.
+fn attributes(call: &Call<'_>) -> Value {
+    let target = &call.resource;
+    let (group, version) = target.api_version.rsplit_once('/').unwrap_or(("", &target.api_version));
+    let kind = object! { "group" => group, "version" => version, "kind" => target.kind.clone() };
+    let resource = object! { "group" => target.group.clone(), "version" => target.version.clone(), "resource" => target.plural.clone() };
+    let options = match call.operation {
+        Operation::Create => Some("CreateOptions"),
+        Operation::Update => Some("UpdateOptions"),
+        Operation::Delete => Some("DeleteOptions"),
+        Operation::Connect => None,
+    };
+    let user = &call.options.user;
+    let mut attributes = object! {
+        "kind" => kind.clone(),
+        "requestKind" => kind,
+        "resource" => resource.clone(),
+        "requestResource" => resource,
+        "operation" => call.operation.name(),
+        "userInfo" => object! { "username" => user.name.clone(), "groups" => user.groups.iter().cloned().collect::<Value>() },
+        "dryRun" => call.options.dry_run,
+        "options" => options.map_or(Value::Null, |kind| object! { "apiVersion" => "meta.k8s.io/v1", "kind" => kind }),
+    };
+    let subresource = target.subresource.as_str();
+    for (key, value) in [("name", call.name.as_str()), ("namespace", call.namespace), ("subResource", subresource), ("requestSubResource", subresource)] {
+        if !value.is_empty() {
+            attributes.set(key, value);
+        }
+    }
+    attributes
+}
+
+/// Expressions that share a budget and the values of a policy's variables.
+pub(super) struct Expressions<'a> {
+    evaluation: Evaluation<'a>,
+    budget: u64,
+}
+
+impl Expressions<'_> {
+    pub(super) fn run(&mut self, program: &Program) -> Result<Val, String> {
+        let result = self.evaluation.run(program);
+        if self.evaluation.spent > self.budget {
+            return Err(OUT_OF_BUDGET.to_owned());
+        }
+        result.map_err(|fault| format!("expression '{}' resulted in error: {}", program.source, fault.0))
+    }
+}
+
+/// One policy, with one params object, on one request.
+#[derive(Clone, Copy)]
+pub(super) struct Invocation<'a> {
+    pub(super) call: &'a Call<'a>,
+    pub(super) policy: &'a Policy,
+    pub(super) params: &'a Value,
+    pub(super) order: Order,
+}
+
+impl Invocation<'_> {
+    pub(super) fn evaluate<T>(&self, object: &Value, outcome: &mut Outcome, work: impl FnOnce(&mut Expressions<'_>) -> T) -> T {
+        self.evaluate_with(object, BUDGET, outcome, work)
+    }
+
+    fn evaluate_with<T>(&self, object: &Value, budget: u64, outcome: &mut Outcome, work: impl FnOnce(&mut Expressions<'_>) -> T) -> T {
+        let has_namespace = budget != CONDITIONS_BUDGET;
+        let scope = Scope { call: self.call, object, params: self.params, has_namespace, asked_authorizer: Cell::new(false) };
+        let mut expressions = Expressions { evaluation: Evaluation::new(&scope, &self.policy.variables, self.order.maps), budget };
+        let result = work(&mut expressions);
+        outcome.peak_cost = outcome.peak_cost.max(expressions.evaluation.peak);
+        outcome.used_map_order |= expressions.evaluation.used_map_order;
+        if scope.asked_authorizer.get() {
+            let name = &self.policy.name;
+            outcome.note(format!("policy `{name}` asks the authorizer, which knows only the RBAC objects in the context"));
+        }
+        result
+    }
+
+    /// The reason to skip the policy, if there is one. A false condition wins over an error in another.
+    pub(super) fn unmet_condition(&self, object: &Value, outcome: &mut Outcome) -> Result<Option<Skip>, String> {
+        if self.policy.conditions.is_empty() {
+            return Ok(None);
+        }
+        self.evaluate_with(object, CONDITIONS_BUDGET, outcome, |expressions| {
+            let (mut unmet, mut errors) = (None, Vec::new());
+            for (name, condition) in &self.policy.conditions {
+                match expressions.run(condition) {
+                    Ok(Val::Bool(false)) => unmet = unmet.or_else(|| Some(Skip::Condition(name.clone()))),
+                    Ok(_) => {}
+                    Err(error) if error == OUT_OF_BUDGET => return Err(error),
+                    Err(error) => errors.push(error),
+                }
+            }
+            if unmet.is_some() || errors.is_empty() { Ok(unmet) } else { Err(aggregate(&errors)) }
+        })
+    }
+}
+
+/// Several errors as one, in Kubernetes' way.
+pub(super) fn aggregate(errors: &[String]) -> String {
+    let mut seen = std::collections::HashSet::new();
+    let distinct: Vec<&str> = errors.iter().map(String::as_str).filter(|error| seen.insert(*error)).collect();
+    match distinct.as_slice() {
+        [only] => (*only).to_owned(),
+        _ => format!("[{}]", distinct.join(", ")),
+    }
+}

@@ -1,0 +1,87 @@
+//! What the API server does with a request: decode, default, mutate, validate.
+//!
+//! It takes policies as Kubernetes objects and knows nothing of the compiler, so what is tested is what ships.
+
+mod context;
+mod decode;
+mod defaults;
+mod inputs;
+mod limit_ranger;
+mod lint;
+mod manifest;
+mod mutate;
+mod order;
+mod outcome;
+mod patch;
+mod plugins;
+mod policy;
+mod prepare;
+mod rbac;
+mod request;
+mod validate;
+mod validation;
+
+pub(crate) use context::Context;
+pub(crate) use decode::{stored_form, stored_part};
+pub(crate) use lint::lint;
+pub(crate) use outcome::{Actor, Denial, Outcome, Stage};
+pub(crate) use policy::{Finding, Policies, Selector, is_policy_object};
+pub(crate) use request::{Request, RequestOptions, User};
+
+use crate::cel::MapOrder;
+use crate::object::Value;
+use crate::schema::Catalog;
+
+/// Everything that decides the answer, apart from the request.
+#[derive(Clone, Copy)]
+pub(crate) struct Cluster<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) policies: &'a Policies,
+    pub(crate) context: &'a Context,
+    pub(crate) builtin_plugins: bool,
+}
+
+/// The choices that the server makes at random.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Order {
+    pub(crate) maps: MapOrder,
+    /// How far to rotate the list of policy runs, after reversing it if `reversed`.
+    pub(crate) rotation: usize,
+    pub(crate) reversed: bool,
+}
+
+impl Cluster<'_> {
+    /// The answer, with a note if another order of policies or map keys gives a different one.
+    pub(crate) fn admit(&self, request: &Request) -> Outcome {
+        let mut outcome = self.admit_in(request, Order::default());
+        order::add_notes(self, request, &mut outcome);
+        outcome
+    }
+
+    pub(crate) fn admit_in(&self, request: &Request, order: Order) -> Outcome {
+        let mut outcome = Outcome::default();
+        outcome.denial = self.run(request, order, &mut outcome).err();
+        outcome
+    }
+
+    fn run(&self, request: &Request, order: Order, outcome: &mut Outcome) -> Result<(), Denial> {
+        let call = request.decode(self, outcome)?;
+        let mut mutation = mutate::Passes::new(&call, order);
+        plugins::mutate(&call, outcome)?;
+        outcome.before_policies = outcome.object.clone();
+        if mutation.run(outcome)? {
+            plugins::mutate(&call, outcome)?;
+            mutation.run(outcome)?;
+            defaults::prune(&mut outcome.object, &call.resource);
+        }
+        let prepared = prepare::for_storage(&call, &outcome.object)?;
+        validation::validate(&call, &prepared, &mut outcome.notes)?;
+        plugins::validate(&call, &prepared)?;
+        validate::run(&call, &prepared, order, outcome)
+    }
+
+    /// The request's own object with what the policies changed, and nothing that the server would add anyway.
+    pub(crate) fn manifest(&self, request: &Request, outcome: &Outcome) -> Value {
+        manifest::carry_changes(request, outcome, self.catalog.version)
+    }
+}

@@ -1,0 +1,145 @@
+//! The answer to one request, and the record of how it came about.
+
+use crate::object::{Change, Step, Str, Value, changes};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stage {
+    /// The object could not be decoded.
+    Decoding,
+    Plugin,
+    /// A mutating policy failed or could not be set up.
+    Mutation,
+    /// The object is not valid after mutation.
+    Validation,
+    /// A validating policy refused it.
+    Policy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Denial {
+    pub(crate) stage: Stage,
+    /// In the server's words.
+    pub(crate) message: String,
+    pub(crate) policy: Option<Str>,
+}
+
+impl Denial {
+    pub(super) fn new(stage: Stage, message: String) -> Self {
+        Self { stage, message, policy: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Actor {
+    Plugin(&'static str),
+    Policy(Str),
+}
+
+/// One change to the object.
+#[derive(Clone, Debug)]
+pub(crate) struct Edit {
+    pub(crate) by: Actor,
+    pub(crate) before: Value,
+    pub(crate) after: Value,
+}
+
+/// A policy's expression or patch that failed, whether or not its failure policy ignores that.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) policy: Str,
+    pub(crate) message: String,
+}
+
+/// One run of a mutating policy in the first pass, for finding out whether order matters.
+#[derive(Clone, Debug)]
+pub(super) struct Run {
+    /// A position in the list of mutating policies.
+    pub(super) policy: usize,
+    pub(super) written: Vec<Vec<Step>>,
+}
+
+/// Why a policy did nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Skip {
+    Unbound,
+    Exempt,
+    Rules,
+    Excluded,
+    NamespaceSelector,
+    ObjectSelector,
+    NoParams,
+    Condition(Str),
+    NoChange,
+    Passed,
+}
+
+impl std::fmt::Display for Skip {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Unbound => "it has no binding",
+            Self::Exempt => "the server runs no policy on this kind",
+            Self::Rules => "no rule covers this resource, name and operation",
+            Self::Excluded => "an exclusion covers this request",
+            Self::NamespaceSelector => "its namespace selector does not match",
+            Self::ObjectSelector => "its object selector does not match",
+            Self::NoParams => "its params are not in the context",
+            Self::Condition(name) => return write!(f, "its condition `{name}` is false"),
+            Self::NoChange => "it ran and changed nothing",
+            Self::Passed => "it ran and passed",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outcome {
+    /// The object as the first policy sees it.
+    pub(crate) before_policies: Value,
+    /// The object after mutating admission. Null for a delete.
+    pub(crate) object: Value,
+    pub(crate) edits: Vec<Edit>,
+    pub(crate) denial: Option<Denial>,
+    /// What the server would send to the client.
+    pub(crate) warnings: Vec<String>,
+    /// What admitc has to say: assumptions, and answers that could have been otherwise.
+    pub(crate) notes: Vec<String>,
+    pub(crate) failures: Vec<Failure>,
+    /// Kept only for a request that asks for an explanation.
+    pub(crate) skipped: Vec<(Str, Skip)>,
+    /// The cost of the costliest expression.
+    pub(crate) peak_cost: u64,
+    pub(crate) used_map_order: bool,
+    pub(super) runs: Vec<Run>,
+}
+
+impl Outcome {
+    /// Whether policies changed the object.
+    pub(crate) fn changed(&self) -> bool {
+        self.before_policies != self.object
+    }
+
+    pub(crate) fn patch(&self) -> Vec<Change> {
+        changes(&self.before_policies, &self.object)
+    }
+
+    /// Whether both admit the same object, or both deny.
+    pub(crate) fn agrees_with(&self, other: &Outcome) -> bool {
+        match (&self.denial, &other.denial) {
+            (None, None) => self.object == other.object,
+            (mine, theirs) => mine.is_some() && theirs.is_some(),
+        }
+    }
+
+    pub(super) fn record(&mut self, by: Actor, before: Value) -> bool {
+        let changed = before != self.object;
+        if changed {
+            self.edits.push(Edit { by, before, after: self.object.clone() });
+        }
+        changed
+    }
+
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! ApplyConfiguration: the merge of `sigs.k8s.io/structured-merge-diff`, and the checks around it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::PatchError;
+use crate::cel::{self, PatchValueError, Val};
+use crate::object::{Step, Value};
+use crate::schema::{KubernetesVersion, ListType, Schema, Shape};
+
+pub(crate) fn apply_configuration(object: &Value, result: &Val, schema: &Schema, version: KubernetesVersion, written: &mut Vec<Vec<Step>>) -> Result<Value, PatchError> {
+    let failed = |reason: String| PatchError::Policy(format!("error applying patch: {reason}"));
+    let bad_patch = |reason: String| failed(format!("failed to convert patch object to typed object: {reason}"));
+    let mut patch = cel::apply_configuration(result).map_err(|error| match error {
+        PatchValueError::WrongTypeName(reason) => PatchError::Policy(format!("type mismatch: {reason}")),
+        PatchValueError::Unconvertible(reason) => bad_patch(reason),
+        PatchValueError::Crash => PatchError::crash("the apply configuration cannot be converted"),
+    })?;
+    patch.remove("apiVersion");
+    patch.remove("kind");
+    Conformance { version, repeats_allowed: false, is_patch: true }.check(&patch, schema).map_err(bad_patch)?;
+    let mut atomics = Vec::new();
+    find_atomics(&patch, schema, "", &mut atomics);
+    if !atomics.is_empty() {
+        return Err(failed(format!("invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}", atomics.join(", "))));
+    }
+    let conformance = Conformance { version, repeats_allowed: version.minor() >= 35, is_patch: false };
+    conformance.check(object, schema).map_err(|reason| failed(format!("failed to convert original object to typed object: {reason}")))?;
+    leaves(&patch, Vec::new(), written);
+    Ok(merge(object, &patch, Some(schema)))
+}
+
+/// The places that a patch sets, taking each list as one.
+fn leaves(patch: &Value, path: Vec<Step>, found: &mut Vec<Vec<Step>>) {
+    match patch.entries() {
+        [] => found.push(path),
+        entries => entries.iter().for_each(|(key, value)| leaves(value, [path.as_slice(), &[Step::Key(key.clone())]].concat(), found)),
+    }
+}
+
+pub(crate) fn is_atomic(schema: &Schema) -> bool {
+    match &schema.shape {
+        Shape::List(_, list_type) => *list_type == ListType::Atomic,
+        Shape::Struct(definition) => schema.atomic || definition.atomic,
+        _ => schema.atomic,
+    }
+}
+
+/// Looks only under declared fields, as the server does.
+fn find_atomics(value: &Value, schema: &Schema, path: &str, found: &mut Vec<String>) {
+    if is_atomic(schema) && matches!(value, Value::Map(_) | Value::List(_)) {
+        found.push(path.to_owned());
+    }
+    for (key, member) in value.entries() {
+        if let Some(field) = schema.field(key) {
+            find_atomics(member, &field.schema, &format!("{path}.{key}"), found);
+        }
+    }
+    if let Shape::List(item_schema, _) = &schema.shape {
+        value.items().iter().enumerate().for_each(|(index, item)| find_atomics(item, item_schema, &format!("{path}[{index}]"), found));
+    }
+}
+
+/// An item's identity in a set or keyed list, in the server's notation.
+fn identity(item: &Value, schema: &Schema, list_type: &ListType) -> Result<String, String> {
+    let ListType::Keyed(keys) = list_type else {
+        return match item {
+            Value::Map(_) | Value::List(_) | Value::Null => Err("associative list without keys has an element that is no scalar".to_owned()),
+            scalar => Ok(format!("[={scalar}]")),
+        };
+    };
+    let part = |key: &str| {
+        let default = schema.field(key).and_then(|field| field.fill.as_ref()).filter(|fill| !fill.is_null());
+        item.get(key).or(default).map(|value| format!("{key}={value}"))
+    };
+    let parts: Vec<String> = keys.iter().filter_map(|key| part(key)).collect();
+    if item.as_map().is_none() || parts.is_empty() {
+        return Err(format!("associative list with keys has an element that omits all key fields {keys:?}"));
+    }
+    Ok(format!("[{}]", parts.join(",")))
+}
+
+struct Conformance {
+    version: KubernetesVersion,
+    repeats_allowed: bool,
+    is_patch: bool,
+}
+
+impl Conformance {
+    /// An error starts with the path to the fault.
+    fn check(&self, value: &Value, schema: &Schema) -> Result<(), String> {
+        let wanted = match (&schema.shape, value) {
+            (_, Value::Null) | (Shape::Any, _) => return Ok(()),
+            (Shape::List(item, list_type), Value::List(items)) => return self.items(items, item, list_type),
+            (Shape::Map(_) | Shape::Struct(_), Value::Map(_)) => return self.members(value, schema),
+            (Shape::String | Shape::Bytes, Value::String(_))
+            | (Shape::Bool, Value::Bool(_))
+            | (Shape::Int32 | Shape::Int64 | Shape::Number, Value::Int(_) | Value::Float(_))
+            | (Shape::Quantity | Shape::IntOrString | Shape::Time | Shape::MicroTime, Value::String(_) | Value::Int(_) | Value::Float(_)) => return Ok(()),
+            (Shape::List(..), _) => "list",
+            (Shape::Map(_) | Shape::Struct(_), _) => "map",
+            (Shape::Bool, _) => "boolean",
+            (Shape::Int32 | Shape::Int64 | Shape::Number, _) => "numeric (int or float)",
+            _ => "string",
+        };
+        Err(format!(": expected {wanted}, got {value}"))
+    }
+
+    fn members(&self, map: &Value, schema: &Schema) -> Result<(), String> {
+        let definition = schema.as_struct();
+        // An unknown field of a built-in object is one that was kept on arrival.
+        let open = definition.is_some_and(|owner| owner.keeps_unknown_fields || owner.fields().is_empty() || (owner.builtin && !self.is_patch));
+        for (key, value) in map.entries() {
+            let result = match schema.member(key).filter(|_| schema.field(key).is_none_or(|field| field.exists_in(self.version))) {
+                Some(member) => self.check(value, member),
+                None if open => Ok(()),
+                None => Err(": field not declared in schema".to_owned()),
+            };
+            result.map_err(|reason| format!(".{key}{reason}"))?;
+        }
+        Ok(())
+    }
+
+    fn items(&self, items: &[Value], schema: &Schema, list_type: &ListType) -> Result<(), String> {
+        let mut seen = HashSet::new();
+        for (index, item) in items.iter().enumerate() {
+            let name = match list_type {
+                ListType::Atomic => format!("[{index}]"),
+                _ => identity(item, schema, list_type).map_err(|reason| format!(": element {index}: {reason}"))?,
+            };
+            self.check(item, schema).map_err(|reason| format!("{name}{reason}"))?;
+            if !seen.insert(name.clone()) && !self.repeats_allowed {
+                return Err(format!(": duplicate entries for key {name}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
+    match (live, patch, schema.map(|schema| &schema.shape)) {
+        _ if schema.is_some_and(is_atomic) => patch.clone(),
+        (Value::Map(_), Value::Map(_) | Value::Null, _) => {
+            let mut merged = live.clone();
+            for (key, value) in patch.entries() {
+                *merged.entry(key) = merge(live.field(key), value, schema.and_then(|schema| schema.member(key)));
+            }
+            merged
+        }
+        (Value::List(live), Value::List(_) | Value::Null, Some(Shape::List(item, list_type))) => merge_items(live, patch.items(), item, list_type),
+        (_, Value::Float(number), _) => Value::number(*number),
+        _ => patch.clone(),
+    }
+}
+
+/// Items that both lists have come in the patch's order. The others keep their place as far as that allows.
+fn merge_items(live: &[Value], patch: &[Value], schema: &Schema, list_type: &ListType) -> Value {
+    let names = |items: &[Value]| -> Vec<String> { items.iter().map(|item| identity(item, schema, list_type).unwrap_or_default()).collect() };
+    let (live_names, patch_names) = (names(live), names(patch));
+    let nothing = Value::Null;
+    let mut live_by_name: HashMap<&String, &Value> = HashMap::new();
+    for (name, item) in live_names.iter().zip(live) {
+        // A repeated item that the patch names is replaced, not merged.
+        live_by_name.entry(name).and_modify(|known| *known = &nothing).or_insert(item);
+    }
+    let patched: HashSet<&String> = patch_names.iter().collect();
+    let mut remaining = live_names.iter().zip(live).peekable();
+    let mut merged = Vec::new();
+    for (position, (name, item)) in patch_names.iter().zip(patch).enumerate() {
+        let next_shared = patch_names.iter().skip(position).find(|name| live_by_name.contains_key(name));
+        while let Some((passed, value)) = remaining.next_if(|(live_name, _)| Some(*live_name) != next_shared) {
+            if !patched.contains(passed) {
+                merged.push(value.clone());
+            }
+        }
+        remaining.next_if(|(live_name, _)| *live_name == name);
+        merged.push(merge(live_by_name.get(name).copied().unwrap_or(&nothing), item, Some(schema)));
+    }
+    merged.extend(remaining.filter(|(name, _)| !patched.contains(name)).map(|(_, value)| value.clone()));
+    merged.into()
+}

@@ -1,0 +1,210 @@
+//! What the server sets between mutation and validation. Validating policies see the result.
+//!
+//! Values that the server draws at random or reads from the clock are fixed here.
+
+use super::request::Call;
+use super::{Denial, Stage, defaults, stored_part};
+use crate::object::{Map, Value};
+use crate::schema::{Operation, Resource};
+
+pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
+pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
+const UID: &str = "00000000-0000-0000-0000-000000000000";
+const CLUSTER_IP: &str = "10.0.0.10";
+const FIRST_NODE_PORT: i32 = 30000;
+
+pub(super) fn identify(metadata: &mut Value) {
+    metadata.fill("uid", UID);
+    metadata.fill("creationTimestamp", NOW);
+}
+
+/// An object that was read from a cluster stays as it is. One that was written by hand gets what creation adds.
+pub(super) fn as_stored(resource: &Resource, mut object: Value) -> Value {
+    if !object.field("metadata").has("uid") {
+        complete(resource, &mut object);
+    }
+    object
+}
+
+pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Denial> {
+    let (resource, old, mut object) = (&call.resource, &call.old, object.clone());
+    if !matches!(call.operation, Operation::Create | Operation::Update) {
+        return Ok(object);
+    }
+    let refuse = |message: String| Err(Denial::new(Stage::Validation, message));
+    match object.at("metadata.namespace").text() {
+        _ if !resource.namespaced => object.unset("metadata.namespace"),
+        "" => object.set("metadata.namespace", call.namespace),
+        own if own == call.namespace => {}
+        _ => return refuse("the namespace of the provided object does not match the namespace sent on the request".to_owned()),
+    }
+    let has_status = match resource.is_builtin() {
+        true => resource.schema.field("status").is_some() && !resource.holds("core.v1.Node"),
+        false => call.cluster.catalog.subresource(resource, "status").is_some(),
+    };
+    if call.operation == Operation::Create {
+        if resource.subresource.is_empty() && !resource.holds("core.v1.Binding") {
+            created(resource, &mut object, has_status);
+        }
+        return Ok(object);
+    }
+    match resource.subresource.as_str() {
+        "" => {
+            if has_status || resource.holds("core.v1.Node") {
+                object.copy_from(old, "status");
+            }
+            keep_allocations(resource, &mut object, old);
+        }
+        "status" if resource.is_builtin() => object.copy_from(old, "spec"),
+        "status" => object = with_only(old, &object, "status"),
+        "ephemeralcontainers" => object = with_only(old, &object, "spec.ephemeralContainers"),
+        "resize" => object = resized(old, &object),
+        _ => {}
+    }
+    for path in ["metadata.uid", "metadata.creationTimestamp", "metadata.deletionTimestamp", "metadata.generation"] {
+        object.copy_from(old, path);
+    }
+    if let Some(generation) = old.at("metadata.generation").as_int().filter(|_| object.field("spec") != old.field("spec")) {
+        object.set("metadata.generation", generation.saturating_add(1));
+    }
+    Ok(object)
+}
+
+fn with_only(old: &Value, new: &Value, path: &str) -> Value {
+    let mut object = old.clone();
+    object.copy_from(new, path);
+    object
+}
+
+fn resized(old: &Value, new: &Value) -> Value {
+    let mut object = old.clone();
+    for list in ["containers", "initContainers"] {
+        let containers = object.entry("spec").get_mut(list).into_iter().flat_map(Value::items_mut);
+        for (container, wanted) in containers.zip(new.field("spec").field(list).items()) {
+            container.copy_from(wanted, "resources");
+            container.copy_from(wanted, "resizePolicy");
+        }
+    }
+    object
+}
+
+fn created(resource: &Resource, object: &mut Value, has_status: bool) {
+    let metadata = object.entry("metadata");
+    if let Some(prefix) = metadata.field("generateName").as_str().filter(|_| !metadata.has("name")) {
+        metadata.set("name", format!("{prefix:.58}{RANDOM_SUFFIX}"));
+        defaults::fill(resource.struct_id(), object);
+    }
+    for path in ["metadata.uid", "metadata.creationTimestamp", "metadata.generation"] {
+        object.unset(path);
+    }
+    if has_status {
+        let empty = resource.schema.member("status").filter(|_| resource.is_builtin()).map(|schema| stored_part(&Value::Null, schema, true));
+        match empty {
+            Some(Ok(status)) => object.set("status", status),
+            _ => object.unset("status"),
+        }
+    }
+    complete(resource, object);
+}
+
+fn counts_generations(resource: &Resource) -> bool {
+    match resource.group.as_str() {
+        _ if !resource.is_builtin() => true,
+        "" => matches!(resource.kind.as_str(), "Pod" | "PodTemplate" | "ReplicationController"),
+        "apps" => resource.kind != "ControllerRevision",
+        "batch" | "policy" | "discovery.k8s.io" | "flowcontrol.apiserver.k8s.io" | "admissionregistration.k8s.io" => true,
+        "networking.k8s.io" => matches!(resource.kind.as_str(), "Ingress" | "IngressClass" | "NetworkPolicy"),
+        _ => matches!(resource.kind.as_str(), "PriorityClass" | "CustomResourceDefinition" | "DeviceClass" | "ResourceSlice"),
+    }
+}
+
+fn complete(resource: &Resource, object: &mut Value) {
+    identify(object.entry("metadata"));
+    if counts_generations(resource) {
+        object.fill("metadata.generation", 1);
+    }
+    match resource.struct_id() {
+        "core.v1.Pod" => {
+            object.fill("status.phase", "Pending");
+            object.fill("status.qosClass", quality_of_service(object.field("spec")));
+        }
+        "core.v1.Namespace" if !object.at("spec.finalizers").texts().any(|name| name == "kubernetes") => {
+            object.place("spec.finalizers").push("kubernetes".into());
+        }
+        "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => allocate(object.entry("spec")),
+        "apps.v1.DaemonSet" => {
+            let generation = object.place("metadata.annotations").entry("deprecated.daemonset.template.generation");
+            if generation.text() == "0" {
+                *generation = "1".into();
+            }
+        }
+        "batch.v1.Job" if !object.at("spec.manualSelector").is_true() => generate_selector(object),
+        _ => {}
+    }
+}
+
+fn quality_of_service(spec: &Value) -> &'static str {
+    let containers = ["containers", "initContainers"].into_iter().flat_map(|list| spec.field(list).items());
+    let owners: Vec<&Value> = if spec.field("resources").is_zero() { containers.collect() } else { vec![spec] };
+    let amounts = owners.iter().flat_map(|owner| {
+        let amount = |side, name| owner.field("resources").field(side).field(name).as_str().filter(|amount| *amount != "0");
+        ["cpu", "memory"].map(|name| (amount("requests", name), amount("limits", name)))
+    });
+    let same = |a: &str, b: &str| a == b || crate::object::Quantity::parse(a) == crate::object::Quantity::parse(b);
+    match amounts.clone().any(|(request, limit)| request.or(limit).is_some()) {
+        false => "BestEffort",
+        true if amounts.into_iter().all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) => "Guaranteed",
+        true => "Burstable",
+    }
+}
+
+fn allocate(spec: &mut Value) {
+    let headless = spec.field("clusterIP").text() == "None";
+    spec.fill("clusterIP", CLUSTER_IP);
+    spec.fill("clusterIPs", vec![spec.field("clusterIP").clone()]);
+    spec.fill("ipFamilies", Value::from_iter(["IPv4"]));
+    spec.fill("ipFamilyPolicy", if headless && !spec.has("selector") { "RequireDualStack" } else { "SingleStack" });
+    if spec.field("type").text() == "NodePort" || spec.field("allocateLoadBalancerNodePorts").is_true() {
+        for (port, number) in spec.get_mut("ports").into_iter().flat_map(Value::items_mut).zip(FIRST_NODE_PORT..) {
+            port.fill("nodePort", number);
+        }
+    }
+}
+
+fn generate_selector(job: &mut Value) {
+    let (name, uid) = (job.at("metadata.name").clone(), job.at("metadata.uid").clone());
+    let shares_labels = job.at("metadata.labels") == job.at("spec.template.metadata.labels");
+    let mut labels = job.at("spec.template.metadata.labels").as_map().cloned().unwrap_or_else(Map::default);
+    for (key, value) in [("job-name", &name), ("controller-uid", &uid)] {
+        for key in [key.to_owned(), format!("batch.kubernetes.io/{key}")] {
+            if labels.get(&key).is_none() && !value.is_null() {
+                labels.insert(&key, value.clone());
+            }
+        }
+    }
+    if shares_labels {
+        job.set("metadata.labels", labels.clone());
+    }
+    job.set("spec.template.metadata.labels", labels);
+    *job.place("spec.selector.matchLabels").entry("batch.kubernetes.io/controller-uid") = uid;
+}
+
+/// A manifest does not repeat what creation generated, and `kubectl apply` would leave that in place.
+fn keep_allocations(resource: &Resource, object: &mut Value, old: &Value) {
+    match resource.struct_id() {
+        "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => {
+            for path in ["spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy"] {
+                if object.at(path).is_null() {
+                    object.copy_from(old, path);
+                }
+            }
+            allocate(object.entry("spec"));
+        }
+        "core.v1.Namespace" => object.copy_from(old, "spec.finalizers"),
+        "batch.v1.Job" if object.at("spec.selector").is_null() && !object.at("spec.manualSelector").is_true() => {
+            object.copy_from(old, "metadata.uid");
+            generate_selector(object);
+        }
+        _ => {}
+    }
+}

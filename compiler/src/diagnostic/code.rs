@@ -1,0 +1,91 @@
+//! The codes of all diagnostics. A code keeps its meaning for ever, since `// allow CODE` stores it.
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) enum Code {
+            $($variant,)*
+        }
+
+        impl Code {
+            pub(crate) const ALL: &[Code] = &[$(Self::$variant,)*];
+
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    // Reading files
+    Syntax = "E0101",
+    UnreadableFile = "E0102",
+    BadDocument = "E0103",
+    Cycle = "E0104",
+    LimitExceeded = "E0105",
+    DuplicateName = "E0106",
+    BadAllow = "E0107",
+    // Names and types
+    UnknownName = "E0201",
+    UnknownKind = "E0202",
+    UnknownField = "E0203",
+    WrongType = "E0204",
+    BadCall = "E0205",
+    BadValue = "E0206",
+    MissingField = "E0207",
+    FieldNotInVersion = "E0208",
+    NotConstant = "E0209",
+    Unsupported = "E0210",
+    MapOrder = "E0211",
+    // Clauses and writes
+    BadClause = "E0301",
+    NotAPlace = "E0302",
+    ImpossibleWrite = "E0303",
+    ConflictingWrites = "E0304",
+    NeedsIdentity = "E0305",
+    RequireBypassed = "E0306",
+    EmptyPolicy = "E0307",
+    // Running policies
+    TestFailed = "E0401",
+    BadTest = "E0402",
+    NotIdempotent = "E0403",
+    EvaluationFails = "E0404",
+    OutputTooLarge = "E0405",
+    ServerDiffers = "E0406",
+    // Hand-written policies
+    PolicyRefused = "E0501",
+    ExpressionRefused = "E0502",
+    MatchesNothing = "E0503",
+    BadPatch = "E0504",
+    AtomicField = "E0505",
+    CrashesServer = "E0506",
+    BindingWithoutPolicy = "E0507",
+    NamespaceInCondition = "E0508",
+
+    DefaultNeverFires = "W0301",
+    DefaultOverridesZero = "W0302",
+    StaleRead = "W0303",
+    DeadWrite = "W0304",
+    PluginTrap = "W0305",
+    PassesByAbsence = "W0306",
+    ScaleBypass = "W0307",
+    BlocksKubeSystem = "W0308",
+    InvalidResult = "W0401",
+    OrderMatters = "W0402",
+    CostLimit = "W0403",
+    PolicyWithoutBinding = "W0501",
+    NoSchema = "W0502",
+}
+
+impl Code {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|code| code.name().eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn is_error(self) -> bool {
+        self.name().starts_with('E')
+    }
+}

@@ -1,0 +1,110 @@
+//! Errors and warnings as data, and the source text that they point into.
+
+mod code;
+mod render;
+mod suggest;
+
+use std::ops::Range;
+
+pub(crate) use code::Code;
+pub(crate) use suggest::did_you_mean;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct FileId(usize);
+
+/// Bytes of a source file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Span {
+    pub(crate) file: FileId,
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+}
+
+impl Span {
+    pub(crate) fn new(file: FileId, range: Range<usize>) -> Self {
+        Self { file, start: range.start, end: range.end }
+    }
+
+    pub(crate) fn to(self, last: Span) -> Self {
+        Self { end: last.end, ..self }
+    }
+
+    pub(crate) fn contains(self, other: Span) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
+}
+
+#[derive(Debug)]
+struct Source {
+    name: String,
+    text: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Sources(Vec<Source>);
+
+impl Sources {
+    pub(crate) fn add(&mut self, name: String, text: String) -> FileId {
+        self.0.push(Source { name, text });
+        FileId(self.0.len() - 1)
+    }
+
+    pub(crate) fn name(&self, file: FileId) -> &str {
+        self.0.get(file.0).map_or("", |source| &source.name)
+    }
+
+    pub(crate) fn text(&self, file: FileId) -> &str {
+        self.0.get(file.0).map_or("", |source| &source.text)
+    }
+
+    pub(crate) fn excerpt(&self, span: Span) -> &str {
+        self.text(span.file).get(span.start..span.end).unwrap_or_default()
+    }
+
+    /// The line of the span's start, counted from one.
+    pub(crate) fn line(&self, span: Span) -> usize {
+        self.text(span.file).bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
+    }
+
+    pub(crate) fn line_span(&self, file: FileId, line: usize) -> Span {
+        let mut lines = self.text(file).split_inclusive('\n');
+        let start: usize = lines.by_ref().take(line.saturating_sub(1)).map(str::len).sum();
+        Span::new(file, start..start + lines.next().unwrap_or_default().trim_end().len())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Diagnostic {
+    pub(crate) code: Code,
+    pub(crate) span: Span,
+    pub(crate) message: String,
+    /// Other places that bear on it.
+    pub(crate) related: Vec<(Span, String)>,
+    /// Longer evidence, such as a diff or an object.
+    pub(crate) details: Vec<String>,
+    pub(crate) help: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
+        Self { code, span, message: message.into(), related: Vec::new(), details: Vec::new(), help: None }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn related(mut self, span: Span, label: impl Into<String>) -> Self {
+        self.related.push((span, label.into()));
+        self
+    }
+
+    pub(crate) fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.details.push(detail.into());
+        self
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.code.is_error()
+    }
+}

@@ -1,0 +1,184 @@
+//! The syntax tree.
+
+use crate::cel::Val;
+use crate::diagnostic::{Code, FileId, Span};
+use crate::object::Str;
+use crate::schema::Operation;
+
+#[derive(Debug)]
+pub(crate) struct Module {
+    pub(crate) file: FileId,
+    pub(crate) items: Vec<Item>,
+    /// Warnings that `// allow` silences, and where.
+    pub(crate) allowances: Vec<(Code, Span)>,
+    /// Whether no item was lost to a syntax error.
+    pub(crate) is_whole: bool,
+}
+
+/// A word, or the content of a string.
+#[derive(Clone, Debug)]
+pub(crate) struct Name {
+    pub(crate) text: Str,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum Item {
+    Policy(Policy),
+    Test(Test),
+    /// A constant has no parameter list.
+    Definition(Definition),
+    Import(Name),
+    Schema(Name),
+    Use(Name),
+}
+
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub(crate) name: Name,
+    pub(crate) parameters: Option<Vec<Name>>,
+    pub(crate) body: Expr,
+}
+
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub(crate) name: Name,
+    pub(crate) description: String,
+    pub(crate) clauses: Vec<Clause>,
+    pub(crate) body: Vec<Statement>,
+}
+
+#[derive(Debug)]
+pub(crate) struct KindName {
+    pub(crate) api_version: Option<Name>,
+    /// `Pod`, `Pod/status`, `workloads` or `*`.
+    pub(crate) name: Name,
+}
+
+#[derive(Debug)]
+pub(crate) struct Clause {
+    pub(crate) kind: ClauseKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum ClauseKind {
+    Match { kinds: Vec<KindName>, operations: Vec<Operation> },
+    Select { namespaces: bool, selector: Expr },
+    Skip(Vec<Expr>),
+    Params { kind: KindName, by_selector: bool, reference: Expr, optional: bool },
+    When { test: Expr, negated: bool },
+    OnError { ignore: bool },
+    /// As the API spells them.
+    OnViolation(Vec<&'static str>),
+    ReinvokeNever,
+    Binding { name: Name, clauses: Vec<Clause> },
+}
+
+#[derive(Debug)]
+pub(crate) struct Statement {
+    pub(crate) kind: StatementKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum StatementKind {
+    Write { place: Expr, value: Expr, only_if_absent: bool },
+    Remove(Expr),
+    Insert { item: Expr, list: Expr, by: Vec<Name>, first: bool, replaces: bool },
+    For { key: Option<Name>, item: Name, range: Expr, filter: Option<Expr>, body: Vec<Statement> },
+    If { test: Expr, then: Vec<Statement>, otherwise: Vec<Statement> },
+    Let { name: Name, value: Expr },
+    Require { test: Expr, message: Expr },
+}
+
+#[derive(Debug)]
+pub(crate) struct Test {
+    pub(crate) name: Name,
+    pub(crate) lines: Vec<TestLine>,
+}
+
+#[derive(Debug)]
+pub(crate) struct TestLine {
+    pub(crate) kind: TestLineKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum TestLineKind {
+    Given(Sample),
+    Old(Sample),
+    Context(Sample),
+    User { name: Str, groups: Vec<Str> },
+    Operation(Operation),
+    Subresource(Str),
+    Expect(Expectation),
+}
+
+#[derive(Debug)]
+pub(crate) enum Sample {
+    File(Name),
+    /// YAML between triple quotes, taken as written.
+    Inline(Name),
+    Literal(KindName, Expr),
+}
+
+#[derive(Debug)]
+pub(crate) enum Expectation {
+    Holds(Expr),
+    Unchanged,
+    Denied(Str),
+    Warning(Str),
+    Result(Sample),
+    Snapshot,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expr {
+    pub(crate) kind: ExprKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum ExprKind {
+    Literal(Val),
+    Name(Str),
+    /// `f"…"`: literals and holes in turn.
+    Format(Vec<Expr>),
+    List(Vec<Expr>),
+    /// A bare key is a string literal here.
+    Record(Vec<(Expr, Expr)>),
+    Field(Box<Expr>, Name),
+    Index(Box<Expr>, Box<Expr>),
+    Call { target: Option<Box<Expr>>, name: Name, arguments: Vec<Expr> },
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    Binary(Name, Box<Expr>, Box<Expr>),
+    Conditional(Box<[Expr; 3]>),
+}
+
+impl Module {
+    pub(crate) fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.items.iter().filter_map(|item| if let Item::Policy(policy) = item { Some(policy) } else { None })
+    }
+
+    pub(crate) fn tests(&self) -> impl Iterator<Item = &Test> {
+        self.items.iter().filter_map(|item| if let Item::Test(test) = item { Some(test) } else { None })
+    }
+
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.items.iter().filter_map(|item| if let Item::Definition(definition) = item { Some(definition) } else { None })
+    }
+}
+
+impl Test {
+    pub(crate) fn samples(&self) -> impl Iterator<Item = &Sample> {
+        self.lines.iter().filter_map(|line| match &line.kind {
+            TestLineKind::Given(sample)
+            | TestLineKind::Old(sample)
+            | TestLineKind::Context(sample)
+            | TestLineKind::Expect(Expectation::Result(sample)) => Some(sample),
+            _ => None,
+        })
+    }
+}
