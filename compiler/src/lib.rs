@@ -1,9 +1,20 @@
-//! x
-#![allow(dead_code, unused_imports)]
-mod cel;
-mod object;
-mod schema;
+//! Compiles short, typed rules to Kubernetes admission policies, and runs such policies offline.
+//!
+//! The product is the `admitc` command. This library exists to build it, and offers only its entry point.
+
 mod admission;
-mod diagnostic;
-mod syntax;
+mod cel;
 mod check;
+mod cli;
+mod codegen;
+mod diagnostic;
+mod emit;
+mod lower;
+mod object;
+mod project;
+mod schema;
+mod server;
+mod syntax;
+mod verify;
+
+pub use cli::run;

@@ -39,6 +39,12 @@ impl Context {
         Ok(())
     }
 
+    /// Every object as it is stored, with its API group and kind.
+    pub(crate) fn stored(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
+        let groups = self.objects.iter().flat_map(|(kind, groups)| groups.iter().map(move |(group, objects)| (group, kind, objects)));
+        groups.flat_map(|(group, kind, objects)| objects.values().flat_map(BTreeMap::values).map(|object| (group.as_str(), kind.as_str(), object)))
+    }
+
     pub(super) fn has_kind(&self, group: &str, kind: &str) -> bool {
         self.of_kind(group, kind).is_some()
     }

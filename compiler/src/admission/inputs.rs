@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use super::outcome::Skip;
+use super::outcome::{Skip, Visit};
 use super::policy::Policy;
 use super::request::Call;
 use super::{Order, Outcome};
-use crate::cel::{AccessRequest, Evaluation, Global, Inputs, Program, Val};
+use crate::cel::{AccessRequest, Evaluation, Global, Inputs, MapOrder, Program, Val};
 use crate::object::{Value, object};
 use crate::schema::Operation;
 
@@ -105,7 +105,17 @@ pub(super) struct Invocation<'a> {
     pub(super) order: Order,
 }
 
+/// Runs an expression that belongs to no policy.
+pub(super) fn evaluate(call: &Call<'_>, object: &Value, params: &Value, program: &Program) -> Result<Val, String> {
+    let scope = Scope { call, object, params, has_namespace: true, asked_authorizer: Cell::new(false) };
+    Evaluation::new(&scope, &[], MapOrder::Ascending).run(program).map_err(|fault| fault.0.to_string())
+}
+
 impl Invocation<'_> {
+    pub(super) fn visit(&self, object: &Value) -> Visit {
+        Visit { policy: self.policy.name.clone(), mutates: !self.policy.mutations.is_empty(), object: object.clone(), params: self.params.clone() }
+    }
+
     pub(super) fn evaluate<T>(&self, object: &Value, outcome: &mut Outcome, work: impl FnOnce(&mut Expressions<'_>) -> T) -> T {
         self.evaluate_with(object, BUDGET, outcome, work)
     }

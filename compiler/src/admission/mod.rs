@@ -24,11 +24,11 @@ mod validation;
 pub(crate) use context::Context;
 pub(crate) use decode::{stored_form, stored_part};
 pub(crate) use lint::lint;
-pub(crate) use outcome::{Actor, Denial, Outcome, Stage};
+pub(crate) use outcome::{Actor, Denial, Outcome, Stage, Visit};
 pub(crate) use policy::{Finding, Policies, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 
-use crate::cel::MapOrder;
+use crate::cel::{MapOrder, Program, Val};
 use crate::object::Value;
 use crate::schema::Catalog;
 
@@ -78,6 +78,17 @@ impl Cluster<'_> {
         validation::validate(&call, &prepared, &mut outcome.notes)?;
         plugins::validate(&call, &prepared)?;
         validate::run(&call, &prepared, order, outcome)
+    }
+
+    /// The value of an expression about the request, with this as its `object`.
+    pub(crate) fn evaluate(&self, request: &Request, object: &Value, params: &Value, program: &Program) -> Result<Val, String> {
+        let call = request.decode(self, &mut Outcome::default()).map_err(|denial| denial.message)?;
+        inputs::evaluate(&call, object, params, program)
+    }
+
+    /// The stored object as the server holds it, or null if the request has none.
+    pub(crate) fn stored(&self, request: &Request) -> Value {
+        request.decode(self, &mut Outcome::default()).map(|call| call.old).unwrap_or_default()
     }
 
     /// The request's own object with what the policies changed, and nothing that the server would add anyway.

@@ -48,6 +48,7 @@ impl<'a> Passes<'a> {
             let (policy, key) = (run.policy, (run.policy_index, run.binding_index, std::ptr::from_ref(run.params)));
             let invocation = Invocation { call, policy, params: run.params, order: self.order };
             let (before, mut written, mut errors) = (outcome.object.clone(), Vec::new(), Vec::new());
+            outcome.visits.extend(explain.then(|| invocation.visit(&before)));
             let skip = match invocation.unmet_condition(&before, outcome) {
                 Ok(None) if self.is_second && !self.repeatable.contains(&key) => continue,
                 Ok(None) => {

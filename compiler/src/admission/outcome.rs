@@ -50,6 +50,15 @@ pub(crate) struct Failure {
     pub(crate) message: String,
 }
 
+/// What a policy was given, once its rules and selectors had matched.
+#[derive(Clone, Debug)]
+pub(crate) struct Visit {
+    pub(crate) policy: Str,
+    pub(crate) mutates: bool,
+    pub(crate) object: Value,
+    pub(crate) params: Value,
+}
+
 /// One run of a mutating policy in the first pass, for finding out whether order matters.
 #[derive(Clone, Debug)]
 pub(super) struct Run {
@@ -105,6 +114,8 @@ pub(crate) struct Outcome {
     pub(crate) failures: Vec<Failure>,
     /// Kept only for a request that asks for an explanation.
     pub(crate) skipped: Vec<(Str, Skip)>,
+    /// Likewise.
+    pub(crate) visits: Vec<Visit>,
     /// The cost of the costliest expression.
     pub(crate) peak_cost: u64,
     pub(crate) used_map_order: bool,

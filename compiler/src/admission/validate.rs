@@ -25,6 +25,7 @@ pub(super) fn run(call: &Call<'_>, object: &Value, order: Order, outcome: &mut O
     for run in selection.runs {
         let (policy, binding) = (run.policy, run.binding);
         let invocation = Invocation { call, policy, params: run.params, order };
+        outcome.visits.extend(explain.then(|| invocation.visit(object)));
         let (verdicts, skip) = match invocation.unmet_condition(object, outcome) {
             Ok(None) => (invocation.evaluate(object, outcome, |expressions| verdicts(policy, expressions)), Skip::Passed),
             Ok(Some(skip)) => (Vec::new(), skip),

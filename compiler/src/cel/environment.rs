@@ -65,7 +65,7 @@ pub(super) fn is_object_type(name: &str) -> bool {
 }
 
 /// The runtime name of the type that an identifier such as `int` denotes.
-pub(super) fn type_identifier(name: &str) -> Option<&str> {
+pub(crate) fn type_identifier(name: &str) -> Option<&str> {
     const NAMES: [&str; 15] = [
         "bool",
         "bytes",
@@ -86,7 +86,7 @@ pub(super) fn type_identifier(name: &str) -> Option<&str> {
     NAMES.contains(&name).then_some(name)
 }
 
-pub(super) fn field_type(owner: &str, field: &str) -> Option<Type> {
+pub(crate) fn field_type(owner: &str, field: &str) -> Option<Type> {
     Some(Type::parse(match (owner.strip_prefix("kubernetes.").unwrap_or(owner), field) {
         (owner, _) if is_object_type(owner) => "dyn",
         ("JSONPatch", "value") | ("AdmissionRequest", "options") => "dyn",

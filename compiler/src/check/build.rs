@@ -11,7 +11,7 @@ impl Term {
         Self::absent(Ty::Never)
     }
 
-    pub(super) fn absent(ty: Ty) -> Self {
+    pub(crate) fn absent(ty: Ty) -> Self {
         Self::new(Form::Absent, Vec::new(), ty)
     }
 
@@ -252,6 +252,12 @@ impl Each {
         Self { item: Term::variable(item_name, ty, nullable, Some((range.clone(), key.clone()))), range: range.clone(), key }
     }
 
+    /// Over a list that the compiler built, which holds no null.
+    pub(crate) fn of_values(range: &Term, key_name: &str, item_name: &str) -> Self {
+        let item = Term::variable(item_name, range.ty.element().unwrap_or(Ty::Any), false, None);
+        Self { range: range.clone(), key: Term::variable(key_name, Ty::Int, false, None), item }
+    }
+
     pub(crate) fn is_used_by(&self, term: &Term) -> bool {
         term.mentions(&self.key) || term.mentions(&self.item)
     }
@@ -270,7 +276,7 @@ impl Each {
         Term::new(Form::Loop(kind), parts, ty).in_map_order(kind == LoopKind::List && self.is_unordered())
     }
 
-    pub(super) fn is_unordered(&self) -> bool {
+    pub(crate) fn is_unordered(&self) -> bool {
         self.range.unordered || self.range.ty.is_map()
     }
 

@@ -112,7 +112,9 @@ impl Checker<'_> {
         }
         for binding in &mut bindings {
             binding.params = binding.params.take().or(shared.params.clone());
-            binding.actions = [&binding.actions, &shared.actions].into_iter().find(|actions| !actions.is_empty()).cloned().unwrap_or(vec!["Deny"]);
+            if binding.actions.is_empty() {
+                binding.actions = if shared.actions.is_empty() { vec!["Deny"] } else { shared.actions.clone() };
+            }
         }
         let kind = |binding: &Binding| binding.params.as_ref().map(|params| (params.resource.api_version.clone(), params.resource.kind.clone()));
         if let Some(odd) = bindings.iter().find(|binding| Some(kind(binding)) != bindings.first().map(kind)) {

@@ -28,7 +28,7 @@ fn may_be_equal(a: &Term, b: &Term) -> bool {
 }
 
 /// Whether one place may be the other or lie inside it. If so, how many steps `a` is deeper.
-pub(super) fn overlap(a: &Term, b: &Term) -> Option<isize> {
+pub(crate) fn overlap(a: &Term, b: &Term) -> Option<isize> {
     let (a, b) = (a.place()?, b.place()?);
     a.iter().zip(&b).all(|(a, b)| may_be_equal(a, b)).then_some(a.len() as isize - b.len() as isize)
 }
@@ -85,7 +85,10 @@ impl Checker<'_> {
                 self.superseded(earlier, later);
                 self.stale_read(earlier, later);
             }
-            writes.iter().take(index).for_each(|earlier| self.computed_list(earlier, later));
+            for earlier in writes.iter().take(index) {
+                self.computed_list(earlier, later);
+                self.mixed_identities(earlier, later, &writes);
+            }
         }
     }
 
@@ -129,6 +132,29 @@ impl Checker<'_> {
                 let found = Diagnostic::new(Code::StaleRead, term.span, "this reads the value from before the policy, not the one written above");
                 self.report(found.related(earlier.span, "written here").help("name the new value with `let`, and use that in both places"));
             }
+        }
+    }
+
+    /// With two notions of sameness, whether an item goes in would depend on a chain of earlier ones.
+    fn mixed_identities(&mut self, earlier: &Write, later: &Write, all: &[Write]) {
+        let (Action::Insert(a), Action::Insert(b)) = (&earlier.action, &later.action) else { return };
+        if !may_alias(&earlier.place, &later.place) {
+            return;
+        }
+        let leads_to = |each: &Each, write: &Write| write.place.lineage().into_iter().filter_map(Term::parent).any(|(owner, key)| *owner == each.range && *key == each.key);
+        let mut shared = earlier.frames.iter().zip(&later.frames).take_while(|(a, b)| a.is_same(b)).filter_map(|(frame, _)| frame.each());
+        if shared.any(|each| leads_to(each, earlier) != leads_to(each, later)) {
+            let found = Diagnostic::new(Code::Unsupported, later.span, "one loop reaches the same list both through its item and past it");
+            self.report(found.related(earlier.span, "the other way").help("put the two statements in separate loops"));
+        }
+        if a.by == b.by {
+            return;
+        }
+        let repeats = |write: &Write| write.frames.iter().filter_map(Frame::each).any(|each| !leads_to(each, write));
+        let in_loops = all.iter().any(|write| matches!(write.action, Action::Insert(_)) && may_alias(&write.place, &later.place) && repeats(write));
+        if in_loops || [a, b].iter().any(|insert| !a.item.is_same_item(&b.item, &insert.by).is(false)) {
+            let found = Diagnostic::new(Code::Unsupported, later.span, "items of one list are identified in two ways");
+            self.report(found.related(earlier.span, "the other way").help("give both statements the same `by`"));
         }
     }
 

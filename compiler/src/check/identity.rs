@@ -1,7 +1,7 @@
 //! When two list items are the same: by which fields, and in what form they are compared.
 
 use super::slot::Slot;
-use super::{Checker, Form, Term, Ty};
+use super::{Checker, Form, Presence, Term, Ty};
 use crate::admission::stored_part;
 use crate::diagnostic::{Code, Span};
 use crate::object::{Str, Value};
@@ -90,6 +90,34 @@ impl Checker<'_> {
         match filled(field, slot.builtin).filter(|_| !(field.required && field.fill.as_ref().is_some_and(Value::is_zero))) {
             Some(fill) => stored.or_else(fill),
             None => stored,
+        }
+    }
+}
+
+impl Term {
+    /// Whether two list items agree on the fields in `by`, or entirely if there are none.
+    pub(crate) fn is_same_item(&self, other: &Term, by: &[Str]) -> Term {
+        let differ = |name: &str| match (self.item_field(name), other.item_field(name)) {
+            (a, b) if a.form == Form::Absent || b.form == Form::Absent => a.presence().equals(&b.presence()).is(false),
+            (a, b) => a.equals(&b).is(false),
+        };
+        match by {
+            [] if self.is_record() && other.is_record() && self.members().filter_map(|(key, _)| key.as_text()).any(differ) => Term::truth(false),
+            [] => self.equals(other),
+            _ if by.iter().any(|name| differ(name)) => Term::truth(false),
+            _ => Term::all(by.iter().map(|name| self.item_field(name).equals(&other.item_field(name)))),
+        }
+    }
+
+    fn is_record(&self) -> bool {
+        matches!(self.bare().form, Form::Record { .. }) && self.members().all(|(key, _)| key.as_text().is_some())
+    }
+
+    fn item_field(&self, name: &str) -> Term {
+        match &self.ty {
+            _ if self.is_record() => self.members().find(|(key, _)| key.as_text() == Some(name)).map_or(Term::absent(Ty::Any), |(_, value)| value.clone()),
+            Ty::Struct(owner) if self.slot().is_some() && owner.field(name).is_some() => self.get(name),
+            _ => self.member(Term::text(name), Presence { optional: true, nullable: matches!(self.ty, Ty::Any) }, true, Ty::Any),
         }
     }
 }

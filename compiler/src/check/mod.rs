@@ -8,6 +8,7 @@ mod clauses;
 mod conflicts;
 mod conform;
 mod expressions;
+mod footprint;
 mod identity;
 mod kinds;
 mod operators;
@@ -25,7 +26,8 @@ mod writes;
 use std::sync::Arc;
 
 pub(crate) use build::Each;
-pub(crate) use conflicts::{are_exclusive, is_pinned, may_alias};
+pub(crate) use conflicts::{are_exclusive, is_pinned, may_alias, overlap};
+pub(crate) use footprint::{Footprint, Key, Read, Written};
 pub(crate) use presence::Facts;
 pub(crate) use scope::{Checker, Library, Unit};
 pub(crate) use term::{Form, LoopKind, Presence, Root, Scalar, Term};

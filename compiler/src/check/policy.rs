@@ -169,12 +169,12 @@ impl Checker<'_> {
     }
 
     /// A test's `expect`, and the two sides of it if it is a comparison.
-    pub(crate) fn expectation(&mut self, expression: &Expr, resource: &Arc<Resource>, params: Option<&Arc<Resource>>) -> Option<(Term, Vec<Term>)> {
+    pub(crate) fn expectation(&mut self, expression: &Expr, resource: &Arc<Resource>) -> Option<(Term, Vec<Term>)> {
         let errors = self.errors;
         self.steps = 0;
         self.subject = Some(Subject {
             resource: resource.clone(),
-            params: params.cloned(),
+            params: None,
             operations: Vec::new(),
             validating: false,
             always_has_old: false,

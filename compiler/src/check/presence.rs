@@ -8,7 +8,7 @@ impl Term {
         Term::all(self.guards())
     }
 
-    fn present(&self) -> Term {
+    pub(crate) fn present(&self) -> Term {
         Term::new(Form::Present, vec![self.clone()], Ty::Bool)
     }
 

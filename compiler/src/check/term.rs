@@ -148,7 +148,7 @@ impl Term {
         self.changed(|node| node.span = span)
     }
 
-    pub(super) fn typed(self, ty: Ty) -> Self {
+    pub(crate) fn typed(self, ty: Ty) -> Self {
         self.changed(|node| node.ty = ty)
     }
 
@@ -162,6 +162,15 @@ impl Term {
 
     pub(crate) fn variable(name: &str, ty: Ty, nullable: bool, origin: Option<(Term, Term)>) -> Self {
         Self::new(Form::Variable(Variable { identity: Rc::new(()), name: name.into(), nullable, origin }), Vec::new(), ty)
+    }
+
+    /// A new variable that is like this one.
+    pub(crate) fn twin(&self) -> Self {
+        self.clone().changed(|node| {
+            if let Form::Variable(variable) = &mut node.form {
+                variable.identity = Rc::new(());
+            }
+        })
     }
 
     /// Without the wrappers that change only how it is printed.

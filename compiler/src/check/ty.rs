@@ -86,7 +86,7 @@ impl Ty {
         }
     }
 
-    pub(super) fn is_text(&self) -> bool {
+    pub(crate) fn is_text(&self) -> bool {
         matches!(self, Self::String | Self::Enum(_) | Self::Quantity { .. })
     }
 

@@ -28,6 +28,7 @@ codes! {
     LimitExceeded = "E0105",
     DuplicateName = "E0106",
     BadAllow = "E0107",
+    BadSetting = "E0108",
     // Names and types
     UnknownName = "E0201",
     UnknownKind = "E0202",

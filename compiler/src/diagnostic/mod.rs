@@ -66,6 +66,12 @@ impl Sources {
         self.text(span.file).bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
     }
 
+    /// The line and column of an offset, counted from one and in characters.
+    pub(crate) fn position(&self, file: FileId, offset: usize) -> (usize, usize) {
+        let before = self.text(file).get(..offset).unwrap_or_default();
+        (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
+    }
+
     pub(crate) fn line_span(&self, file: FileId, line: usize) -> Span {
         let mut lines = self.text(file).split_inclusive('\n');
         let start: usize = lines.by_ref().take(line.saturating_sub(1)).map(str::len).sum();

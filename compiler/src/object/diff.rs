@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Step, Value, object, pointer, to_yaml};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::{Step, Value, pointer, to_yaml};
 
 /// One RFC 6902 operation. In a list of them, each index counts after the operations before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,14 +20,20 @@ impl Change {
             Self::Add(path, _) | Self::Replace(path, _) | Self::Remove(path) => path,
         }
     }
+}
 
-    pub(crate) fn to_value(&self) -> Value {
-        let path = pointer(self.path());
-        match self {
-            Self::Add(_, value) => object! { "op" => "add", "path" => path, "value" => value.clone() },
-            Self::Replace(_, value) => object! { "op" => "replace", "path" => path, "value" => value.clone() },
-            Self::Remove(_) => object! { "op" => "remove", "path" => path },
-        }
+impl Serialize for Change {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (op, value) = match self {
+            Self::Add(_, value) => ("add", Some(value)),
+            Self::Replace(_, value) => ("replace", Some(value)),
+            Self::Remove(_) => ("remove", None),
+        };
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("op", op)?;
+        map.serialize_entry("path", &pointer(self.path()))?;
+        value.into_iter().try_for_each(|value| map.serialize_entry("value", value))?;
+        map.end()
     }
 }
 
@@ -101,7 +109,8 @@ fn compare_lists(mut old: &[Value], mut new: &[Value], path: &mut Vec<Step>, fou
 
 /// The changed lines of the two values' YAML, each under the keys that lead to it. Empty if they are equal.
 pub(crate) fn text_diff(before: &Value, after: &Value) -> String {
-    let (before, after) = (to_yaml(before), to_yaml(after));
+    let (before, after) = super::secrets::masked(before, after);
+    let (before, after) = (to_yaml(&before), to_yaml(&after));
     let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
     let mut text = String::new();
     let mut unprinted_parents: Vec<&str> = Vec::new();
@@ -132,7 +141,7 @@ mod tests {
 
     fn patch(before: &str, after: &str) -> String {
         let [before, after] = [before, after].map(|text| Value::from_json(text).unwrap());
-        changes(&before, &after).iter().map(Change::to_value).collect::<Value>().to_string()
+        serde_json::to_string(&changes(&before, &after)).unwrap()
     }
 
     #[test]

@@ -1,22 +1,26 @@
 //! Kubernetes objects as plain values, and the text formats that carry them.
 
+mod chunks;
 mod diff;
 mod documents;
 mod json;
 mod locate;
 mod pointer;
 mod quantity;
+mod secrets;
 mod value;
 mod yaml_events;
 mod yaml_read;
 mod yaml_scalar;
 mod yaml_write;
 
+pub(crate) use chunks::{Chunk, Chunks};
 pub(crate) use diff::{Change, changes, text_diff};
 pub(crate) use documents::{Document, ReadError, decode_text, read_documents};
 pub(crate) use locate::locate;
 pub(crate) use pointer::{FieldPath, Step, escape_key, pointer};
 pub(crate) use quantity::Quantity;
+pub(crate) use secrets::without_secrets;
 pub(crate) use value::{List, Map, Str, Value, object};
 pub(crate) use yaml_write::to_yaml;
 

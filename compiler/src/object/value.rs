@@ -267,6 +267,12 @@ macro_rules! convert {
 convert!(bool => Bool, i64 => Int, i32 => Int, &str => String, String => String, Str => String);
 convert!(Map => Map, Vec<Value> => List);
 
+impl From<usize> for Value {
+    fn from(count: usize) -> Self {
+        Self::Int(count.try_into().unwrap_or(i64::MAX))
+    }
+}
+
 impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())

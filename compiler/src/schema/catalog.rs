@@ -143,11 +143,13 @@ impl Resource {
 pub(crate) struct Catalog {
     pub(crate) version: KubernetesVersion,
     custom: Vec<Arc<Resource>>,
+    /// The CRDs that the custom resources come from.
+    pub(crate) definitions: Vec<Value>,
 }
 
 impl Catalog {
     pub(crate) fn new(version: KubernetesVersion) -> Self {
-        Self { version, custom: Vec::new() }
+        Self { version, custom: Vec::new(), definitions: Vec::new() }
     }
 
     pub(crate) fn is_crd(object: &Value) -> bool {
@@ -160,11 +162,18 @@ impl Catalog {
         let resources = crd::resources(crd)?;
         self.custom.retain(|known| !resources.iter().any(|new| new.group == known.group && new.plural == known.plural));
         self.custom.extend(resources.into_iter().map(Arc::new));
+        self.definitions.retain(|known| known.at("metadata.name") != crd.at("metadata.name"));
+        self.definitions.push(crd.clone());
         Ok(())
     }
 
     /// Takes over the CRDs of `other` that this catalog lacks.
     pub(crate) fn extend(&mut self, other: &Catalog) {
+        for crd in &other.definitions {
+            if !self.definitions.iter().any(|known| known.at("metadata.name") == crd.at("metadata.name")) {
+                self.definitions.push(crd.clone());
+            }
+        }
         for resource in &other.custom {
             if !self.custom.iter().any(|known| known.is_same_endpoint(resource)) {
                 self.custom.push(resource.clone());

@@ -13,7 +13,7 @@ use std::ops::{Deref, RangeInclusive};
 use std::sync::Arc;
 
 pub(crate) use catalog::{Catalog, Operation, Resource};
-pub use version::KubernetesVersion;
+pub(crate) use version::KubernetesVersion;
 
 use crate::object::{Str, Value};
 

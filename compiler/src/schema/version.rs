@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 /// The Kubernetes release that policies are written for, such as `1.36`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct KubernetesVersion(u8);
+pub(crate) struct KubernetesVersion(u8);
 
 impl KubernetesVersion {
     /// Emitted CEL stays within what this release accepts.

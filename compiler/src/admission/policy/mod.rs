@@ -65,6 +65,10 @@ impl Policies {
         self.mutating.iter().chain(&self.validating).map(Arc::as_ref)
     }
 
+    pub(crate) fn unbound(&self) -> impl Iterator<Item = &Str> {
+        self.all().filter(|policy| policy.bindings.is_empty()).map(|policy| &policy.name)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.all().next().is_none()
     }

@@ -22,7 +22,7 @@ pub(super) use conversions::format_double;
 pub(super) use format::check_format_arguments;
 pub(super) use lists::sorted_by;
 pub(crate) use network::Cidr;
-pub(crate) use strings::go_quote;
+use strings::go_quote;
 pub(crate) use time::{Timestamp, parse_timestamp};
 pub(super) use time::{format_duration, format_timestamp};
 pub(crate) use url::Url;

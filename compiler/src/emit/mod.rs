@@ -1,0 +1,12 @@
+//! Checked policies to Kubernetes objects, and those to the files that a pipeline consumes.
+
+mod argocd;
+mod files;
+mod helm;
+mod objects;
+mod templates;
+
+pub(crate) use argocd::ignore_differences;
+pub(crate) use files::{Emitted, Format, files, is_generated, stream};
+pub(crate) use objects::{Conventions, objects};
+pub(crate) use templates::{OVERRIDABLE, Templates};

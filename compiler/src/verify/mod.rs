@@ -1,0 +1,21 @@
+//! Runs the emitted YAML: on the author's tests, and on objects that nobody wrote.
+
+mod case;
+mod coverage;
+mod explore;
+mod expectations;
+mod smallest;
+
+pub(crate) use case::{Suite, TestResult, run_test};
+pub(crate) use coverage::{Mark, Point, coverage, points};
+pub(crate) use explore::explore;
+pub(crate) use smallest::smallest;
+
+use crate::cel::{self, Environment, Place, Program};
+use crate::schema::KubernetesVersion;
+
+/// Compiles what [`crate::codegen::probe`] gives.
+fn compile_probe(source: &str) -> Result<Program, String> {
+    let environment = Environment { version: KubernetesVersion::OLDEST, place: Place::Policy, has_params: true, variables: None };
+    cel::compile(source, &environment).map_err(|error| error.message)
+}
