@@ -17,4 +17,9 @@ mod server;
 mod syntax;
 mod verify;
 
+/// Tests that need more than the command line shows.
+#[cfg(test)]
+#[path = "../tests/internal/mod.rs"]
+mod internal_tests;
+
 pub use cli::run;

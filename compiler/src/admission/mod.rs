@@ -29,7 +29,7 @@ pub(crate) use policy::{Finding, Policies, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 
 use crate::cel::{MapOrder, Program, Val};
-use crate::object::Value;
+use crate::object::{Value, changes, pointer};
 use crate::schema::Catalog;
 
 /// Everything that decides the answer, apart from the request.
@@ -72,9 +72,15 @@ impl Cluster<'_> {
         if mutation.run(outcome)? {
             plugins::mutate(&call, outcome)?;
             mutation.run(outcome)?;
-            defaults::prune(&mut outcome.object, &call.resource);
         }
-        let prepared = prepare::for_storage(&call, &outcome.object)?;
+        let mut kept = outcome.object.clone();
+        if outcome.changed() {
+            defaults::prune(&mut kept, &call.resource);
+            if let Some(lost) = changes(&outcome.object, &kept).first() {
+                outcome.note(format!("what policies leave at {} does not fit the CRD, so the server drops it when it stores the object", pointer(lost.path())));
+            }
+        }
+        let prepared = prepare::for_storage(&call, &kept)?;
         validation::validate(&call, &prepared, &mut outcome.notes)?;
         plugins::validate(&call, &prepared)?;
         validate::run(&call, &prepared, order, outcome)

@@ -96,10 +96,11 @@ impl<'a> Evaluation<'a> {
             }
             Node::Fallback { operands, unwraps } => {
                 let [first, fallback] = &**operands;
-                match self.optional(first)? {
-                    Some(found) if *unwraps => Ok(found),
-                    Some(found) => Ok(Some(found).into()),
-                    None => self.value(fallback),
+                match self.unwrapped(first)? {
+                    Ok(Some(found)) if !*unwraps => Ok(Some(found).into()),
+                    // cel-go passes on a value that is no optional.
+                    Ok(Some(found)) | Err(found) => Ok(found),
+                    Ok(None) => self.value(fallback),
                 }
             }
             Node::Call { function, arguments, resolved } => self.call(function, arguments, *resolved),
@@ -161,22 +162,26 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// The content of an optional. A path's is never wrapped in the first place.
     fn optional(&mut self, node: &Node) -> Result<Option<Val>, Fault> {
+        self.unwrapped(node)?.or_else(|_| no_overload())
+    }
+
+    /// The content of an optional, or else the value. A path's is never wrapped in the first place.
+    fn unwrapped(&mut self, node: &Node) -> Result<Result<Option<Val>, Val>, Fault> {
         let value = match node {
             Node::Path { base, steps, test: false } => {
                 self.cost += 1;
                 match self.path(base, steps, false)? {
                     (Some(found), false) => found,
-                    (found, _) => return Ok(found),
+                    (found, _) => return Ok(Ok(found)),
                 }
             }
             other => self.value(other)?,
         };
-        match value {
+        Ok(match value {
             Val::Optional(inner) => Ok(inner.map(Arc::unwrap_or_clone)),
-            _ => no_overload(),
-        }
+            other => Err(other),
+        })
     }
 
     fn entry<K>(&mut self, entry: &Entry<K>) -> Result<Option<Val>, Fault> {

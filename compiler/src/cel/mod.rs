@@ -17,8 +17,6 @@ mod types;
 mod value;
 
 #[cfg(test)]
-mod conformance;
-#[cfg(test)]
 mod tests;
 
 pub(crate) use access::{Access, Depth, Segment};

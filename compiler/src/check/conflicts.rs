@@ -83,6 +83,7 @@ impl Checker<'_> {
                 self.nested(earlier, later);
                 self.nested(later, earlier);
                 self.superseded(earlier, later);
+                self.race(earlier, later);
                 self.stale_read(earlier, later);
             }
             for earlier in writes.iter().take(index) {
@@ -104,6 +105,23 @@ impl Checker<'_> {
             let found = Diagnostic::new(Code::ConflictingWrites, inner.place.span, "this writes inside a place that the policy also replaces or removes");
             let help = "all writes apply together to the object as it arrived; put the value into the outer write, or use `if … else`";
             self.report(found.related(outer.span, "replaced or removed here").help(help));
+        }
+    }
+
+    /// Two statements in a loop over a map that can reach one place in different rounds.
+    fn race(&mut self, earlier: &Write, later: &Write) {
+        let shared = earlier.frames.iter().zip(&later.frames).take_while(|(a, b)| a.is_same(b)).filter_map(|(frame, _)| frame.each());
+        let varies = |each: &Each, write: &Write| {
+            let mut terms = write.frames.iter().map(|frame| frame.condition().or(frame.each().map(|inner| inner.range.clone()))).chain([Some(write.place.clone())]);
+            terms.any(|term| term.is_some_and(|term| each.is_used_by(&term)))
+        };
+        let mut unordered = shared.filter(|each| each.is_unordered() && !stay_in_round(earlier, later, each) && (varies(each, earlier) || varies(each, later)));
+        let is_plain = |write: &Write| matches!(write.action, Action::Insert(_)) || write.resized_list().is_none();
+        let compete = may_alias(&earlier.place, &later.place) && earlier.value() != later.value() && is_plain(earlier) && is_plain(later);
+        if let Some(each) = unordered.next().filter(|_| compete) {
+            let found = Diagnostic::new(Code::MapOrder, later.span, "which of two writes comes first depends on the order of a map's keys");
+            let found = found.related(earlier.span, "the other write").related(each.range.span, "the server walks this in random order");
+            self.report(found.help("give each statement a loop of its own"));
         }
     }
 

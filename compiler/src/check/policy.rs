@@ -151,6 +151,7 @@ impl Checker<'_> {
             let conditions = policy.clauses.iter().map(|clause| &clause.kind).filter_map(condition).collect();
             self.block(&policy.body);
             self.conflicts();
+            self.requirements.sort_by_key(|requirement| requirement.span);
             self.clear_stale_priority(resource);
             let (writes, requirements) = (std::mem::take(&mut self.writes), std::mem::take(&mut self.requirements));
             let mut operations = target.operations();

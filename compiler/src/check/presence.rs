@@ -72,6 +72,19 @@ impl Facts {
         facts
     }
 
+    /// What else is known in a round of a loop: the range is there, and so is the entry under the key.
+    pub(crate) fn in_round(&self, range: &Term, key: &Term) -> Self {
+        let range = match range.bare().shape() {
+            (Form::Coalesce, [range, empty]) if matches!(empty.bare().shape(), (Form::List { .. } | Form::Record { .. }, [])) => range,
+            _ => range,
+        };
+        let mut facts = self.given(&range.presence(), true);
+        if range.ty.is_map() && range.slot().is_some_and(|slot| !slot.element().is_nullable()) {
+            facts.learn(&range.known(key.clone(), Ty::Any).present(), true);
+        }
+        facts
+    }
+
     pub(crate) fn learn(&mut self, test: &Term, outcome: bool) {
         let test = test.bare();
         let mut present = |value: &Term| value.guards().iter().for_each(|guard| self.learn(guard, true));

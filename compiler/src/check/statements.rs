@@ -130,7 +130,7 @@ impl Checker<'_> {
             this.inside(looped.into_iter().chain(filter), body);
             this.locals.truncate(outer);
         };
-        let is_short_constant = range.constant().is_some() && (1..=MAX_UNROLLED_ITEMS).contains(&range.bare().parts.len());
+        let is_short_constant = !self.is_validating() && range.constant().is_some() && (1..=MAX_UNROLLED_ITEMS).contains(&range.bare().parts.len());
         if let Some(lists) = container_lists(&range).filter(|_| !self.is_validating()) {
             let mut before = Vec::new();
             for list in lists {
@@ -154,6 +154,8 @@ impl Checker<'_> {
                 run(self, None);
             }
         } else {
+            let is_named = matches!(range.form, Form::Named(_)) || range.slot().is_some();
+            let range = if is_named { range } else { range.clone().named(&format!("{}List", item.text)).at(range.span) };
             let each = self.bind(&range, key, item);
             run(self, Some(each));
         }

@@ -3,7 +3,7 @@
 use super::terms::Generator;
 use super::tree::{Cel, Node};
 use crate::cel::{Type, Val};
-use crate::check::{Facts, Form, Presence, Term};
+use crate::check::{Facts, Form, Presence, Term, Ty};
 
 fn own_presence(term: &Term) -> Presence {
     match &term.bare().form {
@@ -85,6 +85,8 @@ impl Generator<'_> {
         };
         match self.as_chain(value, facts) {
             Some(_) if facts.outcome(&value.presence()) == Some(false) => self.value(fallback, facts),
+            // The fallback must not make the checker sure of a type that the value may not have.
+            Some(chain) if matches!(value.ty, Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false }) => chain.or_value(self.value(fallback, facts).dynamic()),
             Some(chain) => chain.or_value(self.value(fallback, facts)),
             None => self.choose(&value.presence(), value, fallback, facts),
         }

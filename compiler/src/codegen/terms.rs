@@ -132,7 +132,8 @@ impl<'a> Generator<'a> {
     }
 
     fn comprehension(&mut self, kind: LoopKind, [range, key, item, filter, body]: [&Term; 5], facts: &Facts) -> Cel {
-        let (range, over_list) = (self.value(range, facts), matches!(key.ty, Ty::Int));
+        let (inside, over_list) = (facts.in_round(range, key), matches!(key.ty, Ty::Int));
+        let (range, facts) = (self.value(range, facts), &inside);
         let (range, key_type, item_type) = match settled(&range.ty) {
             _ if range.is_empty_list() && kind != LoopKind::MapEntry => return nothing(kind),
             Type::List(item) if over_list => (range, Type::Int, (*item).clone()),

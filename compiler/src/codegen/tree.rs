@@ -90,6 +90,15 @@ impl Cel {
         }
     }
 
+    fn literal(&self) -> Option<Val> {
+        match &*self.node {
+            Node::Text(text) => Some(Val::text(text.clone())),
+            Node::Word(word) => word.parse().map(Val::Int).ok().or_else(|| word.parse().map(Val::Double).ok().filter(|_| self.ty == Type::Double)),
+            Node::Call { name, arguments, .. } if name == "dyn" => arguments.first()?.literal(),
+            _ => None,
+        }
+    }
+
     pub(super) fn is(&self, truth: bool) -> bool {
         matches!(&*self.node, Node::Word(word) if word == if truth { "true" } else { "false" })
     }
@@ -112,6 +121,12 @@ impl Cel {
 
     /// A library function or an operator.
     pub(super) fn call(name: &str, is_method: bool, mut arguments: Vec<Cel>) -> Self {
+        // The server converts a literal while it compiles. If that fails, a guard keeps the call from being reached.
+        if let ("int" | "uint" | "double" | "bool" | "duration" | "timestamp", [only]) = (name, arguments.as_slice())
+            && only.literal().zip(Function::named(name)).is_some_and(|(value, function)| function.call(&[value]).is_err())
+        {
+            return Self::null().dynamic();
+        }
         let resolve = |arguments: &[Cel]| {
             let (types, mut known): (Vec<Type>, _) = (arguments.iter().map(|each| settled(&each.ty)).collect(), Substitution::default());
             Function::named(name)?.resolve(is_method, &types, &mut known).map(|(result, _)| known.finish(&result))
@@ -236,10 +251,13 @@ impl Cel {
 
     pub(super) fn member(self, key: Cel, by_name: bool, optional: bool) -> Self {
         let Some(ty) = self.member_type(&key, by_name) else { return self.dynamic().member(key, by_name, optional) };
-        let ty = if optional || matches!(self.ty, Type::Optional(_)) { Type::optional(ty) } else { ty };
+        let is_optional = optional || matches!(self.ty, Type::Optional(_));
+        let wrapped = |ty| if is_optional { Type::optional(ty) } else { ty };
         match &*key.node {
-            Node::Text(field) if by_name && is_field_name(field) => Self::new(Node::Select { owner: self, field: field.clone(), optional }, ty),
-            _ => Self::new(Node::Index { owner: self, key, optional }, ty),
+            Node::Text(field) if by_name && is_field_name(field) => Self::new(Node::Select { owner: self, field: field.clone(), optional }, wrapped(ty)),
+            // The checker leaves the type of such an entry open, and takes it from the first use.
+            _ if is_optional && settled(self.content_type()) == Type::Dyn => Self::new(Node::Index { owner: self, key, optional }, wrapped(FREE)),
+            _ => Self::new(Node::Index { owner: self, key, optional }, wrapped(ty)),
         }
     }
 
@@ -278,7 +296,7 @@ impl Entry {
     }
 }
 
-pub(super) fn is_field_name(name: &str) -> bool {
+fn is_field_name(name: &str) -> bool {
     let is_word = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     is_word && !matches!(name, "in" | "true" | "false" | "null")
 }

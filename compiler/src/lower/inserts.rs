@@ -6,6 +6,7 @@ use super::lists::Existing;
 use super::places::{maybe, narrow, pointer, segment};
 use super::steps::{Step, bind, collapsed, happens, interleaved, looping, under};
 use crate::check::{Action, Each, Frame, Insert, Term, Ty, Write};
+use crate::object::Str;
 
 /// Each statement, in the terms of the list that is being visited.
 pub(super) struct Inserts(Vec<(Vec<Frame>, Insert)>);
@@ -27,8 +28,13 @@ impl Inserts {
         self.0.iter().flat_map(|(frames, _)| frames).any(|frame| frame.each().is_some())
     }
 
+    /// Where there are loops, the checker has made sure that all statements have the same.
+    fn by(&self) -> &[Str] {
+        self.0.first().map_or(&[], |(_, insert)| &insert.by)
+    }
+
     fn same(&self, a: &Term, b: &Term) -> Term {
-        a.is_same_item(b, self.0.first().map_or(&[], |(_, insert)| &insert.by))
+        a.is_same_item(b, self.by())
     }
 
     /// The values of the statements for which `value` gives one, in the order in which they run.
@@ -64,12 +70,12 @@ impl Inserts {
 
     pub(super) fn steps(&self, visiting: &[Frame], existing: &Existing<'_>) -> Vec<Step> {
         if self.has_loops() {
-            return [true, false].into_iter().filter_map(|first| self.from_loops(visiting, existing, first)).collect();
+            return [true, false].into_iter().filter_map(|first| self.looped(visiting, existing, first)).collect();
         }
         let (mut prepended, mut appended) = (Vec::new(), Vec::new());
         for (index, (frames, Insert { item, by, first, .. })) in self.0.iter().enumerate() {
             let earlier = self.0.iter().take(index).map(|(frames, other)| happens(frames, other.item.is_same_item(item, by)));
-            let is_new = Term::some(earlier.chain([existing.has(|other| other.is_same_item(item, by))])).not();
+            let is_new = Term::some(earlier.chain([existing.has(item, by)])).not();
             let path = pointer(&existing.list, [Term::text(if *first { "/0" } else { "/-" })]);
             let frames = under(visiting, happens(frames, is_new));
             let step = Step::one(frames, Term::patch("add", path, Some(self.winner(index + 1, item))));
@@ -79,7 +85,7 @@ impl Inserts {
     }
 
     /// Inserts the items for one end of the list. Where both ends get some, each item carries its end along.
-    fn from_loops(&self, visiting: &[Frame], existing: &Existing<'_>, first: bool) -> Option<Step> {
+    fn looped(&self, visiting: &[Frame], existing: &Existing<'_>, first: bool) -> Option<Step> {
         self.0.iter().find(|(_, insert)| insert.first == first)?;
         let is_tagged = self.0.iter().any(|(_, insert)| insert.first != first);
         let tagged = |insert: &Insert| Term::record(vec![(Term::text("first"), Term::truth(insert.first)), (Term::text("item"), insert.item.clone())]);
@@ -90,7 +96,7 @@ impl Inserts {
             let item = item_of(&entry.item);
             let at_this_end = is_tagged.then(|| maybe(&entry.item, Term::text("first")).equals(&Term::truth(first)));
             let is_repeat = other.exists(Term::all([other.key.compare("<", entry.key.clone()), self.same(&item_of(&other.item), &item)]));
-            let is_new = Term::all(at_this_end.into_iter().chain([existing.has(|other| self.same(other, &item)).not(), is_repeat.not()]));
+            let is_new = Term::all(at_this_end.into_iter().chain([existing.has(&item, self.by()).not(), is_repeat.not()]));
             entry.collect(is_new, self.winner(0, &item))
         };
         let new = Each::of_values(&if entries.is_open() { bind("items", entries, new_items) } else { new_items(&entries) }, "n", "item");

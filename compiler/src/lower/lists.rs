@@ -4,6 +4,7 @@ use super::inserts::Inserts;
 use super::places::{aliasing, is_hit, loop_over, pointer, segment, visit};
 use super::steps::{Step, looping, under};
 use crate::check::{Action, Each, Frame, Term, Ty, Write, overlap};
+use crate::object::Str;
 use crate::schema::{Schema, Shape};
 
 /// Deepest first, while the indexes that lead to a list still hold.
@@ -55,10 +56,13 @@ impl Existing<'_> {
         }
     }
 
-    /// Whether an item that stays passes the test.
-    pub(super) fn has(&self, test: impl Fn(&Term) -> Term) -> Term {
+    /// Whether an item that stays is the same as this one.
+    pub(super) fn has(&self, item: &Term, by: &[Str]) -> Term {
+        if by.is_empty() && self.removals.is_empty() {
+            return item.is_in(self.list.or_empty());
+        }
         let each = self.each();
-        each.exists(Term::all([test(&each.item), is_hit(&each.item, &self.removals).not()]))
+        each.exists(Term::all([each.item.is_same_item(item, by), is_hit(&each.item, &self.removals).not()]))
     }
 
     fn change(&self, frames: &[Frame], inserts: &Inserts, rewritable: bool) -> Vec<Step> {

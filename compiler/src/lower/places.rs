@@ -127,9 +127,15 @@ pub(super) fn narrow(frames: &[Frame], place: &Term, target: &Term, rename: bool
             Frame::If { id, test, holds } => Frame::If { id: *id, test: test.substituted(&pairs), holds: *holds },
             Frame::Loop { id, each } => {
                 let leads_here = |(step, _): &&(&Term, &Term)| step.parent().is_some_and(|(owner, key)| *key == each.key && *owner == each.range);
+                let uses_key = |(step, _): &&(&Term, &Term)| each.range.ty.is_map() && step.parent().is_some_and(|(_, key)| *key == each.key);
                 if let Some((goal, (_, key))) = steps.iter().find(leads_here).and_then(|(_, goal)| Some((*goal, goal.parent()?))) {
                     pairs.extend([(each.key.clone(), key.clone()), (each.item.clone(), goal.clone())]);
                     Frame::If { id: *id, test: exists(goal), holds: true }
+                } else if let Some((_, key)) = steps.iter().find(uses_key).and_then(|(_, goal)| goal.parent()) {
+                    let (range, nullable) = (each.range.substituted(&pairs), !each.item.guards().is_empty());
+                    let entry = range.member(key.clone(), Presence { optional: false, nullable }, false, each.item.ty.clone());
+                    pairs.extend([(each.key.clone(), key.clone()), (each.item.clone(), entry)]);
+                    Frame::If { id: *id, test: key.is_in(range.or_empty()), holds: true }
                 } else {
                     let range = each.range.substituted(&pairs);
                     let [key, item] = [&each.key, &each.item].map(|variable| if rename { variable.twin() } else { variable.clone() });

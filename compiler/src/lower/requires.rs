@@ -34,7 +34,11 @@ pub(crate) fn changes_only_finalizers() -> Term {
     let metadata = |object: &Term| object.known(Term::text("metadata"), map.clone());
     let without = |owner: &Term, keys: &[&str]| {
         let each = Each { item: Term::variable("value", Ty::Any, false, None), ..Each::new(owner, None, "value") };
-        each.build(LoopKind::Map, each.key.is_in(Term::list(keys.iter().map(|key| Term::text(key)).collect())).not(), each.item.clone())
+        let is_left_out = match keys {
+            [only] => each.key.equals(&Term::text(only)),
+            _ => each.key.is_in(Term::list(keys.iter().map(|key| Term::text(key)).collect())),
+        };
+        each.build(LoopKind::Map, is_left_out.not(), each.item.clone())
     };
     let agree = |part: &dyn Fn(&Term) -> Term| part(&root(Root::Object)).equals(&part(&root(Root::Old)));
     Term::all([

@@ -27,7 +27,7 @@ pub(crate) struct Answer {
 }
 
 /// Without what the server draws at random or reads from the clock.
-fn comparable(object: &Value) -> Value {
+pub(crate) fn comparable(object: &Value) -> Value {
     let text = object.to_string();
     let random = text.match_indices(TOKEN_VOLUME).filter_map(|(at, _)| text.get(at..at + TOKEN_VOLUME.len() + 5)).filter(|name| !name.contains(['"', '\\']));
     let mut object = Value::from_json(&random.fold(text.clone(), |text, name| text.replace(name, TOKEN_VOLUME))).unwrap_or_default();

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 pub(crate) use client::{Client, path_of};
 pub(crate) use compare::Verdict;
+#[cfg(test)]
+pub(crate) use compare::comparable;
 
 use crate::object::Value;
 

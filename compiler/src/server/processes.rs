@@ -69,7 +69,7 @@ impl Processes {
             "--etcd-servers=http://127.0.0.1:{etcd_port} --secure-port={server_port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
              --tls-cert-file=cert.pem --tls-private-key-file=key.pem --endpoint-reconciler-type=none --anonymous-auth=false \
              --token-auth-file=tokens --authorization-mode={} --allow-privileged=true --service-cluster-ip-range=10.0.0.0/16 \
-             --service-account-issuer=https://127.0.0.1 --service-account-key-file=key.pem --service-account-signing-key-file=key.pem \
+             --service-account-issuer=https://127.0.0.1 --service-account-key-file=cert.pem --service-account-signing-key-file=key.pem \
              --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true --disable-admission-plugins={}",
             if uses_rbac { "RBAC" } else { "AlwaysAllow" },
             if builtin_plugins { "" } else { MUTATING_PLUGINS },

@@ -50,7 +50,7 @@ fn fault(policy: &Compiled, catalog: &Catalog, world: &World, outcome: &Outcome)
         return Some((Code::NotIdempotent, format!("a second run changes its own result:\n{diff}")));
     }
     if let Some(denial) = outcome.denial.as_ref().filter(|denial| denial.stage == Stage::Validation) {
-        return Some((Code::InvalidResult, denial.message.clone()));
+        return Some((Code::InvalidResult, denial.message.split(" (e.g.").next()?.to_owned()));
     }
     let descending = outcome.used_map_order.then(|| admit(world, Order { maps: MapOrder::Descending, ..Order::default() })).flatten();
     descending.filter(|other| !outcome.agrees_with(other)).map(|other| (Code::MapOrder, format!("two orders give:\n{}", text_diff(&outcome.object, &other.object))))

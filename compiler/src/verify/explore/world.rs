@@ -93,7 +93,11 @@ impl World {
     pub(super) fn is_valid(&self, catalog: &Catalog) -> bool {
         let is_admitted = |world: &World| world.admit(catalog, &Policies::default(), Order::default()).is_some_and(|outcome| outcome.denial.is_none());
         let stored = || World { object: self.old.clone(), old: self.old.clone(), ..self.clone() };
-        is_admitted(self) && (self.old.is_null() || is_admitted(&stored()))
+        let can_exist = |object: &Value| {
+            let resource = catalog.by_kind(object.field("apiVersion").text(), object.field("kind").text());
+            resource.is_none_or(|resource| is_admitted(&World { object: object.clone(), ..World::new(resource, Operation::Create, &[], 0) }))
+        };
+        is_admitted(self) && (self.old.is_null() || is_admitted(&stored())) && self.params.iter().chain([&self.namespace]).all(can_exist)
     }
 
     pub(super) fn parts(&mut self) -> impl Iterator<Item = &mut Value> {

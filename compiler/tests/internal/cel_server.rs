@@ -1,0 +1,59 @@
+//! Random CEL expressions, offline and on the server: the same refusals, failures, values and types.
+
+use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
+use super::grammar::Grammar;
+use super::{assert_none, scaled};
+use crate::admission::Policies;
+use crate::object::Value;
+
+const DATA: &str = "{i: 2, s: 'a,b', d: 1.5, b: true, 'n': null, empty: '', ints: [1, 2, 3], strs: [b, a], map: {a: 1}, mixed: [1, a, 2.5, null, [1], {a: 1}], nested: {a: {a: 1}}}";
+const BATCH: usize = 50;
+
+fn mutation(index: usize, expression: &str) -> Value {
+    let tagged = format!("[object.spec.free.data].map(o, [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]");
+    json_patch(format!("[JSONPatch{{op: 'add', path: '/spec/free/r{index}', value: {tagged}}}]"))
+}
+
+/// The expressions on which the two disagree, with both answers.
+pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<String> {
+    let (mut differences, mut accepted) = (Vec::new(), Vec::new());
+    for (index, expression) in expressions.iter().enumerate() {
+        let alone = policy("alone", "Ignore", vec![mutation(index, expression)]);
+        match (Policies::load(&alone, VERSION), bench.server.create_policy(&alone[0], "?dryRun=All")) {
+            (Ok(_), Ok(_)) => accepted.push((index, expression)),
+            (Ok(_), Err(reason)) => differences.push(format!("{expression}\n  only the server refuses it: {:.300}", reason.rsplit("\": ").next().unwrap())),
+            (Err(findings), Ok(_)) => differences.push(format!("{expression}\n  only we refuse it: {}", findings[0].message)),
+            (Err(_), Err(_)) => {}
+        }
+    }
+    println!("{} of {} expressions are accepted", accepted.len(), expressions.len());
+    let batch = |(number, batch): (usize, &[(usize, &String)])| policy(&format!("batch-{number}"), "Ignore", batch.iter().map(|(index, text)| mutation(*index, text)).collect());
+    let objects: Vec<Value> = accepted.chunks(BATCH).enumerate().flat_map(batch).collect();
+    bench.server.install(&objects).unwrap();
+    let policies = Policies::load(&objects, VERSION).unwrap();
+    for (number, batch) in accepted.chunks(BATCH).enumerate() {
+        let request = bench.request(widget(&format!("batch-{number}"), yaml(&format!("data: {DATA}"))));
+        let (ours, theirs) = (bench.cluster(&policies).admit(&request), bench.server.ask(&request));
+        assert_eq!(theirs.denial, None, "{batch:#?}");
+        for (index, expression) in batch {
+            let [ours, theirs] = [&ours.object, &theirs.object].map(|object| object.at(&format!("spec.free.r{index}")));
+            if ours != theirs {
+                differences.push(format!("{expression}\n  offline {ours}, on the server {theirs}"));
+            }
+        }
+    }
+    differences.sort_by_key(String::len);
+    differences
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn random_expressions_mean_the_same_on_the_server() {
+    let mut grammar = Grammar::new(include_str!("grammars/cel.txt"), 1);
+    let mut expressions = std::collections::BTreeSet::new();
+    while expressions.len() < scaled(3000) {
+        expressions.insert(grammar.expand("any", 2 + expressions.len() % 4));
+    }
+    let expressions: Vec<String> = expressions.into_iter().collect();
+    assert_none(&differences(&mut Bench::start(false), &expressions), expressions.len());
+}
