@@ -50,7 +50,7 @@ storage.v1.VolumeAttachment: {spec: {source: {persistentVolumeName: example}}}
 flowcontrol.v1.FlowSchema: {spec: {priorityLevelConfiguration: {}}}
 flowcontrol.v1.PriorityLevelConfiguration: {spec: {type: Limited, limited: {limitResponse: {type: Reject}}}}
 resource.v1.ResourceSlice: {spec: {allNodes: true}}
-apiregistration.v1.APIService: {metadata: {name: v1.example.com}, spec: {group: example.com, version: v1}}
+apiregistration.v1.APIService: {metadata: {name: v1.api.example.com}, spec: {group: api.example.com, version: v1}}
 apiextensions.v1.CustomResourceDefinition:
   metadata: {name: examples.example.com}
   spec:
@@ -58,3 +58,8 @@ apiextensions.v1.CustomResourceDefinition:
     scope: Namespaced
     names: {kind: Example, plural: examples}
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+certificates.v1.CertificateSigningRequest:
+  spec:
+    signerName: example.com/example
+    usages: [client auth]
+    request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHUk1FVUNBUUF3RWpFUU1BNEdBMVVFQXd3SFpYaGhiWEJzWlRBcU1BVUdBeXRsY0FNaEFFWGdoQStyQmJNRQpsMzdCQzZJYmR5ZlBmOTMwY01qZnpiSi83L2hCcTFSVW9BQXdCUVlESzJWd0EwRUEvd2NOWFZnTFIrRFBCT1JpCjcxM2k0SWpJbXo1dkg2WkFXQ1RUZi9xOTlIV0c0QWVPWXVWeTlDZUJjL2FoTFd1Z0lzVllEdjN6OStKNXVOK1UKRmNtckRBPT0KLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==

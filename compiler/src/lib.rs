@@ -9,7 +9,13 @@ mod cli;
 mod codegen;
 mod diagnostic;
 mod emit;
+mod format;
+mod import;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod lower;
+mod lsp;
 mod object;
 mod project;
 mod schema;

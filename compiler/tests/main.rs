@@ -1,1 +1,14 @@
+//! Tests that drive the `admitc` binary. Those that need other programs are ignored, and `.ci/run` runs them.
 
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod apply;
+mod architecture;
+mod compile;
+mod diagnostics;
+mod docs;
+mod library;
+mod out_folder;
+mod real_tools;
+mod support;
+mod testing;

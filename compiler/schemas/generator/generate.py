@@ -1,4 +1,4 @@
-"""Rewrites ../types.tsv and ../resources.tsv. Needs KUBEBUILDER_ASSETS, cargo and openssl."""
+"""Rewrites the tables in the folder above. Needs KUBEBUILDER_ASSETS, cargo and openssl."""
 
 from pathlib import Path
 
@@ -27,7 +27,9 @@ def main() -> None:
         refusals.probe(server, structs, resources)
     newer.add(structs, resources)
     folder = Path(__file__).resolve().parent.parent
-    (folder / "types.tsv").write_text(model.types_table(reachable(structs, [r.struct for r in resources])))
+    used = reachable(structs, [r.struct for r in resources])
+    (folder / "types.tsv").write_text(model.types_table(used))
+    (folder / "descriptions.tsv").write_text(model.descriptions_table(used))
     (folder / "resources.tsv").write_text(model.resources_table(resources))
 
 

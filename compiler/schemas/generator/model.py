@@ -1,4 +1,4 @@
-"""The rows of the two tables, and how they are written. The format is described in ../README.md."""
+"""The rows of the tables, and how they are written. The format is described in ../README.md."""
 
 import json
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ class Field:
     flags: set[str] = field(default_factory=set)
     fill: str = ""
     enum: list[str] = field(default_factory=list)
+    description: str = ""
 
     @property
     def element(self) -> str:
@@ -63,6 +64,12 @@ def types_table(structs: dict[str, Struct]) -> str:
             columns = ["", field_name, f.type, " ".join(sorted(f.flags)), f.fill, compact(f.enum) if f.enum else ""]
             lines.append("\t".join(columns).rstrip("\t"))
     return "\n".join(lines) + "\n"
+
+
+def descriptions_table(structs: dict[str, Struct]) -> str:
+    rows = ((f"{name}.{key}", f.description) for name, struct in structs.items() for key, f in struct.fields.items())
+    first_paragraphs = ((path, " ".join(text.split("\n\n")[0].split(" More info: ")[0].split())) for path, text in rows)
+    return "".join(sorted(f"{path}\t{text}\n" for path, text in first_paragraphs if text))
 
 
 def resources_table(resources: list[Resource]) -> str:

@@ -38,6 +38,7 @@ def type_of(schema: Json, definitions: dict[str, Json]) -> str:
 
 def field_of(schema: Json, required: bool, definitions: dict[str, Json]) -> Field:
     field = Field(type_of(schema, definitions), enum=schema.get("enum") or schema.get("items", {}).get("enum", []))
+    field.description = schema.get("description", "")
     if required:
         field.flags.add("required")
     if keys := schema.get("x-kubernetes-list-map-keys"):

@@ -15,6 +15,7 @@ TOO_PRECISE = "100u"
 
 # Defaults that depend on other fields or on the clock. They are written out in compiler/src/admission/defaults.
 CONDITIONAL = {
+    "apiextensions.v1.CustomResourceDefinitionSpec.conversion",
     "apps.v1.DaemonSetUpdateStrategy.rollingUpdate",
     "apps.v1.DeploymentStrategy.rollingUpdate",
     "apps.v1.RollingUpdateDaemonSet.maxSurge",

@@ -94,6 +94,10 @@ impl Decoder {
             | (Shape::Time | Shape::MicroTime, Value::Null)
             | (Shape::Any, _) => {}
             (Shape::Int32 | Shape::IntOrString, Value::Int(number)) if i32::try_from(*number).is_ok() => {}
+            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number)) if self.after_patch && Value::number(*number).as_int().is_some() => {
+                *value = Value::number(*number);
+                return self.typed(value, None, schema, path, owner);
+            }
             (Shape::Quantity, _) => *value = quantity(value)?.to_string().into(),
             (Shape::Bytes, Value::String(text)) => *text = canonical_base64(text)?.into(),
             (Shape::Time | Shape::MicroTime, Value::String(text)) => {
@@ -114,7 +118,10 @@ impl Decoder {
             }
             (Shape::Struct(definition), Value::Map(map)) => {
                 self.fields(map, before, definition, path)?;
-                defaults::fill(&definition.id, value);
+                // Image volumes are behind a feature gate until 1.35.
+                if self.version.minor() >= 35 || definition.id != "core.v1.ImageVolumeSource" {
+                    defaults::fill(&definition.id, value);
+                }
             }
             _ => return Err(mismatch(value, schema, path, owner)),
         }

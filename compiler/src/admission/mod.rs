@@ -74,9 +74,10 @@ impl Cluster<'_> {
             mutation.run(outcome)?;
         }
         let mut kept = outcome.object.clone();
-        if outcome.changed() {
-            defaults::prune(&mut kept, &call.resource);
-            if let Some(lost) = changes(&outcome.object, &kept).first() {
+        if !call.resource.is_builtin() && outcome.changed() {
+            defaults::drop_broken_metadata(&mut kept);
+            let pruned = stored_part(&kept, &call.resource.schema, false).unwrap_or_else(|_| kept.clone());
+            if let Some(lost) = changes(&outcome.object, &pruned).iter().find(|lost| outcome.object.lookup(lost.path()).is_some_and(|value| !value.is_zero())) {
                 outcome.note(format!("what policies leave at {} does not fit the CRD, so the server drops it when it stores the object", pointer(lost.path())));
             }
         }

@@ -131,6 +131,9 @@ fn complete(resource: &Resource, object: &mut Value) {
         "core.v1.Namespace" if !object.at("spec.finalizers").texts().any(|name| name == "kubernetes") => {
             object.place("spec.finalizers").push("kubernetes".into());
         }
+        "core.v1.LimitRange" => object.fill("metadata.name", UID),
+        // Its feature gate is off.
+        "core.v1.PersistentVolumeClaim" if !object.at("spec.dataSourceRef.namespace").is_zero() => object.unset("spec.dataSourceRef"),
         "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => allocate(object.entry("spec")),
         "apps.v1.DaemonSet" => {
             let generation = object.place("metadata.annotations").entry("deprecated.daemonset.template.generation");

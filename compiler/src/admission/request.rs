@@ -152,6 +152,12 @@ impl Request {
                 }
             }
         }
+        let owners = outcome.object.at("metadata.ownerReferences").items();
+        if owners.len() > 1 {
+            let mut seen = std::collections::HashSet::new();
+            let distinct: Value = owners.iter().filter(|owner| seen.insert(owner.to_string())).cloned().collect();
+            outcome.object.set("metadata.ownerReferences", distinct);
+        }
         if resource.schema.as_struct().is_none() {
             outcome.note(format!(
                 "there is no schema for {} {}, so it is taken as namespaced `{}`, with no defaults or validation; \

@@ -201,6 +201,12 @@ impl<'a> Checker<'a> {
             target.into_iter().chain(&call.args).map(|each| self.expression(each)).collect();
         self.inside_format = outside;
         let arguments = arguments?;
+        // The server takes the first argument for the pattern, as it is in the method.
+        if let ("matches", None, [(Node::Const(Val::String(text)), _), _]) = (name, target, arguments.as_slice())
+            && super::GoRegex::new(text).is_err()
+        {
+            return self.refuse(at, "invalid matches argument".to_owned());
+        }
         if let ("format", [(Node::Const(Val::String(template)), _), _], [IdedExpr { expr: Expr::List(list), .. }]) =
             (name, arguments.as_slice(), call.args.as_slice())
         {
@@ -232,13 +238,18 @@ impl<'a> Checker<'a> {
         let Some(function) = Function::find(name, self.environment) else {
             return self.undeclared(at, name);
         };
-        let (nodes, types): (Vec<Node>, Vec<Type>) = arguments.into_iter().unzip();
+        let (mut nodes, types): (Vec<Node>, Vec<Type>) = arguments.into_iter().unzip();
         let Some((result, resolved)) = function.resolve(is_method, &types, &mut self.types) else {
             let mut shown: Vec<String> = types.iter().map(|found| self.types.finish(found).to_string()).collect();
             let target = if is_method { format!("{}.", shown.remove(0)) } else { String::new() };
             let applied = format!("{target}({})", shown.join(", "));
             return self.refuse(at, format!("found no matching overload for '{name}' applied to '{applied}'"));
         };
+        if let ("string" | "int" | "uint" | "double" | "bool" | "bytes" | "duration" | "timestamp", [found]) = (name, types.as_slice())
+            && let Some(expected) = ["string", "int", "uint", "double", "bool"].into_iter().find(|each| self.types.resolve(found) == Type::parse(each))
+        {
+            nodes = nodes.into_iter().map(|node| if matches!(node, Node::Const(_)) { node } else { Node::Expecting(node.into(), expected) }).collect();
+        }
         let node = match (name, <[Node; 2]>::try_from(nodes)) {
             ("_[_]" | "_[?_]", Ok([base, key])) => {
                 if let Node::Const(key) = &key
@@ -270,6 +281,9 @@ impl<'a> Checker<'a> {
         let (node, found) = self.expression(member)?;
         let found = match found {
             Type::Optional(inner) if optional => (*inner).clone(),
+            Type::Dyn if optional && !self.inside_format => {
+                return self.refuse(member, "the server crashes while it checks a `?` member of type dyn; end the path in `.?field`".to_owned());
+            }
             Type::Dyn => Type::Dyn,
             other if optional => {
                 return self.refuse(member, format!("expected type 'optional({other})' but found '{other}'"));

@@ -30,6 +30,8 @@ pub(super) enum Cost {
     /// Compares a list's items with one another.
     Sorting,
     Selector,
+    /// As a regular expression of the size that the server notes for the format.
+    Format,
 }
 
 fn size(value: Option<&Val>) -> u64 {
@@ -46,6 +48,18 @@ fn size(value: Option<&Val>) -> u64 {
 /// In floats, as the server has it.
 fn pass(size: u64) -> u64 {
     (size as f64 * 0.1).ceil() as u64
+}
+
+fn pattern_size(format: Option<&Val>) -> u64 {
+    match format.and_then(Val::opaque) {
+        Some(Opaque::Format("dns1123Subdomain" | "dns1123SubdomainPrefix" | "qualifiedName")) => 60,
+        Some(Opaque::Format("labelValue")) => 40,
+        Some(Opaque::Format("uri")) => 1103,
+        Some(Opaque::Format("uuid")) => 70,
+        Some(Opaque::Format("byte")) => 84,
+        Some(Opaque::Format("date" | "datetime")) => 71,
+        _ => 30,
+    }
 }
 
 fn traversal(value: &Val) -> u64 {
@@ -73,6 +87,7 @@ impl Cost {
             Self::PassIfResolved | Self::Ordering | Self::Concatenation | Self::Membership => 1,
             Self::Contains => pass(size(first)) * pass(size(second)),
             Self::Regex => pass(size(first) + 1) * size(second).div_ceil(4),
+            Self::Format => pass(size(second) + 1) * pattern_size(first).div_ceil(4),
             Self::Join => pass(size(result) * 2),
             Self::Traversal => first.map_or(0, traversal),
             Self::Pairs(count) => 1 + size(first).saturating_mul(size(second)) * count,

@@ -47,6 +47,8 @@ pub(crate) enum Node {
         arguments: Vec<Node>,
         resolved: bool,
     },
+    /// The argument of a conversion, whose overload the checker chose for a value of this type.
+    Expecting(Box<Node>, &'static str),
     /// `in` with a constant list, which the server turns into a free lookup.
     InSet(Box<Node>, Val),
     List(Vec<Entry<()>>),
@@ -112,7 +114,7 @@ impl Node {
             Self::Logic { terms: nodes, .. } | Self::Call { arguments: nodes, .. } => nodes.iter().collect(),
             Self::Conditional(nodes) => nodes.iter().collect(),
             Self::Fallback { operands, .. } => operands.iter().collect(),
-            Self::InSet(item, _) => vec![item],
+            Self::InSet(item, _) | Self::Expecting(item, _) => vec![item],
             Self::List(items) => items.iter().map(|item| &item.value).collect(),
             Self::Map(entries) => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).collect(),
             Self::Struct { fields, .. } => fields.iter().map(|field| &field.value).collect(),

@@ -44,6 +44,8 @@ pub(crate) enum Opaque {
     Type(Str),
     Struct(Str, Vec<(Str, Val)>),
     Quantity(Quantity),
+    /// The result of `add` or `sub`. The server cannot take one on the right of `==`.
+    Sum(Quantity),
     Semver(semver::Version),
     Url(Url),
     Ip(IpAddr),
@@ -230,7 +232,7 @@ impl Val {
             Self::Opaque(value) => match &**value {
                 Opaque::Type(_) => "type",
                 Opaque::Struct(name, _) => name,
-                Opaque::Quantity(_) => "kubernetes.Quantity",
+                Opaque::Quantity(_) | Opaque::Sum(_) => "kubernetes.Quantity",
                 Opaque::Semver(_) => "kubernetes.Semver",
                 Opaque::Url(_) => "kubernetes.URL",
                 Opaque::Ip(_) => "net.IP",
@@ -298,7 +300,7 @@ impl Opaque {
                 a == b && fields.len() == others.len() && fields.iter().all(has)
             }
             (Self::Type(_) | Self::Struct(..), _) => false,
-            (Self::Quantity(a), Some(Self::Quantity(b))) => a == b,
+            (Self::Quantity(a) | Self::Sum(a), Some(Self::Quantity(b))) => a == b,
             (Self::Semver(a), Some(Self::Semver(b))) => a.cmp_precedence(b).is_eq(),
             (Self::Url(a), Some(Self::Url(b))) => a == b,
             (Self::Ip(a), Some(Self::Ip(b))) => a == b,

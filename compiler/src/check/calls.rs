@@ -1,12 +1,12 @@
 //! Checks calls: macros, the author's functions, `image` and Kubernetes' CEL library.
 
-use super::{Checker, Each, Form, LoopKind, Term, Ty};
+use super::{Checker, Each, Form, LoopKind, Sight, Term, Ty};
 use crate::cel::{Function, GoRegex, Substitution, Type, Val};
 use crate::diagnostic::{Code, Span, did_you_mean};
 use crate::schema::KubernetesVersion;
 use crate::syntax::{Expr, ExprKind, Name};
 
-const MACROS: [&str; 9] = ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap", "transformMapEntry"];
+pub(super) const MACROS: [&str; 9] = ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap", "transformMapEntry"];
 const OPTIONAL_FUNCTIONS: [&str; 7] = ["orValue", "or", "hasValue", "value", "optMap", "optFlatMap", "unwrapOpt"];
 const IGNORE_ORDER: [&str; 7] = ["size", "sum", "min", "max", "sets.contains", "sets.equivalent", "sets.intersects"];
 const HAS_REGISTRY: &str = "^(localhost|[^/@]*[.:A-Z][^/@]*)/";
@@ -26,6 +26,7 @@ impl Checker<'_> {
         let qualified = namespace.map(|prefix| format!("{prefix}.{text}")).filter(|name| Function::named(name).is_some());
         let receiver = target.filter(|_| qualified.is_none());
         if let Some((unit, definition)) = self.definition(text).filter(|_| target.is_none()) {
+            self.notice(span, |_| Sight::Name { known: Vec::new(), term: Term::error(), definition: Some(definition.name.span) });
             let wanted = definition.parameters.as_ref().map(Vec::len);
             if wanted != Some(arguments.len()) {
                 let help = wanted.map_or("it is a constant; drop the parentheses".to_owned(), |count| format!("it takes {count}"));

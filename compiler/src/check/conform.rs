@@ -3,7 +3,7 @@
 use base64::Engine;
 
 use super::slot::{Slot, TextRule};
-use super::{Checker, Form, LoopKind, Term, Ty};
+use super::{Checker, Form, LoopKind, Sight, Term, Ty};
 use crate::cel::{Type, Val, parse_timestamp};
 use crate::diagnostic::{Code, did_you_mean};
 use crate::object::{Quantity, Value};
@@ -83,6 +83,7 @@ impl Checker<'_> {
         let (definition, errors) = (slot.schema.as_struct(), self.errors);
         let (mut parts, mut required) = (Vec::new(), Vec::new());
         for (key, value) in literal.members() {
+            self.notice(key.span, |_| Sight::Member(slot.ty()));
             let field = definition.zip(key.as_text()).and_then(|(owner, name)| owner.field(name)).filter(|field| field.exists_in(self.catalog.version));
             let value = match (definition, field, key.as_text()) {
                 (Some(owner), Some(field), _) => self.conform(value, &Slot::field(owner, field), whole),
@@ -158,6 +159,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn one_of(&mut self, value: &Term, allowed: &[Value]) {
+        if !allowed.is_empty() && value.as_scalar().is_some() {
+            self.notice(value.span, |_| Sight::Values(allowed.to_vec()));
+        }
         if let Some(constant) = value.constant().filter(|constant| !allowed.is_empty() && !allowed.contains(constant) && constant.as_str() != Some("")) {
             let all = allowed.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");
             let suggestion = did_you_mean(constant.text(), allowed.iter().map(Value::text)).map(|text| text + " ").unwrap_or_default();

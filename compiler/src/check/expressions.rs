@@ -1,6 +1,6 @@
 //! Checks literals, paths and conditionals.
 
-use super::{Checker, Form, Presence, Root, Term, Ty};
+use super::{Checker, Form, Presence, Root, Sight, Term, Ty};
 use crate::cel::Val;
 use crate::diagnostic::{Code, Span, did_you_mean};
 use crate::object::Quantity;
@@ -175,6 +175,9 @@ impl Checker<'_> {
             return self.refuse(Code::FieldNotInVersion, span, message, format!("{when}; see `--kubernetes`"));
         }
         let names = || owner.fields().iter().filter(|field| field.exists_in(version)).map(|field| field.name.as_str());
+        if owner.id == "request" && matches!(name, "object" | "oldObject") {
+            return self.refuse(Code::UnknownField, span, format!("`request` has no field `{name}`"), "the object's fields are in scope: write `metadata.name`, or `old.metadata.name`");
+        }
         let nested = owner.fields().iter().find(|field| field.schema.field(name).is_some());
         let help = did_you_mean(name, names()).or(nested.map(|field| format!("did you mean `{}.{name}`?", field.name)));
         let help = help.unwrap_or_else(|| format!("its fields are {}", names().collect::<Vec<_>>().join(", ")));
@@ -182,6 +185,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn field(&mut self, owner: &Term, name: &str, span: Span) -> Term {
+        self.notice(span, |_| Sight::Member(owner.ty.clone()));
         let key = Term::text(name).at(span);
         match &owner.ty {
             Ty::Never => Term::error(),

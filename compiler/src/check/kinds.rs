@@ -25,6 +25,7 @@ impl Checker<'_> {
     /// Every served version, unless one is named. Empty after an error.
     pub(crate) fn resources(&mut self, kind: &KindName) -> Vec<Arc<Resource>> {
         let (catalog, span) = (self.catalog, kind.name.span);
+        self.notice(span, |_| super::Sight::Kind);
         let (name, subresource) = kind.name.text.split_once('/').unwrap_or((&kind.name.text, ""));
         let version = kind.api_version.as_ref().map(|version| &version.text);
         let named = || catalog.kinds().filter(|resource| resource.kind == name);

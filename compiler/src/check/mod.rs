@@ -17,6 +17,7 @@ mod presence;
 mod requires;
 mod scope;
 mod selector;
+mod sight;
 mod slot;
 mod statements;
 mod term;
@@ -30,6 +31,7 @@ pub(crate) use conflicts::{are_exclusive, is_pinned, may_alias, overlap};
 pub(crate) use footprint::{Footprint, Key, Read, Written};
 pub(crate) use presence::Facts;
 pub(crate) use scope::{Checker, Library, Unit};
+pub(crate) use sight::Sight;
 pub(crate) use term::{Form, LoopKind, Presence, Root, Scalar, Term};
 pub(crate) use ty::Ty;
 

@@ -87,7 +87,10 @@ impl Checker<'_> {
 
     fn equality(&mut self, a: &Term, b: &Term) -> Term {
         if a.ty.is_quantity() || b.ty.is_quantity() {
-            return self.quantity(a).equals(&self.quantity(b));
+            // The server's `==` fails on a sum of quantities.
+            let (a, b) = (self.quantity(a), self.quantity(b));
+            let both_absent = Term::all([a.presence().not(), b.presence().not()]);
+            return Term::some([both_absent, a.method("compareTo", vec![b], Ty::Int).equals(&Term::int(0))]);
         }
         for (one, other) in [(a, b), (b, a)] {
             self.needs_order(one);

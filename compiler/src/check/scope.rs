@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{Form, Frame, Presence, Requirement, Root, Term, Ty, Write};
+use super::{Form, Frame, Presence, Requirement, Root, Sight, Term, Ty, Write};
 use crate::diagnostic::{Code, Diagnostic, Sources, Span, did_you_mean};
 use crate::object::{Str, Value, read_documents};
 use crate::schema::{Catalog, Field, Operation, Resource, Schema, Shape, Struct, StructRef, builtin_schema};
@@ -65,6 +65,8 @@ pub(crate) struct Checker<'a> {
     pub(super) requirements: Vec<Requirement>,
     pub(super) steps: usize,
     pub(super) depth: usize,
+    /// Set while an editor asks about one position.
+    pub(super) cursor: Option<super::sight::Cursor>,
     expanding: Vec<&'a Definition>,
     constants: HashMap<Span, Term>,
 }
@@ -72,7 +74,7 @@ pub(crate) struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub(crate) fn new(library: Library<'a>, unit: usize, catalog: &'a Catalog, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
         let (locals, frames, writes, requirements, expanding, constants) = Default::default();
-        Self { library, catalog, diagnostics, errors: 0, unit, locals, subject: None, frames, writes, requirements, steps: 0, depth: 0, expanding, constants }
+        Self { library, catalog, diagnostics, errors: 0, unit, locals, subject: None, frames, writes, requirements, steps: 0, depth: 0, cursor: None, expanding, constants }
     }
 
     /// A body is checked for each kind, and one report of a mistake is enough.
@@ -172,7 +174,30 @@ impl<'a> Checker<'a> {
         self.refuse(Code::WrongType, at, message, "write the value as YAML, such as `3`, `true` or `[a, b]`")
     }
 
+    /// The names in scope, innermost last.
+    fn names(&self) -> Vec<Str> {
+        let schema = self.subject.as_ref().and_then(|subject| subject.resource.schema.as_struct());
+        let mut known: Vec<Str> = schema.iter().flat_map(|schema| schema.fields()).map(|field| field.name.clone()).collect();
+        if let Some(subject) = &self.subject {
+            let pod = subject.resource.pod_path().map(|_| ["pod", "containers"]).into_iter().flatten();
+            known.extend(["object", "old", "request", "namespace"].into_iter().chain(pod).chain(subject.params.as_ref().map(|_| "params")).map(Str::from));
+        }
+        known.extend(self.library.definitions(self.unit).map(|(_, definition)| definition.name.text.clone()));
+        known.extend(self.locals.iter().map(|(local, _)| local.clone()));
+        known
+    }
+
     pub(super) fn name(&mut self, name: &str, span: Span) -> Term {
+        let term = self.look_up(name, span);
+        self.notice(span, |this| {
+            let is_local = this.locals.iter().any(|(local, _)| local == name);
+            let definition = this.definition(name).filter(|_| !is_local).map(|(_, definition)| definition.name.span);
+            Sight::Name { known: this.names(), term: term.clone(), definition }
+        });
+        term
+    }
+
+    fn look_up(&mut self, name: &str, span: Span) -> Term {
         if let Some((_, value)) = self.locals.iter().rfind(|(local, _)| local == name) {
             return value.clone();
         }
@@ -183,15 +208,12 @@ impl<'a> Checker<'a> {
         if let Some(found) = subject.as_ref().and_then(|subject| self.built_in_name(subject, name, span)) {
             return found;
         }
-        let mut known: Vec<Str> = self.locals.iter().map(|(local, _)| local.clone()).collect();
-        known.extend(self.library.definitions(self.unit).map(|(_, definition)| definition.name.text.clone()));
-        let schema = subject.as_ref().and_then(|subject| subject.resource.schema.as_struct());
-        known.extend(schema.iter().flat_map(|schema| schema.fields()).map(|field| field.name.clone()));
-        known.extend(schema.iter().flat_map(|_| ["object", "old", "params", "request", "namespace", "pod", "containers"]).map(Str::from));
+        let (known, schema) = (self.names(), subject.as_ref().and_then(|subject| subject.resource.schema.as_struct()));
         let help = match (name, did_you_mean(name, known.iter().map(Str::as_str).filter(|other| *other != name))) {
             _ if self.definition(name).is_some() => format!("it is a function; call it as `{name}(…)`"),
             ("oldObject", _) => "write `old`".to_owned(),
             ("namespaceObject", _) => "write `namespace`".to_owned(),
+            ("yes" | "no" | "on" | "off" | "True" | "False", _) => "write `true` or `false`".to_owned(),
             ("variables", _) => "name a value with `let`, and use it by that name".to_owned(),
             ("labels" | "annotations" | "name", _) if schema.is_some() => format!("did you mean `metadata.{name}`?"),
             (_, Some(suggestion)) => suggestion,

@@ -42,7 +42,7 @@ impl Ty {
         Self::Cel(Type::named("Quantity"))
     }
 
-    pub(super) fn of(schema: &Schema, builtin: bool) -> Self {
+    pub(crate) fn of(schema: &Schema, builtin: bool) -> Self {
         match &schema.shape {
             Shape::String if !schema.allowed.is_empty() => Self::Enum(schema.allowed.clone()),
             Shape::String | Shape::Bytes | Shape::Time | Shape::MicroTime => Self::String,

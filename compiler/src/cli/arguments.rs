@@ -51,11 +51,37 @@ pub(super) enum Command {
     /// Show what admission would do to objects
     #[command(after_help = "Examples:\n  admitc apply --policy policies pod.yaml\n  kubectl get pods -A -o yaml | admitc apply --policy policies --summary")]
     Apply(Box<Apply>),
+    /// Format rule files in place
+    #[command(after_help = "Example:\n  admitc fmt --check policies")]
+    Fmt {
+        /// Rule files, folders to search for them, or - for standard input
+        #[arg(value_name = "PATH", default_value = ".")]
+        paths: Vec<PathBuf>,
+        /// Write nothing, show what would change, and exit with 1 if anything would
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print Kyverno or Gatekeeper mutations as rules
+    #[command(after_help = "Example:\n  admitc import policy.yaml --tests kyverno-test.yaml > policy.admit")]
+    Import(Import),
+    /// Run the language server on standard input and output
+    #[command(after_help = "Example, in Neovim:\n  vim.lsp.start({ name = 'admitc', cmd = { 'admitc', 'lsp' } })")]
+    Lsp {
+        /// Some clients pass this
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Start a project
     #[command(after_help = "Example:\n  admitc init && admitc compile")]
     Init {
         #[arg(default_value = ".")]
         folder: PathBuf,
+    },
+    /// Give the reason for an error or warning, with a wrong and a fixed example
+    #[command(after_help = "Example:\n  admitc explain E0203")]
+    Explain {
+        /// Without one, list them all
+        code: Option<String>,
     },
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(admitc completions bash)")]
@@ -198,6 +224,16 @@ pub(super) struct Apply {
     /// Also send each object to a throw-away kube-apiserver, and exit with 2 if its answer differs
     #[arg(long)]
     pub(super) server: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Import {
+    /// Kyverno policies or Gatekeeper mutators, folders of them, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub(super) files: Vec<PathBuf>,
+    /// Also turn the cases of a kyverno-test.yaml into tests [default: the one beside the first FILE]
+    #[arg(long, value_name = "FILE", num_args = 0..=1)]
+    pub(super) tests: Option<Option<PathBuf>>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

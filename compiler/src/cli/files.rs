@@ -52,6 +52,12 @@ pub(super) fn find(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Str
     Ok(found)
 }
 
+/// As [`find`], with `-` for standard input left as it is.
+pub(super) fn find_all(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
+    let found = paths.iter().map(|path| if path == Path::new("-") { Ok(vec![path.clone()]) } else { find(path, extensions) });
+    Ok(found.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
 pub(super) fn read(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| cannot("read", path, &error))?;

@@ -37,6 +37,8 @@ pub(super) struct Loader {
     /// None while a file's imports are being read.
     units: HashMap<PathBuf, Option<usize>>,
     schemas: HashMap<PathBuf, Catalog>,
+    /// Texts that an editor holds, which win over the files.
+    open: HashMap<PathBuf, String>,
 }
 
 fn identity(path: &Path) -> PathBuf {
@@ -64,6 +66,17 @@ pub(super) fn load(paths: &[PathBuf], inputs: Inputs, settings: &Settings) -> Re
     }
     loaded.check_constants(settings)?;
     Ok(loaded)
+}
+
+/// The project of one file. Its last unit is that file.
+pub(super) fn for_editor(path: &Path, open: &[(&Path, &str)], settings: &Settings) -> Result<Project, String> {
+    let config = Config::load(&[files::folder_of(path).to_owned()], settings).map_err(|stop| match stop {
+        Stop::Unusable(message) => message,
+        Stop::Reported(_) => "admitc.toml has a mistake; `admitc check` shows it".to_owned(),
+    })?;
+    let mut loader = Loader::new(&config)?;
+    loader.open = open.iter().map(|(path, text)| (identity(path), (*text).to_owned())).collect();
+    loader.input(path).map(|()| loader.project)
 }
 
 impl Loaded {
@@ -103,7 +116,7 @@ impl Loader {
             conventions: config.conventions.clone(),
             diagnostics: Vec::new(),
         };
-        let mut loader = Self { project, paths: Vec::new(), texts: HashMap::new(), units: HashMap::new(), schemas: HashMap::new() };
+        let mut loader = Self { project, paths: Vec::new(), texts: HashMap::new(), units: HashMap::new(), schemas: HashMap::new(), open: HashMap::new() };
         for path in config.schemas.iter().rev() {
             let found = loader.schema(path)?;
             loader.project.catalog.extend(&found);
@@ -125,7 +138,8 @@ impl Loader {
         if let Some(known) = self.texts.get(&identity(path)) {
             return Ok(*known);
         }
-        let file = self.project.sources.add(files::shown(path), files::read(path)?);
+        let text = self.open.remove(&identity(path)).map_or_else(|| files::read(path), Ok)?;
+        let file = self.project.sources.add(files::shown(path), text);
         self.texts.insert(identity(path), file);
         Ok(file)
     }

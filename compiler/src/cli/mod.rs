@@ -4,7 +4,10 @@ mod apply;
 mod arguments;
 mod compile;
 mod config;
+mod explain;
 mod files;
+mod fmt;
+mod import;
 mod init;
 mod load;
 mod out_folder;
@@ -52,7 +55,11 @@ fn dispatch(Arguments { settings, command }: Arguments) -> Result<Status, Stop> 
         Command::Check(arguments) => compile::check(&arguments, &settings),
         Command::Test(arguments) => test::run(&arguments, &settings),
         Command::Apply(arguments) => apply::run(&arguments, &settings),
+        Command::Fmt { paths, check } => fmt::run(&paths, check),
+        Command::Import(arguments) => import::run(&arguments, &settings),
+        Command::Lsp { stdio: _ } => Ok(crate::lsp::serve(&|path, open| load::for_editor(path, open, &settings)).map(|()| Status::Fine)?),
         Command::Init { folder } => init::run(&folder),
+        Command::Explain { code } => explain::run(code.as_deref()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "admitc", &mut script);

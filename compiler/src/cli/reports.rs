@@ -86,7 +86,8 @@ pub(super) fn findings(loaded: &Loaded, build: &Build, format: Findings) -> Resu
         Findings::Sarif => terminal::print(&sarif(sources, &all))?,
     }
     if !all.is_empty() {
-        terminal::tell(&format!("{}, {}\n", counted(errors, "error"), counted(all.len() - errors, "warning")));
+        let first = all.first().map_or("", |found| found.code.name());
+        terminal::tell(&format!("{}, {}; `admitc explain {first}` tells more\n", counted(errors, "error"), counted(all.len() - errors, "warning")));
     }
     Ok(match errors > 0 || (loaded.config.deny_warnings && !all.is_empty()) {
         _ if all.iter().any(|found| found.code == Code::BadDocument && loaded.project.handwritten.iter().any(|input| input.file == found.span.file)) => Status::Unusable,

@@ -34,13 +34,13 @@ fn member_parts(term: &Term) -> Option<(&Term, &Term, bool)> {
 
 impl Generator<'_> {
     /// The path with `?` at each step that may find nothing. Its type says whether there is such a step.
-    fn chain(&mut self, path: &Term, facts: &Facts, ends_in_test: bool) -> Cel {
+    fn chain(&mut self, path: &Term, facts: &Facts) -> Cel {
         let mut steps = Vec::new();
         let mut base = path;
         while let Some((owner, key, by_name)) = member_parts(base) {
             let is_unsure = |term: &Term| facts.outcome(&term.present()) != Some(true);
             let optional = (own_presence(base).optional && is_unsure(base)) || (own_presence(owner).nullable && is_unsure(owner));
-            steps.push((self.value(key, facts), by_name, optional && !(ends_in_test && steps.is_empty())));
+            steps.push((self.value(key, facts), by_name, optional));
             base = owner;
         }
         let follow = |base: Cel| {
@@ -56,11 +56,11 @@ impl Generator<'_> {
     pub(super) fn as_chain(&mut self, term: &Term, facts: &Facts) -> Option<Cel> {
         let is_own = |doubt: &Term| matches!(doubt.shape(), (Form::Present, [path]) if term.goes_through(path));
         let is_plain = member_parts(term).is_some() && !own_presence(term).nullable && facts.doubts(term).iter().all(is_own);
-        is_plain.then(|| self.chain(term, facts, false)).filter(|chain| matches!(chain.ty, Type::Optional(_)))
+        is_plain.then(|| self.chain(term, facts)).filter(|chain| matches!(chain.ty, Type::Optional(_)))
     }
 
     pub(super) fn is_present(&mut self, path: &Term, facts: &Facts) -> Cel {
-        let chain = self.chain(path, facts, false);
+        let chain = self.chain(path, facts);
         let is_optional = matches!(chain.ty, Type::Optional(_));
         if own_presence(path).nullable {
             let value = if is_optional { chain.or_value(Cel::null()) } else { chain };
@@ -68,7 +68,7 @@ impl Generator<'_> {
         }
         match &*chain.node {
             _ if !is_optional => Cel::truth(true),
-            Node::Select { .. } => Cel::typed_call(None, "has", vec![self.chain(path, facts, true)], Type::Bool),
+            Node::Select { owner, field, .. } => Cel::has(owner.clone(), field),
             Node::Index { owner, key, .. }
                 if !matches!(owner.ty, Type::Optional(_)) && path.parent().is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable) =>
             {

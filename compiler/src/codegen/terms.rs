@@ -1,7 +1,7 @@
 //! Terms to CEL. What is already known at each point is not tested again.
 
 use super::scope::Scope;
-use super::tree::{Cel, Entry, settled};
+use super::tree::{Cel, Entry, is_open, settled};
 use crate::cel::Type;
 use crate::check::{Facts, Form, LoopKind, Root, Scalar, Term, Ty};
 
@@ -50,6 +50,8 @@ impl<'a> Generator<'a> {
             (Form::Not, [inner]) => self.value(inner, facts).not(),
             (Form::And | Form::Or, terms) => self.logic(term.form == Form::Or, terms, facts),
             (Form::Equal, [a, b]) => self.equal(a, b, facts),
+            (Form::Conditional, [test, then, otherwise]) if then.presence().is(false) => self.value(otherwise, &facts.given(test, false)),
+            (Form::Conditional, [test, then, otherwise]) if otherwise.presence().is(false) => self.value(then, &facts.given(test, true)),
             (Form::Conditional, [test, then, otherwise]) => self.choose(test, then, otherwise, facts),
             (Form::List { whole }, items) => Cel::list(self.entries(items.iter().map(|item| (None, item, *whole)), facts)),
             (Form::Record { required }, _) => {
@@ -59,8 +61,7 @@ impl<'a> Generator<'a> {
             (Form::Patch(op), parts) => {
                 Cel::patch(["op", "path", "value"].into_iter().zip([Cel::text(op)].into_iter().chain(self.values(parts, facts))))
             }
-            // An absent term has no value, so its guards keep this from being evaluated.
-            _ => Cel::null().dynamic(),
+            _ => Cel::unreached(),
         }
     }
 
@@ -136,6 +137,7 @@ impl<'a> Generator<'a> {
         let (range, facts) = (self.value(range, facts), &inside);
         let (range, key_type, item_type) = match settled(&range.ty) {
             _ if range.is_empty_list() && kind != LoopKind::MapEntry => return nothing(kind),
+            _ if is_open(&range.ty) => (range.dynamic(), Type::Dyn, Type::Dyn),
             Type::List(item) if over_list => (range, Type::Int, (*item).clone()),
             Type::Map(key, item) if !over_list => (range, (*key).clone(), (*item).clone()),
             _ => (range.dynamic(), Type::Dyn, Type::Dyn),

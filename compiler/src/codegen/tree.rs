@@ -53,6 +53,11 @@ fn unify(a: &Type, b: &Type) -> Option<Type> {
     })
 }
 
+/// The checker fixes an open type by its first use, which need not be the right one.
+pub(super) fn is_open(ty: &Type) -> bool {
+    settled(ty) != *ty
+}
+
 pub(super) fn settled(ty: &Type) -> Type {
     Substitution::default().finish(ty)
 }
@@ -76,6 +81,11 @@ impl Cel {
 
     pub(super) fn null() -> Self {
         Self::word("null", Type::Null)
+    }
+
+    /// For where a guard keeps a value from being evaluated. The server would try to fold a constant.
+    pub(super) fn unreached() -> Self {
+        Self::word("object", Type::Dyn)
     }
 
     pub(super) fn scalar(value: &Val) -> Self {
@@ -125,7 +135,10 @@ impl Cel {
         if let ("int" | "uint" | "double" | "bool" | "duration" | "timestamp", [only]) = (name, arguments.as_slice())
             && only.literal().zip(Function::named(name)).is_some_and(|(value, function)| function.call(&[value]).is_err())
         {
-            return Self::null().dynamic();
+            return Self::unreached();
+        }
+        if !matches!(name, "_==_" | "@in" | "size") {
+            arguments = arguments.into_iter().map(|each| if is_open(&each.ty) { each.dynamic() } else { each }).collect();
         }
         let resolve = |arguments: &[Cel]| {
             let (types, mut known): (Vec<Type>, _) = (arguments.iter().map(|each| settled(&each.ty)).collect(), Substitution::default());
@@ -232,7 +245,8 @@ impl Cel {
     }
 
     pub(super) fn or_value(self, fallback: Cel) -> Self {
-        let fallback = if unify(self.content_type(), &fallback.ty).is_some() { fallback } else { fallback.dynamic() };
+        let fits = unify(self.content_type(), &fallback.ty).is_some_and(|ty| !is_open(&ty));
+        let fallback = if fits { fallback } else { fallback.dynamic() };
         let ty = unify(self.content_type(), &fallback.ty).unwrap_or(Type::Dyn);
         Self::typed_call(Some(self), "orValue", vec![fallback], ty)
     }
@@ -241,6 +255,7 @@ impl Cel {
     pub(super) fn member_type(&self, key: &Cel, by_name: bool) -> Option<Type> {
         match (self.content_type(), &*key.node) {
             (Type::Dyn | Type::Unknown(_), _) => Some(Type::Dyn),
+            (open, _) if is_open(open) => None,
             (Type::Map(_, value), _) if matches!(key.ty, Type::String | Type::Dyn) => Some(settled(value)),
             (Type::List(item), _) if matches!(key.ty, Type::Int | Type::Dyn) => Some(settled(item)),
             // The server declares timestamps where it passes strings.
@@ -251,6 +266,8 @@ impl Cel {
 
     pub(super) fn member(self, key: Cel, by_name: bool, optional: bool) -> Self {
         let Some(ty) = self.member_type(&key, by_name) else { return self.dynamic().member(key, by_name, optional) };
+        // After such an entry the checker may take the whole for `dyn`, until the next `?`.
+        let optional = optional || self.ty == Type::optional(FREE);
         let is_optional = optional || matches!(self.ty, Type::Optional(_));
         let wrapped = |ty| if is_optional { Type::optional(ty) } else { ty };
         match &*key.node {
@@ -259,6 +276,10 @@ impl Cel {
             _ if is_optional && settled(self.content_type()) == Type::Dyn => Self::new(Node::Index { owner: self, key, optional }, wrapped(FREE)),
             _ => Self::new(Node::Index { owner: self, key, optional }, wrapped(ty)),
         }
+    }
+
+    pub(super) fn has(owner: Cel, field: &str) -> Self {
+        Self::typed_call(None, "has", vec![Self::new(Node::Select { owner, field: field.into(), optional: false }, Type::Dyn)], Type::Bool)
     }
 
     pub(super) fn field(self, name: &str) -> Self {

@@ -10,6 +10,7 @@ mod quantity;
 mod secrets;
 mod value;
 mod yaml_events;
+mod yaml_plain;
 mod yaml_read;
 mod yaml_scalar;
 mod yaml_write;
@@ -22,6 +23,8 @@ pub(crate) use pointer::{FieldPath, Step, escape_key, pointer};
 pub(crate) use quantity::Quantity;
 pub(crate) use secrets::without_secrets;
 pub(crate) use value::{List, Map, Str, Value, object};
+#[cfg(feature = "internals")]
+pub(crate) use yaml_plain::readers_agree;
 pub(crate) use yaml_write::to_yaml;
 
 /// Deeper input is refused. Real objects, CRDs included, stay under 60 levels.

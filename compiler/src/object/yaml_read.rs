@@ -12,6 +12,10 @@ const MAX_ALIASED_VALUES: usize = 1_000_000;
 
 /// Null for an empty document. An error's line counts from zero.
 pub(super) fn read(text: &str) -> Result<Value, ReadError> {
+    super::yaml_plain::read(text).map_or_else(|| read_fully(text), Ok)
+}
+
+pub(super) fn read_fully(text: &str) -> Result<Value, ReadError> {
     let mut reader = Reader { events: Events::new(text), anchors: HashMap::new(), values: 0, aliased: 0, deepest: 0 };
     loop {
         let event = reader.events.next()?;

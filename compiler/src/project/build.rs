@@ -16,7 +16,9 @@ use crate::verify::{self, Point, Suite, TestResult};
 /// How far to go.
 #[derive(Clone, Copy)]
 pub(crate) enum Depth<'a> {
-    /// Only as far as the policy objects.
+    /// Only the static checks.
+    Check,
+    /// As far as the policy objects.
     Emit,
     /// And run the tests that have this in their name.
     Test { filter: &'a str, coverage: bool },
@@ -69,7 +71,7 @@ impl Project {
         let policies: Vec<(usize, &Policy)> = self.inputs().flat_map(|(index, unit, _)| unit.module.policies().map(move |policy| (index, policy))).collect();
         let compile = |(unit, policy): &(usize, &Policy)| {
             let mut found = Vec::new();
-            (self.compile(*unit, policy, matches!(depth, Depth::Test { coverage: true, .. }), &mut found), found)
+            (self.compile(*unit, policy, depth, &mut found), found)
         };
         for (compiled, found) in policies.par_iter().map(compile).collect::<Vec<_>>() {
             build.compiled.extend(compiled);
@@ -80,6 +82,7 @@ impl Project {
         build.handwritten = handwritten::load(&self.handwritten, &self.sources, &self.whole_catalog(), lints, &mut build.diagnostics).unwrap_or_default();
         self.unique_names(&mut build);
         match depth {
+            Depth::Check => self.check_tests(&mut build.diagnostics),
             Depth::Emit => {}
             Depth::Test { filter, .. } => self.test(&mut build, filter),
             Depth::Verify => {
@@ -91,9 +94,9 @@ impl Project {
         build
     }
 
-    fn compile(&self, unit: usize, policy: &Policy, coverage: bool, diagnostics: &mut Vec<Diagnostic>) -> Option<Compiled> {
+    fn compile(&self, unit: usize, policy: &Policy, depth: Depth<'_>, diagnostics: &mut Vec<Diagnostic>) -> Option<Compiled> {
         let catalog = &self.files.get(unit)?.catalog;
-        let checked = Checker::new(self.library(), unit, catalog, diagnostics).policy(policy)?;
+        let checked = Checker::new(self.library(), unit, catalog, diagnostics).policy(policy).filter(|_| !matches!(depth, Depth::Check))?;
         let objects = emit::objects(&checked, &self.conventions, catalog.version);
         let shipped: Vec<Value> = objects.iter().flat_map(|object| read_documents(&to_yaml(object))).flatten().map(|document| document.value).collect();
         let policies = Policies::load(&shipped, catalog.version).map_err(|findings| {
@@ -111,7 +114,7 @@ impl Project {
             objects,
             policies: policies.ok()?,
             footprints: checked.mutating.iter().chain(&checked.validating).map(Footprint::of).collect(),
-            points: if coverage { verify::points(&checked) } else { Vec::new() },
+            points: if matches!(depth, Depth::Test { coverage: true, .. }) { verify::points(&checked) } else { Vec::new() },
             selectors: checked.selectors,
             bindings: checked.bindings,
             reinvoked: checked.reinvoked,
@@ -139,6 +142,12 @@ impl Project {
             }
         }
         build.diagnostics.extend(found);
+    }
+
+    fn check_tests(&self, diagnostics: &mut Vec<Diagnostic>) {
+        for (index, unit, file) in self.inputs() {
+            unit.module.tests().for_each(|test| Checker::new(self.library(), index, &file.catalog, diagnostics).test(test));
+        }
     }
 
     fn test(&self, build: &mut Build, filter: &str) {

@@ -63,6 +63,15 @@ impl ObjectFile {
 }
 
 impl Project {
+    /// A project of one file that names no other.
+    pub(crate) fn of_text(name: &str, text: &str, catalog: &Catalog) -> Self {
+        let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
+        let module = crate::syntax::parse(sources.add(name.to_owned(), text.to_owned()), text, &mut diagnostics);
+        let files = vec![RuleFile { is_input: true, catalog: catalog.clone(), uses: Vec::new(), samples: HashMap::new() }];
+        let (handwritten, constants, conventions) = Default::default();
+        Self { sources, units: vec![Unit { module, imports: Vec::new() }], files, handwritten, catalog: catalog.clone(), constants, conventions, diagnostics }
+    }
+
     pub(crate) fn library(&self) -> Library<'_> {
         Library { units: &self.units, sources: &self.sources, overrides: &self.constants }
     }

@@ -8,6 +8,14 @@ use crate::object::{Str, Value};
 const TYPES: &str = include_str!("../../schemas/types.tsv");
 const RESOURCES: &str = include_str!("../../schemas/resources.tsv");
 
+const DESCRIPTIONS: &str = include_str!("../../schemas/descriptions.tsv");
+
+pub(super) fn description(id: &str, field: &str) -> &'static str {
+    static ROWS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| DESCRIPTIONS.lines().filter_map(|line| line.split_once('\t')).collect());
+    let path = format!("{id}.{field}");
+    ROWS.binary_search_by(|(own, _)| (*own).cmp(&path)).ok().and_then(|at| ROWS.get(at)).map_or("", |(_, text)| text)
+}
+
 pub(crate) struct Entry {
     id: &'static str,
     text: &'static str,

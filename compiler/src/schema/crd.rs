@@ -84,6 +84,7 @@ fn object_schema(openapi: &Value, name: &str, is_resource: bool) -> Schema {
         if !(is_resource && matches!(key.as_str(), "apiVersion" | "kind" | "metadata")) {
             fields.push(Field {
                 required: openapi.field("required").texts().any(|required| required == key),
+                description: property.field("description").text().into(),
                 fill: property.get("default").filter(|default| !default.is_null()).cloned(),
                 ..Field::new(key, schema(property, &format!("{name}.{key}")))
             });

@@ -114,6 +114,8 @@ pub(crate) struct Field {
     pub(crate) rounds_to_milli: bool,
     /// What validation refuses here whatever the other fields hold.
     pub(crate) refuses: Refusals,
+    /// From a CRD. See [`Struct::describe`].
+    pub(crate) description: Str,
     /// The minor versions that have the field.
     pub(crate) minors: RangeInclusive<u8>,
 }
@@ -137,6 +139,7 @@ impl Field {
             fill: None,
             rounds_to_milli: false,
  refuses: Refusals::default(),
+            description: Str::default(),
             minors,
         }
     }
@@ -168,6 +171,11 @@ impl Struct {
     /// The name to show in messages.
     pub(crate) fn name(&self) -> &str {
         if self.builtin { self.id.rsplit('.').next().unwrap_or(&self.id) } else { &self.id }
+    }
+
+    /// What Kubernetes or the CRD says about a field. Empty if nothing.
+    pub(crate) fn describe<'a>(&self, field: &'a Field) -> &'a str {
+        if self.builtin { builtin::description(&self.id, &field.name) } else { &field.description }
     }
 
     /// Sorted by name.

@@ -62,6 +62,19 @@ impl Client {
         send().unwrap_or_else(|error| Response { body: Err(format!("no answer: {error}")), warnings: Vec::new() })
     }
 
+    /// For other tools to reach this server, whose certificate is its own.
+    #[cfg(test)]
+    pub(crate) fn kubeconfig(&self) -> Value {
+        use crate::object::object;
+        let named = |key: &str, settings: Value| vec![object! { "name" => "test", key => settings }];
+        object! {
+            "clusters" => named("cluster", object! { "server" => self.base.clone(), "insecure-skip-tls-verify" => true }),
+            "users" => named("user", object! { "token" => self.token.clone() }),
+            "contexts" => named("context", object! { "cluster" => "test", "user" => "test" }),
+            "current-context" => "test",
+        }
+    }
+
     pub(crate) fn get(&self, path: &str) -> Result<Value, String> {
         self.send("GET", path, &Value::Null, None).body
     }

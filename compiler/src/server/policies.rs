@@ -86,7 +86,7 @@ impl Server {
         let (probe, started) = (object! { "metadata" => object! { "name" => MARKER }, "data" => object! { "a" => "" } }, Instant::now());
         let is_live = || {
             let response = self.client.send("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", &probe, None);
-            let is_marked = self.webhook.take().field("data").has(&name) && response.warnings.iter().any(|warning| warning.contains(&name));
+            let is_marked = response.body.as_ref().is_ok_and(|stored| stored.field("data").has(&name)) && response.warnings.iter().any(|warning| warning.contains(&name));
             // A policy under test may refuse the probe before the markers see it.
             is_marked || (response.body.is_err() && started.elapsed() > POLICY_DELAY)
         };

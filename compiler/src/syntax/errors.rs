@@ -5,9 +5,9 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 use super::{ITEM_WORDS, Rule};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span, did_you_mean};
 
-const CLAUSE_WORDS: [&str; 9] = ["match", "select", "skip", "params", "when", "unless", "on", "reinvoke", "binding"];
-const STATEMENT_WORDS: [&str; 9] = ["set", "default", "remove", "add", "put", "for", "if", "let", "require"];
-const TEST_WORDS: [&str; 7] = ["given", "old", "context", "user", "operation", "subresource", "expect"];
+pub(super) const CLAUSE_WORDS: [&str; 9] = ["match", "select", "skip", "params", "when", "unless", "on", "reinvoke", "binding"];
+pub(super) const STATEMENT_WORDS: [&str; 9] = ["set", "default", "remove", "add", "put", "for", "if", "let", "require"];
+pub(super) const TEST_WORDS: [&str; 7] = ["given", "old", "context", "user", "operation", "subresource", "expect"];
 
 struct Failure<'a> {
     expected: &'a [Rule],
@@ -61,6 +61,18 @@ impl Failure<'_> {
             "?" if self.before.ends_with(['{', ',']) => ("a member needs no `?`", "a member whose value is absent is left out"),
             _ if names_type || line.contains("Object.") || line.contains("Object{") => {
                 ("there is no `Type{…}` in the rules language", "write a plain `{ … }`; it is checked against the place that it is written to")
+            }
+            "*" if self.before.ends_with('[') => ("there is no `[*]`", "loop over the list: `for c in containers { … }`"),
+            "{" if self.before.ends_with('{') && self.rest.starts_with("{ ") => ("there is no `{{ … }}`", "write the expression alone, or inside text as `f\"{metadata.name}\"`"),
+            "=" if self.before.ends_with("==") => ("there is no `===`", "write `==`"),
+            "delete" | "unset" if self.expects(Rule::statement) => ("this is not a statement", "did you mean `remove`?"),
+            "foreach" | "each" if self.expects(Rule::statement) => ("this is not a statement", "did you mean `for`?"),
+            "elif" | "elsif" => ("this is not a statement", "did you mean `else if`?"),
+            "if" if self.expects(Rule::where_word) => ("a loop takes its condition after `where`", "did you mean `where`?"),
+            "spec" | "metadata" | "pod" | "object" if self.expects(Rule::statement) => ("a write starts with a keyword", "write `set PATH = VALUE`, or `default PATH = VALUE`"),
+            ":" if self.last_word() == "match" => ("`match` takes no `:`", "write `match Pod`"),
+            _ if !self.starts_line && line.trim_start().starts_with("match ") && line.contains('/') && self.token.starts_with(char::is_uppercase) => {
+                ("an API version goes in quotes", "write `match \"apps/v1\" Deployment`, or just `match Deployment`")
             }
             "#" => ("`#` does not start a comment", "comments start with `//`"),
             "*" if self.before.ends_with('/') => ("there are no block comments", "start each line with `//`"),

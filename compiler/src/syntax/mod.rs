@@ -1,14 +1,18 @@
 //! Text to syntax tree. A file with mistakes still gives the items that are whole.
 
+mod concrete;
 mod errors;
 mod expressions;
 mod items;
 mod literals;
+mod repair;
 mod scan;
 mod tree;
 
 use pest::Parser;
 
+pub(crate) use concrete::{Piece, Role, concrete};
+pub(crate) use repair::{CURSOR, keywords_at, repairs};
 pub(crate) use tree::*;
 
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
@@ -23,7 +27,7 @@ struct Grammar;
 type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
 pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>) -> Module {
-    let mut module = Module { items: Vec::new(), allowances: Vec::new(), is_whole: false };
+    let mut module = Module { file, items: Vec::new(), allowances: Vec::new(), is_whole: false };
     if text.len() > MAX_FILE_BYTES {
         let message = format!("the file is larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
         diagnostics.push(Diagnostic::new(Code::LimitExceeded, Span::new(file, 0..0), message).help("split it, and use `import`"));

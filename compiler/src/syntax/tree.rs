@@ -1,12 +1,13 @@
 //! The syntax tree.
 
 use crate::cel::Val;
-use crate::diagnostic::{Code, Span};
+use crate::diagnostic::{Code, FileId, Span};
 use crate::object::Str;
 use crate::schema::Operation;
 
 #[derive(Debug)]
 pub(crate) struct Module {
+    pub(crate) file: FileId,
     pub(crate) items: Vec<Item>,
     /// Warnings that `// allow` silences, and where.
     pub(crate) allowances: Vec<(Code, Span)>,

@@ -5,7 +5,7 @@ use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
 use crate::admission::Policies;
 use crate::object::Value;
 
-const BODIES: [&str; 16] = [
+const BODIES: [&str; 18] = [
     "o.words.all(a, o.words.exists(b, a == b))",
     "size(o.words.map(w, w + '-suffix')) > 0",
     "size(o.words.filter(w, w.startsWith('word-1'))) > 0",
@@ -22,6 +22,8 @@ const BODIES: [&str; 16] = [
     "sets.contains(o.words, o.words) && !(o.words + o.words).isSorted()",
     "o.words.all(w, '%s/%d'.format([w, 1]) != '' && jsonpatch.escapeKey(w) != (w == '' ? 'a' : 'b'))",
     "o.words.all(w, !format.dns1123Label().validate(w).hasValue() && !isURL(w) && !isIP(w))",
+    "o.words.all(w, [format.qualifiedName(), format.labelValue(), format.uuid(), format.date()].exists(f, !f.validate(w).hasValue() == false))",
+    "o.words.all(w, [format.uri(), format.byte(), format.datetime(), format.uuid()].all(f, f.validate(w).hasValue()))",
 ];
 /// How far the server's limit may be from ours, in percent.
 const TOLERANCE: usize = 2;

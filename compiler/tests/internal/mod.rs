@@ -6,6 +6,7 @@ mod cel_cost;
 mod cel_server;
 mod cel_spec;
 mod grammar;
+mod install_server;
 mod model;
 mod objects_server;
 mod patches_server;
@@ -17,7 +18,7 @@ fn scaled(count: usize) -> usize {
 }
 
 fn assert_none(differences: &[String], total: usize) {
-    let shown = differences.iter().take(60).map(|text| format!("{text:.1500}")).collect::<Vec<_>>().join("\n\n");
+    let shown = differences.iter().take(40).map(|text| format!("{text:.1500}")).collect::<Vec<_>>().join("\n\n");
     assert!(differences.is_empty(), "{shown}\n\n{} of {total} differ", differences.len());
     println!("{total} cases agree");
 }

@@ -1,7 +1,5 @@
 //! Random programs: the reference model, the evaluator on the emitted YAML, and the server all agree.
 
-use std::collections::{BTreeMap, HashMap};
-
 use rayon::prelude::*;
 
 use super::bench::{Bench, catalog, yaml};
@@ -9,10 +7,9 @@ use super::grammar::Grammar;
 use super::model::{self, Expected};
 use super::{assert_none, scaled};
 use crate::admission::{Cluster, Context, Policies, Request, RequestOptions, Stage, stored_form};
-use crate::check::Unit;
-use crate::diagnostic::{Code, Sources};
+use crate::diagnostic::Code;
 use crate::object::{Value, text_diff};
-use crate::project::{Build, Depth, Project, RuleFile};
+use crate::project::{Build, Depth, Project};
 use crate::schema::Catalog;
 use crate::server::comparable;
 
@@ -28,14 +25,6 @@ struct Program {
     project: Project,
     build: Build,
     requests: Vec<Request>,
-}
-
-fn project(text: &str, catalog: &Catalog) -> Project {
-    let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-    let module = crate::syntax::parse(sources.add("random.admit".into(), text.into()), text, &mut diagnostics);
-    let file = RuleFile { is_input: true, catalog: catalog.clone(), uses: Vec::new(), samples: HashMap::new() };
-    let (units, catalog) = (vec![Unit { module, imports: Vec::new() }], catalog.clone());
-    Project { sources, units, files: vec![file], handwritten: Vec::new(), catalog, constants: BTreeMap::new(), conventions: Default::default(), diagnostics }
 }
 
 fn request(grammar: &mut Grammar, catalog: &Catalog, seed: usize) -> Request {
@@ -58,7 +47,7 @@ fn generate(seed: usize, catalog: &Catalog, objects: usize) -> Result<Program, S
         let (kinds, body) = (grammar.expand("match", 1), grammar.expand("body", 5 + seed / 2 % 5));
         let selector = format!("select namespaces \"kubernetes.io/metadata.name=n{seed}\"");
         let text = format!("fn pair(a, b) = (a ?? \"none\") + b\npolicy p{seed} {{\n  {kinds} {selector} reinvoke never\n  {body}\n}}");
-        let project = project(&text, catalog);
+        let project = Project::of_text("random.admit", &text, catalog);
         let build = project.build(Depth::Emit);
         let is_too_large = |message: &str| message.contains("limit");
         if let Some(error) = build.diagnostics.iter().find(|found| found.is_error() && !REFUSALS.contains(&found.code) && !is_too_large(&found.message)) {

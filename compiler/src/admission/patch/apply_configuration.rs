@@ -70,7 +70,7 @@ fn identity(item: &Value, schema: &Schema, list_type: &ListType) -> Result<Strin
     };
     let part = |key: &str| {
         let default = schema.field(key).and_then(|field| field.fill.as_ref()).filter(|fill| !fill.is_null());
-        item.get(key).or(default).map(|value| format!("{key}={value}"))
+        item.get(key).or(default).map(|value| format!("{key}={}", if let Value::Float(number) = value { Value::number(*number) } else { value.clone() }))
     };
     let parts: Vec<String> = keys.iter().filter_map(|key| part(key)).collect();
     if item.as_map().is_none() || parts.is_empty() {
@@ -142,7 +142,10 @@ fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
         (Value::Map(_), Value::Map(_) | Value::Null, _) => {
             let mut merged = live.clone();
             for (key, value) in patch.entries() {
-                *merged.entry(key) = merge(live.field(key), value, schema.and_then(|schema| schema.member(key)));
+                let member = schema.and_then(|schema| schema.member(key));
+                // An empty list is a nil slice in Go, which only a schema can tell from null.
+                let is_nil = matches!(value, Value::List(items) if items.is_empty()) && member.is_none_or(|member| matches!(member.shape, Shape::Any));
+                *merged.entry(key) = if is_nil { Value::Null } else { merge(live.field(key), value, member) };
             }
             merged
         }

@@ -160,6 +160,9 @@ impl Operation {
         }
         match (op.as_str(), path.as_str(), value) {
             ("replace", "", Some(whole @ (Value::Map(_) | Value::List(_)))) => *root = whole,
+            ("replace", "", Some(Value::Null)) => *root = Value::Map(Default::default()),
+            ("replace", "", Some(_)) => {}
+            ("test", "", None) => return Err(Stop::Crash("a `test` of the whole object has no value")),
             ("replace", "", None) => return Err(Stop::Crash("a `replace` of the whole object has no value")),
             ("test", "", expected) if expected.as_ref() == Some(root) => {}
             ("test", "", _) => return Err(Stop::TestFailed),
@@ -185,7 +188,7 @@ impl Operation {
 
 fn test(found: &Value, expected: Option<Value>) -> Result<(), Stop> {
     match expected {
-        None if found.is_null() => Ok(()),
+        None if found.is_null() => Err(Stop::Crash("a `test` of a missing field has no value")),
         Some(expected) if !found.is_null() && expected == *found => Ok(()),
         _ => Err(Stop::TestFailed),
     }

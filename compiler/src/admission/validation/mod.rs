@@ -164,6 +164,9 @@ impl Faults {
         match (value, field.refuses) {
             (Value::List(items), _) => items.iter().enumerate().for_each(|(index, item)| self.scalars(item, field, &path.index(index))),
             (Value::Int(..0), refuses) if refuses.negative => self.invalid(path, value, "must be greater than or equal to 0"),
+            (Value::Int(id), _) if *id > i32::MAX.into() && matches!(field.name.as_str(), "runAsUser" | "runAsGroup" | "fsGroup" | "supplementalGroups") => {
+                self.invalid(path, value, "must be between 0 and 2147483647, inclusive");
+            }
             (Value::String(text), _) if text.is_empty() => {}
             (Value::String(_), refuses) if refuses.outside_enum && !allowed.contains(value) => self.unsupported(path, value, allowed.iter()),
             (Value::String(text), refuses) => refuses.syntax.into_iter().for_each(|syntax| self.syntax(path, text, syntax)),

@@ -134,7 +134,9 @@ fn clause(verb: char, precision: usize, argument: &Val) -> Result<String, Fault>
         ('f' | 'e', Val::String(text)) if matches!(text.as_str(), "NaN" | "Infinity" | "-Infinity") => {
             clause(verb, precision, &Val::Double(text.parse().unwrap_or(f64::NAN)))?
         }
-        ('f' | 'e', Val::Double(number)) if !number.is_finite() => number.to_string().replace("inf", "∞"),
+        ('f' | 'e', Val::Double(number)) if !number.is_finite() => {
+            format!("{:>1$}", number.to_string().replace("inf", "∞"), if verb == 'e' { precision } else { 0 })
+        }
         ('f', Val::Double(number)) => grouped(*number, precision),
         ('e', Val::Double(number)) => scientific(*number, precision),
         _ => return unfit(verb, argument),
@@ -156,7 +158,7 @@ fn scientific(number: f64, width: usize) -> String {
     let power: String = format!("{:0>2}", exponent.trim_start_matches('-')).chars().filter_map(raised).collect();
     format!(
         "{:>width$}",
-        format!("{digits}\u{202f}×\u{202f}10{}{power}", if exponent.starts_with('-') { "⁻" } else { "" })
+        format!("{digits}×10{}{power}", if exponent.starts_with('-') { "⁻" } else { "" })
     )
 }
 

@@ -83,7 +83,7 @@ static FUNCTIONS: LazyLock<HashMap<&str, Declared>> = LazyLock::new(|| {
 });
 
 fn parse_overloads(signatures: &str) -> Vec<Overload> {
-    const ORDERED: [&str; 8] = ["bool", "int", "uint", "double", "string", "bytes", "duration", "timestamp"];
+    const ORDERED: [&str; 8] = ["int", "uint", "double", "bool", "duration", "timestamp", "string", "bytes"];
     let spellings = signatures.split(';').flat_map(|signature| {
         let repeats = if signature.contains("ORD") { ORDERED.len() } else { 1 };
         ORDERED.iter().take(repeats).map(move |ordered| signature.replace("ORD", ordered))

@@ -17,7 +17,7 @@ macro_rules! formats {
             function("format.named", "string -> optional<Format>", ONE, on! {
                 [Val::String(wanted)] => Ok(NAMES.iter().find(|name| *name == wanted).map(|name| Val::from(Opaque::Format(name))).into()),
             }),
-            function("validate", "Format.string -> optional<list<string>>", Cost::Fixed(1), on! {
+            function("validate", "Format.string -> optional<list<string>>", Cost::Format, on! {
                 [format, Val::String(text)] => {
                     let faults = faults(content!(Format, format), text);
                     Ok((!faults.is_empty()).then(|| faults.into_iter().map(Val::text).collect::<Val>()).into())

@@ -28,26 +28,26 @@ pub(super) static FUNCTIONS: &[Function] = &[
         PASS,
         on!([Val::String(text)] => Ok(Val::Bool(Quantity::parse(text).is_ok()))),
     ),
-    function("sign", "Quantity -> int", ONE, on!([value] => Ok(Val::Int(content!(Quantity, value).sign())))),
+    function("sign", "Quantity -> int", ONE, on!([value] => Ok(Val::Int(amount(value)?.sign())))),
     function(
         "isInteger",
         "Quantity. -> bool",
         ONE,
-        on!([value] => Ok(Val::Bool(content!(Quantity, value).as_integer().is_some()))),
+        on!([value] => Ok(Val::Bool(amount(value)?.as_integer().is_some()))),
     ),
     function(
         "asInteger",
         "Quantity. -> int",
         ONE,
         on! {
-            [value] => content!(Quantity, value).as_integer().map_or_else(|| fail("cannot convert value to integer"), |whole| Ok(Val::Int(whole))),
+            [value] => amount(value)?.as_integer().map_or_else(|| fail("cannot convert value to integer"), |whole| Ok(Val::Int(whole))),
         },
     ),
     function(
         "asApproximateFloat",
         "Quantity. -> double",
         ONE,
-        on!([value] => Ok(Val::Double(content!(Quantity, value).as_float()))),
+        on!([value] => Ok(Val::Double(amount(value)?.as_float()))),
     ),
     function("add", ARITHMETIC, ONE, |operands| sum(operands, Quantity::clone)),
     function("sub", ARITHMETIC, ONE, |operands| sum(operands, Quantity::negated)),
@@ -65,21 +65,24 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("patch", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).patch as i64)))),
 ];
 
+fn amount(value: &Val) -> Result<&Quantity, crate::cel::Fault> {
+    if let Some(Opaque::Quantity(amount) | Opaque::Sum(amount)) = value.opaque() { Ok(amount) } else { no_overload() }
+}
+
 fn sum(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Outcome {
     let [first, second] = operands else { return no_overload() };
     let second = match second {
         Val::Int(whole) => signed(&Quantity::from(*whole)),
-        other => signed(content!(Quantity, other)),
+        other => signed(amount(other)?),
     };
-    Ok(Opaque::Quantity(content!(Quantity, first).plus(&second)).into())
+    Ok(Opaque::Sum(amount(first)?.plus(&second)).into())
 }
 
 fn compare(operands: &[Val], result: fn(Ordering) -> Val) -> Outcome {
     let [a, b] = operands else { return no_overload() };
     match (a.opaque(), b.opaque()) {
-        (Some(Opaque::Quantity(a)), Some(Opaque::Quantity(b))) => Ok(result(a.cmp(b))),
         (Some(Opaque::Semver(a)), Some(Opaque::Semver(b))) => Ok(result(a.cmp_precedence(b))),
-        _ => no_overload(),
+        _ => Ok(result(amount(a)?.cmp(amount(b)?))),
     }
 }
 

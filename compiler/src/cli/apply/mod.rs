@@ -151,7 +151,7 @@ fn inputs(arguments: &Apply) -> Result<Vec<PathBuf>, String> {
     match arguments.files.as_slice() {
         [] if std::io::stdin().is_terminal() => Err("name a file of objects, or pipe them in".to_owned()),
         [] => Ok(vec!["-".into()]),
-        paths => Ok(paths.iter().map(|path| if path == Path::new("-") { Ok(vec![path.clone()]) } else { files::find(path, files::OBJECTS) }).collect::<Result<Vec<_>, _>>()?.concat()),
+        paths => files::find_all(paths, files::OBJECTS),
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) struct Surroundings {
 
 /// Calls `visit` with each object in the files, and stops at the first that is refused.
 fn each_object(paths: &[PathBuf], mut visit: impl FnMut(Value) -> Result<(), String>) -> Result<(), String> {
-    for path in paths.iter().map(|path| files::find(path, files::OBJECTS)).collect::<Result<Vec<_>, _>>()?.concat() {
+    for path in files::find_all(paths, files::OBJECTS)? {
         let at = |line: usize, message: String| format!("{}:{line}: {message}", files::shown(&path));
         for chunk in Chunks::new(std::fs::File::open(&path).map_err(|error| files::cannot("read", &path, &error))?) {
             let chunk = chunk.map_err(|error| at(error.line, error.message))?;
