@@ -8,11 +8,17 @@ use crate::schema::{Catalog, KubernetesVersion};
 /// Parses, formats, checks and emits. Fails if emitted CEL is not valid, or formatting does not settle.
 pub fn rules(text: &str) -> Result<(), String> {
     let build = Project::of_text("fuzz.admit", text, &Catalog::new(KubernetesVersion::default())).build(Depth::Emit);
-    if let Some(fault) = build.diagnostics.iter().find(|found| found.help.as_deref().is_some_and(|help| help.contains("a fault in admitc"))) {
+    if let Some(fault) = build
+        .diagnostics
+        .iter()
+        .find(|found| found.help.as_deref().is_some_and(|help| help.contains("a fault in admitc")))
+    {
         return Err(fault.message.clone());
     }
     let format = |text: &str| crate::format::format(Default::default(), text).ok();
-    format(text).filter(|once| format(once).as_ref() != Some(once)).map_or(Ok(()), |once| Err(format!("formatting does not settle:\n{once}")))
+    format(text)
+        .filter(|once| format(once).as_ref() != Some(once))
+        .map_or(Ok(()), |once| Err(format!("formatting does not settle:\n{once}")))
 }
 
 /// Reads objects. Fails if one does not survive being written and read again, or the two YAML readers disagree.
@@ -40,9 +46,16 @@ impl Inputs for Sample {
 
 /// Checks and evaluates an expression, and turns its result into a patch value.
 pub fn expression(text: &str) {
-    let environment = Environment { version: KubernetesVersion::NEWEST, place: Place::Mutation, has_params: true, variables: None };
-    let sample = Sample(Value::from_json(r#"{"i":2,"s":"a,b","d":1.5,"n":null,"ints":[1,2,3],"map":{"a":{"a":1}}}"#).unwrap_or_default());
-    if let Some(value) = cel::compile(text, &environment).ok().and_then(|program| Evaluation::new(&sample, &[], MapOrder::Ascending).run(&program).ok()) {
+    let environment =
+        Environment { version: KubernetesVersion::NEWEST, place: Place::Mutation, has_params: true, variables: None };
+    let sample = Sample(
+        Value::from_json(r#"{"i":2,"s":"a,b","d":1.5,"n":null,"ints":[1,2,3],"map":{"a":{"a":1}}}"#)
+            .unwrap_or_default(),
+    );
+    if let Some(value) = cel::compile(text, &environment)
+        .ok()
+        .and_then(|program| Evaluation::new(&sample, &[], MapOrder::Ascending).run(&program).ok())
+    {
         drop(cel::json_value(&value, true));
     }
 }
@@ -65,9 +78,16 @@ impl Server {
     /// Sends the Pods as dry runs over so many kept-alive connections, and counts those that are admitted.
     pub fn admit(&self, pods: &[&str], connections: usize) -> usize {
         let client = &self.0.client;
-        let is_admitted = |pod: &&&str| client.post("/api/v1/namespaces/default/pods?dryRun=All", &Value::from_json(pod).unwrap_or_default()).is_ok();
+        let is_admitted = |pod: &&&str| {
+            client
+                .post("/api/v1/namespaces/default/pods?dryRun=All", &Value::from_json(pod).unwrap_or_default())
+                .is_ok()
+        };
         std::thread::scope(|scope| {
-            let senders: Vec<_> = pods.chunks(pods.len().div_ceil(connections)).map(|share| scope.spawn(move || share.iter().filter(is_admitted).count())).collect();
+            let senders: Vec<_> = pods
+                .chunks(pods.len().div_ceil(connections))
+                .map(|share| scope.spawn(move || share.iter().filter(is_admitted).count()))
+                .collect();
             senders.into_iter().filter_map(|sender| sender.join().ok()).sum()
         })
     }

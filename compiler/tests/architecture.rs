@@ -26,7 +26,11 @@ fn each_core_module_uses_only_what_it_may() {
         for path in files_in(&root().join("compiler/src").join(module), ".rs") {
             for used in uses.captures_iter(&read(&path)) {
                 let name = used.get(1).map_or(&used[0], |name| name.as_str());
-                assert!(allowed.split(' ').chain([module, "object", "diagnostic"]).any(|each| each == name), "{} uses {name}", path.display());
+                assert!(
+                    allowed.split(' ').chain([module, "object", "diagnostic"]).any(|each| each == name),
+                    "{} uses {name}",
+                    path.display()
+                );
             }
         }
     }

@@ -6,9 +6,14 @@ use crate::support::{LABEL, Sandbox, files_in, read, root, snapshot};
 #[test]
 fn the_language_cases_pass_and_emit_what_they_did() {
     let sandbox = Sandbox::copy_of("compiler/tests/language");
-    for path in files_in(&root().join("compiler/tests/language"), ".admit").iter().filter(|path| read(path).contains("\ntest ")) {
+    for path in
+        files_in(&root().join("compiler/tests/language"), ".admit").iter().filter(|path| read(path).contains("\ntest "))
+    {
         let name = path.file_stem().unwrap().to_str().unwrap();
-        snapshot(&format!("language-{name}"), &sandbox.run(&format!("admitc compile --deny-warnings {name}.admit")).passes());
+        snapshot(
+            &format!("language-{name}"),
+            &sandbox.run(&format!("admitc compile --deny-warnings {name}.admit")).passes(),
+        );
     }
 }
 
@@ -21,7 +26,13 @@ fn the_language_cases_pass_on_the_server() {
 #[test]
 fn a_failing_test_or_a_bad_rule_gives_no_yaml() {
     for wrong in ["test \"t\" { given Pod {} expect unchanged }", "policy b { match Pod set spec.nope = 1 }"] {
-        assert_eq!(Sandbox::new(&[("a.admit", LABEL), ("b.admit", &format!("{}{wrong}", LABEL.replace("team {", "c {")))]).run("admitc compile").exits(1, "b.admit:5").out, "");
+        assert_eq!(
+            Sandbox::new(&[("a.admit", LABEL), ("b.admit", &format!("{}{wrong}", LABEL.replace("team {", "c {")))])
+                .run("admitc compile")
+                .exits(1, "b.admit:5")
+                .out,
+            ""
+        );
     }
 }
 
@@ -62,7 +73,12 @@ fn an_environment_overrides_the_file_and_a_flag_overrides_both() {
     let config = "name-prefix = 'a-'\nskip-namespaces = ['kube-system']\nlabels.owner = 'me'\nconstants = { team = 'base', sizes = [2] }\n[env.prod]\nconstants.team = 'prod'\nlabels.tier = 'prod'\n";
     let rule = "const team = \"own\" const sizes = [1] policy p { match Pod set metadata.labels.team = f\"{team}-{sizes[0]}\" }";
     let sandbox = Sandbox::new(&[("admitc.toml", config), ("deep/er/p.admit", rule)]);
-    sandbox.run("admitc compile deep/er").exits(0, "\"base-2\"").exits(0, "from deep/er/p.admit").exits(0, "policyName: a-p").exits(0, "- kube-system");
+    sandbox
+        .run("admitc compile deep/er")
+        .exits(0, "\"base-2\"")
+        .exits(0, "from deep/er/p.admit")
+        .exits(0, "policyName: a-p")
+        .exits(0, "- kube-system");
     sandbox.run("cd deep && admitc compile --env prod").exits(0, "\"prod-2\"").exits(0, "owner: me\n    tier: prod");
     sandbox.run("admitc compile --env prod --set team=flag").exits(0, "\"flag-2\"");
     sandbox.run("admitc compile --env prd").exits(2, "did you mean `prod`?");
@@ -71,7 +87,8 @@ fn an_environment_overrides_the_file_and_a_flag_overrides_both() {
 #[test]
 fn a_project_can_replace_a_template() {
     let template = "# {{ name }} belongs to the platform team\n{{ documents | join('---\\n') }}";
-    let sandbox = Sandbox::new(&[("admitc.toml", "templates = 'own'"), ("own/policy.yaml.j2", template), ("a.admit", LABEL)]);
+    let sandbox =
+        Sandbox::new(&[("admitc.toml", "templates = 'own'"), ("own/policy.yaml.j2", template), ("a.admit", LABEL)]);
     sandbox.run("admitc compile").exits(0, "Do not edit.\n# team belongs to the platform team\napiVersion");
     sandbox.write("own/policy.yaml.j2", "{{ nmae }}");
     sandbox.run("admitc compile").exits(2, "policy.yaml.j2:1");
@@ -111,6 +128,9 @@ fn a_witness_can_be_pasted_into_a_test() {
     let sandbox = Sandbox::new(&[("a.admit", rule)]);
     let found = sandbox.run("admitc check -o json").json_lines().remove(0);
     let lines = found["details"][0].as_str().unwrap().split_once('\n').unwrap().1;
-    sandbox.write("a.admit", format!("{rule}\ntest \"t\" {{\n{lines}expect denied \"metadata.labels: Invalid value\"\n}}"));
+    sandbox.write(
+        "a.admit",
+        format!("{rule}\ntest \"t\" {{\n{lines}expect denied \"metadata.labels: Invalid value\"\n}}"),
+    );
     sandbox.run("admitc test").exits(0, "1 passed");
 }

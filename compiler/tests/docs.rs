@@ -39,7 +39,8 @@ fn the_tutorial_can_be_followed() {
             let printed = sandbox.run(&format!("{command} 2>&1")).out;
             let mut rest = printed.as_str();
             for line in shown.lines().filter(|line| line.trim() != "…") {
-                rest = rest.split_once(line).unwrap_or_else(|| panic!("`{command}` did not print `{line}`:\n{printed}")).1;
+                rest =
+                    rest.split_once(line).unwrap_or_else(|| panic!("`{command}` did not print `{line}`:\n{printed}")).1;
             }
         }
     }
@@ -49,7 +50,9 @@ fn the_tutorial_can_be_followed() {
 fn each_link_leads_to_a_file() {
     let link = regex::Regex::new(r"\]\(([^):#]+)(#[^)]*)?\)").unwrap();
     for page in pages() {
-        for target in link.captures_iter(&read(&page)).filter(|target| target[1].contains(['.', '/']) && !target[1].contains(' ')) {
+        for target in
+            link.captures_iter(&read(&page)).filter(|target| target[1].contains(['.', '/']) && !target[1].contains(' '))
+        {
             assert!(page.parent().unwrap().join(&target[1]).exists(), "{} links to {}", page.display(), &target[1]);
         }
     }

@@ -19,10 +19,16 @@ fn broken_copies(source: &str) -> Vec<(String, String)> {
     let write = regex::Regex::new(r"^\s*(set|default|remove|add|put) .*[^{\[=]$").unwrap();
     let lines: Vec<&str> = source.lines().collect();
     let broken = |(index, line): (usize, &&str)| {
-        let continues = lines.get(index + 1).is_some_and(|next| ["&&", "||"].iter().any(|operator| next.trim_start().starts_with(operator)));
-        let is_whole = !continues && line.matches(['(', '[']).count() == line.matches([')', ']']).count() && !line.trim_start().starts_with("//");
-        let changed = if write.is_match(line) { String::new() } else { condition.replace(line, "$1 !($2)$3").into_owned() };
-        (is_whole && changed != *line).then(|| ((*line).to_owned(), [&lines[..index], &[&changed], &lines[index + 1..]].concat().join("\n")))
+        let continues = lines
+            .get(index + 1)
+            .is_some_and(|next| ["&&", "||"].iter().any(|operator| next.trim_start().starts_with(operator)));
+        let is_whole = !continues
+            && line.matches(['(', '[']).count() == line.matches([')', ']']).count()
+            && !line.trim_start().starts_with("//");
+        let changed =
+            if write.is_match(line) { String::new() } else { condition.replace(line, "$1 !($2)$3").into_owned() };
+        (is_whole && changed != *line)
+            .then(|| ((*line).to_owned(), [&lines[..index], &[&changed], &lines[index + 1..]].concat().join("\n")))
     };
     lines.iter().enumerate().filter_map(broken).collect()
 }
@@ -53,16 +59,24 @@ fn the_server_gives_each_tests_offline_result() {
 /// The `admitc` commands in a workflow or hook file.
 fn commands(file: &str, key: &str) -> Vec<String> {
     let text = read(root().join("examples/gitops").join(file));
-    text.lines().filter_map(|line| line.split_once(key)?.1.strip_prefix(" admitc").map(|rest| format!("admitc{rest}"))).collect()
+    text.lines()
+        .filter_map(|line| line.split_once(key)?.1.strip_prefix(" admitc").map(|rest| format!("admitc{rest}")))
+        .collect()
 }
 
 #[test]
 fn the_gitops_example_passes_its_workflow_and_its_hooks_change_nothing() {
     let sandbox = Sandbox::copy_of("examples/gitops");
-    let (before, steps, hooks) = (sandbox.contents(""), commands(".github/workflows/policies.yaml", "run:"), commands(".pre-commit-config.yaml", "entry:"));
+    let (before, steps, hooks) = (
+        sandbox.contents(""),
+        commands(".github/workflows/policies.yaml", "run:"),
+        commands(".pre-commit-config.yaml", "entry:"),
+    );
     assert_eq!((steps.len(), hooks.len()), (3, 3));
     for environment in ["staging", "prod"] {
-        steps.iter().for_each(|step| drop(sandbox.run(&step.replace("${{ matrix.environment }}", environment)).passes()));
+        steps
+            .iter()
+            .for_each(|step| drop(sandbox.run(&step.replace("${{ matrix.environment }}", environment)).passes()));
     }
     hooks.iter().for_each(|hook| drop(sandbox.run(hook).passes()));
     assert_eq!(sandbox.contents(""), before);

@@ -18,7 +18,9 @@ fn objects(text: &str) -> Vec<Value> {
 fn specs(sandbox: &Sandbox, command: &str) -> Vec<String> {
     let mut specs: Vec<String> = objects(&sandbox.run(&format!("{command} | {AS_JSON}")).passes())
         .iter()
-        .map(|object| format!("{} {} {} {}", object["apiVersion"], object["kind"], object["metadata"]["name"], object["spec"]))
+        .map(|object| {
+            format!("{} {} {} {}", object["apiVersion"], object["kind"], object["metadata"]["name"], object["spec"])
+        })
         .collect();
     specs.sort();
     specs
@@ -36,8 +38,14 @@ fn kustomize_and_helm_give_the_plain_specs() {
     let older = "helm template chart --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy";
     assert_eq!(specs(&sandbox, older), specs(&sandbox, "admitc compile --kubernetes 1.34"));
     assert_eq!(specs(&sandbox, "helm template chart --set policies.odd.enabled=false").len(), plain.len() - 4);
-    let changed = specs(&sandbox, "helm template chart -s templates/odd.yaml --set policies.odd.failurePolicy=Ignore,policies.odd.paramsNamespace=123");
-    assert_eq!(["\"failurePolicy\":\"Ignore\"", "\"namespace\":\"123\""].map(|text| changed.concat().matches(text).count()), [2, 2]);
+    let changed = specs(
+        &sandbox,
+        "helm template chart -s templates/odd.yaml --set policies.odd.failurePolicy=Ignore,policies.odd.paramsNamespace=123",
+    );
+    assert_eq!(
+        ["\"failurePolicy\":\"Ignore\"", "\"namespace\":\"123\""].map(|text| changed.concat().matches(text).count()),
+        [2, 2]
+    );
 }
 
 #[test]
@@ -54,7 +62,10 @@ fn apply_works_after_helm_and_as_a_kustomize_function() {
         ("admit", "#!/bin/sh\nexec admitc apply --policy a.admit -o yaml\n"),
     ]);
     let expected = objects(&sandbox.pipe(POD.replace("name: web", "name: web, labels: {team: web}"), AS_JSON).passes());
-    for command in ["helm template chart | admitc apply --policy a.admit -o yaml", "chmod +x admit && kustomize build --enable-alpha-plugins --enable-exec ."] {
+    for command in [
+        "helm template chart | admitc apply --policy a.admit -o yaml",
+        "chmod +x admit && kustomize build --enable-alpha-plugins --enable-exec .",
+    ] {
         assert_eq!(objects(&sandbox.run(&format!("{command} | {AS_JSON}")).passes()), expected);
     }
 }
@@ -65,18 +76,31 @@ fn yaml_is_read_as_kubectl_reads_it() {
     let spellings = "yes ¦ No ¦ on ¦ y ¦ ~ ¦ null ¦ 0644 ¦ 0o17 ¦ 0x1F ¦ 0b11 ¦ 089 ¦ 1_000 ¦ +1 ¦ -0 ¦ 1e3 ¦ 1.0 ¦ 1.5 ¦ .5 ¦ 1:30 ¦ 2024-01-01 ¦ 2024-01-01T00:00:00Z ¦ 1.2.3 ¦ \
         9223372036854775807 ¦ !!str 1 ¦ !!float 1 ¦ !!binary aGk= ¦ 'it''s' ¦ \"\\x41\\u00e9\\t\" ¦ a # b ¦ a#b ¦ = ¦ [a, {b: c}] ¦ {1: a, yes: b} ¦ {a: 1, a: 2} ¦ \
         [&x {a: 1}, {<<: *x, b: 2}] ¦ [&z {a: 1}, {a: 2, <<: *z}] ¦ |\n    a\n     b\n ¦ >-\n    a\n    b ¦ |+\n    a\n\n ¦ a\n    b";
-    let values: String = spellings.split(" ¦ ").enumerate().map(|(number, text)| format!("  k{number}: {text}\n")).collect();
+    let values: String =
+        spellings.split(" ¦ ").enumerate().map(|(number, text)| format!("  k{number}: {text}\n")).collect();
     let one = format!("apiVersion: example.com/v1\nkind: Thing\nmetadata: {{name: a}}\nspec:\n{values}");
-    let utf16 = |order: fn(u16) -> [u8; 2]| format!("\u{feff}{one}").encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let utf16 =
+        |order: fn(u16) -> [u8; 2]| format!("\u{feff}{one}").encode_utf16().flat_map(order).collect::<Vec<u8>>();
     let line = "{\"apiVersion\": \"example.com/v1\", \"kind\": \"Thing\", \"metadata\": {\"name\": \"a\"}, \"spec\": {\"a\": 1.0}}\n";
-    let texts = [one.clone(), format!("\u{feff}{one}"), one.replace('\n', "\r\n"), format!("---\n# Source: a\n---\n{one}--- # b\n\n---\n{one}...\n"), line.repeat(2), format!("apiVersion: v1\nkind: List\nitems:\n- {line}- {line}")];
+    let texts = [
+        one.clone(),
+        format!("\u{feff}{one}"),
+        one.replace('\n', "\r\n"),
+        format!("---\n# Source: a\n---\n{one}--- # b\n\n---\n{one}...\n"),
+        line.repeat(2),
+        format!("apiVersion: v1\nkind: List\nitems:\n- {line}- {line}"),
+    ];
     let sandbox = Sandbox::new(&[("a.admit", LABEL)]);
     for input in texts.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
         sandbox.write("input.yaml", input);
         let theirs = objects(&sandbox.run(&AS_JSON.replace("-f -", "-f input.yaml")).passes());
         let ours = sandbox.run("admitc apply --policy a.admit -o json input.yaml").json_lines();
-        assert_eq!(ours.iter().map(|line| &line["object"]["spec"]).collect::<Vec<_>>(), theirs.iter().map(|object| &object["spec"]).collect::<Vec<_>>());
-        let written = objects(&sandbox.run(&format!("admitc apply --policy a.admit -o yaml input.yaml | {AS_JSON}")).passes());
+        assert_eq!(
+            ours.iter().map(|line| &line["object"]["spec"]).collect::<Vec<_>>(),
+            theirs.iter().map(|object| &object["spec"]).collect::<Vec<_>>()
+        );
+        let written =
+            objects(&sandbox.run(&format!("admitc apply --policy a.admit -o yaml input.yaml | {AS_JSON}")).passes());
         assert_eq!(written, theirs);
     }
 }
@@ -93,10 +117,21 @@ fn an_installed_copy_works_outside_the_checkout() {
     let sandbox = Sandbox::new(&[]);
     let (checkout, target) = (root().display(), root().join("target/install"));
     let cargo = format!("CARGO_TARGET_DIR='{}' cargo", target.display());
-    let package = format!("{cargo} package -q --locked --allow-dirty --no-verify --manifest-path '{checkout}/Cargo.toml' && tar xzf '{}'/package/admitc-*.crate", target.display());
-    sandbox.run(&format!("{package} && {cargo} install -q --debug --locked --root packaged --path admitc-* && rm -r admitc-*")).passes();
-    sandbox.run(&format!("{cargo} install -q --debug --locked --root cloned --git 'file://{checkout}' admitc")).passes();
+    let package = format!(
+        "{cargo} package -q --locked --allow-dirty --no-verify --manifest-path '{checkout}/Cargo.toml' && tar xzf '{}'/package/admitc-*.crate",
+        target.display()
+    );
+    sandbox
+        .run(&format!(
+            "{package} && {cargo} install -q --debug --locked --root packaged --path admitc-* && rm -r admitc-*"
+        ))
+        .passes();
+    sandbox
+        .run(&format!("{cargo} install -q --debug --locked --root cloned --git 'file://{checkout}' admitc"))
+        .passes();
     for copy in ["packaged", "cloned"] {
-        sandbox.run(&format!("mkdir {copy}/empty && cd {copy}/empty && ../bin/admitc init && ../bin/admitc compile")).exits(0, "kind: MutatingAdmissionPolicyBinding");
+        sandbox
+            .run(&format!("mkdir {copy}/empty && cd {copy}/empty && ../bin/admitc init && ../bin/admitc compile"))
+            .exits(0, "kind: MutatingAdmissionPolicyBinding");
     }
 }

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 pub(crate) const ADMITC: &str = env!("CARGO_BIN_EXE_admitc");
 pub(crate) const LABEL: &str = "policy team {\n  match Pod\n  set metadata.labels[\"team\"] = \"web\"\n}\n";
-pub(crate) const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: app, image: 'app:1'}]}\n";
+pub(crate) const POD: &str =
+    "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: app, image: 'app:1'}]}\n";
 
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -46,7 +47,13 @@ impl Ran {
 
     #[track_caller]
     pub(crate) fn exits(self, status: i32, saying: &str) -> Self {
-        assert!(self.status == status && (self.err.contains(saying) || self.out.contains(saying)), "exit {}\n{}\n{}", self.status, self.out, self.err);
+        assert!(
+            self.status == status && (self.err.contains(saying) || self.out.contains(saying)),
+            "exit {}\n{}\n{}",
+            self.status,
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -83,15 +90,26 @@ impl Sandbox {
     /// The name and text of each file in a folder.
     pub(crate) fn contents(&self, folder: &str) -> Vec<(String, String)> {
         let folder = self.path(folder);
-        files_in(&folder, "").iter().map(|path| (path.strip_prefix(&folder).unwrap().display().to_string(), read(path))).collect()
+        files_in(&folder, "")
+            .iter()
+            .map(|path| (path.strip_prefix(&folder).unwrap().display().to_string(), read(path)))
+            .collect()
     }
 
     /// A shell command in which `admitc` is the binary under test.
     pub(crate) fn command(&self, script: &str) -> Command {
-        let folders = [Path::new(ADMITC).parent().unwrap().into()].into_iter().chain(std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from));
-        let path = std::env::join_paths(folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()))).unwrap();
+        let folders = [Path::new(ADMITC).parent().unwrap().into()]
+            .into_iter()
+            .chain(std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from));
+        let path =
+            std::env::join_paths(folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()))).unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(self.0.path()).env("PATH", path).env("NO_COLOR", "1").env("KUBECONFIG", self.path("kubeconfig"));
+        command
+            .args(["-c", script])
+            .current_dir(self.0.path())
+            .env("PATH", path)
+            .env("NO_COLOR", "1")
+            .env("KUBECONFIG", self.path("kubeconfig"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -105,6 +123,10 @@ impl Sandbox {
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
         let output = child.wait_with_output().unwrap();
-        Ran { status: output.status.code().unwrap_or(-1), out: String::from_utf8(output.stdout).unwrap(), err: String::from_utf8(output.stderr).unwrap() }
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 }

@@ -3,7 +3,10 @@
 use crate::support::{LABEL, POD, Sandbox, read, snapshot};
 
 fn with_test(lines: &str) -> Sandbox {
-    Sandbox::new(&[("a.admit", &format!("{LABEL}\ntest \"Sets <it> & \\\"more\\\"\" {{\n{lines}\n}}\n")), ("pod.yaml", POD)])
+    Sandbox::new(&[
+        ("a.admit", &format!("{LABEL}\ntest \"Sets <it> & \\\"more\\\"\" {{\n{lines}\n}}\n")),
+        ("pod.yaml", POD),
+    ])
 }
 
 #[test]
@@ -13,7 +16,10 @@ fn a_test_cannot_pass_by_accident() {
         ("expect unchanged", "has no object"),
         ("given Secret {} expect unchanged", "no policy of this file matches"),
         ("given Pod { metadata: { name: \"No\" } } expect true", "the request was denied"),
-        ("given Pod { metadata: { name: \"No\", labels: { team: \"web\" } } } expect denied", "not because of a policy"),
+        (
+            "given Pod { metadata: { name: \"No\", labels: { team: \"web\" } } } expect denied",
+            "not because of a policy",
+        ),
         ("given Pod {} expect spec.nope == 1", "has no field `nope`"),
         ("given Pod {} old Pod { metadata: { name: \"other\" } } expect true", "not the same object"),
         ("given Pod {} expect warning \"x\"", "no such warning"),
@@ -43,7 +49,10 @@ fn snapshots_are_written_compared_and_removed() {
     let sandbox = with_test("given Pod {} expect snapshot");
     sandbox.run("admitc test").exits(1, "is missing");
     sandbox.run("admitc test --update && admitc compile").passes();
-    assert_eq!(sandbox.contents("a.snapshots"), [("sets-it-more.diff".to_owned(), "  metadata:\n+   labels:\n+     team: web\n".to_owned())]);
+    assert_eq!(
+        sandbox.contents("a.snapshots"),
+        [("sets-it-more.diff".to_owned(), "  metadata:\n+   labels:\n+     team: web\n".to_owned())]
+    );
     sandbox.run("sed -i.old s/web/api/ a.admit && admitc compile").exits(1, "++     team: api");
     sandbox.run("sed -i.old s/snapshot/true/ a.admit && admitc test").exits(1, "no test uses the snapshot");
     sandbox.run("admitc test --update && test ! -e a.snapshots").passes();
@@ -67,7 +76,9 @@ fn junit_keeps_text_as_text() {
 
 #[test]
 fn without_a_server_there_is_a_hint() {
-    with_test("given Pod {} expect true").run("KUBEBUILDER_ASSETS=. admitc test --server").exits(2, "cannot find `etcd`");
+    with_test("given Pod {} expect true")
+        .run("KUBEBUILDER_ASSETS=. admitc test --server")
+        .exits(2, "cannot find `etcd`");
 }
 
 #[test]

@@ -20,14 +20,20 @@ pub(crate) struct Context {
 
 impl Context {
     /// Stores the object as the server would. It replaces an earlier one of the same name.
-    pub(crate) fn add(&mut self, catalog: &Catalog, object: Value, default_namespace: Option<&str>) -> Result<(), String> {
+    pub(crate) fn add(
+        &mut self,
+        catalog: &Catalog,
+        object: Value,
+        default_namespace: Option<&str>,
+    ) -> Result<(), String> {
         let options = RequestOptions { namespace: default_namespace.map(Str::from), ..RequestOptions::default() };
         let request = Request::new(catalog, object, &options)?;
         let resource = &request.resource;
         if request.name.is_empty() {
             return Err(format!("the {} has no `metadata.name`", resource.kind));
         }
-        let mut stored = prepare::as_stored(resource, stored_form(&request.placed(&request.object), resource, catalog.version)?);
+        let mut stored =
+            prepare::as_stored(resource, stored_form(&request.placed(&request.object), resource, catalog.version)?);
         // The server's caches of built-in kinds hold typed objects, which do not say their type.
         if resource.is_builtin() {
             stored.remove("apiVersion");
@@ -41,8 +47,13 @@ impl Context {
 
     /// Every object as it is stored, with its API group and kind.
     pub(crate) fn stored(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
-        let groups = self.objects.iter().flat_map(|(kind, groups)| groups.iter().map(move |(group, objects)| (group, kind, objects)));
-        groups.flat_map(|(group, kind, objects)| objects.values().flat_map(BTreeMap::values).map(|object| (group.as_str(), kind.as_str(), object)))
+        let groups = self
+            .objects
+            .iter()
+            .flat_map(|(kind, groups)| groups.iter().map(move |(group, objects)| (group, kind, objects)));
+        groups.flat_map(|(group, kind, objects)| {
+            objects.values().flat_map(BTreeMap::values).map(|object| (group.as_str(), kind.as_str(), object))
+        })
     }
 
     pub(super) fn has_kind(&self, group: &str, kind: &str) -> bool {
@@ -68,7 +79,8 @@ impl Context {
     /// A namespace that was not given exists all the same, with only its name label.
     pub(crate) fn namespace(&self, name: &str) -> Value {
         self.get("", "Namespace", "", name).cloned().unwrap_or_else(|| {
-            let mut metadata = object! { "name" => name, "labels" => object! { "kubernetes.io/metadata.name" => name } };
+            let mut metadata =
+                object! { "name" => name, "labels" => object! { "kubernetes.io/metadata.name" => name } };
             prepare::identify(&mut metadata);
             object! {
                 "metadata" => metadata,

@@ -53,7 +53,13 @@ impl Decoder {
             return Ok(());
         }
         if resource.schema.as_struct().is_none() {
-            self.typed(object.entry("metadata"), None, &builtin_schema(OBJECT_META), &FieldPath::Root.field("metadata"), "")?;
+            self.typed(
+                object.entry("metadata"),
+                None,
+                &builtin_schema(OBJECT_META),
+                &FieldPath::Root.field("metadata"),
+                "",
+            )?;
         }
         self.custom(object, None, &resource.schema, &FieldPath::Root)
     }
@@ -66,7 +72,10 @@ impl Decoder {
         for key in ["apiVersion", "kind"] {
             if object.field(key) != before.field(key) {
                 if !resource.is_builtin() || !object.field(key).is_zero() {
-                    return Err(format!("the patch changed the object's {key} to {}: unknown conversion", object.field(key)));
+                    return Err(format!(
+                        "the patch changed the object's {key} to {}: unknown conversion",
+                        object.field(key)
+                    ));
                 }
                 object.copy_from(before, key);
             }
@@ -78,7 +87,14 @@ impl Decoder {
     }
 
     /// `owner` names the struct that holds the value, as Go's error messages do.
-    pub(super) fn typed(&mut self, value: &mut Value, before: Option<&Value>, schema: &Schema, path: &FieldPath<'_>, owner: &str) -> Result<(), String> {
+    pub(super) fn typed(
+        &mut self,
+        value: &mut Value,
+        before: Option<&Value>,
+        schema: &Schema,
+        path: &FieldPath<'_>,
+        owner: &str,
+    ) -> Result<(), String> {
         if before.is_some_and(|before| value.shares_storage(before)) {
             return Ok(());
         }
@@ -94,14 +110,17 @@ impl Decoder {
             | (Shape::Time | Shape::MicroTime, Value::Null)
             | (Shape::Any, _) => {}
             (Shape::Int32 | Shape::IntOrString, Value::Int(number)) if i32::try_from(*number).is_ok() => {}
-            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number)) if self.after_patch && Value::number(*number).as_int().is_some() => {
+            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number))
+                if self.after_patch && Value::number(*number).as_int().is_some() =>
+            {
                 *value = Value::number(*number);
                 return self.typed(value, None, schema, path, owner);
             }
             (Shape::Quantity, _) => *value = quantity(value)?.to_string().into(),
             (Shape::Bytes, Value::String(text)) => *text = canonical_base64(text)?.into(),
             (Shape::Time | Shape::MicroTime, Value::String(text)) => {
-                let time = parse_timestamp(text).ok_or_else(|| format!("parsing time {text:?}: it is not in RFC 3339 form"))?;
+                let time = parse_timestamp(text)
+                    .ok_or_else(|| format!("parsing time {text:?}: it is not in RFC 3339 form"))?;
                 let digits = if matches!(schema.shape, Shape::Time) { 0 } else { 6 };
                 *value = if time.is_go_zero() { Value::Null } else { time.in_utc(digits).into() };
             }
@@ -128,7 +147,13 @@ impl Decoder {
         Ok(())
     }
 
-    fn fields(&mut self, map: &mut Map, before: Option<&Value>, definition: &Struct, path: &FieldPath<'_>) -> Result<(), String> {
+    fn fields(
+        &mut self,
+        map: &mut Map,
+        before: Option<&Value>,
+        definition: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<(), String> {
         let mut result = Ok(());
         map.retain(|key, value| {
             let kept = self.field(key, value, before.and_then(|before| before.get(key)), definition, &path.field(key));
@@ -151,7 +176,14 @@ impl Decoder {
     }
 
     /// Whether the field stays.
-    fn field(&mut self, key: &Str, value: &mut Value, before: Option<&Value>, owner: &Struct, path: &FieldPath<'_>) -> Result<bool, String> {
+    fn field(
+        &mut self,
+        key: &Str,
+        value: &mut Value,
+        before: Option<&Value>,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<bool, String> {
         if before == Some(value) {
             return Ok(true);
         }
@@ -164,7 +196,9 @@ impl Decoder {
         }
         self.typed(value, before, &field.schema, path, owner.name())?;
         if let (true, Value::Map(amounts)) = (field.rounds_to_milli, &mut *value) {
-            for (_, amount) in amounts.iter_mut().filter(|(_, amount)| amount.text().contains(['u', 'n', 'e', 'E', '.'])) {
+            for (_, amount) in
+                amounts.iter_mut().filter(|(_, amount)| amount.text().contains(['u', 'n', 'e', 'E', '.']))
+            {
                 let mut rounded = quantity(amount)?;
                 rounded.round_up(-3);
                 *amount = rounded.to_string().into();
@@ -173,7 +207,13 @@ impl Decoder {
         Ok(!(value.is_null() || field.omits_zero && value.is_zero()))
     }
 
-    fn unknown(&mut self, key: &Str, in_other_versions: Option<&Field>, owner: &Struct, path: &FieldPath<'_>) -> Result<bool, String> {
+    fn unknown(
+        &mut self,
+        key: &Str,
+        in_other_versions: Option<&Field>,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<bool, String> {
         let (name, identity) = (owner.name(), (owner.id.clone(), key.clone()));
         if self.kept.contains(&identity) {
             return Ok(true);
@@ -194,7 +234,13 @@ impl Decoder {
         Ok(true)
     }
 
-    fn custom(&mut self, value: &mut Value, before: Option<&Value>, schema: &Schema, path: &FieldPath<'_>) -> Result<(), String> {
+    fn custom(
+        &mut self,
+        value: &mut Value,
+        before: Option<&Value>,
+        schema: &Schema,
+        path: &FieldPath<'_>,
+    ) -> Result<(), String> {
         if before.is_some_and(|before| value.shares_storage(before)) {
             return Ok(());
         }
@@ -252,8 +298,14 @@ pub(super) fn quantity(value: &Value) -> Result<Quantity, &'static str> {
 
 fn canonical_base64(text: &str) -> Result<String, String> {
     use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-    const LENIENT: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
-    LENIENT.decode(text.replace(['\r', '\n'], "")).map(|bytes| LENIENT.encode(bytes)).map_err(|_| "illegal base64 data".to_owned())
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
+    LENIENT
+        .decode(text.replace(['\r', '\n'], ""))
+        .map(|bytes| LENIENT.encode(bytes))
+        .map_err(|_| "illegal base64 data".to_owned())
 }
 
 fn mismatch(value: &Value, schema: &Schema, path: &FieldPath<'_>, owner: &str) -> String {
@@ -272,7 +324,9 @@ fn mismatch(value: &Value, schema: &Schema, path: &FieldPath<'_>, owner: &str) -
         }
     }
     let found = match (value, &schema.shape) {
-        (Value::Int(_) | Value::Float(_), Shape::Int32 | Shape::Int64 | Shape::IntOrString) => format!("number {value}"),
+        (Value::Int(_) | Value::Float(_), Shape::Int32 | Shape::Int64 | Shape::IntOrString) => {
+            format!("number {value}")
+        }
         (Value::Int(_), _) => "number".to_owned(),
         (Value::Bool(_), _) => "bool".to_owned(),
         _ => value.type_name().to_owned(),

@@ -12,7 +12,8 @@ use crate::schema::Operation;
 
 const CONDITIONS_BUDGET: u64 = 2_500_000;
 const BUDGET: u64 = 10_000_000;
-pub(super) const OUT_OF_BUDGET: &str = "validation failed due to running out of cost budget, no further validation rules will be run";
+pub(super) const OUT_OF_BUDGET: &str =
+    "validation failed due to running out of cost budget, no further validation rules will be run";
 
 pub(super) struct Scope<'a> {
     call: &'a Call<'a>,
@@ -36,7 +37,8 @@ impl Inputs for Scope<'_> {
             Global::Authorizer | Global::RequestResource => {
                 self.asked_authorizer.set(true);
                 let user = &call.options.user;
-                let mut request = AccessRequest { user: user.name.clone(), groups: user.groups.to_vec(), ..AccessRequest::default() };
+                let mut request =
+                    AccessRequest { user: user.name.clone(), groups: user.groups.to_vec(), ..AccessRequest::default() };
                 if name == Global::RequestResource {
                     (request.group, request.resource) = (call.resource.group.clone(), call.resource.plural.clone());
                     (request.namespace, request.name) = (call.namespace.into(), call.name.clone());
@@ -72,7 +74,12 @@ fn attributes(call: &Call<'_>) -> Value {
         "options" => options.map_or(Value::Null, |kind| object! { "apiVersion" => "meta.k8s.io/v1", "kind" => kind }),
     };
     let subresource = target.subresource.as_str();
-    for (key, value) in [("name", call.name.as_str()), ("namespace", call.namespace), ("subResource", subresource), ("requestSubResource", subresource)] {
+    for (key, value) in [
+        ("name", call.name.as_str()),
+        ("namespace", call.namespace),
+        ("subResource", subresource),
+        ("requestSubResource", subresource),
+    ] {
         if !value.is_empty() {
             attributes.set(key, value);
         }
@@ -113,23 +120,42 @@ pub(super) fn evaluate(call: &Call<'_>, object: &Value, params: &Value, program:
 
 impl Invocation<'_> {
     pub(super) fn visit(&self, object: &Value) -> Visit {
-        Visit { policy: self.policy.name.clone(), mutates: !self.policy.mutations.is_empty(), object: object.clone(), params: self.params.clone() }
+        Visit {
+            policy: self.policy.name.clone(),
+            mutates: !self.policy.mutations.is_empty(),
+            object: object.clone(),
+            params: self.params.clone(),
+        }
     }
 
-    pub(super) fn evaluate<T>(&self, object: &Value, outcome: &mut Outcome, work: impl FnOnce(&mut Expressions<'_>) -> T) -> T {
+    pub(super) fn evaluate<T>(
+        &self,
+        object: &Value,
+        outcome: &mut Outcome,
+        work: impl FnOnce(&mut Expressions<'_>) -> T,
+    ) -> T {
         self.evaluate_with(object, BUDGET, outcome, work)
     }
 
-    fn evaluate_with<T>(&self, object: &Value, budget: u64, outcome: &mut Outcome, work: impl FnOnce(&mut Expressions<'_>) -> T) -> T {
+    fn evaluate_with<T>(
+        &self,
+        object: &Value,
+        budget: u64,
+        outcome: &mut Outcome,
+        work: impl FnOnce(&mut Expressions<'_>) -> T,
+    ) -> T {
         let has_namespace = budget != CONDITIONS_BUDGET;
-        let scope = Scope { call: self.call, object, params: self.params, has_namespace, asked_authorizer: Cell::new(false) };
-        let mut expressions = Expressions { evaluation: Evaluation::new(&scope, &self.policy.variables, self.order.maps), budget };
+        let scope =
+            Scope { call: self.call, object, params: self.params, has_namespace, asked_authorizer: Cell::new(false) };
+        let mut expressions =
+            Expressions { evaluation: Evaluation::new(&scope, &self.policy.variables, self.order.maps), budget };
         let result = work(&mut expressions);
         outcome.peak_cost = outcome.peak_cost.max(expressions.evaluation.peak);
         outcome.used_map_order |= expressions.evaluation.used_map_order;
         if scope.asked_authorizer.get() {
             let name = &self.policy.name;
-            outcome.note(format!("policy `{name}` asks the authorizer, which knows only the RBAC objects in the context"));
+            outcome
+                .note(format!("policy `{name}` asks the authorizer, which knows only the RBAC objects in the context"));
         }
         result
     }

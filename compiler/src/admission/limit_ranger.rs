@@ -12,7 +12,10 @@ fn ranges<'a>(call: &Call<'a>) -> impl Iterator<Item = &'a [Value]> {
 
 pub(super) fn fill(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     if ranges(call).count() > 1 {
-        outcome.note(format!("namespace `{}` has several LimitRanges, which the server applies in no fixed order", call.namespace));
+        outcome.note(format!(
+            "namespace `{}` has several LimitRanges, which the server applies in no fixed order",
+            call.namespace
+        ));
     }
     for limits in ranges(call) {
         let defaults = |key: &str| -> Map {
@@ -32,7 +35,11 @@ pub(super) fn fill(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
                         }
                     }
                     if !filled.is_empty() {
-                        report.push(format!("{} {noun} for {what} {}", filled.join(", "), container.field("name").text()));
+                        report.push(format!(
+                            "{} {noun} for {what} {}",
+                            filled.join(", "),
+                            container.field("name").text()
+                        ));
                     }
                 }
             }
@@ -75,8 +82,10 @@ fn bounds(range: &Value, resources: &Value, faults: &mut Vec<String>) {
     for bound_name in ["min", "max", "maxLimitRequestRatio"] {
         for (name, bound) in range.field(bound_name).entries() {
             let Ok(bound) = Quantity::parse(bound.text()) else { continue };
-            let [request, limit] = ["requests", "limits"].map(|side| Quantity::parse(resources.field(side).field(name).text()).ok());
-            let ratio = limit.as_ref().zip(request.as_ref()).map(|(limit, request)| limit.as_float() / request.as_float());
+            let [request, limit] =
+                ["requests", "limits"].map(|side| Quantity::parse(resources.field(side).field(name).text()).ok());
+            let ratio =
+                limit.as_ref().zip(request.as_ref()).map(|(limit, request)| limit.as_float() / request.as_float());
             let detail = match (bound_name, &request, &limit) {
                 ("min" | "maxLimitRequestRatio", None, _) => ".  No request is specified".to_owned(),
                 ("max" | "maxLimitRequestRatio", _, None) => ".  No limit is specified".to_owned(),
@@ -84,7 +93,9 @@ fn bounds(range: &Value, resources: &Value, faults: &mut Vec<String>) {
                 ("min", _, Some(limit)) if *limit < bound => format!(", but limit is {limit}"),
                 ("max", _, Some(limit)) if *limit > bound => format!(", but limit is {limit}"),
                 ("max", Some(request), _) if *request > bound => format!(", but request is {request}"),
-                ("maxLimitRequestRatio", ..) if ratio > Some(bound.as_float()) => format!(", but provided ratio is {:.6}", ratio.unwrap_or(0.0)),
+                ("maxLimitRequestRatio", ..) if ratio > Some(bound.as_float()) => {
+                    format!(", but provided ratio is {:.6}", ratio.unwrap_or(0.0))
+                }
                 _ => continue,
             };
             faults.push(match bound_name {

@@ -18,9 +18,17 @@ pub(crate) fn lint(policies: &Policies, catalog: &Catalog) -> Vec<Finding> {
     let mut linter = Linter { catalog, object: 0, path: Vec::new(), findings: Vec::new() };
     for binding in &policies.orphans {
         (linter.object, linter.path) = (binding.object, vec!["spec".into(), "policyName".into()]);
-        let help = did_you_mean(&binding.policy, policies.all().map(|policy| policy.name.as_str()).filter(|name| *name != binding.policy));
+        let help = did_you_mean(
+            &binding.policy,
+            policies.all().map(|policy| policy.name.as_str()).filter(|name| *name != binding.policy),
+        );
         let help = help.unwrap_or_else(|| "a binding without its policy does nothing; pass both together".to_owned());
-        linter.report(Code::BindingWithoutPolicy, None, format!("there is no policy `{}` of this binding's kind", binding.policy), help);
+        linter.report(
+            Code::BindingWithoutPolicy,
+            None,
+            format!("there is no policy `{}` of this binding's kind", binding.policy),
+            help,
+        );
     }
     policies.all().for_each(|policy| linter.policy(policy));
     linter.findings
@@ -46,7 +54,9 @@ fn elements(schemas: &[Schema]) -> Candidates {
 
 fn path_template(node: &Node) -> String {
     match node {
-        Node::Call { function, arguments, .. } if function.name == "_+_" => arguments.iter().map(path_template).collect(),
+        Node::Call { function, arguments, .. } if function.name == "_+_" => {
+            arguments.iter().map(path_template).collect()
+        }
         other => other.as_text().map_or(COMPUTED.to_string(), Str::to_string),
     }
 }
@@ -90,14 +100,22 @@ impl Linter<'_> {
         if policy.bindings.is_empty() {
             self.path = vec!["metadata".into(), "name".into()];
             let help = "a policy does nothing until a binding names it".to_owned();
-            self.report(Code::PolicyWithoutBinding, None, format!("no binding names the policy `{}`", policy.name), help);
+            self.report(
+                Code::PolicyWithoutBinding,
+                None,
+                format!("no binding names the policy `{}`", policy.name),
+                help,
+            );
         }
         let objects = self.rules(&policy.matcher, "matchConstraints");
         let params = policy.param_kind.as_ref().and_then(|(api_version, kind)| {
             let known = self.catalog.by_kind(api_version, kind).map(|resource| resource.schema.clone());
             if known.is_none() {
                 self.path = vec!["spec".into(), "paramKind".into(), "kind".into()];
-                let help = did_you_mean(kind, self.catalog.kinds().map(|resource| resource.kind.as_str()).filter(|name| name != kind));
+                let help = did_you_mean(
+                    kind,
+                    self.catalog.kinds().map(|resource| resource.kind.as_str()).filter(|name| name != kind),
+                );
                 let help = help.unwrap_or_else(|| "check `apiVersion`, or pass the CRD with --schema".to_owned());
                 self.report(Code::NoSchema, None, format!("there is no schema for {api_version} {kind}"), help);
             }
@@ -118,11 +136,20 @@ impl Linter<'_> {
         let mut schemas = Vec::new();
         for (list, rules) in [("resourceRules", &matcher.rules), ("excludeResourceRules", &matcher.exclusions)] {
             for (index, rule) in rules.iter().enumerate() {
-                let covered: Vec<&Arc<Resource>> = self.catalog.resources().filter(|resource| rule.covers(resource)).collect();
-                let mut complete = !rule.groups.contains(&"*".into()) || !rule.resources.iter().any(|entry| entry.starts_with('*'));
+                let covered: Vec<&Arc<Resource>> =
+                    self.catalog.resources().filter(|resource| rule.covers(resource)).collect();
+                let mut complete =
+                    !rule.groups.contains(&"*".into()) || !rule.resources.iter().any(|entry| entry.starts_with('*'));
                 for (position, entry) in rule.resources.iter().enumerate() {
                     if !covered.iter().any(|resource| Rule::names(entry, resource)) {
-                        self.path = vec!["spec".into(), key.into(), list.into(), index.into(), "resources".into(), position.into()];
+                        self.path = vec![
+                            "spec".into(),
+                            key.into(),
+                            list.into(),
+                            index.into(),
+                            "resources".into(),
+                            position.into(),
+                        ];
                         complete &= self.unmatched(rule, entry);
                     }
                 }
@@ -138,7 +165,8 @@ impl Linter<'_> {
     /// Says whether the entry is known to match nothing, and not just to have no schema.
     fn unmatched(&mut self, rule: &Rule, entry: &str) -> bool {
         let catalog = self.catalog;
-        let is_known = |group: &Str| catalog.resources().any(|resource| resource.group == *group) || !group.contains('.');
+        let is_known =
+            |group: &Str| catalog.resources().any(|resource| resource.group == *group) || !group.contains('.');
         let names: Vec<String> = catalog.resources().map(|resource| resource.name()).collect();
         let elsewhere = catalog.resources().find(|resource| resource.name() == entry);
         let suggestion = did_you_mean(entry, names.iter().map(String::as_str));
@@ -149,9 +177,15 @@ impl Linter<'_> {
         }
         let help = match elsewhere {
             Some(resource) => format!("it is in the group `\"{}\"`, version `{}`", resource.group, resource.version),
-            None => suggestion.unwrap_or_else(|| "resources are named in the plural and in lower case, such as `pods`".to_owned()),
+            None => suggestion
+                .unwrap_or_else(|| "resources are named in the plural and in lower case, such as `pods`".to_owned()),
         };
-        self.report(Code::MatchesNothing, None, format!("`{entry}` matches no resource of this rule's groups, versions and scope"), help);
+        self.report(
+            Code::MatchesNothing,
+            None,
+            format!("`{entry}` matches no resource of this rule's groups, versions and scope"),
+            help,
+        );
         true
     }
 
@@ -163,9 +197,15 @@ impl Linter<'_> {
         };
         let found: Candidates = owners.iter().filter_map(member).collect();
         let Some(first) = owners.first().filter(|_| found.is_empty()) else { return Some(found) };
-        let fields = owners.iter().filter_map(Schema::as_struct).flat_map(|owner| owner.fields()).map(|field| field.name.as_str());
+        let fields = owners
+            .iter()
+            .filter_map(Schema::as_struct)
+            .flat_map(|owner| owner.fields())
+            .map(|field| field.name.as_str());
         let help = match did_you_mean(key, fields) {
-            _ if first.field(key).is_some() => format!("Kubernetes {} does not have it; see --kubernetes", self.catalog.version),
+            _ if first.field(key).is_some() => {
+                format!("Kubernetes {} does not have it; see --kubernetes", self.catalog.version)
+            }
             Some(suggestion) => suggestion,
             None => "the server does not check this until a request arrives".to_owned(),
         };
@@ -176,14 +216,21 @@ impl Linter<'_> {
 
     fn reads(&mut self, policy: &Policy, program: &Program, objects: &[Schema], params: Option<&Schema>) {
         // A path that goes through a variable is reported where its wrong step is written.
-        let is_here = |key: &str, offset: usize| program.source.get(offset..).is_some_and(|rest| format!("{rest:.*}", key.len() + 4).contains(key));
+        let is_here = |key: &str, offset: usize| {
+            program.source.get(offset..).is_some_and(|rest| format!("{rest:.*}", key.len() + 4).contains(key))
+        };
         for access in program.accesses(&policy.variables) {
             let mut schemas: Candidates = match access.root {
                 Global::Object | Global::OldObject => objects.to_vec(),
                 Global::Params => params.into_iter().cloned().collect(),
                 Global::Namespace if self.path.contains(&"matchConditions".into()) => {
                     let help = "use a `namespaceSelector`, or test it in a variable, mutation or validation".to_owned();
-                    self.report(Code::NamespaceInCondition, None, "`namespaceObject` is always null in a match condition".to_owned(), help);
+                    self.report(
+                        Code::NamespaceInCondition,
+                        None,
+                        "`namespaceObject` is always null in a match condition".to_owned(),
+                        help,
+                    );
                     continue;
                 }
                 Global::Namespace => vec![builtin_schema("core.v1.Namespace")],
@@ -208,7 +255,8 @@ impl Linter<'_> {
         if let Some((op, offset)) = field("op").and_then(|op| Some((op.value.as_text()?, op.offset)))
             && !OPERATIONS.contains(&op.as_str())
         {
-            let help = did_you_mean(op, OPERATIONS).unwrap_or_else(|| format!("the operations are {}", OPERATIONS.join(", ")));
+            let help =
+                did_you_mean(op, OPERATIONS).unwrap_or_else(|| format!("the operations are {}", OPERATIONS.join(", ")));
             self.report(Code::BadPatch, Some(offset), format!("`{op}` is not a JSONPatch operation"), help);
         }
         if let Some(from) = field("from") {
@@ -218,7 +266,12 @@ impl Linter<'_> {
         let Some(value) = field("value") else { return };
         if let Some(offset) = nested_object(&value.value).filter(|_| self.catalog.version.minor() < 37) {
             let message = "`Object…{}` inside a list or map crashes the API server's request handler".to_owned();
-            self.report(Code::CrashesServer, Some(offset), message, "write a plain map, with `dyn(…)` around each value".to_owned());
+            self.report(
+                Code::CrashesServer,
+                Some(offset),
+                message,
+                "write a plain map, with `dyn(…)` around each value".to_owned(),
+            );
         }
         self.value(&value.value, &target.unwrap_or_default(), value.offset, false);
     }
@@ -236,11 +289,18 @@ impl Linter<'_> {
         let mut under_map = false;
         for segment in rest.split('/') {
             let is_index = segment == "-" || segment.parse::<i64>().is_ok();
-            let all = |test: fn(&Shape) -> bool| !schemas.is_empty() && schemas.iter().all(|schema| test(&schema.shape));
-            let (in_list, in_map) = (all(|shape| matches!(shape, Shape::List(..))), all(|shape| matches!(shape, Shape::Map(_))));
+            let all =
+                |test: fn(&Shape) -> bool| !schemas.is_empty() && schemas.iter().all(|schema| test(&schema.shape));
+            let (in_list, in_map) =
+                (all(|shape| matches!(shape, Shape::List(..))), all(|shape| matches!(shape, Shape::Map(_))));
             if under_map && all(|shape| matches!(shape, Shape::String | Shape::Quantity)) {
                 let help = "write a `/` inside a key as `~1`, or use `jsonpatch.escapeKey`".to_owned();
-                self.report(Code::BadPatch, Some(offset), format!("`{segment}` goes on past a map entry, which is a string"), help);
+                self.report(
+                    Code::BadPatch,
+                    Some(offset),
+                    format!("`{segment}` goes on past a map entry, which is a string"),
+                    help,
+                );
                 return Vec::new();
             }
             schemas = match segment.contains(COMPUTED) {
@@ -265,7 +325,9 @@ impl Linter<'_> {
     fn constant(&mut self, constant: &crate::cel::Val, schemas: &[Schema], offset: usize) {
         let found = constant.type_name();
         let fits = |schema: &Schema| match schema.shape {
-            Shape::String | Shape::Bytes | Shape::Time | Shape::MicroTime => !matches!(found, "int" | "uint" | "double" | "bool" | "list" | "map"),
+            Shape::String | Shape::Bytes | Shape::Time | Shape::MicroTime => {
+                !matches!(found, "int" | "uint" | "double" | "bool" | "list" | "map")
+            }
             Shape::Int32 | Shape::Int64 | Shape::Number => matches!(found, "int" | "uint" | "double"),
             Shape::Quantity | Shape::IntOrString => !matches!(found, "bool" | "list" | "map"),
             Shape::Bool => found == "bool",
@@ -275,7 +337,12 @@ impl Linter<'_> {
         };
         if let Some(first) = schemas.first().filter(|_| found != "null_type" && !schemas.iter().any(fits)) {
             let message = format!("the field holds {}, but this value is of type {found}", first.zero().type_name());
-            return self.report(Code::WrongType, Some(offset), message, "the server refuses every request that this is applied to".to_owned());
+            return self.report(
+                Code::WrongType,
+                Some(offset),
+                message,
+                "the server refuses every request that this is applied to".to_owned(),
+            );
         }
         constant.items().for_each(|item| self.constant(&item, &elements(schemas), offset));
         for (key, value) in constant.entries() {
@@ -286,11 +353,21 @@ impl Linter<'_> {
 
     fn literal(&mut self, node: &Node, schemas: &[Schema], merges: bool) {
         let members: Vec<(&Str, &Node, usize)> = match node {
-            Node::Struct { fields, .. } => fields.iter().map(|field| (&field.key, &field.value, field.offset)).collect(),
-            Node::Map(entries) => entries.iter().filter_map(|entry| Some((entry.key.as_text()?, &entry.value, entry.offset))).collect(),
-            Node::List(items) => return items.iter().for_each(|item| self.value(&item.value, &elements(schemas), item.offset, merges)),
-            Node::Loop(each) if each.builds_collection() => return self.literal(&each.body, &elements(schemas), merges),
-            Node::Conditional(nodes) => return nodes.iter().skip(1).for_each(|branch| self.literal(branch, schemas, merges)),
+            Node::Struct { fields, .. } => {
+                fields.iter().map(|field| (&field.key, &field.value, field.offset)).collect()
+            }
+            Node::Map(entries) => {
+                entries.iter().filter_map(|entry| Some((entry.key.as_text()?, &entry.value, entry.offset))).collect()
+            }
+            Node::List(items) => {
+                return items.iter().for_each(|item| self.value(&item.value, &elements(schemas), item.offset, merges));
+            }
+            Node::Loop(each) if each.builds_collection() => {
+                return self.literal(&each.body, &elements(schemas), merges);
+            }
+            Node::Conditional(nodes) => {
+                return nodes.iter().skip(1).for_each(|branch| self.literal(branch, schemas, merges));
+            }
             Node::Call { function, arguments, .. } if matches!(function.name, "dyn" | "_+_") => {
                 return arguments.iter().for_each(|argument| self.literal(argument, schemas, merges));
             }
@@ -301,7 +378,12 @@ impl Linter<'_> {
             let is_declared = schemas.iter().any(|schema| schema.field(key).is_some());
             if merges && is_declared && inner.iter().all(is_atomic) {
                 let help = "the server fails every request that this runs on; use a JSONPatch mutation".to_owned();
-                self.report(Code::AtomicField, Some(offset), format!("`{key}` is atomic, so an ApplyConfiguration cannot set it"), help);
+                self.report(
+                    Code::AtomicField,
+                    Some(offset),
+                    format!("`{key}` is atomic, so an ApplyConfiguration cannot set it"),
+                    help,
+                );
                 continue;
             }
             self.value(value, &inner, offset, merges);

@@ -9,7 +9,8 @@ const MAX_CANDIDATES: usize = 2000;
 
 pub(super) fn carry_changes(request: &Request, outcome: &Outcome, version: KubernetesVersion) -> Value {
     let by_policies = outcome.edits.iter().filter(|edit| matches!(edit.by, Actor::Policy(_)));
-    let mut manifest = by_policies.fold(request.object.clone(), |manifest, edit| carry(&manifest, &edit.before, &edit.after));
+    let mut manifest =
+        by_policies.fold(request.object.clone(), |manifest, edit| carry(&manifest, &edit.before, &edit.after));
     // `stringData` would overwrite what a policy put in `data`.
     if request.resource.holds("core.v1.Secret") {
         for (key, _) in request.object.field("stringData").entries() {
@@ -78,9 +79,15 @@ fn carry_items(manifest: &[Value], before: &[Value], after: &[Value]) -> Value {
     let mut result = Vec::new();
     for (index, item) in after.iter().enumerate() {
         let same_name = |(old, _): &(&Value, _)| old.has("name") && old.field("name") == item.field("name");
-        let in_place = |(old, _): &(&Value, _)| before.len() == after.len() && before.get(index) == Some(old) && !after.contains(old);
+        let in_place = |(old, _): &(&Value, _)| {
+            before.len() == after.len() && before.get(index) == Some(old) && !after.contains(old)
+        };
         let equal = unused.iter().position(|(old, _)| *old == item);
-        match equal.or_else(|| unused.iter().position(same_name)).or_else(|| unused.iter().position(in_place)).map(|at| unused.remove(at)) {
+        match equal
+            .or_else(|| unused.iter().position(same_name))
+            .or_else(|| unused.iter().position(in_place))
+            .map(|at| unused.remove(at))
+        {
             Some((old, Some(written))) => result.push(carry(written, old, item)),
             Some((old, None)) if old == item => {}
             _ => result.push(item.clone()),

@@ -77,8 +77,14 @@ impl Cluster<'_> {
         if !call.resource.is_builtin() && outcome.changed() {
             defaults::drop_broken_metadata(&mut kept);
             let pruned = stored_part(&kept, &call.resource.schema, false).unwrap_or_else(|_| kept.clone());
-            if let Some(lost) = changes(&outcome.object, &pruned).iter().find(|lost| outcome.object.lookup(lost.path()).is_some_and(|value| !value.is_zero())) {
-                outcome.note(format!("what policies leave at {} does not fit the CRD, so the server drops it when it stores the object", pointer(lost.path())));
+            if let Some(lost) = changes(&outcome.object, &pruned)
+                .iter()
+                .find(|lost| outcome.object.lookup(lost.path()).is_some_and(|value| !value.is_zero()))
+            {
+                outcome.note(format!(
+                    "what policies leave at {} does not fit the CRD, so the server drops it when it stores the object",
+                    pointer(lost.path())
+                ));
             }
         }
         let prepared = prepare::for_storage(&call, &kept)?;
@@ -88,7 +94,13 @@ impl Cluster<'_> {
     }
 
     /// The value of an expression about the request, with this as its `object`.
-    pub(crate) fn evaluate(&self, request: &Request, object: &Value, params: &Value, program: &Program) -> Result<Val, String> {
+    pub(crate) fn evaluate(
+        &self,
+        request: &Request,
+        object: &Value,
+        params: &Value,
+        program: &Program,
+    ) -> Result<Val, String> {
         let call = request.decode(self, &mut Outcome::default()).map_err(|denial| denial.message)?;
         inputs::evaluate(&call, object, params, program)
     }

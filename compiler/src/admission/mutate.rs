@@ -30,7 +30,8 @@ impl<'a> Passes<'a> {
     pub(super) fn run(&mut self, outcome: &mut Outcome) -> Result<bool, Denial> {
         let call = self.call;
         let explain = call.options.explain && !self.is_second;
-        let mut selection = Selection::new(call, &call.cluster.policies.mutating, &outcome.object.clone(), outcome, explain);
+        let mut selection =
+            Selection::new(call, &call.cluster.policies.mutating, &outcome.object.clone(), outcome, explain);
         if self.order.reversed {
             selection.runs.reverse();
         }
@@ -40,7 +41,12 @@ impl<'a> Passes<'a> {
         let mut denial = selection.errors.into_iter().next().map(|error| {
             let binding = error.binding.map(|binding| format!(" with binding '{binding}'"));
             let quote = if binding.is_some() { '\'' } else { '"' };
-            let message = format!("policy {quote}{}{quote}{} denied request: {}", error.policy, binding.unwrap_or_default(), error.message);
+            let message = format!(
+                "policy {quote}{}{quote}{} denied request: {}",
+                error.policy,
+                binding.unwrap_or_default(),
+                error.message
+            );
             Denial { stage: Stage::Mutation, message, policy: Some(error.policy) }
         });
         let mut mutated = false;
@@ -57,15 +63,22 @@ impl<'a> Passes<'a> {
                             Ok(()) => mutated = true,
                             Err(PatchError::Policy(message)) => errors.push(message),
                             Err(PatchError::Request(message)) => {
-                                outcome.failures.push(Failure { policy: policy.name.clone(), message: message.clone() });
-                                return Err(Denial { stage: Stage::Mutation, message, policy: Some(policy.name.clone()) });
+                                outcome
+                                    .failures
+                                    .push(Failure { policy: policy.name.clone(), message: message.clone() });
+                                return Err(Denial {
+                                    stage: Stage::Mutation,
+                                    message,
+                                    policy: Some(policy.name.clone()),
+                                });
                             }
                         }
                     }
                     if policy.reinvoked && !self.is_second {
                         self.repeatable.push(key);
                     }
-                    (!outcome.record(Actor::Policy(policy.name.clone()), before) && errors.is_empty()).then_some(Skip::NoChange)
+                    (!outcome.record(Actor::Policy(policy.name.clone()), before) && errors.is_empty())
+                        .then_some(Skip::NoChange)
                 }
                 Ok(skip) => skip,
                 Err(message) => {
@@ -77,7 +90,10 @@ impl<'a> Passes<'a> {
             outcome.runs.push(Run { policy: run.policy_index, written });
             for message in errors {
                 if policy.fails_closed && denial.is_none() {
-                    let message = format!("policy '{}' with binding '{}' denied request: {message}", policy.name, run.binding.name);
+                    let message = format!(
+                        "policy '{}' with binding '{}' denied request: {message}",
+                        policy.name, run.binding.name
+                    );
                     denial = Some(Denial { stage: Stage::Mutation, message, policy: Some(policy.name.clone()) });
                 }
                 outcome.failures.push(Failure { policy: policy.name.clone(), message });
@@ -92,7 +108,12 @@ impl<'a> Passes<'a> {
 }
 
 /// Applies one mutation whole or not at all, and defaults the result as the server does after each.
-fn apply(invocation: &Invocation<'_>, mutation: &Mutation, outcome: &mut Outcome, written: &mut Vec<Vec<Step>>) -> Result<(), PatchError> {
+fn apply(
+    invocation: &Invocation<'_>,
+    mutation: &Mutation,
+    outcome: &mut Outcome,
+    written: &mut Vec<Vec<Step>>,
+) -> Result<(), PatchError> {
     let (call, before) = (invocation.call, outcome.object.clone());
     let version = call.cluster.catalog.version;
     let result = invocation.evaluate(&before, outcome, |expressions| expressions.run(&mutation.program));

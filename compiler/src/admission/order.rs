@@ -17,14 +17,17 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
     }
     let Some((first, second)) = interfering(cluster, outcome) else { return };
     let rotations = 0..outcome.runs.len().min(MAX_ROTATIONS);
-    let mut orders = rotations.flat_map(|rotation| [true, false].map(|reversed| Order { rotation, reversed, ..Order::default() }));
+    let mut orders =
+        rotations.flat_map(|rotation| [true, false].map(|reversed| Order { rotation, reversed, ..Order::default() }));
     if orders.any(|order| !outcome.agrees_with(&cluster.admit_in(request, order))) {
         let name = |index: usize| cluster.policies.mutating.get(index).map_or("", |policy| &policy.name);
         let subject = match first == second {
             true => format!("the bindings or params of `{}`", name(first)),
             false => format!("policies such as `{}` and `{}`", name(first), name(second)),
         };
-        outcome.note(format!("a result depends on the order of {subject}, which the server picks at random; order by name is shown"));
+        outcome.note(format!(
+            "a result depends on the order of {subject}, which the server picks at random; order by name is shown"
+        ));
     }
 }
 
@@ -32,12 +35,18 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
 fn interfering(cluster: &Cluster<'_>, outcome: &mut Outcome) -> Option<(usize, usize)> {
     let policies = &cluster.policies.mutating;
     let repeats = |index: usize| policies.get(index).is_some_and(|policy| policy.may_run_repeatedly());
-    if !outcome.runs.iter().any(|run| repeats(run.policy) || Some(run.policy) != outcome.runs.first().map(|first| first.policy)) {
+    if !outcome
+        .runs
+        .iter()
+        .any(|run| repeats(run.policy) || Some(run.policy) != outcome.runs.first().map(|first| first.policy))
+    {
         return None;
     }
     // A patch also changes whatever is defaulted from the places that it names.
     for edit in &outcome.edits {
-        let by_name = |run: &&mut Run| policies.get(run.policy).is_some_and(|policy| edit.by == Actor::Policy(policy.name.clone()));
+        let by_name = |run: &&mut Run| {
+            policies.get(run.policy).is_some_and(|policy| edit.by == Actor::Policy(policy.name.clone()))
+        };
         if let Some(run) = outcome.runs.iter_mut().find(by_name) {
             run.written.extend(changes(&edit.before, &edit.after).iter().map(|change| change.path().to_vec()));
         }
@@ -49,7 +58,8 @@ fn interfering(cluster: &Cluster<'_>, outcome: &mut Outcome) -> Option<(usize, u
             }
             let reads = policies.get(other.policy).map_or(&[][..], |policy| policy.object_reads());
             let touches = |path: &Vec<Step>| {
-                reads.iter().any(|read| affects(path, read)) || other.written.iter().any(|written| overlap(path, written))
+                reads.iter().any(|read| affects(path, read))
+                    || other.written.iter().any(|written| overlap(path, written))
             };
             if writer.written.iter().any(touches) {
                 return Some((writer.policy.min(other.policy), writer.policy.max(other.policy)));

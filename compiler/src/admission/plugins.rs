@@ -8,7 +8,8 @@ use crate::schema::Operation;
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const TOKEN_VOLUME_PREFIX: &str = "kube-api-access-";
-const SYSTEM_PRIORITIES: [(&str, i64); 2] = [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+const SYSTEM_PRIORITIES: [(&str, i64); 2] =
+    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
 type Plugin = fn(&Call<'_>, &mut Outcome) -> Result<(), String>;
 
@@ -23,7 +24,9 @@ fn plugins(call: &Call<'_>) -> &'static [(&'static str, Plugin)] {
             ("Priority", priority),
             ("DefaultTolerationSeconds", default_tolerations),
         ],
-        ("core.v1.Pod", Operation::Update) => &[("Priority", keep_priority), ("DefaultTolerationSeconds", default_tolerations)],
+        ("core.v1.Pod", Operation::Update) => {
+            &[("Priority", keep_priority), ("DefaultTolerationSeconds", default_tolerations)]
+        }
         ("core.v1.Node", Operation::Create) => &[("TaintNodesByCondition", taint_node)],
         ("core.v1.PersistentVolumeClaim", Operation::Create) => {
             &[("DefaultStorageClass", default_class), ("StorageObjectInUseProtection", protect_storage)]
@@ -59,12 +62,18 @@ fn service_account(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
     let name = outcome.object.at("spec.serviceAccountName").as_str().unwrap_or("default").to_owned();
     let account = call.cluster.context.get("", "ServiceAccount", call.namespace, &name).cloned().unwrap_or_default();
     if account.is_null() && name != "default" {
-        outcome.note("a ServiceAccount that is not in the context is taken to exist, with no settings of its own".to_owned());
+        outcome.note(
+            "a ServiceAccount that is not in the context is taken to exist, with no settings of its own".to_owned(),
+        );
     }
     let spec = outcome.object.entry("spec");
     spec.fill("serviceAccountName", name.as_str());
     spec.fill("serviceAccount", name);
-    if spec.get("automountServiceAccountToken").or(account.get("automountServiceAccountToken")).is_none_or(Value::is_true) {
+    if spec
+        .get("automountServiceAccountToken")
+        .or(account.get("automountServiceAccountToken"))
+        .is_none_or(Value::is_true)
+    {
         mount_token(spec);
     }
     if !spec.has("imagePullSecrets") {
@@ -77,13 +86,17 @@ fn mount_token(spec: &mut Value) {
     let names = spec.field("volumes").items().iter().map(|volume| volume.field("name").text());
     let existing = names.into_iter().find(|name| name.starts_with(TOKEN_VOLUME_PREFIX)).map(str::to_owned);
     let name = existing.clone().unwrap_or_else(|| format!("{TOKEN_VOLUME_PREFIX}{RANDOM_SUFFIX}"));
-    let lacks_token = |container: &Value| !container.field("volumeMounts").items().iter().any(|mount| mount.field("mountPath").text() == TOKEN_PATH);
+    let lacks_token = |container: &Value| {
+        !container.field("volumeMounts").items().iter().any(|mount| mount.field("mountPath").text() == TOKEN_PATH)
+    };
     let mut needed = false;
     for list in ["initContainers", "containers"] {
         if spec.field(list).items().iter().any(lacks_token) {
             needed = true;
             for container in spec.entry(list).items_mut().iter_mut().filter(|container| lacks_token(container)) {
-                container.entry("volumeMounts").push(object! { "name" => name.as_str(), "readOnly" => true, "mountPath" => TOKEN_PATH });
+                container
+                    .entry("volumeMounts")
+                    .push(object! { "name" => name.as_str(), "readOnly" => true, "mountPath" => TOKEN_PATH });
             }
         }
     }
@@ -94,7 +107,8 @@ fn mount_token(spec: &mut Value) {
             object! { "configMap" => object! { "name" => "kube-root-ca.crt", "items" => vec![object! { "key" => "ca.crt", "path" => "ca.crt" }] } },
             object! { "downwardAPI" => object! { "items" => vec![namespace] } },
         ];
-        spec.entry("volumes").push(object! { "name" => name, "projected" => object! { "defaultMode" => 420, "sources" => sources } });
+        spec.entry("volumes")
+            .push(object! { "name" => name, "projected" => object! { "defaultMode" => 420, "sources" => sources } });
     }
 }
 
@@ -102,12 +116,20 @@ fn priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     let (context, group) = (call.cluster.context, "scheduling.k8s.io");
     let name = outcome.object.at("spec.priorityClassName").text().to_owned();
     let defaults = context.list(group, "PriorityClass", "").filter(|class| class.field("globalDefault").is_true());
-    let system = SYSTEM_PRIORITIES.iter().find(|(known, _)| *known == name).map(|(_, value)| object! { "value" => *value });
+    let system =
+        SYSTEM_PRIORITIES.iter().find(|(known, _)| *known == name).map(|(_, value)| object! { "value" => *value });
     let class = match context.get(group, "PriorityClass", "", &name).cloned().or(system) {
         Some(class) => class,
-        None if name.is_empty() => defaults.min_by_key(|class| class.field("value").as_int()).cloned().unwrap_or(object! { "value" => 0 }),
-        None if call.object.field("spec").has("priority") && call.object.at("spec.priorityClassName").text() == name => {
-            outcome.note("a PriorityClass that is not in the context is taken to have the priority that the Pod states".to_owned());
+        None if name.is_empty() => {
+            defaults.min_by_key(|class| class.field("value").as_int()).cloned().unwrap_or(object! { "value" => 0 })
+        }
+        None if call.object.field("spec").has("priority")
+            && call.object.at("spec.priorityClassName").text() == name =>
+        {
+            outcome.note(
+                "a PriorityClass that is not in the context is taken to have the priority that the Pod states"
+                    .to_owned(),
+            );
             return Ok(());
         }
         None => {
@@ -120,7 +142,10 @@ fn priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
         spec.fill("priorityClassName", default_name);
     }
     let preemption = class.get("preemptionPolicy").cloned().unwrap_or("PreemptLowerPriority".into());
-    for (field, what, value) in [("priority", "integer value of priority", class.field("value")), ("preemptionPolicy", "string value of PreemptionPolicy", &preemption)] {
+    for (field, what, value) in [
+        ("priority", "integer value of priority", class.field("value")),
+        ("preemptionPolicy", "string value of PreemptionPolicy", &preemption),
+    ] {
         if let Some(given) = spec.get(field).filter(|given| *given != value) {
             let [given, value] = [given, value].map(|shown| shown.to_string().replace('"', ""));
             return Err(format!(
@@ -144,9 +169,13 @@ fn keep_priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
 
 fn default_tolerations(_: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
-        let covers = |toleration: &Value| ["", key].contains(&toleration.field("key").text()) && matches!(toleration.field("effect").text(), "" | "NoExecute");
+        let covers = |toleration: &Value| {
+            ["", key].contains(&toleration.field("key").text())
+                && matches!(toleration.field("effect").text(), "" | "NoExecute")
+        };
         if !outcome.object.at("spec.tolerations").items().iter().any(covers) {
-            let toleration = object! { "effect" => "NoExecute", "key" => key, "operator" => "Exists", "tolerationSeconds" => 300 };
+            let toleration =
+                object! { "effect" => "NoExecute", "key" => key, "operator" => "Exists", "tolerationSeconds" => 300 };
             outcome.object.place("spec.tolerations").push(toleration);
         }
     }
@@ -181,7 +210,11 @@ fn default_class(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
         _ => ("storage.k8s.io", "StorageClass", "spec.storageClassName", "volume.beta.kubernetes.io/storage-class"),
     };
     let marker = format!("{}.kubernetes.io/is-default-class", kind.to_lowercase());
-    let defaults = call.cluster.context.list(group, kind, "").filter(|class| class.at("metadata.annotations").field(&marker).text() == "true");
+    let defaults = call
+        .cluster
+        .context
+        .list(group, kind, "")
+        .filter(|class| class.at("metadata.annotations").field(&marker).text() == "true");
     let newest = defaults.min_by_key(|class| std::cmp::Reverse(class.at("metadata.creationTimestamp").text()));
     if let Some(class) = newest.filter(|_| !outcome.object.at("metadata.annotations").has(older_annotation)) {
         outcome.object.fill(field, class.at("metadata.name").clone());

@@ -36,7 +36,11 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
         _ if !resource.namespaced => object.unset("metadata.namespace"),
         "" => object.set("metadata.namespace", call.namespace),
         own if own == call.namespace => {}
-        _ => return refuse("the namespace of the provided object does not match the namespace sent on the request".to_owned()),
+        _ => {
+            return refuse(
+                "the namespace of the provided object does not match the namespace sent on the request".to_owned(),
+            );
+        }
     }
     let has_status = match resource.is_builtin() {
         true => resource.schema.field("status").is_some() && !resource.holds("core.v1.Node"),
@@ -64,7 +68,9 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
     for path in ["metadata.uid", "metadata.creationTimestamp", "metadata.deletionTimestamp", "metadata.generation"] {
         object.copy_from(old, path);
     }
-    if let Some(generation) = old.at("metadata.generation").as_int().filter(|_| object.field("spec") != old.field("spec")) {
+    if let Some(generation) =
+        old.at("metadata.generation").as_int().filter(|_| object.field("spec") != old.field("spec"))
+    {
         object.set("metadata.generation", generation.saturating_add(1));
     }
     Ok(object)
@@ -98,7 +104,11 @@ fn created(resource: &Resource, object: &mut Value, has_status: bool) {
         object.unset(path);
     }
     if has_status {
-        let empty = resource.schema.member("status").filter(|_| resource.is_builtin()).map(|schema| stored_part(&Value::Null, schema, true));
+        let empty = resource
+            .schema
+            .member("status")
+            .filter(|_| resource.is_builtin())
+            .map(|schema| stored_part(&Value::Null, schema, true));
         match empty {
             Some(Ok(status)) => object.set("status", status),
             _ => object.unset("status"),
@@ -112,9 +122,14 @@ fn counts_generations(resource: &Resource) -> bool {
         _ if !resource.is_builtin() => true,
         "" => matches!(resource.kind.as_str(), "Pod" | "PodTemplate" | "ReplicationController"),
         "apps" => resource.kind != "ControllerRevision",
-        "batch" | "policy" | "discovery.k8s.io" | "flowcontrol.apiserver.k8s.io" | "admissionregistration.k8s.io" => true,
+        "batch" | "policy" | "discovery.k8s.io" | "flowcontrol.apiserver.k8s.io" | "admissionregistration.k8s.io" => {
+            true
+        }
         "networking.k8s.io" => matches!(resource.kind.as_str(), "Ingress" | "IngressClass" | "NetworkPolicy"),
-        _ => matches!(resource.kind.as_str(), "PriorityClass" | "CustomResourceDefinition" | "DeviceClass" | "ResourceSlice"),
+        _ => matches!(
+            resource.kind.as_str(),
+            "PriorityClass" | "CustomResourceDefinition" | "DeviceClass" | "ResourceSlice"
+        ),
     }
 }
 
@@ -133,7 +148,9 @@ fn complete(resource: &Resource, object: &mut Value) {
         }
         "core.v1.LimitRange" => object.fill("metadata.name", UID),
         // Its feature gate is off.
-        "core.v1.PersistentVolumeClaim" if !object.at("spec.dataSourceRef.namespace").is_zero() => object.unset("spec.dataSourceRef"),
+        "core.v1.PersistentVolumeClaim" if !object.at("spec.dataSourceRef.namespace").is_zero() => {
+            object.unset("spec.dataSourceRef")
+        }
         "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => allocate(object.entry("spec")),
         "apps.v1.DaemonSet" => {
             let generation = object.place("metadata.annotations").entry("deprecated.daemonset.template.generation");
@@ -150,13 +167,16 @@ fn quality_of_service(spec: &Value) -> &'static str {
     let containers = ["containers", "initContainers"].into_iter().flat_map(|list| spec.field(list).items());
     let owners: Vec<&Value> = if spec.field("resources").is_zero() { containers.collect() } else { vec![spec] };
     let amounts = owners.iter().flat_map(|owner| {
-        let amount = |side, name| owner.field("resources").field(side).field(name).as_str().filter(|amount| *amount != "0");
+        let amount =
+            |side, name| owner.field("resources").field(side).field(name).as_str().filter(|amount| *amount != "0");
         ["cpu", "memory"].map(|name| (amount("requests", name), amount("limits", name)))
     });
     let same = |a: &str, b: &str| a == b || crate::object::Quantity::parse(a) == crate::object::Quantity::parse(b);
     match amounts.clone().any(|(request, limit)| request.or(limit).is_some()) {
         false => "BestEffort",
-        true if amounts.into_iter().all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) => "Guaranteed",
+        true if amounts.into_iter().all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) => {
+            "Guaranteed"
+        }
         true => "Burstable",
     }
 }

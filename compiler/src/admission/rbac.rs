@@ -23,8 +23,12 @@ fn rules_of(context: &Context, role: &Value) -> Vec<Value> {
     let mut roles = vec![role];
     let mut next = 0;
     while let Some(role) = roles.get(next) {
-        for selector in role.at("aggregationRule.clusterRoleSelectors").items().iter().filter_map(|each| Selector::new(each).ok()) {
-            for other in context.list(GROUP, "ClusterRole", "").filter(|other| selector.matches(other.at("metadata.labels"))) {
+        for selector in
+            role.at("aggregationRule.clusterRoleSelectors").items().iter().filter_map(|each| Selector::new(each).ok())
+        {
+            for other in
+                context.list(GROUP, "ClusterRole", "").filter(|other| selector.matches(other.at("metadata.labels")))
+            {
                 if !roles.contains(&other) {
                     roles.push(other);
                 }
@@ -51,7 +55,9 @@ impl Rbac {
 fn allows(rule: &Value, request: &AccessRequest) -> bool {
     let lists = |key: &str, wanted: &str| rule.field(key).texts().any(|entry| entry == "*" || entry == wanted);
     if !request.path.is_empty() {
-        let covers = |url: &str| url == request.path || (url.ends_with('*') && request.path.starts_with(url.trim_end_matches('*')));
+        let covers = |url: &str| {
+            url == request.path || (url.ends_with('*') && request.path.starts_with(url.trim_end_matches('*')))
+        };
         return lists("verbs", &request.verb) && rule.field("nonResourceURLs").texts().any(covers);
     }
     let resource = match request.subresource.as_str() {
@@ -59,13 +65,18 @@ fn allows(rule: &Value, request: &AccessRequest) -> bool {
         sub => lists("resources", &format!("{}/{sub}", request.resource)) || lists("resources", &format!("*/{sub}")),
     };
     let names = rule.field("resourceNames");
-    resource && lists("verbs", &request.verb) && lists("apiGroups", &request.group) && (names.is_zero() || names.texts().any(|name| name == request.name))
+    resource
+        && lists("verbs", &request.verb)
+        && lists("apiGroups", &request.group)
+        && (names.is_zero() || names.texts().any(|name| name == request.name))
 }
 
 impl Grant {
     fn reason(&self, request: &AccessRequest) -> Option<String> {
         let (name, namespace) = (self.binding.at("metadata.name").text(), self.binding.at("metadata.namespace").text());
-        if !(namespace.is_empty() || namespace == request.namespace) || !self.rules.iter().any(|rule| allows(rule, request)) {
+        if !(namespace.is_empty() || namespace == request.namespace)
+            || !self.rules.iter().any(|rule| allows(rule, request))
+        {
             return None;
         }
         let subject = self.binding.field("subjects").items().iter().find_map(|subject| {
@@ -80,7 +91,11 @@ impl Grant {
                 _ => None,
             }
         })?;
-        let binding = if namespace.is_empty() { format!("ClusterRoleBinding \"{name}\"") } else { format!("RoleBinding \"{name}/{namespace}\"") };
+        let binding = if namespace.is_empty() {
+            format!("ClusterRoleBinding \"{name}\"")
+        } else {
+            format!("RoleBinding \"{name}/{namespace}\"")
+        };
         let (kind, role) = (self.binding.at("roleRef.kind").text(), self.binding.at("roleRef.name").text());
         Some(format!("RBAC: allowed by {binding} of {kind} \"{role}\" to {subject}"))
     }

@@ -63,7 +63,8 @@ pub(crate) struct Request {
 }
 
 fn find_resource(catalog: &Catalog, object: &Value, subresource: Option<&str>) -> Result<Arc<Resource>, String> {
-    let required = |key| object.field(key).as_str().filter(|text| !text.is_empty()).ok_or(format!("the object has no `{key}`"));
+    let required =
+        |key| object.field(key).as_str().filter(|text| !text.is_empty()).ok_or(format!("the object has no `{key}`"));
     if object.as_map().is_none() {
         return Err(format!("expected a Kubernetes object, found {} `{:.60}`", object.type_name(), object.to_string()));
     }
@@ -71,8 +72,11 @@ fn find_resource(catalog: &Catalog, object: &Value, subresource: Option<&str>) -
     if let Some(resource) = catalog.by_kind(api_version, kind).filter(|_| subresource.is_none()) {
         return Ok(resource.clone());
     }
-    let of_kind = || catalog.resources().filter(|resource| resource.kind == kind && resource.api_version == api_version);
-    let named = |resource: &&Arc<Resource>| subresource.is_none_or(|name| resource.subresource == name || resource.name() == name);
+    let of_kind =
+        || catalog.resources().filter(|resource| resource.kind == kind && resource.api_version == api_version);
+    let named = |resource: &&Arc<Resource>| {
+        subresource.is_none_or(|name| resource.subresource == name || resource.name() == name)
+    };
     match of_kind().filter(named).collect::<Vec<_>>().as_slice() {
         [only] => Ok((*only).clone()),
         [] if of_kind().next().is_none() => {
@@ -83,7 +87,10 @@ fn find_resource(catalog: &Catalog, object: &Value, subresource: Option<&str>) -
             Ok(Arc::new(guessed))
         }
         _ => {
-            let choices: Vec<String> = of_kind().filter(|each| !each.subresource.is_empty()).map(|each| format!("`{}`", each.name())).collect();
+            let choices: Vec<String> = of_kind()
+                .filter(|each| !each.subresource.is_empty())
+                .map(|each| format!("`{}`", each.name()))
+                .collect();
             let choices = if choices.is_empty() { "none".to_owned() } else { choices.join(", ") };
             Err(format!("name a subresource that takes a {kind}: {choices}"))
         }
@@ -108,7 +115,11 @@ impl Request {
     pub(crate) fn operation(&self) -> Operation {
         let offered = &self.resource.operations;
         let updates = !self.old.is_null() && offered.contains(&Operation::Update);
-        self.options.operation.or(updates.then_some(Operation::Update)).or(offered.first().copied()).unwrap_or(Operation::Create)
+        self.options
+            .operation
+            .or(updates.then_some(Operation::Update))
+            .or(offered.first().copied())
+            .unwrap_or(Operation::Create)
     }
 
     /// The object with the namespace of the request, as the server completes it.
@@ -118,7 +129,9 @@ impl Request {
             object.remove("metadata");
         } else if !self.resource.namespaced {
             object.unset("metadata.namespace");
-        } else if object.at("metadata.namespace").is_zero() && matches!(object.field("metadata"), Value::Map(_) | Value::Null) {
+        } else if object.at("metadata.namespace").is_zero()
+            && matches!(object.field("metadata"), Value::Map(_) | Value::Null)
+        {
             object.set("metadata.namespace", self.namespace.clone());
         }
         object
@@ -132,7 +145,10 @@ impl Request {
             let mut object = self.placed(object);
             decoder.arriving(&mut object, resource).map(|()| object).map_err(|reason| {
                 let (kind, version) = (&resource.kind, &resource.version);
-                Denial::new(Stage::Decoding, format!("{kind} in version \"{version}\" cannot be handled as a {kind}: {reason}"))
+                Denial::new(
+                    Stage::Decoding,
+                    format!("{kind} in version \"{version}\" cannot be handled as a {kind}: {reason}"),
+                )
             })
         };
         // Without a stored object, an update is taken to change nothing.
@@ -168,7 +184,16 @@ impl Request {
         decoder.notes.into_iter().for_each(|note| outcome.note(note));
         let namespace = if resource.holds("core.v1.Namespace") { &self.name } else { &self.namespace };
         let (attributes, namespace_object) = Default::default();
-        Ok(Call { cluster, request: self, operation, namespace, old, unknown_fields: decoder.kept, attributes, namespace_object })
+        Ok(Call {
+            cluster,
+            request: self,
+            operation,
+            namespace,
+            old,
+            unknown_fields: decoder.kept,
+            attributes,
+            namespace_object,
+        })
     }
 }
 
@@ -203,6 +228,9 @@ impl Call<'_> {
         let Resource { plural, group, .. } = &*self.resource;
         let names = [self.name.as_str(), object.at("metadata.name").text(), object.at("metadata.generateName").text()];
         let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Unknown");
-        Denial::new(stage, format!("{plural}{}{group} \"{name}\" is forbidden: {reason}", if group.is_empty() { "" } else { "." }))
+        Denial::new(
+            stage,
+            format!("{plural}{}{group} \"{name}\" is forbidden: {reason}", if group.is_empty() { "" } else { "." }),
+        )
     }
 }

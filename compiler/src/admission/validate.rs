@@ -27,7 +27,9 @@ pub(super) fn run(call: &Call<'_>, object: &Value, order: Order, outcome: &mut O
         let invocation = Invocation { call, policy, params: run.params, order };
         outcome.visits.extend(explain.then(|| invocation.visit(object)));
         let (verdicts, skip) = match invocation.unmet_condition(object, outcome) {
-            Ok(None) => (invocation.evaluate(object, outcome, |expressions| verdicts(policy, expressions)), Skip::Passed),
+            Ok(None) => {
+                (invocation.evaluate(object, outcome, |expressions| verdicts(policy, expressions)), Skip::Passed)
+            }
             Ok(Some(skip)) => (Vec::new(), skip),
             Err(error) => (vec![Verdict::Failed(error)], Skip::Passed),
         };
@@ -55,8 +57,11 @@ pub(super) fn run(call: &Call<'_>, object: &Value, order: Order, outcome: &mut O
         }
     }
     let Some((policy, binding, message)) = denials.first() else { return Ok(()) };
-    if let Some((other, ..)) = denials.iter().find(|(other, other_binding, _)| (other, other_binding) != (policy, binding)) {
-        let both = if other == policy { format!("two bindings of `{policy}`") } else { format!("`{policy}` and `{other}`") };
+    if let Some((other, ..)) =
+        denials.iter().find(|(other, other_binding, _)| (other, other_binding) != (policy, binding))
+    {
+        let both =
+            if other == policy { format!("two bindings of `{policy}`") } else { format!("`{policy}` and `{other}`") };
         outcome.note(format!("{both} deny one object; the server reports whichever it runs first"));
     }
     let binding = binding.as_ref().map(|binding| format!(" with binding '{binding}'")).unwrap_or_default();
@@ -80,7 +85,8 @@ fn verdicts(policy: &Policy, expressions: &mut Expressions<'_>) -> Vec<Verdict> 
 }
 
 fn message(validation: &Validation, expressions: &mut Expressions<'_>) -> String {
-    if let Some(Ok(Val::String(computed))) = validation.message_program.as_ref().map(|program| expressions.run(program)) {
+    if let Some(Ok(Val::String(computed))) = validation.message_program.as_ref().map(|program| expressions.run(program))
+    {
         let computed = computed.trim();
         if !computed.is_empty() && computed.len() <= MAX_MESSAGE_BYTES && !computed.contains('\n') {
             return computed.to_owned();

@@ -245,10 +245,16 @@ impl<'a> Checker<'a> {
             let applied = format!("{target}({})", shown.join(", "));
             return self.refuse(at, format!("found no matching overload for '{name}' applied to '{applied}'"));
         };
-        if let ("string" | "int" | "uint" | "double" | "bool" | "bytes" | "duration" | "timestamp", [found]) = (name, types.as_slice())
-            && let Some(expected) = ["string", "int", "uint", "double", "bool"].into_iter().find(|each| self.types.resolve(found) == Type::parse(each))
+        if let ("string" | "int" | "uint" | "double" | "bool" | "bytes" | "duration" | "timestamp", [found]) =
+            (name, types.as_slice())
+            && let Some(expected) = ["string", "int", "uint", "double", "bool"]
+                .into_iter()
+                .find(|each| self.types.resolve(found) == Type::parse(each))
         {
-            nodes = nodes.into_iter().map(|node| if matches!(node, Node::Const(_)) { node } else { Node::Expecting(node.into(), expected) }).collect();
+            nodes = nodes
+                .into_iter()
+                .map(|node| if matches!(node, Node::Const(_)) { node } else { Node::Expecting(node.into(), expected) })
+                .collect();
         }
         let node = match (name, <[Node; 2]>::try_from(nodes)) {
             ("_[_]" | "_[?_]", Ok([base, key])) => {
@@ -282,7 +288,10 @@ impl<'a> Checker<'a> {
         let found = match found {
             Type::Optional(inner) if optional => (*inner).clone(),
             Type::Dyn if optional && !self.inside_format => {
-                return self.refuse(member, "the server crashes while it checks a `?` member of type dyn; end the path in `.?field`".to_owned());
+                return self.refuse(
+                    member,
+                    "the server crashes while it checks a `?` member of type dyn; end the path in `.?field`".to_owned(),
+                );
             }
             Type::Dyn => Type::Dyn,
             other if optional => {

@@ -104,7 +104,9 @@ impl<'a> Evaluation<'a> {
                 }
             }
             Node::Call { function, arguments, resolved } => self.call(function, arguments, *resolved),
-            Node::Expecting(value, name) => self.value(value).and_then(|value| if value.type_name() == *name { Ok(value) } else { no_overload() }),
+            Node::Expecting(value, name) => {
+                self.value(value).and_then(|value| if value.type_name() == *name { Ok(value) } else { no_overload() })
+            }
             Node::InSet(item, set) => match self.value(item)? {
                 Val::Bytes(_) => fail("internal error: runtime error: hash of unhashable type types.Bytes"),
                 item => Ok(Val::Bool(set.contains(&item))),

@@ -59,10 +59,18 @@ impl Term {
     pub(crate) fn record(members: Vec<(Term, Term)>) -> Self {
         let named = |(key, value): &(Term, Term)| Some((key.as_text()?.into(), value.ty.clone()));
         let ty = members.iter().map(named).collect::<Option<_>>().map_or_else(
-            || Ty::Map(Rc::new(members.iter().try_fold(Ty::Never, |all, (_, value)| all.join(&value.ty)).unwrap_or(Ty::Any))),
+            || {
+                Ty::Map(Rc::new(
+                    members.iter().try_fold(Ty::Never, |all, (_, value)| all.join(&value.ty)).unwrap_or(Ty::Any),
+                ))
+            },
             Ty::Record,
         );
-        Self::new(Form::Record { required: vec![false; members.len()] }, members.into_iter().flat_map(<[Term; 2]>::from).collect(), ty)
+        Self::new(
+            Form::Record { required: vec![false; members.len()] },
+            members.into_iter().flat_map(<[Term; 2]>::from).collect(),
+            ty,
+        )
     }
 
     pub(crate) fn is_empty_list(&self) -> bool {
@@ -91,8 +99,12 @@ impl Term {
     fn from_val(value: Val) -> Option<Self> {
         match value {
             Val::Double(number) if !number.is_finite() => None,
-            Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_) | Val::Bytes(_) => Some(Self::scalar(value)),
-            Val::List(..) | Val::JsonList(_) => value.items().map(Self::from_val).collect::<Option<_>>().map(Self::list),
+            Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_) | Val::Bytes(_) => {
+                Some(Self::scalar(value))
+            }
+            Val::List(..) | Val::JsonList(_) => {
+                value.items().map(Self::from_val).collect::<Option<_>>().map(Self::list)
+            }
             _ => None,
         }
     }
@@ -134,12 +146,17 @@ impl Term {
     pub(crate) fn concat(pieces: impl IntoIterator<Item = Term>, ty: Ty) -> Self {
         let mut flat: Vec<Term> = Vec::new();
         for piece in pieces {
-            let inner = if matches!(&piece.form, Form::Call { name, .. } if name == "_+_") { piece.parts.clone() } else { vec![piece] };
+            let inner = if matches!(&piece.form, Form::Call { name, .. } if name == "_+_") {
+                piece.parts.clone()
+            } else {
+                vec![piece]
+            };
             for piece in inner.into_iter().filter(|piece| piece.as_text() != Some("") && !piece.is_empty_list()) {
                 let is_open_list = |term: &Term| term.form == Form::List { whole: false };
                 let merged = flat.last().and_then(|last| match (last.as_text(), piece.as_text()) {
                     (Some(a), Some(b)) => Some(Self::text(&[a, b].concat())),
-                    _ => (is_open_list(last) && is_open_list(&piece)).then(|| Self::list([&last.parts[..], &piece.parts].concat())),
+                    _ => (is_open_list(last) && is_open_list(&piece))
+                        .then(|| Self::list([&last.parts[..], &piece.parts].concat())),
                 });
                 flat.pop_if(|_| merged.is_some());
                 flat.push(merged.unwrap_or(piece));
@@ -149,7 +166,9 @@ impl Term {
             [] if ty.is_text() => Self::text(""),
             [] => Self::list(Vec::new()).typed(ty),
             // Through a call, a member stops being a place and stops counting as absent when zero.
-            [only] if !matches!(only.bare().form, Form::OrZero | Form::Member { .. } | Form::Variable(_)) => only.clone().typed(ty),
+            [only] if !matches!(only.bare().form, Form::OrZero | Form::Member { .. } | Form::Variable(_)) => {
+                only.clone().typed(ty)
+            }
             _ => Self::new(Form::Call { name: "_+_".into(), is_method: false }, flat, ty),
         }
     }
@@ -246,10 +265,21 @@ pub(crate) struct Each {
 impl Each {
     pub(crate) fn new(range: &Term, key_name: Option<&str>, item_name: &str) -> Self {
         let is_list = matches!(range.ty, Ty::List(_));
-        let key = Term::variable(key_name.unwrap_or(if is_list { "i" } else { "key" }), if is_list { Ty::Int } else { Ty::String }, false, None);
+        let key = Term::variable(
+            key_name.unwrap_or(if is_list { "i" } else { "key" }),
+            if is_list { Ty::Int } else { Ty::String },
+            false,
+            None,
+        );
         let ty = range.ty.element().unwrap_or(Ty::Never);
-        let nullable = range.slot().map_or(matches!(ty, Ty::Any) && range.constant().is_none(), |slot| slot.element().is_nullable());
-        Self { item: Term::variable(item_name, ty, nullable, Some((range.clone(), key.clone()))), range: range.clone(), key }
+        let nullable = range
+            .slot()
+            .map_or(matches!(ty, Ty::Any) && range.constant().is_none(), |slot| slot.element().is_nullable());
+        Self {
+            item: Term::variable(item_name, ty, nullable, Some((range.clone(), key.clone()))),
+            range: range.clone(),
+            key,
+        }
     }
 
     /// Over a list that the compiler built, which holds no null.
@@ -272,7 +302,13 @@ impl Each {
             LoopKind::Map => Ty::Map(Rc::new(body.ty.clone())),
             LoopKind::MapEntry => body.ty.clone(),
         };
-        let parts = vec![self.range.or_empty(), self.key.clone(), self.item.clone(), Term::all([filter, body.presence()]), body];
+        let parts = vec![
+            self.range.or_empty(),
+            self.key.clone(),
+            self.item.clone(),
+            Term::all([filter, body.presence()]),
+            body,
+        ];
         Term::new(Form::Loop(kind), parts, ty).in_map_order(kind == LoopKind::List && self.is_unordered())
     }
 

@@ -6,7 +6,8 @@ use crate::diagnostic::{Code, Span, did_you_mean};
 use crate::schema::KubernetesVersion;
 use crate::syntax::{Expr, ExprKind, Name};
 
-pub(super) const MACROS: [&str; 9] = ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap", "transformMapEntry"];
+pub(super) const MACROS: [&str; 9] =
+    ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap", "transformMapEntry"];
 const OPTIONAL_FUNCTIONS: [&str; 7] = ["orValue", "or", "hasValue", "value", "optMap", "optFlatMap", "unwrapOpt"];
 const IGNORE_ORDER: [&str; 7] = ["size", "sum", "min", "max", "sets.contains", "sets.equivalent", "sets.intersects"];
 const HAS_REGISTRY: &str = "^(localhost|[^/@]*[.:A-Z][^/@]*)/";
@@ -14,31 +15,54 @@ const HAS_REGISTRY: &str = "^(localhost|[^/@]*[.:A-Z][^/@]*)/";
 impl Checker<'_> {
     pub(super) fn call(&mut self, target: Option<&Expr>, name: &Name, arguments: &[Expr]) -> Term {
         let (text, span) = (name.text.as_str(), name.span);
-        let namespace = target.and_then(|target| if let ExprKind::Name(prefix) = &target.kind { Some(prefix.as_str()) } else { None });
+        let namespace = target
+            .and_then(|target| if let ExprKind::Name(prefix) = &target.kind { Some(prefix.as_str()) } else { None });
         let namespace = namespace.filter(|prefix| !self.locals.iter().any(|(local, _)| local == prefix));
         if namespace == Some("optional") || (target.is_some() && OPTIONAL_FUNCTIONS.contains(&text)) {
-            let help = "a missing value is absent: write `a ?? b` for a fallback, and `has(a)` to ask whether it is there";
+            let help =
+                "a missing value is absent: write `a ?? b` for a fallback, and `has(a)` to ask whether it is there";
             return self.refuse(Code::Unsupported, span, "there are no optionals in the rules language", help);
         }
         if let Some(target) = target.filter(|_| MACROS.contains(&text)) {
             return self.comprehension(target, name, arguments);
         }
-        let qualified = namespace.map(|prefix| format!("{prefix}.{text}")).filter(|name| Function::named(name).is_some());
+        let qualified =
+            namespace.map(|prefix| format!("{prefix}.{text}")).filter(|name| Function::named(name).is_some());
         let receiver = target.filter(|_| qualified.is_none());
         if let Some((unit, definition)) = self.definition(text).filter(|_| target.is_none()) {
-            self.notice(span, |_| Sight::Name { known: Vec::new(), term: Term::error(), definition: Some(definition.name.span) });
+            self.notice(span, |_| Sight::Name {
+                known: Vec::new(),
+                term: Term::error(),
+                definition: Some(definition.name.span),
+            });
             let wanted = definition.parameters.as_ref().map(Vec::len);
             if wanted != Some(arguments.len()) {
-                let help = wanted.map_or("it is a constant; drop the parentheses".to_owned(), |count| format!("it takes {count}"));
-                return self.refuse(Code::BadCall, span, format!("`{text}` cannot be called with {} arguments", arguments.len()), help);
+                let help = wanted
+                    .map_or("it is a constant; drop the parentheses".to_owned(), |count| format!("it takes {count}"));
+                return self.refuse(
+                    Code::BadCall,
+                    span,
+                    format!("`{text}` cannot be called with {} arguments", arguments.len()),
+                    help,
+                );
             }
             let values = arguments.iter().map(|argument| self.expression(argument)).collect();
             return self.expand(unit, definition, values, span);
         }
         let Some(mut values) = self.expressions(receiver.into_iter().chain(arguments)) else { return Term::error() };
         match (text, target, values.as_slice(), arguments) {
-            ("has", None, [value], [Expr { kind: ExprKind::Name(_) | ExprKind::Field(..) | ExprKind::Index(..), .. }]) => value.strict().presence(),
-            ("has", None, ..) => self.refuse(Code::BadCall, span, "`has` takes one path", "write `has(spec.field)` or `has(map[\"key\"])`"),
+            (
+                "has",
+                None,
+                [value],
+                [Expr { kind: ExprKind::Name(_) | ExprKind::Field(..) | ExprKind::Index(..), .. }],
+            ) => value.strict().presence(),
+            ("has", None, ..) => self.refuse(
+                Code::BadCall,
+                span,
+                "`has` takes one path",
+                "write `has(spec.field)` or `has(map[\"key\"])`",
+            ),
             ("image", None, [reference], _) => match self.expect(reference.clone(), &Ty::String) {
                 broken if broken.is_error() => broken,
                 // A container without an image reads as an empty string, which is no reference.
@@ -62,17 +86,28 @@ impl Checker<'_> {
         let result = match part {
             "registry" => {
                 let is_alias = text.method("startsWith", vec![Term::text("index.docker.io/")], Ty::Bool).holds();
-                Term::choose(Term::all([text.matches(HAS_REGISTRY), is_alias.not()]), piece(&text, "/", 0), Term::text("docker.io"))
+                Term::choose(
+                    Term::all([text.matches(HAS_REGISTRY), is_alias.not()]),
+                    piece(&text, "/", 0),
+                    Term::text("docker.io"),
+                )
             }
             "repository" => {
-                let prefix = Term::choose(text.matches("^((index[.])?docker[.]io/)?[^/]*$"), Term::text("library/"), Term::text(""));
+                let prefix = Term::choose(
+                    text.matches("^((index[.])?docker[.]io/)?[^/]*$"),
+                    Term::text("library/"),
+                    Term::text(""),
+                );
                 let path = Term::choose(text.matches(HAS_REGISTRY), piece(&text, "/", 1), text.clone());
                 Term::concat([prefix, find(path, "^[^:@]*")], Ty::String)
             }
             "tag" => return find(piece(&text, "@", 0), "[^:]*$").guarded(text.matches("^[^@]*:[^/@]*(@|$)")),
-            "digest" => return piece(&text, "@", 1).guarded(text.method("contains", vec![Term::text("@")], Ty::Bool).holds()),
+            "digest" => {
+                return piece(&text, "@", 1).guarded(text.method("contains", vec![Term::text("@")], Ty::Bool).holds());
+            }
             _ => {
-                let help = did_you_mean(part, ["registry", "repository", "tag", "digest"]).unwrap_or("it has `registry`, `repository`, `tag` and `digest`".into());
+                let help = did_you_mean(part, ["registry", "repository", "tag", "digest"])
+                    .unwrap_or("it has `registry`, `repository`, `tag` and `digest`".into());
                 return self.refuse(Code::UnknownField, span, format!("an image reference has no `{part}`"), help);
             }
         };
@@ -85,7 +120,12 @@ impl Checker<'_> {
             Ty::List(_) | Ty::Map(_) | Ty::Record(_) | Ty::Never => range,
             Ty::Struct(open) if open.keeps_unknown_fields => range.typed(Ty::Map(Ty::Any.into())),
             Ty::Any => self.expect(range, &if as_map { Ty::Map(Ty::Any.into()) } else { Ty::list(Ty::Any) }),
-            other => self.refuse(Code::WrongType, range.span, format!("cannot loop over {other}"), "only lists and maps have items"),
+            other => self.refuse(
+                Code::WrongType,
+                range.span,
+                format!("cannot loop over {other}"),
+                "only lists and maps have items",
+            ),
         }
     }
 
@@ -99,13 +139,19 @@ impl Checker<'_> {
         each
     }
 
-    pub(super) fn name_pair(&mut self, range: &Term, (key_name, key): (Option<&Name>, Term), (item_name, item): (&Name, Term)) {
+    pub(super) fn name_pair(
+        &mut self,
+        range: &Term,
+        (key_name, key): (Option<&Name>, Term),
+        (item_name, item): (&Name, Term),
+    ) {
         let known = |term: Term| if range.is_error() { Term::error() } else { term };
         if key_name.is_some() {
             self.needs_order(range);
         }
         self.locals.extend(key_name.map(|name| (name.text.clone(), known(key.clone()))));
-        self.locals.push((item_name.text.clone(), known(if key_name.is_none() && range.ty.is_map() { key } else { item })));
+        self.locals
+            .push((item_name.text.clone(), known(if key_name.is_none() && range.ty.is_map() { key } else { item })));
     }
 
     fn comprehension(&mut self, range: &Expr, name: &Name, arguments: &[Expr]) -> Term {
@@ -118,21 +164,39 @@ impl Checker<'_> {
             ("transformMap", 3 | 4) => (LoopKind::Map, 2),
             _ => (LoopKind::MapEntry, 0),
         };
-        let as_name = |argument: &Expr| if let ExprKind::Name(text) = &argument.kind { Some(Name { text: text.clone(), span: argument.span }) } else { None };
+        let as_name = |argument: &Expr| {
+            if let ExprKind::Name(text) = &argument.kind {
+                Some(Name { text: text.clone(), span: argument.span })
+            } else {
+                None
+            }
+        };
         let (names, rest) = arguments.split_at(variables);
         let names: Vec<Name> = names.iter().map(as_name).collect::<Option<_>>().unwrap_or_default();
         let (Some((item, key)), Some((body, filter))) = (names.split_last(), rest.split_last()) else {
-            return self.refuse(Code::BadCall, name.span, format!("`{}` cannot be called like this", name.text), "write `list.all(item, test)`, and likewise `exists`, `filter` and `map`");
+            return self.refuse(
+                Code::BadCall,
+                name.span,
+                format!("`{}` cannot be called like this", name.text),
+                "write `list.all(item, test)`, and likewise `exists`, `filter` and `map`",
+            );
         };
         let range = self.iterable(range, variables == 2);
         if kind == LoopKind::Map && !range.ty.is_map() && !range.is_error() {
-            return self.refuse(Code::WrongType, range.span, "`transformMap` needs a map", "the keys of a map are strings here");
+            return self.refuse(
+                Code::WrongType,
+                range.span,
+                "`transformMap` needs a map",
+                "the keys of a map are strings here",
+            );
         }
         let outer = self.locals.len();
         let each = self.bind(&range, key.first(), item);
         let (filter, body) = match (name.text.as_str(), kind) {
             ("filter", _) => (self.condition(body), self.name(&item.text, item.span)),
-            (_, LoopKind::List | LoopKind::Map) => (filter.first().map_or(Term::truth(true), |filter| self.condition(filter)), self.expression(body)),
+            (_, LoopKind::List | LoopKind::Map) => {
+                (filter.first().map_or(Term::truth(true), |filter| self.condition(filter)), self.expression(body))
+            }
             _ => (Term::truth(true), self.condition(body)),
         };
         self.locals.truncate(outer);
@@ -141,12 +205,23 @@ impl Checker<'_> {
     }
 
     fn function(&mut self, name: &str, span: Span) -> Option<&'static Function> {
-        let found = Function::named(name).filter(|function| function.is_in(KubernetesVersion::OLDEST) && name != "jsonpatch.escapeKey");
+        let found = Function::named(name)
+            .filter(|function| function.is_in(KubernetesVersion::OLDEST) && name != "jsonpatch.escapeKey");
         if found.is_none() {
-            let library = Function::all().filter(|function| function.is_in(KubernetesVersion::OLDEST)).map(|function| function.name);
-            let known: Vec<&str> = library.chain(MACROS).chain(["has", "image"]).chain(self.function_names()).filter(|other| *other != name).collect();
+            let library = Function::all()
+                .filter(|function| function.is_in(KubernetesVersion::OLDEST))
+                .map(|function| function.name);
+            let known: Vec<&str> = library
+                .chain(MACROS)
+                .chain(["has", "image"])
+                .chain(self.function_names())
+                .filter(|other| *other != name)
+                .collect();
             let help = match (Function::named(name), did_you_mean(name, known)) {
-                (Some(_), _) => format!("emitted CEL stays within what Kubernetes {} accepts, and keys need no escaping", KubernetesVersion::OLDEST),
+                (Some(_), _) => format!(
+                    "emitted CEL stays within what Kubernetes {} accepts, and keys need no escaping",
+                    KubernetesVersion::OLDEST
+                ),
                 (None, _) if matches!(name, "len" | "length") => "did you mean `size`?".to_owned(),
                 (None, suggestion) => suggestion.unwrap_or("define it with `fn`".to_owned()),
             };
@@ -158,30 +233,50 @@ impl Checker<'_> {
     pub(super) fn library_call(&mut self, name: &str, is_method: bool, mut arguments: Vec<Term>, span: Span) -> Term {
         let Some(function) = self.function(name, span) else { return Term::error() };
         let resolve = |arguments: &[Term]| {
-            let (types, mut known): (Vec<Type>, _) = (arguments.iter().map(|each| each.ty.to_cel()).collect(), Substitution::default());
+            let (types, mut known): (Vec<Type>, _) =
+                (arguments.iter().map(|each| each.ty.to_cel()).collect(), Substitution::default());
             function.resolve(is_method, &types, &mut known).map(|(result, _)| known.finish(&result))
         };
         // A value of unknown type is taken as the type of its neighbour, or else as the first that fits.
-        let neighbour = arguments.iter().map(|each| each.ty.clone()).find(|ty| name.starts_with('_') && !matches!(ty, Ty::Any | Ty::IntOrString));
+        let neighbour = arguments
+            .iter()
+            .map(|each| each.ty.clone())
+            .find(|ty| name.starts_with('_') && !matches!(ty, Ty::Any | Ty::IntOrString));
         for index in 0..arguments.len() {
             let Some(argument) = arguments.get(index).cloned() else { continue };
             let candidates = match &argument.ty {
                 Ty::IntOrString if matches!(name, "string" | "type") => Vec::new(),
-                Ty::Any | Ty::IntOrString if matches!(name, "int" | "string" | "size") => return self.by_type(name, is_method, &argument, span),
-                Ty::Any | Ty::IntOrString => neighbour.iter().cloned().chain([Ty::String, Ty::Int, Ty::list(Ty::Any)]).collect(),
+                Ty::Any | Ty::IntOrString if matches!(name, "int" | "string" | "size") => {
+                    return self.by_type(name, is_method, &argument, span);
+                }
+                Ty::Any | Ty::IntOrString => {
+                    neighbour.iter().cloned().chain([Ty::String, Ty::Int, Ty::list(Ty::Any)]).collect()
+                }
                 Ty::Quantity { .. } => vec![Ty::String, Ty::parsed_quantity()],
-                Ty::String if arguments.first().is_some_and(|first| first.ty.is_quantity()) => vec![Ty::parsed_quantity()],
+                Ty::String if arguments.first().is_some_and(|first| first.ty.is_quantity()) => {
+                    vec![Ty::parsed_quantity()]
+                }
                 // A number in a custom resource is an int when it has no fraction.
                 Ty::Double if argument.slot().is_some() => vec![Ty::Double],
                 _ => Vec::new(),
             };
             let fits = |ty: &&Ty| {
-                let unsettled = |(at, each): (usize, &Term)| if at == index { each.clone().typed((*ty).clone()) } else if at > index { each.clone().typed(Ty::Any) } else { each.clone() };
+                let unsettled = |(at, each): (usize, &Term)| {
+                    if at == index {
+                        each.clone().typed((*ty).clone())
+                    } else if at > index {
+                        each.clone().typed(Ty::Any)
+                    } else {
+                        each.clone()
+                    }
+                };
                 resolve(&arguments.iter().enumerate().map(unsettled).collect::<Vec<_>>()).is_some()
             };
             let settled = match candidates.iter().find(fits) {
                 Some(ty) if ty.is_quantity() => self.quantity(&argument),
-                Some(Ty::Double) if matches!(argument.ty, Ty::Double) => Term::call("double", vec![argument], Ty::Double),
+                Some(Ty::Double) if matches!(argument.ty, Ty::Double) => {
+                    Term::call("double", vec![argument], Ty::Double)
+                }
                 Some(ty) => self.expect(argument, ty),
                 None => argument,
             };
@@ -189,18 +284,28 @@ impl Checker<'_> {
                 self.needs_order(&settled);
             }
             let is_collection = matches!(settled.ty, Ty::List(_) | Ty::Map(_) | Ty::Record(_));
-            arguments.splice(index..=index, [if name == "size" && is_collection { settled.or_empty() } else { settled }]);
+            arguments
+                .splice(index..=index, [if name == "size" && is_collection { settled.or_empty() } else { settled }]);
         }
-        match resolve(&arguments).filter(|_| !(name == "size" && arguments.iter().any(|each| matches!(each.ty, Ty::Struct(_))))) {
+        match resolve(&arguments)
+            .filter(|_| !(name == "size" && arguments.iter().any(|each| matches!(each.ty, Ty::Struct(_)))))
+        {
             _ if arguments.iter().any(Term::is_error) => Term::error(),
             Some(result) => self.total_call(function, is_method, arguments, &result, span),
             None => {
                 let found = arguments.iter().map(|each| each.ty.to_string()).collect::<Vec<_>>().join(" and ");
                 let help = match name.starts_with('_') || name.ends_with('_') {
-                    true => "convert one side with `string(…)`, `int(…)` or `double(…)`, or write `f\"{a}{b}\"`".to_owned(),
+                    true => {
+                        "convert one side with `string(…)`, `int(…)` or `double(…)`, or write `f\"{a}{b}\"`".to_owned()
+                    }
                     false => format!("it is called as {}", function.usage().join(", ")),
                 };
-                self.refuse(Code::BadCall, span, format!("`{}` cannot be applied to {found}", name.trim_matches('_')), help)
+                self.refuse(
+                    Code::BadCall,
+                    span,
+                    format!("`{}` cannot be applied to {found}", name.trim_matches('_')),
+                    help,
+                )
             }
         }
     }
@@ -221,27 +326,49 @@ impl Checker<'_> {
     }
 
     /// A call that would fail is absent instead. With constant arguments that is an error.
-    fn total_call(&mut self, function: &'static Function, is_method: bool, arguments: Vec<Term>, result: &Type, span: Span) -> Term {
+    fn total_call(
+        &mut self,
+        function: &'static Function,
+        is_method: bool,
+        arguments: Vec<Term>,
+        result: &Type,
+        span: Span,
+    ) -> Term {
         let name = function.name;
         if let ("matches" | "find" | "findAll", Some(pattern)) = (name, arguments.get(1))
             && let Some(Err(reason)) = pattern.as_text().map(GoRegex::new)
         {
-            return self.refuse(Code::BadValue, pattern.span, format!("this is not a regular expression: {reason}"), "the syntax is RE2's, which has no lookaround");
+            return self.refuse(
+                Code::BadValue,
+                pattern.span,
+                format!("this is not a regular expression: {reason}"),
+                "the syntax is RE2's, which has no lookaround",
+            );
         }
         let constants: Option<Vec<Val>> = arguments.iter().map(Term::to_val).collect();
         let guard = match constants.map(|values| function.call(&values)) {
             Some(Err(fault)) if !matches!(name, "int" | "uint" | "double" | "bool") => {
-                return self.refuse(Code::BadValue, span, format!("this always fails: {}", fault.0), "check the arguments");
+                return self.refuse(
+                    Code::BadValue,
+                    span,
+                    format!("this always fails: {}", fault.0),
+                    "check the arguments",
+                );
             }
             Some(outcome) => Term::truth(outcome.is_ok()),
             None => precondition(name, &arguments),
         };
-        let item = arguments.first().and_then(|list| list.ty.element()).filter(|_| matches!(name, "first" | "last" | "min" | "max"));
+        let item = arguments
+            .first()
+            .and_then(|list| list.ty.element())
+            .filter(|_| matches!(name, "first" | "last" | "min" | "max"));
         let call = |ty| Term::apply(name, is_method, arguments.clone(), ty);
         match result {
             Type::Optional(inner) => {
                 let optional = call(Ty::Any);
-                optional.method("value", Vec::new(), item.unwrap_or(Ty::from_cel(inner))).guarded(optional.method("hasValue", Vec::new(), Ty::Bool).holds())
+                optional
+                    .method("value", Vec::new(), item.unwrap_or(Ty::from_cel(inner)))
+                    .guarded(optional.method("hasValue", Vec::new(), Ty::Bool).holds())
             }
             _ => call(Ty::from_cel(result)).guarded(guard),
         }
@@ -252,7 +379,9 @@ impl Checker<'_> {
 fn precondition(name: &str, arguments: &[Term]) -> Term {
     let passes = |test: &str, arguments: &[Term]| Term::call(test, arguments.to_vec(), Ty::Bool).holds();
     let double = |number: f64| Term::scalar(Val::Double(number));
-    let within = |index: &Term, least: Term, text: &Term| Term::all([index.compare(">=", least), index.compare("<=", text.length())]);
+    let within = |index: &Term, least: Term, text: &Term| {
+        Term::all([index.compare(">=", least), index.compare("<=", text.length())])
+    };
     match (name, arguments) {
         ("int", [text]) if text.ty.is_text() => text.matches("^[+-]?0*[0-8]?[0-9]{1,18}$"),
         ("uint", [text]) if text.ty.is_text() => text.matches("^0*[0-9]{1,19}$"),
@@ -288,7 +417,11 @@ impl Term {
         fn refold(term: &Term) -> Term {
             let parts: Vec<Term> = term.parts.iter().map(refold).collect();
             match (&term.form, parts.as_slice()) {
-                (Form::Call { name, .. }, _) if name == "_+_" && (term.ty.is_text() || matches!(term.ty, Ty::List(_))) => Term::concat(parts, term.ty.clone()),
+                (Form::Call { name, .. }, _)
+                    if name == "_+_" && (term.ty.is_text() || matches!(term.ty, Ty::List(_))) =>
+                {
+                    Term::concat(parts, term.ty.clone())
+                }
                 (Form::Call { name, is_method }, _) => Term::apply(name, *is_method, parts, term.ty.clone()),
                 (Form::Equal, [a, b]) => a.equals(b),
                 (Form::Not, [inner]) => inner.not(),
@@ -298,7 +431,11 @@ impl Term {
             }
         }
         let (Form::Loop(LoopKind::List), [range, key, item, filter, body]) = self.shape() else { return self };
-        let Some(items) = range.constant().filter(|items| items.as_map().is_none() && items.items().len() * self.size < 100_000) else { return self };
+        let Some(items) =
+            range.constant().filter(|items| items.as_map().is_none() && items.items().len() * self.size < 100_000)
+        else {
+            return self;
+        };
         let mut results = Vec::new();
         for (index, value) in (0..).zip(items.items()) {
             let pairs = [(key.clone(), Term::int(index)), (item.clone(), Term::of(value))];

@@ -98,11 +98,17 @@ impl Checker<'_> {
         let removes_item = |write: &Write| matches!(write.action, Action::Remove) && write.resized_list().is_some();
         let conflicts = match &outer.action {
             Action::Insert(insert) => insert.replaces && depth > 0 && !(depth == 1 && removes_item(inner)),
-            Action::Remove if removes_item(outer) => depth == 0 && inner.span > outer.span && matches!(inner.action, Action::Set { .. }),
+            Action::Remove if removes_item(outer) => {
+                depth == 0 && inner.span > outer.span && matches!(inner.action, Action::Set { .. })
+            }
             _ => depth > 0 || (depth == 0 && matches!(inner.action, Action::Insert(_))),
         };
         if conflicts {
-            let found = Diagnostic::new(Code::ConflictingWrites, inner.place.span, "this writes inside a place that the policy also replaces or removes");
+            let found = Diagnostic::new(
+                Code::ConflictingWrites,
+                inner.place.span,
+                "this writes inside a place that the policy also replaces or removes",
+            );
             let help = "all writes apply together to the object as it arrived; put the value into the outer write, or use `if … else`";
             self.report(found.related(outer.span, "replaced or removed here").help(help));
         }
@@ -110,17 +116,39 @@ impl Checker<'_> {
 
     /// Two statements in a loop over a map that can reach one place in different rounds.
     fn race(&mut self, earlier: &Write, later: &Write) {
-        let shared = earlier.frames.iter().zip(&later.frames).take_while(|(a, b)| a.is_same(b)).filter_map(|(frame, _)| frame.each());
+        let shared = earlier
+            .frames
+            .iter()
+            .zip(&later.frames)
+            .take_while(|(a, b)| a.is_same(b))
+            .filter_map(|(frame, _)| frame.each());
         let varies = |each: &Each, write: &Write| {
-            let mut terms = write.frames.iter().map(|frame| frame.condition().or(frame.each().map(|inner| inner.range.clone()))).chain([Some(write.place.clone())]);
+            let mut terms = write
+                .frames
+                .iter()
+                .map(|frame| frame.condition().or(frame.each().map(|inner| inner.range.clone())))
+                .chain([Some(write.place.clone())]);
             terms.any(|term| term.is_some_and(|term| each.is_used_by(&term)))
         };
-        let mut unordered = shared.filter(|each| each.is_unordered() && !stay_in_round(earlier, later, each) && (varies(each, earlier) || varies(each, later)));
+        let mut unordered = shared.filter(|each| {
+            each.is_unordered()
+                && !stay_in_round(earlier, later, each)
+                && (varies(each, earlier) || varies(each, later))
+        });
         let is_plain = |write: &Write| matches!(write.action, Action::Insert(_)) || write.resized_list().is_none();
-        let compete = may_alias(&earlier.place, &later.place) && earlier.value() != later.value() && is_plain(earlier) && is_plain(later);
+        let compete = may_alias(&earlier.place, &later.place)
+            && earlier.value() != later.value()
+            && is_plain(earlier)
+            && is_plain(later);
         if let Some(each) = unordered.next().filter(|_| compete) {
-            let found = Diagnostic::new(Code::MapOrder, later.span, "which of two writes comes first depends on the order of a map's keys");
-            let found = found.related(earlier.span, "the other write").related(each.range.span, "the server walks this in random order");
+            let found = Diagnostic::new(
+                Code::MapOrder,
+                later.span,
+                "which of two writes comes first depends on the order of a map's keys",
+            );
+            let found = found
+                .related(earlier.span, "the other write")
+                .related(each.range.span, "the server walks this in random order");
             self.report(found.help("give each statement a loop of its own"));
         }
     }
@@ -128,27 +156,52 @@ impl Checker<'_> {
     fn superseded(&mut self, earlier: &Write, later: &Write) {
         let always_writes = match &later.action {
             Action::Set { value, only_if_absent } => {
-                value.guards().is_empty() && (!only_if_absent || matches!(earlier.action, Action::Set { only_if_absent: true, .. }))
+                value.guards().is_empty()
+                    && (!only_if_absent || matches!(earlier.action, Action::Set { only_if_absent: true, .. }))
             }
             Action::Remove => later.resized_list().is_none(),
             Action::Insert(_) => false,
         };
         if always_writes && earlier.place == later.place && earlier.span != later.span && encloses(later, earlier) {
             let found = Diagnostic::new(Code::DeadWrite, earlier.span, "this write never matters");
-            self.report(found.related(later.span, "this later one always wins").help("remove it, or put the later one under a condition"));
+            self.report(
+                found
+                    .related(later.span, "this later one always wins")
+                    .help("remove it, or put the later one under a condition"),
+            );
         }
     }
 
     fn stale_read(&mut self, earlier: &Write, later: &Write) {
-        let is_constant = |key: &&Term| key.as_scalar().is_some() || earlier.frames.iter().filter_map(Frame::each).any(|each| each.key == **key && !each.range.ty.is_map());
-        if matches!(earlier.action, Action::Insert(_)) || earlier.span >= later.span || !encloses(earlier, later) || !earlier.place.place().unwrap_or_default().iter().all(is_constant) {
+        let is_constant = |key: &&Term| {
+            key.as_scalar().is_some()
+                || earlier
+                    .frames
+                    .iter()
+                    .filter_map(Frame::each)
+                    .any(|each| each.key == **key && !each.range.ty.is_map())
+        };
+        if matches!(earlier.action, Action::Insert(_))
+            || earlier.span >= later.span
+            || !encloses(earlier, later)
+            || !earlier.place.place().unwrap_or_default().iter().all(is_constant)
+        {
             return;
         }
-        let conditions: Vec<Term> = later.frames.iter().skip(earlier.frames.len()).filter_map(Frame::condition).collect();
+        let conditions: Vec<Term> =
+            later.frames.iter().skip(earlier.frames.len()).filter_map(Frame::condition).collect();
         for term in conditions.iter().chain(later.value()).filter_map(|term| reading(term, &earlier.place, term)) {
             if term.span.file == earlier.span.file && term.span.start >= earlier.span.end {
-                let found = Diagnostic::new(Code::StaleRead, term.span, "this reads the value from before the policy, not the one written above");
-                self.report(found.related(earlier.span, "written here").help("name the new value with `let`, and use that in both places"));
+                let found = Diagnostic::new(
+                    Code::StaleRead,
+                    term.span,
+                    "this reads the value from before the policy, not the one written above",
+                );
+                self.report(
+                    found
+                        .related(earlier.span, "written here")
+                        .help("name the new value with `let`, and use that in both places"),
+                );
             }
         }
     }
@@ -159,17 +212,35 @@ impl Checker<'_> {
         if !may_alias(&earlier.place, &later.place) {
             return;
         }
-        let leads_to = |each: &Each, write: &Write| write.place.lineage().into_iter().filter_map(Term::parent).any(|(owner, key)| *owner == each.range && *key == each.key);
-        let mut shared = earlier.frames.iter().zip(&later.frames).take_while(|(a, b)| a.is_same(b)).filter_map(|(frame, _)| frame.each());
+        let leads_to = |each: &Each, write: &Write| {
+            write
+                .place
+                .lineage()
+                .into_iter()
+                .filter_map(Term::parent)
+                .any(|(owner, key)| *owner == each.range && *key == each.key)
+        };
+        let mut shared = earlier
+            .frames
+            .iter()
+            .zip(&later.frames)
+            .take_while(|(a, b)| a.is_same(b))
+            .filter_map(|(frame, _)| frame.each());
         if shared.any(|each| leads_to(each, earlier) != leads_to(each, later)) {
-            let found = Diagnostic::new(Code::Unsupported, later.span, "one loop reaches the same list both through its item and past it");
+            let found = Diagnostic::new(
+                Code::Unsupported,
+                later.span,
+                "one loop reaches the same list both through its item and past it",
+            );
             self.report(found.related(earlier.span, "the other way").help("put the two statements in separate loops"));
         }
         if a.by == b.by {
             return;
         }
         let repeats = |write: &Write| write.frames.iter().filter_map(Frame::each).any(|each| !leads_to(each, write));
-        let in_loops = all.iter().any(|write| matches!(write.action, Action::Insert(_)) && may_alias(&write.place, &later.place) && repeats(write));
+        let in_loops = all.iter().any(|write| {
+            matches!(write.action, Action::Insert(_)) && may_alias(&write.place, &later.place) && repeats(write)
+        });
         if in_loops || [a, b].iter().any(|insert| !a.item.is_same_item(&b.item, &insert.by).is(false)) {
             let found = Diagnostic::new(Code::Unsupported, later.span, "items of one list are identified in two ways");
             self.report(found.related(earlier.span, "the other way").help("give both statements the same `by`"));
@@ -178,16 +249,24 @@ impl Checker<'_> {
 
     /// Lowering resizes a list by visiting it once, and cannot find it again through keys that are computed.
     fn computed_list(&mut self, a: &Write, b: &Write) {
-        let Some((first, second)) = a.resized_list().zip(b.resized_list()).filter(|(a, b)| may_alias(a, b)) else { return };
+        let Some((first, second)) = a.resized_list().zip(b.resized_list()).filter(|(a, b)| may_alias(a, b)) else {
+            return;
+        };
         let traceable = |(x, y): (&Term, &Term)| match (x.parent(), y.parent()) {
             (Some((owner, x_key)), Some((_, y_key))) if !matches!(owner.ty, Ty::List(_)) => {
-                (x_key == y_key && !x_key.is_open()) || [x, y].iter().all(|term| matches!(term.bare().form, Form::Variable(_)))
+                (x_key == y_key && !x_key.is_open())
+                    || [x, y].iter().all(|term| matches!(term.bare().form, Form::Variable(_)))
             }
             _ => true,
         };
         if !first.lineage().into_iter().zip(second.lineage()).all(traceable) {
             let help = "loop over the map itself and write through its value, or write the whole list with `set`";
-            self.refuse(Code::Unsupported, b.place.span, "items cannot be added to or removed from a list under a computed key", help);
+            self.refuse(
+                Code::Unsupported,
+                b.place.span,
+                "items cannot be added to or removed from a list under a computed key",
+                help,
+            );
         }
     }
 }

@@ -22,7 +22,12 @@ impl Checker<'_> {
         self.depth -= 1;
         if term.size > MAX_SIZE {
             let message = format!("written out in full, this expression has more than the limit of {MAX_SIZE} parts");
-            return self.refuse(Code::LimitExceeded, span, message, "each use of a function or `let` is a copy; use fewer");
+            return self.refuse(
+                Code::LimitExceeded,
+                span,
+                message,
+                "each use of a function or `let` is a copy; use fewer",
+            );
         }
         term.at(span)
     }
@@ -37,7 +42,9 @@ impl Checker<'_> {
         match &expression.kind {
             ExprKind::Literal(value) => Term::scalar(value.clone()),
             ExprKind::Name(name) => self.name(name, expression.span),
-            ExprKind::Format(pieces) => self.expressions(pieces).map_or_else(Term::error, |pieces| self.interpolation(pieces)),
+            ExprKind::Format(pieces) => {
+                self.expressions(pieces).map_or_else(Term::error, |pieces| self.interpolation(pieces))
+            }
             ExprKind::List(items) => self.expressions(items).map_or_else(Term::error, |items| {
                 items.iter().for_each(|item| self.needs_order(item));
                 Term::list(items)
@@ -53,13 +60,17 @@ impl Checker<'_> {
             },
             ExprKind::Call { target, name, arguments } => self.call(target.as_deref(), name, arguments),
             ExprKind::Not(operand) => self.condition(operand).not(),
-            ExprKind::Negate(operand) => self.expressions([&**operand]).map_or_else(Term::error, |operand| self.library_call("-_", false, operand, expression.span)),
+            ExprKind::Negate(operand) => self
+                .expressions([&**operand])
+                .map_or_else(Term::error, |operand| self.library_call("-_", false, operand, expression.span)),
             ExprKind::Binary(operator, left, right) => self.binary(operator, left, right),
             ExprKind::Conditional(parts) => {
                 let [test, then, otherwise] = &**parts;
                 let test = self.condition(test);
                 match self.expressions([then, otherwise]).as_deref() {
-                    Some([then, otherwise]) => self.alternatives(then, otherwise, |then, otherwise| Term::choose(test, then, otherwise)),
+                    Some([then, otherwise]) => {
+                        self.alternatives(then, otherwise, |then, otherwise| Term::choose(test, then, otherwise))
+                    }
                     _ => Term::error(),
                 }
             }
@@ -70,7 +81,11 @@ impl Checker<'_> {
     pub(super) fn condition(&mut self, expression: &Expr) -> Term {
         let term = self.expression(expression);
         let term = self.expect(term, &Ty::Bool);
-        if term.is_error() { Term::variable("unknown", Ty::Bool, false, None) } else { term.holds().at(expression.span) }
+        if term.is_error() {
+            Term::variable("unknown", Ty::Bool, false, None)
+        } else {
+            term.holds().at(expression.span)
+        }
     }
 
     /// A value whose type only the object can tell counts as absent where it has another one.
@@ -94,7 +109,9 @@ impl Checker<'_> {
             }
             (found, _) => {
                 let help = match (found, wanted) {
-                    (_, Ty::Bool) if found.is_text() => "compare it, as in `x == \"true\"`, or ask whether it is there with `has(x)`",
+                    (_, Ty::Bool) if found.is_text() => {
+                        "compare it, as in `x == \"true\"`, or ask whether it is there with `has(x)`"
+                    }
                     (_, Ty::Bool) => "compare it, or ask whether it is there with `has(…)`",
                     (Ty::Int | Ty::Bool | Ty::Double, Ty::String) => "put it in quotes, or convert it with `string(…)`",
                     (Ty::String, Ty::Int) => "drop the quotes, or convert it with `int(…)`",
@@ -120,7 +137,11 @@ impl Checker<'_> {
             _ if a.is_error() || b.is_error() => Term::error(),
             Some(ty) => combine(a, b).typed(ty),
             None => {
-                let help = if as_text(&a.ty, &b.ty) || as_text(&b.ty, &a.ty) { "convert one with `string(…)` or `int(…)`" } else { "both must be of one type" };
+                let help = if as_text(&a.ty, &b.ty) || as_text(&b.ty, &a.ty) {
+                    "convert one with `string(…)` or `int(…)`"
+                } else {
+                    "both must be of one type"
+                };
                 self.refuse(Code::WrongType, b.span, format!("expected {}, found {}", a.ty, b.ty), help)
             }
         }
@@ -128,9 +149,12 @@ impl Checker<'_> {
 
     /// `term`, taken as a value of the type of `other` where it is a literal.
     pub(super) fn like(&mut self, term: &Term, other: &Term) -> Term {
-        let is_literal = |ty: &Ty| matches!(ty, Ty::Record(_)) || matches!(ty, Ty::List(item) if matches!(**item, Ty::Record(_)));
+        let is_literal =
+            |ty: &Ty| matches!(ty, Ty::Record(_)) || matches!(ty, Ty::List(item) if matches!(**item, Ty::Record(_)));
         match (&other.ty, term.as_text()) {
-            (Ty::Quantity { .. }, Some(text)) if Quantity::parse(text).is_ok() => term.clone().typed(Ty::Quantity { valid: true }),
+            (Ty::Quantity { .. }, Some(text)) if Quantity::parse(text).is_ok() => {
+                term.clone().typed(Ty::Quantity { valid: true })
+            }
             (Ty::Struct(_) | Ty::List(_), _) if is_literal(&term.ty) => match super::conform::slot_for(&other.ty) {
                 Some(slot) => self.conform(term, &slot, false),
                 None => term.clone(),
@@ -170,13 +194,22 @@ impl Checker<'_> {
         let version = self.catalog.version;
         if let Some(field) = owner.field(name) {
             let (first, last) = (*field.minors.start(), *field.minors.end());
-            let when = if version.minor() < first { format!("it arrives in 1.{first}") } else { format!("it is gone after 1.{last}") };
+            let when = if version.minor() < first {
+                format!("it arrives in 1.{first}")
+            } else {
+                format!("it is gone after 1.{last}")
+            };
             let message = format!("`{}` has no field `{name}` in Kubernetes {version}", owner.name());
             return self.refuse(Code::FieldNotInVersion, span, message, format!("{when}; see `--kubernetes`"));
         }
         let names = || owner.fields().iter().filter(|field| field.exists_in(version)).map(|field| field.name.as_str());
         if owner.id == "request" && matches!(name, "object" | "oldObject") {
-            return self.refuse(Code::UnknownField, span, format!("`request` has no field `{name}`"), "the object's fields are in scope: write `metadata.name`, or `old.metadata.name`");
+            return self.refuse(
+                Code::UnknownField,
+                span,
+                format!("`request` has no field `{name}`"),
+                "the object's fields are in scope: write `metadata.name`, or `old.metadata.name`",
+            );
         }
         let nested = owner.fields().iter().find(|field| field.schema.field(name).is_some());
         let help = did_you_mean(name, names()).or(nested.map(|field| format!("did you mean `{}.{name}`?", field.name)));
@@ -189,18 +222,38 @@ impl Checker<'_> {
         let key = Term::text(name).at(span);
         match &owner.ty {
             Ty::Never => Term::error(),
-            Ty::Struct(definition) => match definition.field(name).filter(|field| field.exists_in(self.catalog.version)) {
-                Some(_) if matches!(name, "ownerReferences" | "managedFields") && owner.lineage().iter().any(|base| matches!(base.form, Form::Root(Root::Namespace, _))) => {
-                    self.refuse(Code::Unsupported, span, format!("the server does not show a namespace's `{name}` to policies"), "use a label")
+            Ty::Struct(definition) => {
+                match definition.field(name).filter(|field| field.exists_in(self.catalog.version)) {
+                    Some(_)
+                        if matches!(name, "ownerReferences" | "managedFields")
+                            && owner
+                                .lineage()
+                                .iter()
+                                .any(|base| matches!(base.form, Form::Root(Root::Namespace, _))) =>
+                    {
+                        self.refuse(
+                            Code::Unsupported,
+                            span,
+                            format!("the server does not show a namespace's `{name}` to policies"),
+                            "use a label",
+                        )
+                    }
+                    Some(field) => owner.read(definition, field),
+                    None if definition.keeps_unknown_fields => {
+                        owner.member(key, Presence { optional: true, nullable: true }, true, Ty::Any)
+                    }
+                    None => self.unknown_field(definition, name, span),
                 }
-                Some(field) => owner.read(definition, field),
-                None if definition.keeps_unknown_fields => owner.member(key, Presence { optional: true, nullable: true }, true, Ty::Any),
-                None => self.unknown_field(definition, name, span),
-            },
+            }
             Ty::Record(members) => {
                 let Some((_, ty)) = members.iter().find(|(known, _)| known == name) else {
                     let help = did_you_mean(name, members.iter().map(|(known, _)| known.as_str()));
-                    return self.refuse(Code::UnknownField, span, format!("this object has no member `{name}`"), help.unwrap_or("add it to the literal".into()));
+                    return self.refuse(
+                        Code::UnknownField,
+                        span,
+                        format!("this object has no member `{name}`"),
+                        help.unwrap_or("add it to the literal".into()),
+                    );
                 };
                 let is_literal = matches!(owner.bare().form, Form::Record { .. });
                 let written = owner.members().find(|(known, _)| is_literal && **known == key);
@@ -209,7 +262,11 @@ impl Checker<'_> {
             Ty::Image => self.image_part(owner, name, span),
             Ty::Map(_) | Ty::Any => self.entry(owner, &key, true),
             other => {
-                let help = if matches!(other, Ty::List(_)) { "loop over the list with `for`, or pick an item with `[0]`" } else { "only objects and maps have fields" };
+                let help = if matches!(other, Ty::List(_)) {
+                    "loop over the list with `for`, or pick an item with `[0]`"
+                } else {
+                    "only objects and maps have fields"
+                };
                 self.refuse(Code::UnknownField, span, format!("{other} has no field `{name}`"), help)
             }
         }
@@ -218,7 +275,8 @@ impl Checker<'_> {
     fn entry(&mut self, owner: &Term, key: &Term, by_name: bool) -> Term {
         let ty = owner.ty.element().unwrap_or(Ty::Any);
         if let (Some(literal), Some(key)) = (owner.constant(), key.constant()) {
-            let found = key.as_int().map_or(literal.get(key.text()), |index| literal.items().get(usize::try_from(index).ok()?));
+            let found =
+                key.as_int().map_or(literal.get(key.text()), |index| literal.items().get(usize::try_from(index).ok()?));
             return found.map_or(Term::absent(ty.clone()), |found| Term::of(found).typed(ty));
         }
         let slot = owner.slot();
@@ -238,12 +296,26 @@ impl Checker<'_> {
                 return self.refuse(Code::NotConstant, key.span, message, "name the field, and choose with `if`");
             }
             (Ty::Struct(_), None, _) => (owner.clone().typed(Ty::Any), self.expect(key.clone(), &Ty::String)),
-            (Ty::List(_), ..) | (Ty::Any, _, Ty::Int) => (self.expect(owner.clone(), &Ty::list(Ty::Any)), self.expect(key.clone(), &Ty::Int)),
+            (Ty::List(_), ..) | (Ty::Any, _, Ty::Int) => {
+                (self.expect(owner.clone(), &Ty::list(Ty::Any)), self.expect(key.clone(), &Ty::Int))
+            }
             (Ty::Any | Ty::Map(_) | Ty::Record(_), ..) => (owner.clone(), self.expect(key.clone(), &Ty::String)),
-            (other, ..) => return self.refuse(Code::WrongType, owner.span, format!("{other} cannot be indexed"), "only lists and maps have items"),
+            (other, ..) => {
+                return self.refuse(
+                    Code::WrongType,
+                    owner.span,
+                    format!("{other} cannot be indexed"),
+                    "only lists and maps have items",
+                );
+            }
         };
         if matches!(key.as_scalar(), Some(Val::Int(..0))) {
-            return self.refuse(Code::BadValue, key.span, "an index cannot be negative", "the last item is `list[size(list) - 1]`");
+            return self.refuse(
+                Code::BadValue,
+                key.span,
+                "an index cannot be negative",
+                "the last item is `list[size(list) - 1]`",
+            );
         }
         if key.is_error() { key } else { self.entry(&owner, &key, false) }
     }

@@ -48,8 +48,12 @@ fn sources(term: &Term) -> Vec<(Root, Vec<Key>)> {
             sources(owner).into_iter().map(|(root, path)| (root, [path, vec![key.clone()]].concat())).collect()
         }
         (_, (Form::Root(root, _), _)) => vec![(*root, Vec::new())],
-        (_, (Form::OrZero | Form::Coalesce, parts) | (Form::Guarded | Form::Conditional, [_, parts @ ..])) => parts.iter().flat_map(sources).collect(),
-        (_, (Form::Call { name, .. }, lists)) if name == "_+_" && matches!(term.ty, Ty::List(_)) => lists.iter().flat_map(sources).collect(),
+        (_, (Form::OrZero | Form::Coalesce, parts) | (Form::Guarded | Form::Conditional, [_, parts @ ..])) => {
+            parts.iter().flat_map(sources).collect()
+        }
+        (_, (Form::Call { name, .. }, lists)) if name == "_+_" && matches!(term.ty, Ty::List(_)) => {
+            lists.iter().flat_map(sources).collect()
+        }
         (_, (Form::Loop(LoopKind::List), [range, _, item, _, body])) if item == body => sources(range),
         _ => Vec::new(),
     };
@@ -73,8 +77,17 @@ fn overlaps(a: &[Key], b: &[Key]) -> bool {
 
 impl Footprint {
     pub(crate) fn of(variant: &Variant) -> Self {
-        let mut footprint = Self { resource: variant.resource.clone(), operations: variant.operations.clone(), reads: Vec::new(), writes: Vec::new() };
-        let frames = variant.writes.iter().flat_map(|write| &write.frames).chain(variant.requirements.iter().flat_map(|each| &each.frames));
+        let mut footprint = Self {
+            resource: variant.resource.clone(),
+            operations: variant.operations.clone(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+        };
+        let frames = variant
+            .writes
+            .iter()
+            .flat_map(|write| &write.frames)
+            .chain(variant.requirements.iter().flat_map(|each| &each.frames));
         for frame in frames {
             match frame {
                 Frame::Loop { each, .. } => footprint.read(&each.range, false, &[]),
@@ -82,14 +95,24 @@ impl Footprint {
             }
         }
         let tests = variant.requirements.iter().flat_map(|each| [&each.test, &each.message]);
-        variant.conditions.iter().chain(tests).chain(variant.writes.iter().filter_map(|write| write.value())).for_each(|term| footprint.read(term, true, &[]));
+        variant
+            .conditions
+            .iter()
+            .chain(tests)
+            .chain(variant.writes.iter().filter_map(|write| write.value()))
+            .for_each(|term| footprint.read(term, true, &[]));
         for write in &variant.writes {
             write.place.place().into_iter().flatten().for_each(|key| footprint.read(key, true, &[]));
             for (_, path) in sources(&write.place) {
                 match &write.action {
                     Action::Insert(insert) => footprint.insert(path, insert),
                     _ => {
-                        footprint.note(Root::Object, path.clone(), true, &write.value().map(constants).unwrap_or_default());
+                        footprint.note(
+                            Root::Object,
+                            path.clone(),
+                            true,
+                            &write.value().map(constants).unwrap_or_default(),
+                        );
                         footprint.writes.push(Written { path, item: Value::Null });
                     }
                 }
@@ -101,10 +124,16 @@ impl Footprint {
     fn insert(&mut self, mut path: Vec<Key>, Insert { item, by, .. }: &Insert) {
         self.note(Root::Object, path.clone(), false, &[]);
         path.push(Key::Any);
-        let mut identity = if matches!(item.bare().form, Form::Record { .. }) { Value::Null } else { item.constant().unwrap_or_default() };
+        let mut identity = if matches!(item.bare().form, Form::Record { .. }) {
+            Value::Null
+        } else {
+            item.constant().unwrap_or_default()
+        };
         self.note(Root::Object, path.clone(), by.is_empty(), &item.constant().into_iter().collect::<Vec<_>>());
         for (key, value) in item.members().filter(|_| matches!(item.bare().form, Form::Record { .. })) {
-            let Some(name) = key.as_text().filter(|name| by.is_empty() || by.iter().any(|field| field == name)) else { continue };
+            let Some(name) = key.as_text().filter(|name| by.is_empty() || by.iter().any(|field| field == name)) else {
+                continue;
+            };
             self.note(Root::Object, [path.clone(), vec![Key::Name(name.into())]].concat(), true, &constants(value));
             value.constant().into_iter().for_each(|constant| *identity.entry(name) = constant);
         }
@@ -118,22 +147,35 @@ impl Footprint {
                 match (term.parent(), parts) {
                     // An item of something computed, such as a split string.
                     (Some((owner, _)), _) if sources(owner).is_empty() => self.read(owner, true, compared_with),
-                    (_, [owner, _]) => owner.lineage().into_iter().filter(|step| step.parent().is_none() && !step.bare().parts.is_empty()).for_each(|base| self.read(base, false, &[])),
+                    (_, [owner, _]) => owner
+                        .lineage()
+                        .into_iter()
+                        .filter(|step| step.parent().is_none() && !step.bare().parts.is_empty())
+                        .for_each(|base| self.read(base, false, &[])),
                     _ => {}
                 }
                 term.lineage().into_iter().filter_map(Term::parent).for_each(|(_, key)| self.read(key, true, &[]));
             }
             (Form::Loop(_), [range, key, _, rest @ ..]) => {
-                let about_keys: Vec<Value> = rest.iter().filter(|part| part.mentions(key)).flat_map(constants).collect();
+                let about_keys: Vec<Value> =
+                    rest.iter().filter(|part| part.mentions(key)).flat_map(constants).collect();
                 self.read(range, false, &about_keys);
                 rest.iter().for_each(|part| self.read(part, true, compared_with));
             }
-            (Form::Call { name, .. }, lists) if matches!(term.ty, Ty::List(_)) && name == "_+_" => lists.iter().for_each(|list| self.read(list, is_whole, compared_with)),
+            (Form::Call { name, .. }, lists) if matches!(term.ty, Ty::List(_)) && name == "_+_" => {
+                lists.iter().for_each(|list| self.read(list, is_whole, compared_with))
+            }
             (Form::Equal | Form::Call { .. }, parts) if term.size <= MAX_COMPARISON_SIZE => {
-                let own = if compared_with.is_empty() { constants(term) } else { [compared_with, &parts.iter().filter_map(Term::constant).collect::<Vec<_>>()].concat() };
+                let own = if compared_with.is_empty() {
+                    constants(term)
+                } else {
+                    [compared_with, &parts.iter().filter_map(Term::constant).collect::<Vec<_>>()].concat()
+                };
                 parts.iter().for_each(|part| self.read(part, true, &own));
             }
-            (Form::Coalesce | Form::OrZero, parts) => parts.iter().for_each(|part| self.read(part, is_whole, compared_with)),
+            (Form::Coalesce | Form::OrZero, parts) => {
+                parts.iter().for_each(|part| self.read(part, is_whole, compared_with))
+            }
             (_, parts) => parts.iter().for_each(|part| self.read(part, true, compared_with)),
         }
     }
@@ -154,7 +196,11 @@ impl Footprint {
 
     /// Whether this one may write something that the other reads or writes.
     pub(crate) fn may_disturb(&self, other: &Footprint) -> bool {
-        let is_seen = |written: &Written, read: &Read| overlaps(&written.path, &read.path) && (read.is_whole || written.path.len() <= read.path.len() + 1);
-        self.writes.iter().any(|written| other.reads.iter().any(|read| read.root == Root::Object && is_seen(written, read)))
+        let is_seen = |written: &Written, read: &Read| {
+            overlaps(&written.path, &read.path) && (read.is_whole || written.path.len() <= read.path.len() + 1)
+        };
+        self.writes
+            .iter()
+            .any(|written| other.reads.iter().any(|read| read.root == Root::Object && is_seen(written, read)))
     }
 }

@@ -22,7 +22,12 @@ impl Checker<'_> {
             _ => {
                 if item.schema.field("name").is_some() {
                     let help = "add `by name` after the list, or name the fields that make two items the same";
-                    self.refuse(Code::NeedsIdentity, at, "the schema does not say what identifies an item of this list", help);
+                    self.refuse(
+                        Code::NeedsIdentity,
+                        at,
+                        "the schema does not say what identifies an item of this list",
+                        help,
+                    );
                 }
                 Vec::new()
             }
@@ -39,23 +44,41 @@ impl Checker<'_> {
     }
 
     fn stored_members(&mut self, value: &Term, slot: &Slot, only: Option<&[Str]>) -> Term {
-        if let Some(Ok(stored)) = value.constant().filter(|_| only.is_none()).map(|constant| stored_part(&constant, &slot.schema, slot.builtin)) {
+        if let Some(Ok(stored)) = value
+            .constant()
+            .filter(|_| only.is_none())
+            .map(|constant| stored_part(&constant, &slot.schema, slot.builtin))
+        {
             return Term::of(&stored).typed(value.ty.clone()).at(value.span);
         }
         let mut inner = |part: &Term| self.stored_members(part, slot, only);
         match (value.shape(), slot.schema.as_struct()) {
             ((Form::Named(_), [named]), _) => value.with_parts(vec![inner(named)]),
-            ((Form::Conditional, [test, then, otherwise]), _) => value.with_parts(vec![test.clone(), inner(then), inner(otherwise)]),
+            ((Form::Conditional, [test, then, otherwise]), _) => {
+                value.with_parts(vec![test.clone(), inner(then), inner(otherwise)])
+            }
             ((Form::Coalesce, [first, fallback]), _) => value.with_parts(vec![inner(first), inner(fallback)]),
-            ((Form::List { .. }, items), _) => value.with_parts(items.iter().map(|item| self.stored(item, &slot.element())).collect()),
+            ((Form::List { .. }, items), _) => {
+                value.with_parts(items.iter().map(|item| self.stored(item, &slot.element())).collect())
+            }
             ((Form::Record { required }, _), Some(owner)) => {
                 let (mut parts, mut flags) = (Vec::new(), required.clone());
                 let is_wanted = |field: &&Field| only.is_none_or(|names| names.contains(&field.name));
                 for (key, member) in value.members() {
                     let field = key.as_text().and_then(|name| owner.field(name)).filter(is_wanted);
-                    parts.extend([key.clone(), field.map_or(member.clone(), |field| self.stored_field(member, field, &Slot::field(owner, field)))]);
+                    parts.extend([
+                        key.clone(),
+                        field.map_or(member.clone(), |field| {
+                            self.stored_field(member, field, &Slot::field(owner, field))
+                        }),
+                    ]);
                 }
-                for field in owner.fields().iter().filter(is_wanted).filter(|field| !value.members().any(|(key, _)| key.as_text() == Some(&field.name))) {
+                for field in owner
+                    .fields()
+                    .iter()
+                    .filter(is_wanted)
+                    .filter(|field| !value.members().any(|(key, _)| key.as_text() == Some(&field.name)))
+                {
                     if let Some(fill) = filled(field, slot.builtin) {
                         parts.extend([Term::text(&field.name), fill]);
                         flags.push(false);
@@ -64,16 +87,23 @@ impl Checker<'_> {
                 Term::new(Form::Record { required: flags }, parts, value.ty.clone()).at(value.span)
             }
             // An item of a list of literals: spelt out, it can be completed like one.
-            ((Form::Variable(_), _), Some(_)) if value.slot().is_none() => match value.parent().and_then(|(range, _)| range.ty.element()) {
-                Some(Ty::Record(members)) => {
-                    let source = value.clone().typed(Ty::Record(members.clone()));
-                    let members = members.iter().map(|(name, _)| (Term::text(name), self.field(&source, name, value.span))).collect();
-                    let literal = self.conform(&Term::record(members).at(value.span), slot, true);
-                    self.stored_members(&literal, slot, only)
+            ((Form::Variable(_), _), Some(_)) if value.slot().is_none() => {
+                match value.parent().and_then(|(range, _)| range.ty.element()) {
+                    Some(Ty::Record(members)) => {
+                        let source = value.clone().typed(Ty::Record(members.clone()));
+                        let members = members
+                            .iter()
+                            .map(|(name, _)| (Term::text(name), self.field(&source, name, value.span)))
+                            .collect();
+                        let literal = self.conform(&Term::record(members).at(value.span), slot, true);
+                        self.stored_members(&literal, slot, only)
+                    }
+                    _ => value.clone(),
                 }
-                _ => value.clone(),
-            },
-            _ if matches!((&slot.schema.shape, slot.builtin), (Shape::Quantity, true)) && !matches!(value.ty, Ty::Quantity { valid: true }) => {
+            }
+            _ if matches!((&slot.schema.shape, slot.builtin), (Shape::Quantity, true))
+                && !matches!(value.ty, Ty::Quantity { valid: true }) =>
+            {
                 let help = "CEL cannot put it into the form that the server stores; identify the item with `by` and other fields";
                 self.refuse(Code::Unsupported, value.span, "a computed quantity cannot identify an item", help)
             }
@@ -84,10 +114,14 @@ impl Checker<'_> {
     fn stored_field(&mut self, member: &Term, field: &Field, slot: &Slot) -> Term {
         let mut stored = self.stored(member, slot);
         if field.omits_zero {
-            let is_zero = stored.constant().map_or_else(|| stored.equals(&Term::of(&field.schema.zero())), |value| Term::truth(value.is_zero()));
+            let is_zero = stored
+                .constant()
+                .map_or_else(|| stored.equals(&Term::of(&field.schema.zero())), |value| Term::truth(value.is_zero()));
             stored = stored.guarded(is_zero.not());
         }
-        match filled(field, slot.builtin).filter(|_| !(field.required && field.fill.as_ref().is_some_and(Value::is_zero))) {
+        match filled(field, slot.builtin)
+            .filter(|_| !(field.required && field.fill.as_ref().is_some_and(Value::is_zero)))
+        {
             Some(fill) => stored.or_else(fill),
             None => stored,
         }
@@ -102,7 +136,12 @@ impl Term {
             (a, b) => a.equals(&b).is(false),
         };
         match by {
-            [] if self.is_record() && other.is_record() && self.members().filter_map(|(key, _)| key.as_text()).any(differ) => Term::truth(false),
+            [] if self.is_record()
+                && other.is_record()
+                && self.members().filter_map(|(key, _)| key.as_text()).any(differ) =>
+            {
+                Term::truth(false)
+            }
             [] => self.equals(other),
             _ if by.iter().any(|name| differ(name)) => Term::truth(false),
             _ => Term::all(by.iter().map(|name| self.item_field(name).equals(&other.item_field(name)))),
@@ -115,9 +154,17 @@ impl Term {
 
     fn item_field(&self, name: &str) -> Term {
         match &self.ty {
-            _ if self.is_record() => self.members().find(|(key, _)| key.as_text() == Some(name)).map_or(Term::absent(Ty::Any), |(_, value)| value.clone()),
+            _ if self.is_record() => self
+                .members()
+                .find(|(key, _)| key.as_text() == Some(name))
+                .map_or(Term::absent(Ty::Any), |(_, value)| value.clone()),
             Ty::Struct(owner) if self.slot().is_some() && owner.field(name).is_some() => self.get(name),
-            _ => self.member(Term::text(name), Presence { optional: true, nullable: matches!(self.ty, Ty::Any) }, true, Ty::Any),
+            _ => self.member(
+                Term::text(name),
+                Presence { optional: true, nullable: matches!(self.ty, Ty::Any) },
+                true,
+                Ty::Any,
+            ),
         }
     }
 }

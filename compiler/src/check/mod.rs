@@ -62,7 +62,8 @@ impl Frame {
     }
 
     pub(crate) fn is_same(&self, other: &Frame) -> bool {
-        self.id() == other.id() && !matches!((self, other), (Self::If { holds: a, .. }, Self::If { holds: b, .. }) if a != b)
+        self.id() == other.id()
+            && !matches!((self, other), (Self::If { holds: a, .. }, Self::If { holds: b, .. }) if a != b)
     }
 }
 
@@ -104,7 +105,9 @@ impl Write {
     pub(crate) fn resized_list(&self) -> Option<&Term> {
         match self.action {
             Action::Insert(_) => Some(&self.place),
-            Action::Remove => self.place.parent().map(|(owner, _)| owner).filter(|owner| matches!(owner.ty, Ty::List(_))),
+            Action::Remove => {
+                self.place.parent().map(|(owner, _)| owner).filter(|owner| matches!(owner.ty, Ty::List(_)))
+            }
             Action::Set { .. } => None,
         }
     }

@@ -13,7 +13,9 @@ impl Checker<'_> {
             "||" => return Term::some([self.condition(left), self.condition(right)]),
             _ => {}
         }
-        let Some([a, b]) = self.expressions([left, right]).and_then(|both| <[Term; 2]>::try_from(both).ok()) else { return Term::error() };
+        let Some([a, b]) = self.expressions([left, right]).and_then(|both| <[Term; 2]>::try_from(both).ok()) else {
+            return Term::error();
+        };
         let amounts = a.ty.is_quantity() || b.ty.is_quantity();
         match (operator.text.as_str(), &a.ty, &b.ty) {
             ("??", ..) => self.alternatives(&a, &b, |a, b| a.strict().or_else(b)),
@@ -28,7 +30,9 @@ impl Checker<'_> {
                     _ => a.method("compareTo", vec![b], Ty::Int).compare(symbol, Term::int(0)),
                 }
             }
-            (symbol @ ("<" | "<=" | ">" | ">="), ..) => self.library_call(&format!("_{symbol}_"), false, vec![a, b], operator.span).holds(),
+            (symbol @ ("<" | "<=" | ">" | ">="), ..) => {
+                self.library_call(&format!("_{symbol}_"), false, vec![a, b], operator.span).holds()
+            }
             ("+", Ty::List(_), Ty::List(_) | Ty::Any) | ("+", Ty::Any, Ty::List(_)) => {
                 let [a, b] = [a, b].map(|list| self.expect(list, &Ty::list(Ty::Any)));
                 self.alternatives(&a, &b, |a, b| Term::concat([a.or_empty(), b.or_empty()], a.ty.clone()))
@@ -56,13 +60,19 @@ impl Checker<'_> {
             return self.bad_quantity(term);
         }
         let valid = matches!(term.ty, Ty::Quantity { valid: true } | Ty::Int);
-        let test = if valid { Term::truth(true) } else { Term::call("isQuantity", vec![text.clone()], Ty::Bool).holds() };
+        let test =
+            if valid { Term::truth(true) } else { Term::call("isQuantity", vec![text.clone()], Ty::Bool).holds() };
         Term::call("quantity", vec![text], Ty::parsed_quantity()).guarded(test).at(term.span)
     }
 
     pub(super) fn bad_quantity(&mut self, term: &Term) -> Term {
         let message = format!("{} is not a quantity", term.constant().unwrap_or_default());
-        self.refuse(Code::BadValue, term.span, message, "write a number with a suffix such as `m`, `k`, `M`, `G`, `Ki`, `Mi` or `Gi`")
+        self.refuse(
+            Code::BadValue,
+            term.span,
+            message,
+            "write a number with a suffix such as `m`, `k`, `M`, `G`, `Ki`, `Mi` or `Gi`",
+        )
     }
 
     /// Refuses a constant that the enum on the other side can never equal. An unset one reads as empty.
@@ -73,7 +83,8 @@ impl Checker<'_> {
     }
 
     fn comparable(&mut self, a: &Term, b: &Term) -> bool {
-        let fits = a.ty.join(&b.ty).is_some_and(|ty| !matches!(ty, Ty::Image)) || (a.ty.is_number() && b.ty.is_number());
+        let fits =
+            a.ty.join(&b.ty).is_some_and(|ty| !matches!(ty, Ty::Image)) || (a.ty.is_number() && b.ty.is_number());
         if !fits {
             let help = match (&a.ty, &b.ty) {
                 (Ty::Image, _) => "compare one of its parts, such as `.registry`",
@@ -99,21 +110,33 @@ impl Checker<'_> {
         let (a, b) = (self.stored_like(a, b), self.stored_like(b, a));
         // The server drops an empty list or map, so that is what comparing with one asks about.
         let is_empty = |term: &Term| matches!(term.bare().shape(), (Form::List { .. } | Form::Record { .. }, []));
-        let read = |term: &Term, other| if is_empty(other) && term.field().is_some_and(|(_, field)| field.omits_zero) { term.or_empty() } else { term.clone() };
+        let read = |term: &Term, other| {
+            if is_empty(other) && term.field().is_some_and(|(_, field)| field.omits_zero) {
+                term.or_empty()
+            } else {
+                term.clone()
+            }
+        };
         if self.comparable(&a, &b) { read(&a, &b).equals(&read(&b, &a)) } else { Term::error() }
     }
 
     /// A literal that is compared with a part of an object, in the form that the server would store it.
     fn stored_like(&mut self, term: &Term, other: &Term) -> Term {
         let conformed = self.like(term, other);
-        match super::conform::slot_for(&other.ty).filter(|_| matches!(conformed.bare().form, Form::Record { .. } | Form::List { .. })) {
+        match super::conform::slot_for(&other.ty)
+            .filter(|_| matches!(conformed.bare().form, Form::Record { .. } | Form::List { .. }))
+        {
             Some(slot) => self.stored(&conformed, &slot),
             None => conformed,
         }
     }
 
     fn membership(&mut self, item: &Term, collection: &Term) -> Term {
-        let collection = if matches!(collection.ty, Ty::Any) { self.expect(collection.clone(), &Ty::list(Ty::Any)) } else { collection.clone() };
+        let collection = if matches!(collection.ty, Ty::Any) {
+            self.expect(collection.clone(), &Ty::list(Ty::Any))
+        } else {
+            collection.clone()
+        };
         match &collection.ty {
             Ty::Map(_) | Ty::Record(_) => {
                 let key = self.expect(item.clone(), &Ty::String);
@@ -129,13 +152,23 @@ impl Checker<'_> {
                 }
                 let sample = each.item.at(collection.span);
                 self.can_equal(item, &sample);
-                let (item, collection) = (self.stored_like(item, &sample), self.stored_like(&collection, &Term::list(vec![item.clone()])));
+                let (item, collection) =
+                    (self.stored_like(item, &sample), self.stored_like(&collection, &Term::list(vec![item.clone()])));
                 let sample = sample.typed(collection.ty.element().unwrap_or(Ty::Never));
                 if self.comparable(&item, &sample) { item.is_in(collection.or_empty()) } else { Term::error() }
             }
             other => {
-                let help = if other.is_text() { "for a part of a string, write `text.contains(part)`" } else { "for a field, write `has(…)`" };
-                self.refuse(Code::WrongType, collection.span, format!("`in` needs a list or a map, and this is {other}"), help)
+                let help = if other.is_text() {
+                    "for a part of a string, write `text.contains(part)`"
+                } else {
+                    "for a field, write `has(…)`"
+                };
+                self.refuse(
+                    Code::WrongType,
+                    collection.span,
+                    format!("`in` needs a list or a map, and this is {other}"),
+                    help,
+                )
             }
         }
     }
@@ -143,7 +176,9 @@ impl Checker<'_> {
 
 /// Both maps' entries. Where they share a key, the second wins.
 fn merged(a: Term, b: Term) -> Term {
-    if [&a, &b].iter().all(|map| matches!((&map.bare().form, &map.ty), (Form::Record { .. }, Ty::Record(_))) && map.constant().is_some()) {
+    if [&a, &b].iter().all(|map| {
+        matches!((&map.bare().form, &map.ty), (Form::Record { .. }, Ty::Record(_))) && map.constant().is_some()
+    }) {
         let kept = a.members().filter(|(key, _)| !b.members().any(|(other, _)| other == *key));
         return Term::record(kept.chain(b.members()).map(|(key, value)| (key.clone(), value.clone())).collect());
     }

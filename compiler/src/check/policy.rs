@@ -37,7 +37,12 @@ impl Checker<'_> {
         let targets = self.targets(policy);
         let (writes, requires) = (contains(&policy.body, false), contains(&policy.body, true));
         if !writes && !requires {
-            self.refuse(Code::EmptyPolicy, span, "the policy does nothing", "add a write such as `set`, or a `require`");
+            self.refuse(
+                Code::EmptyPolicy,
+                span,
+                "the policy does nothing",
+                "add a write such as `set`, or a `require`",
+            );
         }
         self.scopes_agree(policy, &targets, &bindings, (writes, requires));
         let declares_params = policy.clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::Params { .. }));
@@ -46,9 +51,15 @@ impl Checker<'_> {
             return None;
         }
         let mutating = if writes { self.variants(policy, &targets, params.as_ref(), false) } else { Vec::new() };
-        let mut validating = if requires { self.variants(policy, &self.with_pod_subresources(&targets), params.as_ref(), true) } else { Vec::new() };
+        let mut validating = if requires {
+            self.variants(policy, &self.with_pod_subresources(&targets), params.as_ref(), true)
+        } else {
+            Vec::new()
+        };
         for variant in &mut validating {
-            let matches_scale = targets.iter().any(|target| target.resource.subresource == "scale" && target.resource.plural == variant.resource.plural);
+            let matches_scale = targets.iter().any(|target| {
+                target.resource.subresource == "scale" && target.resource.plural == variant.resource.plural
+            });
             self.ways_round(variant, &mutating, matches_scale);
         }
         let has = |wanted: fn(&ClauseKind) -> bool| policy.clauses.iter().any(|clause| wanted(&clause.kind));
@@ -69,19 +80,44 @@ impl Checker<'_> {
     fn targets(&mut self, policy: &Policy) -> Vec<Target> {
         let mut targets: Vec<Target> = Vec::new();
         if !policy.clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::Match { .. })) {
-            self.refuse(Code::BadClause, policy.name.span, "the policy does not say what it applies to", "start it with a clause such as `match Pod`");
+            self.refuse(
+                Code::BadClause,
+                policy.name.span,
+                "the policy does not say what it applies to",
+                "start it with a clause such as `match Pod`",
+            );
         }
         for clause in &policy.clauses {
             let ClauseKind::Match { kinds, operations } = &clause.kind else { continue };
-            for (kind, resource) in kinds.iter().flat_map(|kind| self.resources(kind).into_iter().map(move |resource| (kind, resource))).collect::<Vec<_>>() {
+            for (kind, resource) in kinds
+                .iter()
+                .flat_map(|kind| self.resources(kind).into_iter().map(move |resource| (kind, resource)))
+                .collect::<Vec<_>>()
+            {
                 let (span, name) = (kind.name.span, &kind.name.text);
                 if let Some(missing) = operations.iter().find(|operation| !resource.operations.contains(operation)) {
-                    let offered = resource.operations.iter().map(|operation| format!("`{operation}`")).collect::<Vec<_>>().join(", ");
-                    self.refuse(Code::BadClause, span, format!("`{name}` has no {missing} operation"), format!("it has {offered}"));
+                    let offered = resource
+                        .operations
+                        .iter()
+                        .map(|operation| format!("`{operation}`"))
+                        .collect::<Vec<_>>()
+                        .join(", ");
+                    self.refuse(
+                        Code::BadClause,
+                        span,
+                        format!("`{name}` has no {missing} operation"),
+                        format!("it has {offered}"),
+                    );
                 } else if resource.is_exempt_from_policies() {
-                    self.refuse(Code::BadClause, span, format!("the server runs no policy on `{name}`"), "limit it with RBAC instead");
+                    self.refuse(
+                        Code::BadClause,
+                        span,
+                        format!("the server runs no policy on `{name}`"),
+                        "limit it with RBAC instead",
+                    );
                 }
-                let mut target = Target { resource, explicit: operations.clone(), names_version: kind.api_version.is_some(), span };
+                let mut target =
+                    Target { resource, explicit: operations.clone(), names_version: kind.api_version.is_some(), span };
                 if let Some(at) = targets.iter().position(|known| known.resource.is_same_endpoint(&target.resource)) {
                     let known = targets.remove(at);
                     if !(known.explicit.is_empty() && target.explicit.is_empty()) {
@@ -94,28 +130,51 @@ impl Checker<'_> {
             }
         }
         if let Some(every) = targets.iter().find(|target| target.resource.kind == "*").filter(|_| targets.len() > 1) {
-            self.refuse(Code::BadClause, every.span, "`*` cannot be matched together with other kinds", "use two policies");
+            self.refuse(
+                Code::BadClause,
+                every.span,
+                "`*` cannot be matched together with other kinds",
+                "use two policies",
+            );
         }
         targets
     }
 
     /// Refuses clauses that mean nothing for what the policy matches or does.
-    fn scopes_agree(&mut self, policy: &Policy, targets: &[Target], bindings: &[Binding], (writes, requires): (bool, bool)) {
-        let nested = policy.clauses.iter().flat_map(|clause| if let ClauseKind::Binding { clauses, .. } = &clause.kind { clauses.as_slice() } else { &[] });
+    fn scopes_agree(
+        &mut self,
+        policy: &Policy,
+        targets: &[Target],
+        bindings: &[Binding],
+        (writes, requires): (bool, bool),
+    ) {
+        let nested = policy.clauses.iter().flat_map(|clause| {
+            if let ClauseKind::Binding { clauses, .. } = &clause.kind { clauses.as_slice() } else { &[] }
+        });
         for clause in policy.clauses.iter().chain(nested) {
             let (message, help) = match clause.kind {
-                ClauseKind::OnViolation(_) if !requires && writes => ("the policy has no `require` to violate", "remove the clause; `on error` says what a failing write does"),
-                ClauseKind::Select { namespaces: false, .. } if targets.iter().any(|target| target.resource.schema.field("metadata").is_none()) => {
+                ClauseKind::OnViolation(_) if !requires && writes => (
+                    "the policy has no `require` to violate",
+                    "remove the clause; `on error` says what a failing write does",
+                ),
+                ClauseKind::Select { namespaces: false, .. }
+                    if targets.iter().any(|target| target.resource.schema.field("metadata").is_none()) =>
+                {
                     ("a connect request carries no labels to select", "select its namespace instead")
                 }
                 _ => continue,
             };
             self.refuse(Code::BadClause, clause.span, message, help);
         }
-        let outside = targets.iter().find(|target| !target.resource.namespaced && !target.resource.holds("core.v1.Namespace"));
-        let local = bindings.iter().filter_map(|binding| binding.params.as_ref()).find(|params| params.resource.namespaced && !params.reference.has("namespace"));
+        let outside =
+            targets.iter().find(|target| !target.resource.namespaced && !target.resource.holds("core.v1.Namespace"));
+        let local = bindings
+            .iter()
+            .filter_map(|binding| binding.params.as_ref())
+            .find(|params| params.resource.namespaced && !params.reference.has("namespace"));
         if let Some((target, params)) = outside.zip(local) {
-            let message = format!("a request for `{}` may have no namespace to find the params in", target.resource.kind);
+            let message =
+                format!("a request for `{}` may have no namespace to find the params in", target.resource.kind);
             self.refuse(Code::BadClause, params.span, message, "write `\"namespace/name\"`");
         }
     }
@@ -123,15 +182,26 @@ impl Checker<'_> {
     /// A Pod's containers and resources can also change through these.
     fn with_pod_subresources(&self, targets: &[Target]) -> Vec<Target> {
         let mut all = targets.to_vec();
-        for pod in targets.iter().filter(|target| target.resource.name() == "pods" && target.resource.is_builtin() && target.explicit.is_empty()) {
-            let subresources = ["ephemeralcontainers", "resize"].into_iter().filter_map(|name| self.catalog.subresource(&pod.resource, name));
-            let missing = subresources.filter(|resource| !targets.iter().any(|target| target.resource.is_same_endpoint(resource)));
+        for pod in targets.iter().filter(|target| {
+            target.resource.name() == "pods" && target.resource.is_builtin() && target.explicit.is_empty()
+        }) {
+            let subresources = ["ephemeralcontainers", "resize"]
+                .into_iter()
+                .filter_map(|name| self.catalog.subresource(&pod.resource, name));
+            let missing = subresources
+                .filter(|resource| !targets.iter().any(|target| target.resource.is_same_endpoint(resource)));
             all.extend(missing.map(|resource| Target { resource, ..pod.clone() }));
         }
         all
     }
 
-    fn variants(&mut self, policy: &Policy, targets: &[Target], params: Option<&Arc<Resource>>, validating: bool) -> Vec<Variant> {
+    fn variants(
+        &mut self,
+        policy: &Policy,
+        targets: &[Target],
+        params: Option<&Arc<Resource>>,
+        validating: bool,
+    ) -> Vec<Variant> {
         let mut variants = Vec::new();
         for target in targets {
             let (resource, reported) = (&target.resource, self.diagnostics.len());
@@ -140,7 +210,10 @@ impl Checker<'_> {
                 params: params.cloned(),
                 operations: target.operations(),
                 validating,
-                always_has_old: targets.iter().flat_map(Target::operations).all(|operation| matches!(operation, Operation::Update | Operation::Delete)),
+                always_has_old: targets
+                    .iter()
+                    .flat_map(Target::operations)
+                    .all(|operation| matches!(operation, Operation::Update | Operation::Delete)),
                 always_namespaced: targets.iter().all(|target| target.resource.namespaced),
                 pod_paths_differ: targets.iter().any(|other| other.resource.pod_path() != resource.pod_path()),
             });
@@ -155,15 +228,29 @@ impl Checker<'_> {
             self.clear_stale_priority(resource);
             let (writes, requirements) = (std::mem::take(&mut self.writes), std::mem::take(&mut self.requirements));
             let mut operations = target.operations();
-            if writes.iter().filter(|write| self.is_for_create_only(resource, write, &target.explicit)).count() > 0 && target.explicit.is_empty() {
+            if writes.iter().filter(|write| self.is_for_create_only(resource, write, &target.explicit)).count() > 0
+                && target.explicit.is_empty()
+            {
                 operations.retain(|operation| *operation == Operation::Create);
             }
-            for diagnostic in self.diagnostics.iter_mut().skip(reported).filter(|each| each.is_error() && targets.len() > 1) {
-                diagnostic.related.push((target.span, format!("checked for {} {}", resource.api_version, resource.kind)));
+            for diagnostic in
+                self.diagnostics.iter_mut().skip(reported).filter(|each| each.is_error() && targets.len() > 1)
+            {
+                diagnostic
+                    .related
+                    .push((target.span, format!("checked for {} {}", resource.api_version, resource.kind)));
             }
             let spares_finalizers = target.explicit.is_empty();
             let covers_other_versions = target.names_version && (validating || !resource.is_builtin());
-            variants.push(Variant { resource: resource.clone(), operations, conditions, writes, requirements, spares_finalizers, covers_other_versions });
+            variants.push(Variant {
+                resource: resource.clone(),
+                operations,
+                conditions,
+                writes,
+                requirements,
+                spares_finalizers,
+                covers_other_versions,
+            });
         }
         self.subject = None;
         variants

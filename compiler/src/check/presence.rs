@@ -27,19 +27,26 @@ impl Term {
                 guards
             }
             (Form::OrZero, [member, _]) => member.parent().map(|(owner, _)| owner.guards()).unwrap_or_default(),
-            (Form::Named(_) | Form::Pod | Form::Call { .. } | Form::List { whole: true }, parts) => parts.iter().flat_map(Term::guards).collect(),
+            (Form::Named(_) | Form::Pod | Form::Call { .. } | Form::List { whole: true }, parts) => {
+                parts.iter().flat_map(Term::guards).collect()
+            }
             (Form::Guarded, [test, value]) => [vec![test.clone()], value.guards()].concat(),
             (Form::Coalesce, [value, fallback]) => match fallback.presence() {
                 always if always.is(true) => Vec::new(),
                 sometimes => vec![Term::some([value.presence(), sometimes])],
             },
-            (Form::Conditional, [test, then, otherwise]) => match Term::choose(test.clone(), then.presence(), otherwise.presence()) {
-                always if always.is(true) => Vec::new(),
-                sometimes => vec![sometimes],
-            },
-            (Form::Record { required }, _) => {
-                self.members().zip(required).filter(|(_, required)| **required).flat_map(|((_, value), _)| value.guards()).collect()
+            (Form::Conditional, [test, then, otherwise]) => {
+                match Term::choose(test.clone(), then.presence(), otherwise.presence()) {
+                    always if always.is(true) => Vec::new(),
+                    sometimes => vec![sometimes],
+                }
             }
+            (Form::Record { required }, _) => self
+                .members()
+                .zip(required)
+                .filter(|(_, required)| **required)
+                .flat_map(|((_, value), _)| value.guards())
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -55,7 +62,9 @@ impl Term {
             (Form::OrZero, [member, _]) => member.clone().at(self.span),
             (Form::Named(_), [inner]) => self.with_parts(vec![inner.strict()]),
             (Form::Coalesce | Form::Guarded, [first, last]) => self.with_parts(vec![first.clone(), last.strict()]),
-            (Form::Conditional, [test, then, otherwise]) => self.with_parts(vec![test.clone(), then.strict(), otherwise.strict()]),
+            (Form::Conditional, [test, then, otherwise]) => {
+                self.with_parts(vec![test.clone(), then.strict(), otherwise.strict()])
+            }
             _ => self.clone(),
         }
     }
@@ -75,7 +84,11 @@ impl Facts {
     /// What else is known in a round of a loop: the range is there, and so is the entry under the key.
     pub(crate) fn in_round(&self, range: &Term, key: &Term) -> Self {
         let range = match range.bare().shape() {
-            (Form::Coalesce, [range, empty]) if matches!(empty.bare().shape(), (Form::List { .. } | Form::Record { .. }, [])) => range,
+            (Form::Coalesce, [range, empty])
+                if matches!(empty.bare().shape(), (Form::List { .. } | Form::Record { .. }, [])) =>
+            {
+                range
+            }
             _ => range,
         };
         let mut facts = self.given(&range.presence(), true);
@@ -93,7 +106,9 @@ impl Facts {
             ((Form::Equal, [a, b]), true) if b.guards().is_empty() => present(a),
             ((Form::Equal, [a, b]), true) if a.guards().is_empty() => present(b),
             ((Form::Not, [inner]), _) => return self.learn(inner, !outcome),
-            ((Form::And, terms), true) | ((Form::Or, terms), false) => terms.iter().for_each(|term| self.learn(term, outcome)),
+            ((Form::And, terms), true) | ((Form::Or, terms), false) => {
+                terms.iter().for_each(|term| self.learn(term, outcome))
+            }
             _ => {}
         }
         self.0.push((test.clone(), outcome));

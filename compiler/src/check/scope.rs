@@ -33,7 +33,9 @@ impl<'a> Library<'a> {
     /// The constants and functions that a file can use, each with the file that has it.
     fn definitions(self, unit: usize) -> impl Iterator<Item = (usize, &'a Definition)> {
         let imports = self.units.get(unit).into_iter().flat_map(|unit| unit.imports.iter().copied());
-        let of = move |index: usize| self.units.get(index).into_iter().flat_map(|unit| unit.module.definitions()).map(move |each| (index, each));
+        let of = move |index: usize| {
+            self.units.get(index).into_iter().flat_map(|unit| unit.module.definitions()).map(move |each| (index, each))
+        };
         [unit].into_iter().chain(imports).flat_map(of)
     }
 }
@@ -72,21 +74,50 @@ pub(crate) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(crate) fn new(library: Library<'a>, unit: usize, catalog: &'a Catalog, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
+    pub(crate) fn new(
+        library: Library<'a>,
+        unit: usize,
+        catalog: &'a Catalog,
+        diagnostics: &'a mut Vec<Diagnostic>,
+    ) -> Self {
         let (locals, frames, writes, requirements, expanding, constants) = Default::default();
-        Self { library, catalog, diagnostics, errors: 0, unit, locals, subject: None, frames, writes, requirements, steps: 0, depth: 0, cursor: None, expanding, constants }
+        Self {
+            library,
+            catalog,
+            diagnostics,
+            errors: 0,
+            unit,
+            locals,
+            subject: None,
+            frames,
+            writes,
+            requirements,
+            steps: 0,
+            depth: 0,
+            cursor: None,
+            expanding,
+            constants,
+        }
     }
 
     /// A body is checked for each kind, and one report of a mistake is enough.
     pub(super) fn report(&mut self, diagnostic: Diagnostic) {
         self.errors += usize::from(diagnostic.is_error());
-        let is_repeat = |known: &Diagnostic| known.code == diagnostic.code && (known.span == diagnostic.span || known.code == Code::LimitExceeded);
+        let is_repeat = |known: &Diagnostic| {
+            known.code == diagnostic.code && (known.span == diagnostic.span || known.code == Code::LimitExceeded)
+        };
         if !self.diagnostics.iter().any(is_repeat) {
             self.diagnostics.push(diagnostic);
         }
     }
 
-    pub(super) fn refuse(&mut self, code: Code, span: Span, message: impl Into<String>, help: impl Into<String>) -> Term {
+    pub(super) fn refuse(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Term {
         self.report(Diagnostic::new(code, span, message).help(help));
         Term::error()
     }
@@ -101,8 +132,15 @@ impl<'a> Checker<'a> {
         self.steps += 1;
         let allowed = self.steps <= MAX_STEPS && self.depth <= MAX_DEPTH;
         if !allowed {
-            let message = format!("expanding functions and loops takes more than the limit of {MAX_STEPS} steps or {MAX_DEPTH} levels");
-            self.refuse(Code::LimitExceeded, span, message, "each call is written out in full; use fewer or smaller functions");
+            let message = format!(
+                "expanding functions and loops takes more than the limit of {MAX_STEPS} steps or {MAX_DEPTH} levels"
+            );
+            self.refuse(
+                Code::LimitExceeded,
+                span,
+                message,
+                "each call is written out in full; use fewer or smaller functions",
+            );
         }
         allowed
     }
@@ -113,7 +151,8 @@ impl<'a> Checker<'a> {
         for (unit, definition) in self.library.definitions(self.unit) {
             let name = &definition.name;
             if let Some(other) = seen.insert(&name.text, name.span).filter(|other| *other != name.span) {
-                let twice = Diagnostic::new(Code::DuplicateName, name.span, format!("`{}` is defined twice", name.text));
+                let twice =
+                    Diagnostic::new(Code::DuplicateName, name.span, format!("`{}` is defined twice", name.text));
                 self.report(twice.related(other, "also here").help("rename one of them"));
             } else if unit == self.unit {
                 let unknown = definition.parameters.iter().flatten().map(|_| Term::error()).collect();
@@ -127,7 +166,11 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn function_names(&self) -> Vec<&'a str> {
-        self.library.definitions(self.unit).filter(|(_, each)| each.parameters.is_some()).map(|(_, each)| each.name.text.as_str()).collect()
+        self.library
+            .definitions(self.unit)
+            .filter(|(_, each)| each.parameters.is_some())
+            .map(|(_, each)| each.name.text.as_str())
+            .collect()
     }
 
     pub(super) fn expand(&mut self, unit: usize, definition: &'a Definition, arguments: Vec<Term>, at: Span) -> Term {
@@ -137,17 +180,25 @@ impl<'a> Checker<'a> {
             return known.clone();
         }
         if self.expanding.iter().any(|open| std::ptr::eq(*open, definition)) {
-            return self.refuse(Code::Cycle, at, format!("`{}` is defined in terms of itself", name.text), "CEL has no recursion; use a macro such as `map`");
+            return self.refuse(
+                Code::Cycle,
+                at,
+                format!("`{}` is defined in terms of itself", name.text),
+                "CEL has no recursion; use a macro such as `map`",
+            );
         }
         let parameters = definition.parameters.iter().flatten().map(|parameter| parameter.text.clone());
         let locals = parameters.zip(arguments).map(|(name, value)| (name.clone(), value.named(&name))).collect();
-        let outer = (std::mem::replace(&mut self.unit, unit), std::mem::replace(&mut self.locals, locals), self.subject.take());
+        let outer =
+            (std::mem::replace(&mut self.unit, unit), std::mem::replace(&mut self.locals, locals), self.subject.take());
         let reported = self.diagnostics.len();
         self.expanding.push(definition);
         let mut result = self.expression(&definition.body);
         self.expanding.pop();
         (self.unit, self.locals, self.subject) = outer;
-        for diagnostic in self.diagnostics.iter_mut().skip(reported).filter(|each| each.related.is_empty() && at != name.span) {
+        for diagnostic in
+            self.diagnostics.iter_mut().skip(reported).filter(|each| each.related.is_empty() && at != name.span)
+        {
             diagnostic.related.push((at, "used here".to_owned()));
         }
         if definition.parameters.is_none() {
@@ -177,10 +228,17 @@ impl<'a> Checker<'a> {
     /// The names in scope, innermost last.
     fn names(&self) -> Vec<Str> {
         let schema = self.subject.as_ref().and_then(|subject| subject.resource.schema.as_struct());
-        let mut known: Vec<Str> = schema.iter().flat_map(|schema| schema.fields()).map(|field| field.name.clone()).collect();
+        let mut known: Vec<Str> =
+            schema.iter().flat_map(|schema| schema.fields()).map(|field| field.name.clone()).collect();
         if let Some(subject) = &self.subject {
             let pod = subject.resource.pod_path().map(|_| ["pod", "containers"]).into_iter().flatten();
-            known.extend(["object", "old", "request", "namespace"].into_iter().chain(pod).chain(subject.params.as_ref().map(|_| "params")).map(Str::from));
+            known.extend(
+                ["object", "old", "request", "namespace"]
+                    .into_iter()
+                    .chain(pod)
+                    .chain(subject.params.as_ref().map(|_| "params"))
+                    .map(Str::from),
+            );
         }
         known.extend(self.library.definitions(self.unit).map(|(_, definition)| definition.name.text.clone()));
         known.extend(self.locals.iter().map(|(local, _)| local.clone()));
@@ -201,7 +259,9 @@ impl<'a> Checker<'a> {
         if let Some((_, value)) = self.locals.iter().rfind(|(local, _)| local == name) {
             return value.clone();
         }
-        if let Some((unit, definition)) = self.definition(name).filter(|(_, definition)| definition.parameters.is_none()) {
+        if let Some((unit, definition)) =
+            self.definition(name).filter(|(_, definition)| definition.parameters.is_none())
+        {
             return self.expand(unit, definition, Vec::new(), span);
         }
         let subject = self.subject.clone();
@@ -217,7 +277,9 @@ impl<'a> Checker<'a> {
             ("variables", _) => "name a value with `let`, and use it by that name".to_owned(),
             ("labels" | "annotations" | "name", _) if schema.is_some() => format!("did you mean `metadata.{name}`?"),
             (_, Some(suggestion)) => suggestion,
-            _ if schema.is_none() => "constants and functions cannot read the request; pass the value as an argument".to_owned(),
+            _ if schema.is_none() => {
+                "constants and functions cannot read the request; pass the value as an argument".to_owned()
+            }
             _ => "if it is meant as text, put it in quotes".to_owned(),
         };
         // A definition that was lost to a syntax error is not reported a second time.
@@ -231,7 +293,9 @@ impl<'a> Checker<'a> {
 
     fn built_in_name(&mut self, subject: &Subject, name: &str, span: Span) -> Option<Term> {
         let resource = &subject.resource;
-        let root = |root, nullable, schema: &Schema| Term::new(Form::Root(root, Presence { optional: false, nullable }), Vec::new(), Ty::of(schema, true));
+        let root = |root, nullable, schema: &Schema| {
+            Term::new(Form::Root(root, Presence { optional: false, nullable }), Vec::new(), Ty::of(schema, true))
+        };
         let object = root(Root::Object, false, &resource.schema);
         Some(match (name, &subject.params, resource.pod_path()) {
             ("object", ..) => object,
@@ -239,21 +303,29 @@ impl<'a> Checker<'a> {
             ("request", ..) => root(Root::Request, false, &request_schema()),
             // The server passes no namespace along with a Namespace.
             ("namespace", ..) if resource.holds("core.v1.Namespace") => object,
-            ("namespace", ..) => root(Root::Namespace, !subject.always_namespaced, &builtin_schema("core.v1.Namespace")),
-            ("params", Some(params), _) => root(Root::Params, false, &params.schema),
-            ("params", None, _) => {
-                self.refuse(Code::UnknownName, span, "the policy declares no params", "add a clause such as `params ConfigMap \"namespace/name\"`")
+            ("namespace", ..) => {
+                root(Root::Namespace, !subject.always_namespaced, &builtin_schema("core.v1.Namespace"))
             }
+            ("params", Some(params), _) => root(Root::Params, false, &params.schema),
+            ("params", None, _) => self.refuse(
+                Code::UnknownName,
+                span,
+                "the policy declares no params",
+                "add a clause such as `params ConfigMap \"namespace/name\"`",
+            ),
             _ if resource.schema.field(name).is_some() => self.field(&object, name, span),
             ("pod" | "containers", _, Some(path)) => {
-                let mut pod = path.split('.').filter(|step| !step.is_empty()).fold(object, |owner, step| owner.get(step));
+                let mut pod =
+                    path.split('.').filter(|step| !step.is_empty()).fold(object, |owner, step| owner.get(step));
                 if subject.pod_paths_differ && pod.guards().is_empty() {
                     pod = Term::new(Form::Pod, vec![pod.clone()], pod.ty.clone());
                 }
                 if name == "pod" {
                     return Some(pod);
                 }
-                let lists = ["initContainers", "containers", "ephemeralContainers"].into_iter().take(2 + usize::from(subject.validating));
+                let lists = ["initContainers", "containers", "ephemeralContainers"]
+                    .into_iter()
+                    .take(2 + usize::from(subject.validating));
                 let ty = pod.get("spec").get("containers").ty.clone();
                 let joined = Term::concat(lists.map(|list| pod.get("spec").get(list).or_empty()), ty.clone());
                 Term::new(Form::Named(ALL_CONTAINERS.into()), vec![joined], ty)
@@ -274,11 +346,24 @@ fn request_schema() -> Schema {
     let always = |name: &str, schema: Schema| Field { fill: Some(schema.zero()), ..Field::new(name, schema) };
     let omitted = |name: &str| Field { omits_zero: true, ..Field::new(name, Shape::String.into()) };
     let record = |id: &str, fields| Schema::from(Shape::Struct(StructRef::Custom(Arc::new(Struct::new(id, fields)))));
-    let triple = |last: &str| record(&format!("request.{last}"), ["group", "version", last].map(|name| always(name, Shape::String.into())).into());
-    let operations = Schema { allowed: Operation::ALL.map(|operation| operation.name().into()).into(), ..Shape::String.into() };
+    let triple = |last: &str| {
+        record(
+            &format!("request.{last}"),
+            ["group", "version", last].map(|name| always(name, Shape::String.into())).into(),
+        )
+    };
+    let operations =
+        Schema { allowed: Operation::ALL.map(|operation| operation.name().into()).into(), ..Shape::String.into() };
     let mut fields: Vec<Field> = ["name", "namespace", "subResource", "requestSubResource"].map(omitted).into();
-    fields.extend([("kind", "kind"), ("requestKind", "kind"), ("resource", "resource"), ("requestResource", "resource")].map(|(name, last)| always(name, triple(last))));
-    fields.extend([always("operation", operations), always("dryRun", Shape::Bool.into()), Field::new("options", Shape::Any.into())]);
+    fields.extend(
+        [("kind", "kind"), ("requestKind", "kind"), ("resource", "resource"), ("requestResource", "resource")]
+            .map(|(name, last)| always(name, triple(last))),
+    );
+    fields.extend([
+        always("operation", operations),
+        always("dryRun", Shape::Bool.into()),
+        Field::new("options", Shape::Any.into()),
+    ]);
     fields.push(always("userInfo", builtin_schema("authentication.v1.UserInfo")));
     record("request", fields)
 }

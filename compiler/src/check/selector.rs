@@ -5,9 +5,13 @@ use crate::object::{Value, object};
 
 pub(super) fn require(selector: &mut Value, key: &str, operator: &str, values: Vec<&str>) {
     match (operator, values.as_slice()) {
-        ("In", [value]) if !selector.field("matchLabels").has(key) => *selector.entry("matchLabels").entry(key) = (*value).into(),
+        ("In", [value]) if !selector.field("matchLabels").has(key) => {
+            *selector.entry("matchLabels").entry(key) = (*value).into()
+        }
         (_, []) => selector.entry("matchExpressions").push(object! { "key" => key, "operator" => operator }),
-        _ => selector.entry("matchExpressions").push(object! { "key" => key, "operator" => operator, "values" => Value::from_iter(values) }),
+        _ => selector
+            .entry("matchExpressions")
+            .push(object! { "key" => key, "operator" => operator, "values" => Value::from_iter(values) }),
     }
 }
 
@@ -22,12 +26,28 @@ pub(super) fn parse_into(selector: &mut Value, text: &str) -> Result<(), String>
         let is_key = |c: char| !c.is_whitespace() && !"=!(<>".contains(c);
         let (key, rest) = requirement.split_at(requirement.find(|c| !is_key(c)).unwrap_or(requirement.len()));
         let rest = rest.trim_start();
-        let set = |word: &str| Some(rest.strip_prefix(word)?.trim_start().strip_prefix('(')?.strip_suffix(')')?.split(',').map(str::trim).collect());
+        let set = |word: &str| {
+            Some(
+                rest.strip_prefix(word)?
+                    .trim_start()
+                    .strip_prefix('(')?
+                    .strip_suffix(')')?
+                    .split(',')
+                    .map(str::trim)
+                    .collect(),
+            )
+        };
         let one = |symbol: &str| Some(vec![rest.strip_prefix(symbol)?.trim_start()]);
-        match (one("!=").or_else(|| set("notin")), one("==").or_else(|| one("=")).or_else(|| set("in")), rest.strip_prefix('!')) {
+        match (
+            one("!=").or_else(|| set("notin")),
+            one("==").or_else(|| one("=")).or_else(|| set("in")),
+            rest.strip_prefix('!'),
+        ) {
             (Some(values), ..) => require(selector, key, "NotIn", values),
             (_, Some(values), _) => require(selector, key, "In", values),
-            (_, _, Some(absent)) if key.is_empty() => require(selector, absent.trim_start(), "DoesNotExist", Vec::new()),
+            (_, _, Some(absent)) if key.is_empty() => {
+                require(selector, absent.trim_start(), "DoesNotExist", Vec::new())
+            }
             _ if rest.is_empty() && !key.is_empty() => require(selector, key, "Exists", Vec::new()),
             _ => return Err(format!("`{requirement}` is not a requirement")),
         }

@@ -27,11 +27,15 @@ impl Slot {
         let is_metadata = owner.id == OBJECT_META || owner.id.ends_with(".metadata");
         let (keys, text): (TextRule, TextRule) = match (owner.id.as_str(), field.name.as_str()) {
             (_, "annotations") if is_metadata => (Some(("annotation key", names::annotation_key)), None),
-            (_, name @ ("labels" | "nodeSelector" | "matchLabels" | "selector")) if (name == "labels" && is_metadata) || owner.builtin => {
+            (_, name @ ("labels" | "nodeSelector" | "matchLabels" | "selector"))
+                if (name == "labels" && is_metadata) || owner.builtin =>
+            {
                 (Some(("label key", names::qualified_name)), Some(("label value", names::label_value)))
             }
             (OBJECT_META, "finalizers") => (None, Some(("finalizer", names::qualified_name))),
-            ("core.v1.ConfigMap" | "core.v1.Secret", "data" | "binaryData") => (Some(("data key", names::data_key)), None),
+            ("core.v1.ConfigMap" | "core.v1.Secret", "data" | "binaryData") => {
+                (Some(("data key", names::data_key)), None)
+            }
             ("core.v1.ContainerPort", "name") => (None, Some(("port name", names::port_name))),
             _ => (None, field.refuses.syntax.map(|syntax| ("name", syntax))),
         };
@@ -54,7 +58,8 @@ impl Slot {
 pub(super) fn presence_of(owner: &Struct, field: &Field) -> Presence {
     // Without containers a pod is refused whatever the policy does, so that case gets no guard.
     let is_containers = owner.id == "core.v1.PodSpec" && field.name == "containers";
-    let has_type_or_metadata = !owner.builtin && !owner.id.contains('.') && matches!(field.name.as_str(), "apiVersion" | "kind" | "metadata");
+    let has_type_or_metadata =
+        !owner.builtin && !owner.id.contains('.') && matches!(field.name.as_str(), "apiVersion" | "kind" | "metadata");
     let filled_with_null = field.fill.as_ref().is_some_and(|fill| fill.is_null());
     let nullable = Slot::field(owner, field).is_nullable() || (filled_with_null && !is_containers);
     Presence { optional: field.fill.is_none() && !has_type_or_metadata, nullable }
@@ -78,7 +83,8 @@ impl Term {
 
     /// Reads a field of a struct. Where the server drops the field's zero value, it reads as that.
     pub(crate) fn read(&self, owner: &Struct, field: &Field) -> Term {
-        let member = self.member(Term::text(&field.name), presence_of(owner, field), true, Slot::field(owner, field).ty());
+        let member =
+            self.member(Term::text(&field.name), presence_of(owner, field), true, Slot::field(owner, field).ty());
         let is_name = field.name == "name" && matches!(owner.id.as_str(), OBJECT_META | "request");
         let is_scalar = !matches!(field.schema.shape, Shape::List(..) | Shape::Map(_));
         if field.omits_zero && field.fill.is_none() && is_scalar && !is_name {

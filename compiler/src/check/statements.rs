@@ -23,7 +23,8 @@ pub(super) fn contains(statements: &[Statement], requirements: bool) -> bool {
 fn container_lists(range: &Term) -> Option<Vec<Term>> {
     match range.shape() {
         (Form::Named(name), [joined]) if name == ALL_CONTAINERS => {
-            let list = |part: &Term| if let (Form::Coalesce, [list, _]) = part.shape() { list.clone() } else { part.clone() };
+            let list =
+                |part: &Term| if let (Form::Coalesce, [list, _]) = part.shape() { list.clone() } else { part.clone() };
             Some(joined.parts.iter().map(list).collect())
         }
         (Form::Named(_), [inner]) => container_lists(inner),
@@ -73,7 +74,9 @@ impl Checker<'_> {
                     self.inside([Frame::If { id, test: test.clone(), holds }], body);
                 }
             }
-            StatementKind::For { key, item, range, filter, body } => self.for_loop(key.as_ref(), item, range, filter.as_ref(), body),
+            StatementKind::For { key, item, range, filter, body } => {
+                self.for_loop(key.as_ref(), item, range, filter.as_ref(), body)
+            }
             StatementKind::Require { test, message } if self.is_validating() => self.requirement(test, message, span),
             StatementKind::Require { .. } => {}
             _ if self.is_validating() => {}
@@ -93,7 +96,11 @@ impl Checker<'_> {
                 let (item, list) = (self.expression(item), self.place(list));
                 let Some((slot, list)) = list.and_then(|list| Some((list.slot()?, list))) else { return };
                 if !matches!(list.ty, Ty::List(_) | Ty::Any) {
-                    let help = if list.ty.is_map() { "for an entry of a map, write `set map[\"key\"] = value`" } else { "write it with `set`" };
+                    let help = if list.ty.is_map() {
+                        "for an entry of a map, write `set map[\"key\"] = value`"
+                    } else {
+                        "write it with `set`"
+                    };
                     self.refuse(Code::WrongType, list.span, format!("expected a list, found {}", list.ty), help);
                     return;
                 }
@@ -113,10 +120,19 @@ impl Checker<'_> {
         }
         if !term.is_error() {
             let help = match place.lineage().first().and_then(|base| container_lists(base)) {
-                Some(_) => "`containers` joins two lists: loop over it, or name `pod.spec.containers` or `pod.spec.initContainers`",
-                None => "write to a field of the object, or through a loop or `let` over one; filter with `for … where`, not with a macro",
+                Some(_) => {
+                    "`containers` joins two lists: loop over it, or name `pod.spec.containers` or `pod.spec.initContainers`"
+                }
+                None => {
+                    "write to a field of the object, or through a loop or `let` over one; filter with `for … where`, not with a macro"
+                }
             };
-            self.refuse(Code::NotAPlace, written.span, format!("`{}` is not a place in the object", self.quote(written.span)), help);
+            self.refuse(
+                Code::NotAPlace,
+                written.span,
+                format!("`{}` is not a place in the object", self.quote(written.span)),
+                help,
+            );
         }
         None
     }
@@ -126,16 +142,21 @@ impl Checker<'_> {
         let outer = self.locals.len();
         let run = |this: &mut Self, each: Option<Each>| {
             let looped = each.map(|each| Frame::Loop { id: this.frame_id(), each });
-            let filter = filter.map(|filter| Frame::If { test: this.condition(filter), id: this.frame_id(), holds: true });
+            let filter =
+                filter.map(|filter| Frame::If { test: this.condition(filter), id: this.frame_id(), holds: true });
             this.inside(looped.into_iter().chain(filter), body);
             this.locals.truncate(outer);
         };
-        let is_short_constant = !self.is_validating() && range.constant().is_some() && (1..=MAX_UNROLLED_ITEMS).contains(&range.bare().parts.len());
+        let is_short_constant = !self.is_validating()
+            && range.constant().is_some()
+            && (1..=MAX_UNROLLED_ITEMS).contains(&range.bare().parts.len());
         if let Some(lists) = container_lists(&range).filter(|_| !self.is_validating()) {
             let mut before = Vec::new();
             for list in lists {
                 let each = Each::new(&list, key.map(|key| key.text.as_str()), &item.text);
-                let index = before.iter().fold(each.key.clone(), |index, earlier: &Term| Term::call("_+_", vec![index, earlier.clone()], Ty::Int));
+                let index = before.iter().fold(each.key.clone(), |index, earlier: &Term| {
+                    Term::call("_+_", vec![index, earlier.clone()], Ty::Int)
+                });
                 before.push(list.or_empty().length());
                 self.name_pair(&list, (key, index), (item, each.item.clone()));
                 run(self, Some(each));
@@ -155,7 +176,8 @@ impl Checker<'_> {
             }
         } else {
             let is_named = matches!(range.form, Form::Named(_)) || range.slot().is_some();
-            let range = if is_named { range } else { range.clone().named(&format!("{}List", item.text)).at(range.span) };
+            let range =
+                if is_named { range } else { range.clone().named(&format!("{}List", item.text)).at(range.span) };
             let each = self.bind(&range, key, item);
             run(self, Some(each));
         }

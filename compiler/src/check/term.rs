@@ -57,7 +57,10 @@ pub(crate) enum Form {
     Root(Root, Presence),
     Variable(Variable),
     /// Owner, key. `by_name` prints it as a field.
-    Member { presence: Presence, by_name: bool },
+    Member {
+        presence: Presence,
+        by_name: bool,
+    },
     /// A member, and the zero value that it reads as where its owner exists.
     OrZero,
     /// A value that the author named.
@@ -67,7 +70,10 @@ pub(crate) enum Form {
     /// That path as a JSON Pointer. No parts.
     PodPointer,
     /// Arguments. Absent if any of them is.
-    Call { name: Str, is_method: bool },
+    Call {
+        name: Str,
+        is_method: bool,
+    },
     /// Test, value. Absent unless the test holds.
     Guarded,
     /// A member, root or variable whose base and keys are present.
@@ -82,9 +88,13 @@ pub(crate) enum Form {
     /// Test, then, otherwise.
     Conditional,
     /// Items. An absent one is left out, or with `whole` makes the list absent.
-    List { whole: bool },
+    List {
+        whole: bool,
+    },
     /// Keys and values in turn. An absent value is left out, or where required makes the record absent.
-    Record { required: Vec<bool> },
+    Record {
+        required: Vec<bool>,
+    },
     /// Range, key variable, item variable, filter, body.
     Loop(LoopKind),
     /// Path, and for most operations a value.
@@ -161,7 +171,11 @@ impl Term {
     }
 
     pub(crate) fn variable(name: &str, ty: Ty, nullable: bool, origin: Option<(Term, Term)>) -> Self {
-        Self::new(Form::Variable(Variable { identity: Rc::new(()), name: name.into(), nullable, origin }), Vec::new(), ty)
+        Self::new(
+            Form::Variable(Variable { identity: Rc::new(()), name: name.into(), nullable, origin }),
+            Vec::new(),
+            ty,
+        )
     }
 
     /// A new variable that is like this one.
@@ -209,9 +223,11 @@ impl Term {
             (Form::Scalar(Scalar(Val::Bool(truth))), _) => Some(Value::Bool(*truth)),
             (Form::Scalar(Scalar(Val::String(text))), _) => Some(text.clone().into()),
             (Form::List { .. }, items) => items.iter().map(Term::constant).collect(),
-            (Form::Record { .. }, _) => {
-                self.members().map(|(key, value)| Some((key.as_text()?.into(), value.constant()?))).collect::<Option<_>>().map(Value::Map)
-            }
+            (Form::Record { .. }, _) => self
+                .members()
+                .map(|(key, value)| Some((key.as_text()?.into(), value.constant()?)))
+                .collect::<Option<_>>()
+                .map(Value::Map),
             _ => None,
         }
     }
@@ -236,7 +252,8 @@ impl Term {
             if let (Form::Loop(_), [_, key, item, ..]) = term.shape() {
                 bound.extend([key, item]);
             }
-            (matches!(term.form, Form::Variable(_)) && !bound.contains(&term)) || term.parts.iter().any(|part| open(part, bound))
+            (matches!(term.form, Form::Variable(_)) && !bound.contains(&term))
+                || term.parts.iter().any(|part| open(part, bound))
         }
         open(self, &mut Vec::new())
     }
@@ -261,7 +278,8 @@ impl Term {
 
     /// The path's terms from its base to itself.
     pub(crate) fn lineage(&self) -> Vec<&Term> {
-        let mut terms: Vec<&Term> = std::iter::successors(Some(self), |term| term.parent().map(|(owner, _)| owner)).collect();
+        let mut terms: Vec<&Term> =
+            std::iter::successors(Some(self), |term| term.parent().map(|(owner, _)| owner)).collect();
         terms.reverse();
         terms
     }

@@ -20,7 +20,9 @@ pub(crate) enum Ty {
     String,
     Enum(Arc<[Value]>),
     /// Text that compares as an amount. `valid` if it is known to be a well-formed string.
-    Quantity { valid: bool },
+    Quantity {
+        valid: bool,
+    },
     IntOrString,
     List(Rc<Ty>),
     Map(Rc<Ty>),
@@ -106,7 +108,9 @@ impl Ty {
     pub(crate) fn element(&self) -> Option<Ty> {
         match self {
             Self::List(element) | Self::Map(element) => Some((**element).clone()),
-            Self::Record(members) => Some(members.iter().try_fold(Self::Never, |all, (_, each)| all.join(each)).unwrap_or(Self::Any)),
+            Self::Record(members) => {
+                Some(members.iter().try_fold(Self::Never, |all, (_, each)| all.join(each)).unwrap_or(Self::Any))
+            }
             Self::Never | Self::Any => Some(self.clone()),
             _ => None,
         }
@@ -122,7 +126,10 @@ impl Ty {
             (Self::Never, known) => known.clone(),
             (known, Self::Never) => known.clone(),
             (Self::Any, _) => Self::Any,
-            (Self::Bool, Self::Bool) | (Self::Int, Self::Int) | (Self::Double, Self::Double) | (Self::Image, Self::Image) => self.clone(),
+            (Self::Bool, Self::Bool)
+            | (Self::Int, Self::Int)
+            | (Self::Double, Self::Double)
+            | (Self::Image, Self::Image) => self.clone(),
             (Self::Enum(a), Self::Enum(b)) if a == b => self.clone(),
             (Self::String | Self::Enum(_), Self::String | Self::Enum(_)) => Self::String,
             (Self::Quantity { valid }, Self::Quantity { valid: also }) => Self::Quantity { valid: *valid && *also },
@@ -132,7 +139,11 @@ impl Ty {
             (Self::Map(a), Self::Map(_) | Self::Record(_)) => Self::Map(Rc::new(a.join(&other.element()?)?)),
             (Self::Struct(a), Self::Struct(b)) if a.id == b.id => self.clone(),
             // Containers of all three lists can be read alike.
-            (Self::Struct(a), Self::Struct(b)) if a.id == "core.v1.Container" && b.id == "core.v1.EphemeralContainer" => self.clone(),
+            (Self::Struct(a), Self::Struct(b))
+                if a.id == "core.v1.Container" && b.id == "core.v1.EphemeralContainer" =>
+            {
+                self.clone()
+            }
             (Self::Record(a), Self::Record(b)) => {
                 let mut members = a.to_vec();
                 for (name, theirs) in b.iter() {

@@ -9,7 +9,11 @@ use crate::schema::{KubernetesVersion, Operation};
 
 /// Compiles short, typed rules to Kubernetes admission policies, and runs such policies offline
 #[derive(Parser)]
-#[command(name = "admitc", version, after_help = "Exit status: 0 all is well, 1 a finding, 2 a wrong call or an input that cannot be read.")]
+#[command(
+    name = "admitc",
+    version,
+    after_help = "Exit status: 0 all is well, 1 a finding, 2 a wrong call or an input that cannot be read."
+)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) command: Command,
@@ -40,7 +44,9 @@ pub(super) struct Settings {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Check rules, run their tests, and print the policies
-    #[command(after_help = "Examples:\n  admitc compile policies | kubectl apply -f -\n  admitc compile policies --out deploy --format kustomize")]
+    #[command(
+        after_help = "Examples:\n  admitc compile policies | kubectl apply -f -\n  admitc compile policies --out deploy --format kustomize"
+    )]
     Compile(Compile),
     /// Check rules or hand-written policy YAML
     #[command(after_help = "Example:\n  admitc check policies --deny-warnings -o github")]
@@ -49,7 +55,9 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  admitc test policies --filter opt-out --coverage")]
     Test(Test),
     /// Show what admission would do to objects
-    #[command(after_help = "Examples:\n  admitc apply --policy policies pod.yaml\n  kubectl get pods -A -o yaml | admitc apply --policy policies --summary")]
+    #[command(
+        after_help = "Examples:\n  admitc apply --policy policies pod.yaml\n  kubectl get pods -A -o yaml | admitc apply --policy policies --summary"
+    )]
     Apply(Box<Apply>),
     /// Format rule files in place
     #[command(after_help = "Example:\n  admitc fmt --check policies")]
@@ -241,7 +249,11 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%').parse().ok().filter(|share| (0.0..=100.0).contains(share)).ok_or("give a number from 0 to 100")
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|share| (0.0..=100.0).contains(share))
+        .ok_or("give a number from 0 to 100")
 }
 
 fn operation(text: &str) -> Result<Operation, &'static str> {

@@ -29,13 +29,20 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
         return Err("these files have no `policy` to compile".to_owned().into());
     }
     let sources: Vec<String> = build.compiled.iter().map(|compiled| loaded.source_name(compiled.unit)).collect();
-    let policies: Vec<Emitted<'_>> = build.compiled.iter().zip(&sources).map(|(compiled, source)| Emitted { name: &compiled.name, source, objects: &compiled.objects }).collect();
+    let policies: Vec<Emitted<'_>> = build
+        .compiled
+        .iter()
+        .zip(&sources)
+        .map(|(compiled, source)| Emitted { name: &compiled.name, source, objects: &compiled.objects })
+        .collect();
     match &arguments.out {
         Some(folder) => {
             let plan = out_folder::Plan::new(folder, emit::files(&policies, arguments.format, &templates)?)?;
             return if arguments.check { plan.show() } else { plan.carry_out() };
         }
-        None if arguments.argocd => terminal::print(&emit::ignore_differences(build.compiled.iter().flat_map(|compiled| &compiled.footprints)))?,
+        None if arguments.argocd => {
+            terminal::print(&emit::ignore_differences(build.compiled.iter().flat_map(|compiled| &compiled.footprints)))?
+        }
         None => terminal::print(&emit::stream(&policies, &templates)?)?,
     }
     Ok(Status::Fine)

@@ -47,7 +47,11 @@ type Fault = (Range<usize>, String, String);
 fn valid(text: &Spanned<String>, what: &str, faults: Vec<String>) -> Result<String, Fault> {
     match faults.first() {
         None => Ok(text.get_ref().clone()),
-        Some(fault) => Err((text.span(), format!("{:?} is not a valid {what}", text.get_ref()), fault.split(" (e.g.").next().unwrap_or(fault).to_owned())),
+        Some(fault) => Err((
+            text.span(),
+            format!("{:?} is not a valid {what}", text.get_ref()),
+            fault.split(" (e.g.").next().unwrap_or(fault).to_owned(),
+        )),
     }
 }
 
@@ -55,7 +59,11 @@ fn explain(error: &toml::de::Error) -> Fault {
     let (span, message) = (error.span().unwrap_or(0..0), error.message());
     let words: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match words.split_first().filter(|_| message.starts_with("unknown field")) {
-        Some((key, known)) => (span, format!("there is no setting `{key}`"), did_you_mean(key, known.iter().copied()).unwrap_or(format!("the settings are {}", known.join(", ")))),
+        Some((key, known)) => (
+            span,
+            format!("there is no setting `{key}`"),
+            did_you_mean(key, known.iter().copied()).unwrap_or(format!("the settings are {}", known.join(", "))),
+        ),
         None if message.contains("expected a string") => (span, message.to_owned(), "put it in quotes".to_owned()),
         None => (span, message.to_owned(), "the configuration reference lists each setting and its type".to_owned()),
     }
@@ -73,9 +81,18 @@ impl Config {
         roots.dedup();
         let mut config = match (roots.as_slice(), &settings.env) {
             ([], None) => Self::default(),
-            ([], Some(name)) => return Err(format!("`--env {name}` needs an {FILE_NAME} above the inputs, and there is none").into()),
+            ([], Some(name)) => {
+                return Err(format!("`--env {name}` needs an {FILE_NAME} above the inputs, and there is none").into());
+            }
             ([root], environment) => Self::read(root, environment.as_deref())?,
-            ([a, b, ..], _) => return Err(format!("the inputs belong to two projects, `{}` and `{}`; run admitc once for each", a.display(), b.display()).into()),
+            ([a, b, ..], _) => {
+                return Err(format!(
+                    "the inputs belong to two projects, `{}` and `{}`; run admitc once for each",
+                    a.display(),
+                    b.display()
+                )
+                .into());
+            }
         };
         config.version = settings.kubernetes.unwrap_or(config.version);
         config.schemas.extend(settings.schema.iter().cloned());
@@ -92,31 +109,52 @@ impl Config {
         let result = toml::from_str(&text).map_err(|error| explain(&error)).and_then(|file: Layer| {
             for (name, layer) in &file.env {
                 Self::default().overlay(layer, folder)?;
-                layer.env.keys().next().map_or(Ok(()), |inner| Err((inner.span(), "environments cannot be nested".to_owned(), format!("give it a name of its own beside `{name}`"))))?;
+                layer.env.keys().next().map_or(Ok(()), |inner| {
+                    Err((
+                        inner.span(),
+                        "environments cannot be nested".to_owned(),
+                        format!("give it a name of its own beside `{name}`"),
+                    ))
+                })?;
             }
             config.overlay(&file, folder)?;
             let Some(name) = environment else { return Ok(()) };
             let known = || file.env.keys().map(|known| known.get_ref().as_str());
-            let missing = || (0..0, format!("there is no environment `{name}`"), did_you_mean(name, known()).unwrap_or(format!("add `[env.{name}]`")));
+            let missing = || {
+                (
+                    0..0,
+                    format!("there is no environment `{name}`"),
+                    did_you_mean(name, known()).unwrap_or(format!("add `[env.{name}]`")),
+                )
+            };
             config.overlay(file.env.iter().find(|(known, _)| known.get_ref() == name).ok_or_else(missing)?.1, folder)
         });
         result.map(|()| config).map_err(|(range, message, help)| {
             let mut sources = Sources::default();
             let file = sources.add(files::shown(&folder.join(FILE_NAME)), text);
-            terminal::tell(&Diagnostic::new(Code::BadSetting, Span::new(file, range), message).help(help).render(&sources));
+            terminal::tell(
+                &Diagnostic::new(Code::BadSetting, Span::new(file, range), message).help(help).render(&sources),
+            );
             Stop::Reported(Status::Unusable)
         })
     }
 
     fn overlay(&mut self, layer: &Layer, folder: &Path) -> Result<(), Fault> {
         if let Some(version) = &layer.kubernetes {
-            self.version = version.get_ref().parse().map_err(|help| (version.span(), "this version is not supported".to_owned(), help))?;
+            self.version = version
+                .get_ref()
+                .parse()
+                .map_err(|help| (version.span(), "this version is not supported".to_owned(), help))?;
         }
         if let Some(prefix) = &layer.name_prefix {
-            self.conventions.name_prefix = valid(prefix, "start of a name", names::dns_subdomain(&format!("{prefix}a")))?;
+            self.conventions.name_prefix =
+                valid(prefix, "start of a name", names::dns_subdomain(&format!("{prefix}a")))?;
         }
         if let Some(skipped) = &layer.skip_namespaces {
-            self.conventions.skipped_namespaces = skipped.iter().map(|name| valid(name, "namespace", names::dns_label(name.get_ref()))).collect::<Result<_, _>>()?;
+            self.conventions.skipped_namespaces = skipped
+                .iter()
+                .map(|name| valid(name, "namespace", names::dns_label(name.get_ref())))
+                .collect::<Result<_, _>>()?;
         }
         if let Some(schemas) = &layer.schemas {
             self.schemas = schemas.iter().map(|path| folder.join(path)).collect();
@@ -125,7 +163,12 @@ impl Config {
             let key = valid(key, "label key", names::qualified_name(key.get_ref()))?;
             self.conventions.labels.insert(key, valid(value, "label value", names::label_value(value.get_ref()))?);
         }
-        self.constants.extend(layer.constants.iter().map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))));
+        self.constants.extend(
+            layer
+                .constants
+                .iter()
+                .map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))),
+        );
         self.templates = layer.templates.as_ref().map(|path| folder.join(path)).or(self.templates.take());
         self.deny_warnings = layer.deny_warnings.unwrap_or(self.deny_warnings);
         Ok(())

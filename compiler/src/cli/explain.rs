@@ -8,7 +8,9 @@ const PAGE: &str = include_str!("../../../docs/errors.md");
 fn readable(section: &str) -> String {
     let mut is_example = false;
     let line = |line: &str| {
-        let Some(tag) = line.strip_prefix("```") else { return Some(format!("{}{line}\n", if is_example && !line.is_empty() { "    " } else { "" })) };
+        let Some(tag) = line.strip_prefix("```") else {
+            return Some(format!("{}{line}\n", if is_example && !line.is_empty() { "    " } else { "" }));
+        };
         is_example = !tag.is_empty();
         is_example.then(|| if tag.ends_with("wrong") { "Wrong:\n\n" } else { "Fixed:\n\n" }.to_owned())
     };
@@ -20,7 +22,8 @@ pub(super) fn run(code: Option<&str>) -> Result<Status, Stop> {
     let text = match code {
         None => sections.filter_map(|section| section.split_inclusive('\n').next()).collect(),
         Some(name) => {
-            let section = Code::from_name(name).and_then(|code| sections.find(|section| section.starts_with(code.name())));
+            let section =
+                Code::from_name(name).and_then(|code| sections.find(|section| section.starts_with(code.name())));
             readable(section.ok_or(format!("there is no code `{name}`; `admitc explain` lists them"))?)
         }
     };

@@ -31,11 +31,15 @@ pub(super) fn find(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Str
     if !path.metadata().map_err(|error| cannot("read", path, &error))?.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let is_visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut found = Vec::new();
-    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+    {
         match entry {
-            Ok(entry) => found.extend((entry.file_type().is_file() && has_extension(entry.path(), extensions)).then(|| entry.into_path())),
+            Ok(entry) => found.extend(
+                (entry.file_type().is_file() && has_extension(entry.path(), extensions)).then(|| entry.into_path()),
+            ),
             Err(error) => {
                 let at = error.path().unwrap_or(path);
                 let is_hidden = at.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
@@ -54,17 +58,21 @@ pub(super) fn find(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Str
 
 /// As [`find`], with `-` for standard input left as it is.
 pub(super) fn find_all(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
-    let found = paths.iter().map(|path| if path == Path::new("-") { Ok(vec![path.clone()]) } else { find(path, extensions) });
+    let found =
+        paths.iter().map(|path| if path == Path::new("-") { Ok(vec![path.clone()]) } else { find(path, extensions) });
     Ok(found.collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 pub(super) fn read(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| cannot("read", path, &error))?;
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| cannot("read", path, &error))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(format!("`{}` is larger than the limit of {} MB", shown(path), MAX_FILE_BYTES >> 20));
     }
-    decode_text(bytes).map_err(|error| format!("{}:{}: {}; save the file as UTF-8", shown(path), error.line, error.message))
+    decode_text(bytes)
+        .map_err(|error| format!("{}:{}: {}; save the file as UTF-8", shown(path), error.line, error.message))
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {
@@ -80,7 +88,8 @@ pub(super) fn replace(path: &Path, text: &str) -> Result<(), String> {
             return std::fs::write(&target, text);
         }
         std::fs::create_dir_all(folder_of(&target))?;
-        let mut staged = tempfile::Builder::new().prefix(".admitc").make_in(folder_of(&target), |path| File::create_new(path))?;
+        let mut staged =
+            tempfile::Builder::new().prefix(".admitc").make_in(folder_of(&target), |path| File::create_new(path))?;
         staged.write_all(text.as_bytes())?;
         existing.into_iter().try_for_each(|existing| staged.as_file().set_permissions(existing.permissions()))?;
         staged.as_file().sync_all()?;

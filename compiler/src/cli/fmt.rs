@@ -10,12 +10,19 @@ use crate::object::decode_text;
 
 fn standard_input() -> Result<String, String> {
     let mut bytes = Vec::new();
-    std::io::stdin().take(64 << 20).read_to_end(&mut bytes).map_err(|error| files::cannot("read", Path::new("<stdin>"), &error))?;
+    std::io::stdin()
+        .take(64 << 20)
+        .read_to_end(&mut bytes)
+        .map_err(|error| files::cannot("read", Path::new("<stdin>"), &error))?;
     decode_text(bytes).map_err(|error| format!("<stdin>:{}: {}", error.line, error.message))
 }
 
 pub(super) fn read(path: &Path) -> Result<(String, String), String> {
-    if path == Path::new("-") { Ok(("<stdin>".to_owned(), standard_input()?)) } else { Ok((files::shown(path), files::read(path)?)) }
+    if path == Path::new("-") {
+        Ok(("<stdin>".to_owned(), standard_input()?))
+    } else {
+        Ok((files::shown(path), files::read(path)?))
+    }
 }
 
 pub(super) fn run(paths: &[PathBuf], check: bool) -> Result<Status, Stop> {
@@ -39,7 +46,10 @@ pub(super) fn run(paths: &[PathBuf], check: bool) -> Result<Status, Stop> {
     for (path, file, formatted) in changes {
         let (name, original) = (sources.name(file), sources.text(file));
         if check && original != formatted {
-            terminal::print_styled(terminal::coloured_diff(&similar::TextDiff::from_lines(original, &formatted).unified_diff().header(name, name).to_string(), ""))?;
+            terminal::print_styled(terminal::coloured_diff(
+                &similar::TextDiff::from_lines(original, &formatted).unified_diff().header(name, name).to_string(),
+                "",
+            ))?;
             status = Status::Finding;
         } else if !check && path == Path::new("-") {
             terminal::print(&formatted)?;

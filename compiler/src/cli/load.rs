@@ -54,15 +54,26 @@ pub(super) fn load(paths: &[PathBuf], inputs: Inputs, settings: &Settings) -> Re
             match (files::has_extension(&file, RULES), inputs) {
                 (true, _) => loader.input(&file)?,
                 (false, Inputs::RulesAndYaml) => yaml.push((file == *path, file)),
-                (false, Inputs::Rules) => return Err(format!("`{}` is not a rule file, which ends in .admit; `check` and `apply` also take policy YAML", files::shown(&file)).into()),
+                (false, Inputs::Rules) => {
+                    return Err(format!(
+                        "`{}` is not a rule file, which ends in .admit; `check` and `apply` also take policy YAML",
+                        files::shown(&file)
+                    )
+                    .into());
+                }
             }
         }
     }
     yaml.iter().try_for_each(|(is_named, path)| loader.handwritten(path, *is_named))?;
     let loaded = loader.finish(config);
     if loaded.project.units.is_empty() && loaded.project.handwritten.is_empty() {
-        let wanted = if inputs == Inputs::Rules { "rule files (*.admit)" } else { "rule files (*.admit) or admission policies" };
-        return Err(format!("there are no {wanted} in {}", paths.iter().map(|path| format!("`{}`", files::shown(path))).collect::<Vec<_>>().join(", ")).into());
+        let wanted =
+            if inputs == Inputs::Rules { "rule files (*.admit)" } else { "rule files (*.admit) or admission policies" };
+        return Err(format!(
+            "there are no {wanted} in {}",
+            paths.iter().map(|path| format!("`{}`", files::shown(path))).collect::<Vec<_>>().join(", ")
+        )
+        .into());
     }
     loaded.check_constants(settings)?;
     Ok(loaded)
@@ -83,15 +94,21 @@ impl Loaded {
     /// An override that names no constant would silently do nothing.
     fn check_constants(&self, settings: &Settings) -> Result<(), String> {
         let definitions = self.project.units.iter().flat_map(|unit| unit.module.definitions());
-        let known: Vec<&str> = definitions.filter(|each| each.parameters.is_none()).map(|each| each.name.text.as_str()).collect();
+        let known: Vec<&str> =
+            definitions.filter(|each| each.parameters.is_none()).map(|each| each.name.text.as_str()).collect();
         let is_whole = self.project.units.iter().all(|unit| unit.module.is_whole);
         for name in self.config.constants.keys().filter(|name| is_whole && !known.contains(&name.as_str())) {
             let suggestion = did_you_mean(name, known.iter().copied()).map(|text| format!("; {text}"));
             if settings.set.iter().any(|(set, _)| set == name) {
-                return Err(format!("`--set {name}` names no constant of these files{}", suggestion.unwrap_or_default()));
+                return Err(format!(
+                    "`--set {name}` names no constant of these files{}",
+                    suggestion.unwrap_or_default()
+                ));
             }
             // The project's other files may have it.
-            suggestion.into_iter().for_each(|text| terminal::warn(&format!("admitc.toml sets `{name}`, which is no constant of these files{text}")));
+            suggestion.into_iter().for_each(|text| {
+                terminal::warn(&format!("admitc.toml sets `{name}`, which is no constant of these files{text}"))
+            });
         }
         Ok(())
     }
@@ -99,7 +116,8 @@ impl Loaded {
     /// A rule file's name in generated files: its path in the project, or else its name alone.
     pub(super) fn source_name(&self, unit: usize) -> String {
         let Some(path) = self.paths.get(unit).map(|path| identity(path)) else { return String::new() };
-        let relative = self.config.root.as_ref().and_then(|root| path.strip_prefix(root).ok()).or(path.file_name().map(Path::new));
+        let relative =
+            self.config.root.as_ref().and_then(|root| path.strip_prefix(root).ok()).or(path.file_name().map(Path::new));
         relative.into_iter().flatten().map(|step| step.to_string_lossy()).collect::<Vec<_>>().join("/")
     }
 }
@@ -116,7 +134,14 @@ impl Loader {
             conventions: config.conventions.clone(),
             diagnostics: Vec::new(),
         };
-        let mut loader = Self { project, paths: Vec::new(), texts: HashMap::new(), units: HashMap::new(), schemas: HashMap::new(), open: HashMap::new() };
+        let mut loader = Self {
+            project,
+            paths: Vec::new(),
+            texts: HashMap::new(),
+            units: HashMap::new(),
+            schemas: HashMap::new(),
+            open: HashMap::new(),
+        };
         for path in config.schemas.iter().rev() {
             let found = loader.schema(path)?;
             loader.project.catalog.extend(&found);
@@ -159,8 +184,12 @@ impl Loader {
     fn add_crds(&mut self, file: &ObjectFile, catalog: &mut Catalog) {
         for document in file.documents.iter().filter(|document| Catalog::is_crd(&document.value)) {
             if let Err(reason) = catalog.add_crd(&document.value) {
-                let span = Span::new(file.file, locate(self.project.sources.text(file.file), document, &["spec".into()]));
-                self.project.diagnostics.push(Diagnostic::new(Code::BadDocument, span, reason).help("take the CRD from `kubectl get crd NAME -o yaml`"));
+                let span =
+                    Span::new(file.file, locate(self.project.sources.text(file.file), document, &["spec".into()]));
+                self.project.diagnostics.push(
+                    Diagnostic::new(Code::BadDocument, span, reason)
+                        .help("take the CRD from `kubectl get crd NAME -o yaml`"),
+                );
             }
         }
     }
@@ -185,14 +214,17 @@ impl Loader {
         let text = self.project.sources.text(file);
         // Beside its sources, generated YAML would count twice.
         let is_output = is_generated(text) && !self.project.units.is_empty();
-        let is_wanted = is_named || (!is_output && ["AdmissionPolicy", "CustomResourceDefinition"].iter().any(|word| text.contains(word)));
+        let is_wanted = is_named
+            || (!is_output && ["AdmissionPolicy", "CustomResourceDefinition"].iter().any(|word| text.contains(word)));
         if is_wanted && !self.project.handwritten.iter().any(|known| known.file == file) {
             let errors = self.project.diagnostics.len();
             let read = ObjectFile::read(&self.project.sources, file, &mut self.project.diagnostics);
             let mut catalog = self.project.catalog.clone();
             self.add_crds(&read, &mut catalog);
             self.project.catalog = catalog;
-            if self.project.diagnostics.len() > errors || read.documents.iter().any(|document| crate::admission::is_policy_object(&document.value)) {
+            if self.project.diagnostics.len() > errors
+                || read.documents.iter().any(|document| crate::admission::is_policy_object(&document.value))
+            {
                 self.project.handwritten.push(read);
             }
         }
@@ -200,7 +232,12 @@ impl Loader {
     }
 
     /// Reports a failure at the line that names the file.
-    fn named<T>(&mut self, from: &Path, name: &Name, read: impl FnOnce(&mut Self, &Path) -> Result<T, String>) -> Option<T> {
+    fn named<T>(
+        &mut self,
+        from: &Path,
+        name: &Name,
+        read: impl FnOnce(&mut Self, &Path) -> Result<T, String>,
+    ) -> Option<T> {
         let result = read(self, &files::folder_of(from).join(name.text.as_str()));
         let report = |message: String| {
             let (code, help) = match message.contains("import") && !message.starts_with("cannot") {
@@ -214,26 +251,49 @@ impl Loader {
 
     fn unit(&mut self, path: &Path, depth: usize) -> Result<usize, String> {
         match self.units.get(&identity(path)) {
-            Some(known) => return known.ok_or(format!("`{}` imports itself, directly or through other files", files::shown(path))),
-            None if depth > MAX_IMPORT_DEPTH => return Err(format!("imports go deeper than the limit of {MAX_IMPORT_DEPTH} files")),
+            Some(known) => {
+                return known.ok_or(format!("`{}` imports itself, directly or through other files", files::shown(path)));
+            }
+            None if depth > MAX_IMPORT_DEPTH => {
+                return Err(format!("imports go deeper than the limit of {MAX_IMPORT_DEPTH} files"));
+            }
             None => {}
         }
         let source = self.text(path)?;
         self.units.insert(identity(path), None);
         let mut module = syntax::parse(source, self.project.sources.text(source), &mut self.project.diagnostics);
-        let mut file = RuleFile { is_input: false, catalog: self.project.catalog.clone(), uses: Vec::new(), samples: HashMap::new() };
+        let mut file = RuleFile {
+            is_input: false,
+            catalog: self.project.catalog.clone(),
+            uses: Vec::new(),
+            samples: HashMap::new(),
+        };
         let (mut imports, errors) = (Vec::new(), self.project.diagnostics.len());
         for item in &module.items {
             match item {
-                Item::Import(name) => imports.extend(self.named(path, name, |this, path| this.unit(path, depth + 1)).filter(|unit| !imports.contains(unit))),
-                Item::Schema(name) => self.named(path, name, Self::schema).iter().for_each(|found| file.catalog.extend(found)),
-                Item::Use(name) => file.uses.extend(self.named(path, name, |this, path| this.objects(path, "AdmissionPolicy")).into_iter().flatten()),
+                Item::Import(name) => imports.extend(
+                    self.named(path, name, |this, path| this.unit(path, depth + 1))
+                        .filter(|unit| !imports.contains(unit)),
+                ),
+                Item::Schema(name) => {
+                    self.named(path, name, Self::schema).iter().for_each(|found| file.catalog.extend(found))
+                }
+                Item::Use(name) => file.uses.extend(
+                    self.named(path, name, |this, path| this.objects(path, "AdmissionPolicy")).into_iter().flatten(),
+                ),
                 _ => {}
             }
         }
         module.is_whole &= self.project.diagnostics.len() == errors;
-        imports.iter().filter_map(|unit| self.project.files.get(*unit)).for_each(|imported| file.catalog.extend(&imported.catalog));
-        for name in module.tests().flat_map(|test| test.samples()).filter_map(|sample| if let Sample::File(name) = sample { Some(name) } else { None }) {
+        imports
+            .iter()
+            .filter_map(|unit| self.project.files.get(*unit))
+            .for_each(|imported| file.catalog.extend(&imported.catalog));
+        for name in module
+            .tests()
+            .flat_map(|test| test.samples())
+            .filter_map(|sample| if let Sample::File(name) = sample { Some(name) } else { None })
+        {
             file.samples.extend(self.named(path, name, Self::text).map(|sample| (name.span, sample)));
         }
         self.project.units.push(Unit { module, imports });

@@ -63,14 +63,24 @@ pub(super) fn plain(text: &str) -> String {
     const MAX_LINE_CHARS: usize = 2000;
     let line = |line: &str| {
         let ellipsis = line.chars().nth(MAX_LINE_CHARS).map(|_| '…');
-        line.chars().take(MAX_LINE_CHARS).map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).chain(ellipsis).collect::<String>()
+        line.chars()
+            .take(MAX_LINE_CHARS)
+            .map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c })
+            .chain(ellipsis)
+            .collect::<String>()
     };
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn coloured_diff(diff: &str, indent: &str) -> String {
     let line = |line: &str| {
-        let style = if line.starts_with('+') { GOOD } else if line.starts_with('-') { BAD } else { Style::new() };
+        let style = if line.starts_with('+') {
+            GOOD
+        } else if line.starts_with('-') {
+            BAD
+        } else {
+            Style::new()
+        };
         format!("{indent}{style}{}{style:#}\n", plain(line))
     };
     diff.lines().map(line).collect()

@@ -51,19 +51,27 @@ impl<'a> Policy<'a> {
             conditions.any(|condition| condition.any(&mut |term| matches!(term.form, Form::Root(Root::Namespace, _))))
         };
         let count = variants.first().map_or(0, |variant| variant.conditions.len());
-        Self { variants, scope: Scope::new(variants), matched: (0..count).map(|index| index < MAX_CONDITIONS && !reads_namespace(index)).collect() }
+        Self {
+            variants,
+            scope: Scope::new(variants),
+            matched: (0..count).map(|index| index < MAX_CONDITIONS && !reads_namespace(index)).collect(),
+        }
     }
 
     fn condition(&mut self, term: impl Fn(&Variant) -> Term) -> Cel {
-        let case = |variant: &Variant| (variant.resource.clone(), Generator::new(&mut self.scope, false).value(&term(variant), &Facts::default()));
+        let case = |variant: &Variant| {
+            (variant.resource.clone(), Generator::new(&mut self.scope, false).value(&term(variant), &Facts::default()))
+        };
         boolean(dispatch(self.variants.iter().map(case).collect()))
     }
 
     /// `term` is given the conditions that it has to test itself.
     fn body(&mut self, term: impl Fn(&Variant, Term) -> Term) -> Cel {
         let case = |variant: &Variant| {
-            let (matched, rest): (Vec<_>, Vec<_>) = variant.conditions.iter().zip(&self.matched).partition(|(_, matched)| **matched);
-            let [matched, rest] = [matched, rest].map(|conditions| Term::all(conditions.into_iter().map(|(test, _)| test.clone())));
+            let (matched, rest): (Vec<_>, Vec<_>) =
+                variant.conditions.iter().zip(&self.matched).partition(|(_, matched)| **matched);
+            let [matched, rest] =
+                [matched, rest].map(|conditions| Term::all(conditions.into_iter().map(|(test, _)| test.clone())));
             let facts = Facts::default().given(&matched, true);
             (variant.resource.clone(), Generator::new(&mut self.scope, true).value(&term(variant, rest), &facts))
         };
@@ -78,7 +86,11 @@ impl<'a> Policy<'a> {
         }
         conditions.extend(extra.map(|(name, cel)| (name.to_owned(), cel)));
         Expressions {
-            conditions: conditions.into_iter().filter(|(_, cel)| !cel.is(true)).map(|(name, cel)| (name, print(&cel))).collect(),
+            conditions: conditions
+                .into_iter()
+                .filter(|(_, cel)| !cel.is(true))
+                .map(|(name, cel)| (name, print(&cel)))
+                .collect(),
             variables: self.scope.variables.iter().map(|(name, cel)| (name.to_string(), print(cel))).collect(),
             body,
         }
@@ -87,7 +99,8 @@ impl<'a> Policy<'a> {
 
 pub(crate) fn mutation(variants: &[Variant]) -> Expressions<String> {
     let mut policy = Policy::new(variants);
-    let patch = policy.body(|variant, applies| Term::choose(applies, lower::patch(&variant.writes), Term::list(Vec::new())));
+    let patch =
+        policy.body(|variant, applies| Term::choose(applies, lower::patch(&variant.writes), Term::list(Vec::new())));
     // The server refuses a bare `[]`, which has no item type.
     let text = if patch.is_empty_list() { "true ? [] : [JSONPatch{}]".to_owned() } else { print(&patch) };
     policy.finish(None, text)
@@ -104,12 +117,14 @@ pub(crate) fn validations(variants: &[Variant]) -> Expressions<Vec<Validation>> 
         validations.push(Validation {
             expression: print(&boolean(test)),
             message: fixed.unwrap_or(&requirement.fallback).trim().to_owned(),
-            message_expression: computed.map(|cel| print(&if cel.ty == Type::String { cel } else { Cel::call("string", false, vec![cel]) })),
+            message_expression: computed
+                .map(|cel| print(&if cel.ty == Type::String { cel } else { Cel::call("string", false, vec![cel]) })),
         });
     }
     let spares = |variant: &Variant| variant.spares_finalizers && variant.resource.schema.field("metadata").is_some();
     let is_needed = variants.iter().any(|variant| spares(variant) && variant.operations.contains(&Operation::Update));
-    let test = |variant: &Variant| if spares(variant) { lower::changes_only_finalizers().not() } else { Term::truth(true) };
+    let test =
+        |variant: &Variant| if spares(variant) { lower::changes_only_finalizers().not() } else { Term::truth(true) };
     let finalizers = is_needed.then(|| ("changes-more-than-finalizers", policy.condition(test)));
     policy.finish(finalizers, validations)
 }

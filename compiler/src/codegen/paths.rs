@@ -39,7 +39,8 @@ impl Generator<'_> {
         let mut base = path;
         while let Some((owner, key, by_name)) = member_parts(base) {
             let is_unsure = |term: &Term| facts.outcome(&term.present()) != Some(true);
-            let optional = (own_presence(base).optional && is_unsure(base)) || (own_presence(owner).nullable && is_unsure(owner));
+            let optional =
+                (own_presence(base).optional && is_unsure(base)) || (own_presence(owner).nullable && is_unsure(owner));
             steps.push((self.value(key, facts), by_name, optional));
             base = owner;
         }
@@ -55,7 +56,8 @@ impl Generator<'_> {
     /// The term as an optional, if a chain alone can say whether it is there.
     pub(super) fn as_chain(&mut self, term: &Term, facts: &Facts) -> Option<Cel> {
         let is_own = |doubt: &Term| matches!(doubt.shape(), (Form::Present, [path]) if term.goes_through(path));
-        let is_plain = member_parts(term).is_some() && !own_presence(term).nullable && facts.doubts(term).iter().all(is_own);
+        let is_plain =
+            member_parts(term).is_some() && !own_presence(term).nullable && facts.doubts(term).iter().all(is_own);
         is_plain.then(|| self.chain(term, facts)).filter(|chain| matches!(chain.ty, Type::Optional(_)))
     }
 
@@ -70,7 +72,8 @@ impl Generator<'_> {
             _ if !is_optional => Cel::truth(true),
             Node::Select { owner, field, .. } => Cel::has(owner.clone(), field),
             Node::Index { owner, key, .. }
-                if !matches!(owner.ty, Type::Optional(_)) && path.parent().is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable) =>
+                if !matches!(owner.ty, Type::Optional(_))
+                    && path.parent().is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable) =>
             {
                 Cel::call("@in", false, vec![key.clone(), owner.clone()])
             }
@@ -86,7 +89,11 @@ impl Generator<'_> {
         match self.as_chain(value, facts) {
             Some(_) if facts.outcome(&value.presence()) == Some(false) => self.value(fallback, facts),
             // The fallback must not make the checker sure of a type that the value may not have.
-            Some(chain) if matches!(value.ty, Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false }) => chain.or_value(self.value(fallback, facts).dynamic()),
+            Some(chain)
+                if matches!(value.ty, Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false }) =>
+            {
+                chain.or_value(self.value(fallback, facts).dynamic())
+            }
             Some(chain) => chain.or_value(self.value(fallback, facts)),
             None => self.choose(&value.presence(), value, fallback, facts),
         }

@@ -51,7 +51,9 @@ fn quoted(text: &str) -> String {
             '\n' => quoted += "\\n",
             '\t' => quoted += "\\t",
             // YAML cannot hold these as they are, and a reviewer could not see them.
-            _ if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') => {
+            _ if c.is_control()
+                || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') =>
+            {
                 quoted += &format!("\\u{:04x}", u32::from(c));
             }
             _ => quoted.push(c),
@@ -86,7 +88,10 @@ fn entry(entry: &Entry) -> Doc {
 
 fn chain(symbol: &str, operands: Vec<Doc>) -> Doc {
     if operands.len() > MAX_CHAIN && symbol == "+" {
-        return chain(symbol, operands.chunks(MAX_CHAIN).map(|group| parenthesised(chain(symbol, group.to_vec()))).collect());
+        return chain(
+            symbol,
+            operands.chunks(MAX_CHAIN).map(|group| parenthesised(chain(symbol, group.to_vec()))).collect(),
+        );
     }
     RcDoc::intersperse(operands, RcDoc::line().append(text(symbol)).append(text(" "))).group()
 }
@@ -111,8 +116,12 @@ fn doc(cel: &Cel) -> Doc {
     match &*cel.node {
         Node::Word(word) => text(word),
         Node::Text(content) => text(&quoted(content)),
-        Node::Select { owner, field, optional } => within(owner, Binding::Prefix).append(text(".")).append(mark(optional)).append(text(field)),
-        Node::Index { owner, key, optional } => within(owner, Binding::Prefix).append(text("[")).append(mark(optional)).append(doc(key)).append(text("]")),
+        Node::Select { owner, field, optional } => {
+            within(owner, Binding::Prefix).append(text(".")).append(mark(optional)).append(text(field))
+        }
+        Node::Index { owner, key, optional } => {
+            within(owner, Binding::Prefix).append(text("[")).append(mark(optional)).append(doc(key)).append(text("]"))
+        }
         Node::Call { target, name, variables, arguments } => {
             let target = target.iter().map(|target| within(target, Binding::Prefix).append(text(".")));
             RcDoc::concat(target).append(call(name, *variables, arguments))
@@ -132,9 +141,13 @@ fn doc(cel: &Cel) -> Doc {
             let branches = branch("? ", within(then, Binding::Conditional)).append(branch(": ", doc(otherwise)));
             within(test, Binding::Conditional).append(branches.nest(INDENT)).group()
         }
-        Node::List(entries) | Node::Map(entries) if entries.is_empty() => text(if cel.is_empty_list() { "[]" } else { "{}" }),
+        Node::List(entries) | Node::Map(entries) if entries.is_empty() => {
+            text(if cel.is_empty_list() { "[]" } else { "{}" })
+        }
         Node::List(entries) => match entries.as_slice() {
-            [only] if matches!(*only.value.node, Node::Patch(_) | Node::Map(_)) => text("[").append(entry(only)).append(text("]")),
+            [only] if matches!(*only.value.node, Node::Patch(_) | Node::Map(_)) => {
+                text("[").append(entry(only)).append(text("]"))
+            }
             _ => bracketed("[", entries.iter().map(entry), "]"),
         },
         Node::Map(entries) => bracketed("{", entries.iter().map(entry), "}"),

@@ -29,7 +29,11 @@ fn unique(wanted: &str, is_taken: impl Fn(&str) -> bool) -> Str {
 impl Scope {
     pub(super) fn new(variants: &[Variant]) -> Self {
         let resources = variants.iter().map(|variant| variant.resource.clone()).collect();
-        Self { resources, operations: variants.iter().flat_map(|variant| variant.operations.clone()).collect(), variables: Vec::new() }
+        Self {
+            resources,
+            operations: variants.iter().flat_map(|variant| variant.operations.clone()).collect(),
+            variables: Vec::new(),
+        }
     }
 
     pub(super) fn local_name<'a>(variable: &Term, taken: impl Iterator<Item = &'a Cel> + Clone) -> Str {
@@ -43,11 +47,14 @@ impl Scope {
             return value;
         }
         let ty = settled(&value.ty).as_variable();
-        let name = self.variables.iter().find(|(_, known)| *known == value).map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            let name = unique(wanted, |name| self.variables.iter().any(|(known, _)| known == name));
-            self.variables.push((name.clone(), value));
-            name
-        });
+        let name =
+            self.variables.iter().find(|(_, known)| *known == value).map(|(name, _)| name.clone()).unwrap_or_else(
+                || {
+                    let name = unique(wanted, |name| self.variables.iter().any(|(known, _)| known == name));
+                    self.variables.push((name.clone(), value));
+                    name
+                },
+            );
         Cel::word(format!("variables.{name}"), ty)
     }
 
@@ -66,7 +73,9 @@ impl Scope {
     }
 
     fn by_pod_path(&self, value: impl Fn(Vec<&str>) -> Cel) -> Cel {
-        let case = |resource: &Arc<Resource>| Some((resource.clone(), value(resource.pod_path()?.split_terminator('.').collect())));
+        let case = |resource: &Arc<Resource>| {
+            Some((resource.clone(), value(resource.pod_path()?.split_terminator('.').collect())))
+        };
         dispatch(self.resources.iter().filter_map(case).collect())
     }
 
@@ -76,7 +85,8 @@ impl Scope {
     }
 
     pub(super) fn pod_pointer(&mut self) -> Cel {
-        let pointer = self.by_pod_path(|steps| Cel::text(&steps.iter().flat_map(|step| ["/", step]).collect::<String>()));
+        let pointer =
+            self.by_pod_path(|steps| Cel::text(&steps.iter().flat_map(|step| ["/", step]).collect::<String>()));
         self.variable("podPath", pointer)
     }
 }
@@ -113,7 +123,8 @@ fn is_one_of(own: &[Arc<Resource>], others: &[Arc<Resource>]) -> Cel {
             [&resource.group, &resource.version, &resource.plural, &resource.subresource].map(Str::as_str).join("/")
         }),
     ];
-    let separates = |(_, of): &(Cel, Attribute)| own.iter().all(|mine| others.iter().all(|other| of(mine) != of(other)));
+    let separates =
+        |(_, of): &(Cel, Attribute)| own.iter().all(|mine| others.iter().all(|other| of(mine) != of(other)));
     let Some((attribute, of)) = attributes.into_iter().find(separates) else { return Cel::truth(false) };
     let mut values: Vec<String> = own.iter().map(|resource| of(resource)).collect();
     values.dedup();

@@ -29,15 +29,27 @@ impl<'a> Generator<'a> {
 
     /// The value of a term that is known to have one.
     pub(super) fn value(&mut self, term: &Term, facts: &Facts) -> Cel {
-        let is_test = matches!(term.form, Form::Present | Form::Equal | Form::And | Form::Or | Form::Loop(LoopKind::All | LoopKind::Exists));
-        if let Some(known) = (is_test || (matches!(term.ty, Ty::Bool) && term.guards().is_empty())).then(|| facts.outcome(term)).flatten() {
+        let is_test = matches!(
+            term.form,
+            Form::Present | Form::Equal | Form::And | Form::Or | Form::Loop(LoopKind::All | LoopKind::Exists)
+        );
+        if let Some(known) = (is_test || (matches!(term.ty, Ty::Bool) && term.guards().is_empty()))
+            .then(|| facts.outcome(term))
+            .flatten()
+        {
             return Cel::truth(known);
         }
         match term.shape() {
             (Form::Scalar(Scalar(value)), _) => Cel::scalar(value),
             (Form::Root(root, _), _) => self.root(*root),
-            (Form::Variable(_), _) => self.locals.iter().rfind(|(local, _)| local.form == term.form).map_or_else(Cel::null, |(_, name)| name.clone()),
-            (Form::Member { by_name, .. }, [owner, key]) => self.value(owner, facts).member(self.value(key, facts), *by_name, false),
+            (Form::Variable(_), _) => self
+                .locals
+                .iter()
+                .rfind(|(local, _)| local.form == term.form)
+                .map_or_else(Cel::null, |(_, name)| name.clone()),
+            (Form::Member { by_name, .. }, [owner, key]) => {
+                self.value(owner, facts).member(self.value(key, facts), *by_name, false)
+            }
             (Form::OrZero, [member, zero]) => self.coalesce(member, zero, &facts.given(&term.presence(), true)),
             (Form::Named(name), [inner]) => self.named(name, inner, facts),
             (Form::Pod, _) => self.scope.pod(self.has_variables),
@@ -50,17 +62,26 @@ impl<'a> Generator<'a> {
             (Form::Not, [inner]) => self.value(inner, facts).not(),
             (Form::And | Form::Or, terms) => self.logic(term.form == Form::Or, terms, facts),
             (Form::Equal, [a, b]) => self.equal(a, b, facts),
-            (Form::Conditional, [test, then, otherwise]) if then.presence().is(false) => self.value(otherwise, &facts.given(test, false)),
-            (Form::Conditional, [test, then, otherwise]) if otherwise.presence().is(false) => self.value(then, &facts.given(test, true)),
+            (Form::Conditional, [test, then, otherwise]) if then.presence().is(false) => {
+                self.value(otherwise, &facts.given(test, false))
+            }
+            (Form::Conditional, [test, then, otherwise]) if otherwise.presence().is(false) => {
+                self.value(then, &facts.given(test, true))
+            }
             (Form::Conditional, [test, then, otherwise]) => self.choose(test, then, otherwise, facts),
-            (Form::List { whole }, items) => Cel::list(self.entries(items.iter().map(|item| (None, item, *whole)), facts)),
-            (Form::Record { required }, _) => {
-                Cel::map(self.entries(term.members().zip(required).map(|((key, value), required)| (Some(key), value, *required)), facts))
+            (Form::List { whole }, items) => {
+                Cel::list(self.entries(items.iter().map(|item| (None, item, *whole)), facts))
             }
-            (Form::Loop(kind), [range, key, item, filter, body]) => self.comprehension(*kind, [range, key, item, filter, body], facts),
-            (Form::Patch(op), parts) => {
-                Cel::patch(["op", "path", "value"].into_iter().zip([Cel::text(op)].into_iter().chain(self.values(parts, facts))))
+            (Form::Record { required }, _) => Cel::map(self.entries(
+                term.members().zip(required).map(|((key, value), required)| (Some(key), value, *required)),
+                facts,
+            )),
+            (Form::Loop(kind), [range, key, item, filter, body]) => {
+                self.comprehension(*kind, [range, key, item, filter, body], facts)
             }
+            (Form::Patch(op), parts) => Cel::patch(
+                ["op", "path", "value"].into_iter().zip([Cel::text(op)].into_iter().chain(self.values(parts, facts))),
+            ),
             _ => Cel::unreached(),
         }
     }
@@ -81,7 +102,12 @@ impl<'a> Generator<'a> {
 
     /// The server evaluates a variable when it is first used, which is after the guards of that use.
     fn named(&mut self, name: &str, value: &Term, facts: &Facts) -> Cel {
-        if !self.has_variables || value.size <= MAX_INLINE_SIZE || matches!(value.form, Form::Named(_)) || is_path(value) || value.is_open() {
+        if !self.has_variables
+            || value.size <= MAX_INLINE_SIZE
+            || matches!(value.form, Form::Named(_))
+            || is_path(value)
+            || value.is_open()
+        {
             return self.value(value, facts);
         }
         let cel = Generator::new(self.scope, true).value(value, &Facts::default().given(&value.presence(), true));
@@ -108,7 +134,11 @@ impl<'a> Generator<'a> {
     }
 
     /// The members of a literal: key, value, and whether the value is known to be there.
-    fn entries<'t>(&mut self, members: impl Iterator<Item = (Option<&'t Term>, &'t Term, bool)>, facts: &Facts) -> Vec<Entry> {
+    fn entries<'t>(
+        &mut self,
+        members: impl Iterator<Item = (Option<&'t Term>, &'t Term, bool)>,
+        facts: &Facts,
+    ) -> Vec<Entry> {
         let mut found = Vec::new();
         for (key, value, is_sure) in members {
             let has_key = key.map_or(Term::truth(true), Term::presence);
@@ -143,7 +173,8 @@ impl<'a> Generator<'a> {
             _ => (range.dynamic(), Type::Dyn, Type::Dyn),
         };
         let is_used = |variable: &Term| filter.mentions(variable) || body.mentions(variable);
-        let needs_both = matches!(kind, LoopKind::Map | LoopKind::MapEntry) || is_used(if over_list { key } else { item });
+        let needs_both =
+            matches!(kind, LoopKind::Map | LoopKind::MapEntry) || is_used(if over_list { key } else { item });
         let bound = [(key, key_type.clone(), needs_both || !over_list), (item, item_type, needs_both || over_list)];
         let outer = self.locals.len();
         for (variable, ty, _) in bound.into_iter().filter(|(.., is_bound)| *is_bound) {
@@ -160,12 +191,23 @@ impl<'a> Generator<'a> {
             LoopKind::Exists => ("exists", Type::Bool),
             LoopKind::ExistsOne => (if needs_both { "existsOne" } else { "exists_one" }, Type::Bool),
             LoopKind::List if keeps_items && test.is(true) && over_list => return range,
-            LoopKind::List if keeps_items && !test.is(true) => return Cel::comprehension(range, "filter", names, vec![test], Type::list(result.ty)),
+            LoopKind::List if keeps_items && !test.is(true) => {
+                return Cel::comprehension(range, "filter", names, vec![test], Type::list(result.ty));
+            }
             LoopKind::List => (if needs_both { "transformList" } else { "map" }, Type::list(result.ty.clone())),
             LoopKind::Map => ("transformMap", Type::map(key_type, result.ty.clone())),
-            LoopKind::MapEntry => ("transformMapEntry", if result.ty == Type::Dyn { Type::map(Type::Dyn, Type::Dyn) } else { result.ty.clone() }),
+            LoopKind::MapEntry => (
+                "transformMapEntry",
+                if result.ty == Type::Dyn { Type::map(Type::Dyn, Type::Dyn) } else { result.ty.clone() },
+            ),
         };
-        Cel::comprehension(range, name, names, (!test.is(true)).then_some(test).into_iter().chain([result]).collect(), ty)
+        Cel::comprehension(
+            range,
+            name,
+            names,
+            (!test.is(true)).then_some(test).into_iter().chain([result]).collect(),
+            ty,
+        )
     }
 }
 

@@ -21,10 +21,23 @@ pub(super) enum Node {
     /// A name, or a literal other than a string.
     Word(Str),
     Text(Str),
-    Select { owner: Cel, field: Str, optional: bool },
-    Index { owner: Cel, key: Cel, optional: bool },
+    Select {
+        owner: Cel,
+        field: Str,
+        optional: bool,
+    },
+    Index {
+        owner: Cel,
+        key: Cel,
+        optional: bool,
+    },
     /// The first `variables` arguments are a macro's names.
-    Call { target: Option<Cel>, name: Str, variables: usize, arguments: Vec<Cel> },
+    Call {
+        target: Option<Cel>,
+        name: Str,
+        variables: usize,
+        arguments: Vec<Cel>,
+    },
     Prefix(&'static str, Cel),
     /// Left-associative.
     Infix(Str, Vec<Cel>),
@@ -103,7 +116,11 @@ impl Cel {
     fn literal(&self) -> Option<Val> {
         match &*self.node {
             Node::Text(text) => Some(Val::text(text.clone())),
-            Node::Word(word) => word.parse().map(Val::Int).ok().or_else(|| word.parse().map(Val::Double).ok().filter(|_| self.ty == Type::Double)),
+            Node::Word(word) => word
+                .parse()
+                .map(Val::Int)
+                .ok()
+                .or_else(|| word.parse().map(Val::Double).ok().filter(|_| self.ty == Type::Double)),
             Node::Call { name, arguments, .. } if name == "dyn" => arguments.first()?.literal(),
             _ => None,
         }
@@ -126,22 +143,35 @@ impl Cel {
     }
 
     pub(super) fn comprehension(range: Cel, name: &str, variables: Vec<Cel>, rest: Vec<Cel>, ty: Type) -> Self {
-        Self::new(Node::Call { target: Some(range), name: name.into(), variables: variables.len(), arguments: [variables, rest].concat() }, ty)
+        Self::new(
+            Node::Call {
+                target: Some(range),
+                name: name.into(),
+                variables: variables.len(),
+                arguments: [variables, rest].concat(),
+            },
+            ty,
+        )
     }
 
     /// A library function or an operator.
     pub(super) fn call(name: &str, is_method: bool, mut arguments: Vec<Cel>) -> Self {
         // The server converts a literal while it compiles. If that fails, a guard keeps the call from being reached.
         if let ("int" | "uint" | "double" | "bool" | "duration" | "timestamp", [only]) = (name, arguments.as_slice())
-            && only.literal().zip(Function::named(name)).is_some_and(|(value, function)| function.call(&[value]).is_err())
+            && only
+                .literal()
+                .zip(Function::named(name))
+                .is_some_and(|(value, function)| function.call(&[value]).is_err())
         {
             return Self::unreached();
         }
         if !matches!(name, "_==_" | "@in" | "size") {
-            arguments = arguments.into_iter().map(|each| if is_open(&each.ty) { each.dynamic() } else { each }).collect();
+            arguments =
+                arguments.into_iter().map(|each| if is_open(&each.ty) { each.dynamic() } else { each }).collect();
         }
         let resolve = |arguments: &[Cel]| {
-            let (types, mut known): (Vec<Type>, _) = (arguments.iter().map(|each| settled(&each.ty)).collect(), Substitution::default());
+            let (types, mut known): (Vec<Type>, _) =
+                (arguments.iter().map(|each| settled(&each.ty)).collect(), Substitution::default());
             Function::named(name)?.resolve(is_method, &types, &mut known).map(|(result, _)| known.finish(&result))
         };
         let ty = resolve(&arguments).unwrap_or_else(|| {
@@ -172,7 +202,8 @@ impl Cel {
         for piece in pieces.into_iter().filter(|piece| !piece.is_empty_list()) {
             let both = kept.last().and_then(|last| match (&*last.node, &*piece.node) {
                 (Node::List(a), Node::List(b)) if last.ty == piece.ty => {
-                    let copy = |entry: &Entry| Entry { key: None, value: entry.value.clone(), optional: entry.optional };
+                    let copy =
+                        |entry: &Entry| Entry { key: None, value: entry.value.clone(), optional: entry.optional };
                     Some(Self::new(Node::List(a.iter().chain(b).map(copy).collect()), piece.ty.clone()))
                 }
                 _ => None,
@@ -181,19 +212,27 @@ impl Cel {
             kept.push(both.unwrap_or(piece));
         }
         // The checker would take the items of a `dyn` list to be of the type of those in the other.
-        let is_nested = |piece: &Cel| matches!(&piece.ty, Type::List(item) if matches!(**item, Type::List(_) | Type::Map(..)));
-        if kept.iter().any(is_nested) && kept.iter().any(|piece| Some(&piece.ty) != kept.first().map(|first| &first.ty)) {
+        let is_nested =
+            |piece: &Cel| matches!(&piece.ty, Type::List(item) if matches!(**item, Type::List(_) | Type::Map(..)));
+        if kept.iter().any(is_nested) && kept.iter().any(|piece| Some(&piece.ty) != kept.first().map(|first| &first.ty))
+        {
             kept = kept.into_iter().map(Cel::dynamic).collect();
         }
-        kept.into_iter().reduce(|all, piece| Self::call("_+_", false, vec![all, piece])).unwrap_or(Self::list(Vec::new()))
+        kept.into_iter()
+            .reduce(|all, piece| Self::call("_+_", false, vec![all, piece]))
+            .unwrap_or(Self::list(Vec::new()))
     }
 
     pub(super) fn not(self) -> Self {
         match &*self.node {
             Node::Word(_) if self.is(true) || self.is(false) => Self::truth(self.is(false)),
             Node::Prefix("!", inner) => inner.clone(),
-            Node::Infix(symbol, sides) if symbol == "==" => Self::new(Node::Infix("!=".into(), sides.clone()), Type::Bool),
-            Node::Infix(symbol, sides) if symbol == "!=" => Self::new(Node::Infix("==".into(), sides.clone()), Type::Bool),
+            Node::Infix(symbol, sides) if symbol == "==" => {
+                Self::new(Node::Infix("!=".into(), sides.clone()), Type::Bool)
+            }
+            Node::Infix(symbol, sides) if symbol == "!=" => {
+                Self::new(Node::Infix("==".into(), sides.clone()), Type::Bool)
+            }
             _ => Self::new(Node::Prefix("!", self.as_bool()), Type::Bool),
         }
     }
@@ -214,7 +253,11 @@ impl Cel {
                 _ => kept.push(term.as_bool()),
             }
         }
-        if kept.len() > 1 { Self::new(Node::Infix(symbol.into(), kept), Type::Bool) } else { kept.pop().unwrap_or(Self::truth(!decisive)) }
+        if kept.len() > 1 {
+            Self::new(Node::Infix(symbol.into(), kept), Type::Bool)
+        } else {
+            kept.pop().unwrap_or(Self::truth(!decisive))
+        }
     }
 
     pub(super) fn choose(test: Cel, then: Cel, otherwise: Cel) -> Self {
@@ -223,8 +266,12 @@ impl Cel {
             _ if test.is(false) => otherwise,
             _ if otherwise.is(false) => Self::logic(false, [test, then]),
             _ if otherwise.is(true) => Self::logic(true, [test.not(), then]),
-            (_, Node::Conditional([inner, value, rest])) if *rest == otherwise => Self::choose(Self::logic(false, [test.clone(), inner.clone()]), value.clone(), otherwise),
-            (_, Node::Conditional([inner, rest, value])) if *rest == otherwise => Self::choose(Self::logic(false, [test.clone(), inner.clone().not()]), value.clone(), otherwise),
+            (_, Node::Conditional([inner, value, rest])) if *rest == otherwise => {
+                Self::choose(Self::logic(false, [test.clone(), inner.clone()]), value.clone(), otherwise)
+            }
+            (_, Node::Conditional([inner, rest, value])) if *rest == otherwise => {
+                Self::choose(Self::logic(false, [test.clone(), inner.clone().not()]), value.clone(), otherwise)
+            }
             (Node::Prefix("!", inner), _) => Self::choose(inner.clone(), otherwise, then),
             _ => match unify(&then.ty, &otherwise.ty) {
                 Some(ty) => Self::new(Node::Conditional([test.as_bool(), then, otherwise]), ty),
@@ -236,7 +283,11 @@ impl Cel {
     /// The value, as an optional that is empty unless `test` holds.
     pub(super) fn only_if(self, test: Cel) -> Self {
         let ty = Type::optional(self.ty.clone());
-        Self::choose(test, Self::typed_call(None, "optional.of", vec![self], ty), Self::typed_call(None, "optional.none", Vec::new(), Type::optional(FREE)))
+        Self::choose(
+            test,
+            Self::typed_call(None, "optional.of", vec![self], ty),
+            Self::typed_call(None, "optional.none", Vec::new(), Type::optional(FREE)),
+        )
     }
 
     /// What an optional holds.
@@ -259,7 +310,9 @@ impl Cel {
             (Type::Map(_, value), _) if matches!(key.ty, Type::String | Type::Dyn) => Some(settled(value)),
             (Type::List(item), _) if matches!(key.ty, Type::Int | Type::Dyn) => Some(settled(item)),
             // The server declares timestamps where it passes strings.
-            (Type::Named(owner), Node::Text(field)) if by_name => field_type(owner, field).filter(|ty| *ty != Type::Timestamp),
+            (Type::Named(owner), Node::Text(field)) if by_name => {
+                field_type(owner, field).filter(|ty| *ty != Type::Timestamp)
+            }
             _ => None,
         }
     }
@@ -271,15 +324,24 @@ impl Cel {
         let is_optional = optional || matches!(self.ty, Type::Optional(_));
         let wrapped = |ty| if is_optional { Type::optional(ty) } else { ty };
         match &*key.node {
-            Node::Text(field) if by_name && is_field_name(field) => Self::new(Node::Select { owner: self, field: field.clone(), optional }, wrapped(ty)),
+            Node::Text(field) if by_name && is_field_name(field) => {
+                Self::new(Node::Select { owner: self, field: field.clone(), optional }, wrapped(ty))
+            }
             // The checker leaves the type of such an entry open, and takes it from the first use.
-            _ if is_optional && settled(self.content_type()) == Type::Dyn => Self::new(Node::Index { owner: self, key, optional }, wrapped(FREE)),
+            _ if is_optional && settled(self.content_type()) == Type::Dyn => {
+                Self::new(Node::Index { owner: self, key, optional }, wrapped(FREE))
+            }
             _ => Self::new(Node::Index { owner: self, key, optional }, wrapped(ty)),
         }
     }
 
     pub(super) fn has(owner: Cel, field: &str) -> Self {
-        Self::typed_call(None, "has", vec![Self::new(Node::Select { owner, field: field.into(), optional: false }, Type::Dyn)], Type::Bool)
+        Self::typed_call(
+            None,
+            "has",
+            vec![Self::new(Node::Select { owner, field: field.into(), optional: false }, Type::Dyn)],
+            Type::Bool,
+        )
     }
 
     pub(super) fn field(self, name: &str) -> Self {
@@ -294,7 +356,9 @@ impl Cel {
 
     pub(super) fn map(mut entries: Vec<Entry>) -> Self {
         let is_mixed = entries.iter().filter_map(|entry| entry.key.as_ref()).any(|key| key.ty != Type::String);
-        for key in entries.iter_mut().filter_map(|entry| entry.key.as_mut()).filter(|key| is_mixed && key.ty != Type::String) {
+        for key in
+            entries.iter_mut().filter_map(|entry| entry.key.as_mut()).filter(|key| is_mixed && key.ty != Type::String)
+        {
             *key = Self::call("string", false, vec![key.clone().dynamic()]);
         }
         let ty = entries.first().map_or(Type::map(FREE, FREE), |entry| Type::map(Type::String, entry.value_type()));
@@ -318,6 +382,7 @@ impl Entry {
 }
 
 fn is_field_name(name: &str) -> bool {
-    let is_word = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_word =
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     is_word && !matches!(name, "in" | "true" | "false" | "null")
 }

@@ -11,7 +11,8 @@ pub(crate) fn did_you_mean<'a>(written: &str, candidates: impl IntoIterator<Item
         let shorter = lower.len().min(other.len());
         // `imagePolicy` is four letters short of `imagePullPolicy`, but differs from it in no other way.
         let only_omits = shorter >= 4 && distance == lower.len().abs_diff(other.len()) && distance <= shorter;
-        (distance <= shorter.div_ceil(3).min(lower.len().max(other.len()) / 2) || only_omits).then_some((distance, candidate))
+        (distance <= shorter.div_ceil(3).min(lower.len().max(other.len()) / 2) || only_omits)
+            .then_some((distance, candidate))
     });
     scored.min().map(|(_, best)| format!("did you mean `{best}`?"))
 }

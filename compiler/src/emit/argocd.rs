@@ -6,17 +6,25 @@ use crate::check::{Footprint, Key, Written};
 use crate::object::{Value, object, to_yaml};
 
 /// Kinds that controllers create and people do not keep in Git.
-const NOT_IN_GIT: [&str; 9] = ["Pod", "Binding", "Event", "Node", "ReplicaSet", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"];
+const NOT_IN_GIT: [&str; 9] =
+    ["Pod", "Binding", "Event", "Node", "ReplicaSet", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"];
 
 fn jq_path(written: &Written) -> String {
     let step = |key: &Key| match key {
-        Key::Name(name) if name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric()) => format!(".{name}"),
+        Key::Name(name) if name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric()) => {
+            format!(".{name}")
+        }
         Key::Name(name) => format!("[{}]", Value::from(name.clone())),
         Key::Any => "[]?".to_owned(),
     };
     let path: String = written.path.iter().map(step).collect();
     let path = if path.starts_with('.') { path } else { format!(".{path}") };
-    let tests: Vec<String> = written.item.entries().iter().map(|(name, value)| format!(".[{}] == {value}", Value::from(name.clone()))).collect();
+    let tests: Vec<String> = written
+        .item
+        .entries()
+        .iter()
+        .map(|(name, value)| format!(".[{}] == {value}", Value::from(name.clone())))
+        .collect();
     match &written.item {
         Value::Map(_) if !tests.is_empty() => format!("{path} | select({})", tests.join(" and ")),
         Value::Null | Value::Map(_) => path,

@@ -54,12 +54,21 @@ pub(crate) fn stream(policies: &[Emitted<'_>], templates: &Templates) -> Result<
 }
 
 /// The text of each file, by its path inside the output folder.
-pub(crate) fn files(policies: &[Emitted<'_>], format: Format, templates: &Templates) -> Result<BTreeMap<String, String>, String> {
+pub(crate) fn files(
+    policies: &[Emitted<'_>],
+    format: Format,
+    templates: &Templates,
+) -> Result<BTreeMap<String, String>, String> {
     let mut files = BTreeMap::new();
     for policy in policies {
         match format {
-            Format::Helm => files.insert(format!("templates/{}.yaml", policy.name), policy.header() + &helm::template(policy, templates)?),
-            _ if policy.name == "kustomization" => return Err("Kustomize would misread the file of a policy called `kustomization`".to_owned()),
+            Format::Helm => files.insert(
+                format!("templates/{}.yaml", policy.name),
+                policy.header() + &helm::template(policy, templates)?,
+            ),
+            _ if policy.name == "kustomization" => {
+                return Err("Kustomize would misread the file of a policy called `kustomization`".to_owned());
+            }
             _ => files.insert(format!("{}.yaml", policy.name), policy.plain(templates)?),
         };
     }
@@ -70,7 +79,10 @@ pub(crate) fn files(policies: &[Emitted<'_>], format: Format, templates: &Templa
     };
     let context = object! { "policies" => policies.iter().map(helm::settings).collect::<Value>() };
     for name in shared {
-        files.insert(name.trim_start_matches("helm/").to_owned(), format!("{MARK}. Do not edit.\n{}", templates.render(name, &context)?));
+        files.insert(
+            name.trim_start_matches("helm/").to_owned(),
+            format!("{MARK}. Do not edit.\n{}", templates.render(name, &context)?),
+        );
     }
     Ok(files)
 }

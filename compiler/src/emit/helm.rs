@@ -33,7 +33,9 @@ fn document(object: &Value) -> String {
     }
     compute("spec.failurePolicy", "$policy.failurePolicy");
     compute("spec.paramRef.namespace", "$policy.paramsNamespace");
-    actions.iter().fold(to_yaml(&object).replace("{{", "{{ \"{{\" }}"), |text, (token, action)| text.replace(token, action))
+    actions
+        .iter()
+        .fold(to_yaml(&object).replace("{{", "{{ \"{{\" }}"), |text, (token, action)| text.replace(token, action))
 }
 
 pub(super) fn template(policy: &Emitted<'_>, templates: &Templates) -> Result<String, String> {

@@ -42,7 +42,8 @@ fn rules(variants: &[Variant]) -> Vec<api::NamedRuleWithOperations> {
             scope: Some("*".to_owned()),
         };
         let is_alike = |known: &&mut api::NamedRuleWithOperations| {
-            (&known.api_groups, &known.api_versions, &known.operations) == (&rule.api_groups, &rule.api_versions, &rule.operations)
+            (&known.api_groups, &known.api_versions, &known.operations)
+                == (&rule.api_groups, &rule.api_versions, &rule.operations)
         };
         match rules.iter_mut().find(is_alike) {
             Some(known) => known.resources.get_or_insert_default().push(resource.name()),
@@ -85,7 +86,8 @@ impl Builder<'_> {
     fn metadata(&self, name: &str, description: &str) -> ObjectMeta {
         let mut labels = BTreeMap::from([("app.kubernetes.io/managed-by".to_owned(), "admitc".to_owned())]);
         labels.extend(self.conventions.labels.clone());
-        let annotations = (!description.is_empty()).then(|| BTreeMap::from([("kubernetes.io/description".to_owned(), description.to_owned())]));
+        let annotations = (!description.is_empty())
+            .then(|| BTreeMap::from([("kubernetes.io/description".to_owned(), description.to_owned())]));
         ObjectMeta { name: Some(self.name(name)), labels: Some(labels), annotations, ..ObjectMeta::default() }
     }
 
@@ -93,7 +95,10 @@ impl Builder<'_> {
         let (mut selectors, skipped) = (self.policy.selectors.clone(), &self.conventions.skipped_namespaces);
         if !skipped.is_empty() {
             let values = Value::from_iter(skipped.iter().map(String::as_str));
-            selectors.namespaces.entry("matchExpressions").push(object! { "key" => "kubernetes.io/metadata.name", "operator" => "NotIn", "values" => values });
+            selectors
+                .namespaces
+                .entry("matchExpressions")
+                .push(object! { "key" => "kubernetes.io/metadata.name", "operator" => "NotIn", "values" => values });
         }
         Some(match_resources(&selectors, variants))
     }
@@ -104,12 +109,18 @@ impl Builder<'_> {
 
     fn param_kind(&self) -> Option<api::ParamKind> {
         let resource = &self.policy.bindings.first()?.params.as_ref()?.resource;
-        Some(api::ParamKind { api_version: Some(resource.api_version.to_string()), kind: Some(resource.kind.to_string()) })
+        Some(api::ParamKind {
+            api_version: Some(resource.api_version.to_string()),
+            kind: Some(resource.kind.to_string()),
+        })
     }
 
     fn binding_parts(binding: &Binding) -> (Option<api::MatchResources>, Option<api::ParamRef>) {
         let narrows = !binding.selectors.objects.is_null() || !binding.selectors.namespaces.is_null();
-        (narrows.then(|| match_resources(&binding.selectors, &[])), binding.params.as_ref().map(|params| convert(&params.reference)))
+        (
+            narrows.then(|| match_resources(&binding.selectors, &[])),
+            binding.params.as_ref().map(|params| convert(&params.reference)),
+        )
     }
 
     fn mutating(&self) -> Vec<Value> {
@@ -120,17 +131,26 @@ impl Builder<'_> {
             failure_policy: self.failure_policy(),
             match_conditions: conditions(&expressions),
             match_constraints: self.constraints(&policy.mutating),
-            mutations: some([api::Mutation { patch_type: "JSONPatch".to_owned(), json_patch, apply_configuration: None }]),
+            mutations: some([api::Mutation {
+                patch_type: "JSONPatch".to_owned(),
+                json_patch,
+                apply_configuration: None,
+            }]),
             param_kind: self.param_kind(),
             reinvocation_policy: Some(if policy.reinvoked { "IfNeeded" } else { "Never" }.to_owned()),
             variables: variables(&expressions),
         });
         let binding = |binding: &Binding| {
             let (match_resources, param_ref) = Self::binding_parts(binding);
-            let spec = Some(api::MutatingAdmissionPolicyBindingSpec { policy_name: Some(self.name(&policy.name)), match_resources, param_ref });
+            let spec = Some(api::MutatingAdmissionPolicyBindingSpec {
+                policy_name: Some(self.name(&policy.name)),
+                match_resources,
+                param_ref,
+            });
             convert(&api::MutatingAdmissionPolicyBinding { metadata: self.metadata(&binding.name, ""), spec })
         };
-        let own = convert(&api::MutatingAdmissionPolicy { metadata: self.metadata(&policy.name, &policy.description), spec });
+        let own =
+            convert(&api::MutatingAdmissionPolicy { metadata: self.metadata(&policy.name, &policy.description), spec });
         [own].into_iter().chain(policy.bindings.iter().map(binding)).collect()
     }
 
@@ -155,10 +175,19 @@ impl Builder<'_> {
         let binding = |binding: &Binding| {
             let (match_resources, param_ref) = Self::binding_parts(binding);
             let validation_actions = binding.actions.iter().map(|action| (*action).to_owned()).collect();
-            let spec = api::ValidatingAdmissionPolicyBindingSpec { policy_name: self.name(&policy.name), match_resources, param_ref, validation_actions };
+            let spec = api::ValidatingAdmissionPolicyBindingSpec {
+                policy_name: self.name(&policy.name),
+                match_resources,
+                param_ref,
+                validation_actions,
+            };
             convert(&api::ValidatingAdmissionPolicyBinding { metadata: self.metadata(&binding.name, ""), spec })
         };
-        let own = convert(&api::ValidatingAdmissionPolicy { metadata: self.metadata(&policy.name, &policy.description), spec, status: None });
+        let own = convert(&api::ValidatingAdmissionPolicy {
+            metadata: self.metadata(&policy.name, &policy.description),
+            spec,
+            status: None,
+        });
         [own].into_iter().chain(policy.bindings.iter().map(binding)).collect()
     }
 }

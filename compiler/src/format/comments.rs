@@ -9,7 +9,10 @@ pub(super) type Doc = RcDoc<'static, Mark>;
 #[derive(Clone)]
 pub(super) enum Mark {
     /// A comment for a line of its own. Before a closing bracket it is indented once more.
-    Above { text: String, is_inside: bool },
+    Above {
+        text: String,
+        is_inside: bool,
+    },
     Blank,
     /// A comment for the end of the line.
     After(String),
@@ -39,11 +42,17 @@ impl Page {
 
     fn end_line(&mut self) {
         let (line, mut marks) = (std::mem::take(&mut self.line), std::mem::take(&mut self.marks));
-        let (indent, content) = line.trim_end().split_at_checked(line.len() - line.trim_start().len()).unwrap_or((&line, ""));
+        let (indent, content) =
+            line.trim_end().split_at_checked(line.len() - line.trim_start().len()).unwrap_or((&line, ""));
         let after = marks.pop_if(|mark| matches!(mark, Mark::After(_)));
         for mark in marks {
             match mark {
-                Mark::Above { text, is_inside } => self.text.extend([indent, if is_inside && content.starts_with([')', ']', '}']) { "  " } else { "" }, &text, "\n"]),
+                Mark::Above { text, is_inside } => self.text.extend([
+                    indent,
+                    if is_inside && content.starts_with([')', ']', '}']) { "  " } else { "" },
+                    &text,
+                    "\n",
+                ]),
                 Mark::After(text) => self.text.extend([indent, &text, "\n"]),
                 Mark::Blank => self.blank_line(),
                 Mark::Verbatim(_) => {}

@@ -10,8 +10,10 @@ use crate::syntax::{Piece, Role};
 
 const INDENT: isize = 2;
 /// From the loosest to the tightest.
-const OPERATORS: [&[&str]; 6] = [&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["??"], &["+", "-"], &["*", "/", "%"]];
-const MACROS: [&str; 8] = ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap"];
+const OPERATORS: [&[&str]; 6] =
+    [&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["??"], &["+", "-"], &["*", "/", "%"]];
+const MACROS: [&str; 8] =
+    ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap"];
 
 struct Layout<'t> {
     text: &'t str,
@@ -31,8 +33,15 @@ fn breaks() -> Doc {
 }
 
 pub(super) fn without_trailing_comma<'p>(text: &str, parts: &'p [Piece]) -> Vec<&'p Piece> {
-    let is = |index: usize, wanted: &[&str]| parts.get(index).is_some_and(|part| wanted.contains(&&text[part.range.clone()]));
-    parts.iter().enumerate().filter(|(index, _)| !(is(*index, &[","]) && is(index + 1, &[")", "]", "}"]))).map(|(_, part)| part).collect()
+    let is = |index: usize, wanted: &[&str]| {
+        parts.get(index).is_some_and(|part| wanted.contains(&&text[part.range.clone()]))
+    };
+    parts
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !(is(*index, &[","]) && is(index + 1, &[")", "]", "}"])))
+        .map(|(_, part)| part)
+        .collect()
 }
 
 pub(super) fn file(text: &str, items: &[Piece]) -> Doc {
@@ -41,7 +50,9 @@ pub(super) fn file(text: &str, items: &[Piece]) -> Doc {
     let layout = Layout { text, gaps: starts.zip(gaps(text, &tokens)).collect(), claimed: RefCell::default() };
     let item = |(index, item): (usize, &Piece)| {
         let is_apart = items.iter().take(index + 1).skip(index.saturating_sub(1)).any(|near| near.role == Role::Block);
-        (if is_apart { mark(Mark::Blank) } else { RcDoc::nil() }).append(layout.whole(item, true)).append(RcDoc::hardline())
+        (if is_apart { mark(Mark::Blank) } else { RcDoc::nil() })
+            .append(layout.whole(item, true))
+            .append(RcDoc::hardline())
     };
     let items = RcDoc::concat(items.iter().enumerate().map(item).collect::<Vec<_>>());
     items.append(layout.above(text.len(), false, true))
@@ -58,7 +69,14 @@ impl Layout<'_> {
             return RcDoc::nil();
         }
         let index = self.gaps.partition_point(|(at, _)| *at < start);
-        let lines: Vec<&str> = self.gaps.get(index).map_or("", |(_, gap)| gap).split('\n').skip(usize::from(index > 0)).map(str::trim).collect();
+        let lines: Vec<&str> = self
+            .gaps
+            .get(index)
+            .map_or("", |(_, gap)| gap)
+            .split('\n')
+            .skip(usize::from(index > 0))
+            .map(str::trim)
+            .collect();
         let mut marks = Vec::new();
         for (number, line) in lines.iter().enumerate() {
             if !line.is_empty() {
@@ -73,8 +91,14 @@ impl Layout<'_> {
     }
 
     fn after(&self, token: &Piece) -> Doc {
-        let gap = self.gaps.get(self.gaps.partition_point(|(at, _)| *at <= token.range.start)).map_or("", |(_, gap)| gap);
-        match gap.split('\n').next().map(str::trim).filter(|comment| !comment.is_empty() && self.claimed.borrow_mut().insert((token.range.start, true))) {
+        let gap =
+            self.gaps.get(self.gaps.partition_point(|(at, _)| *at <= token.range.start)).map_or("", |(_, gap)| gap);
+        match gap
+            .split('\n')
+            .next()
+            .map(str::trim)
+            .filter(|comment| !comment.is_empty() && self.claimed.borrow_mut().insert((token.range.start, true)))
+        {
             Some(comment) => mark(Mark::After(comment.to_owned())).append(breaks()),
             None => RcDoc::nil(),
         }
@@ -90,9 +114,14 @@ impl Layout<'_> {
     /// Without the comment after it.
     fn bare(&self, token: &Piece) -> Doc {
         let word = self.word(token);
-        let (is_closing, (first, rest)) = (matches!(word, ")" | "]" | "}"), word.split_at(word.find('\n').unwrap_or(word.len())));
+        let (is_closing, (first, rest)) =
+            (matches!(word, ")" | "]" | "}"), word.split_at(word.find('\n').unwrap_or(word.len())));
         let above = self.above(token.range.start, is_closing, word == "}");
-        above.append(RcDoc::text(first.to_owned())).append(if rest.is_empty() { RcDoc::nil() } else { mark(Mark::Verbatim(rest.to_owned())) })
+        above.append(RcDoc::text(first.to_owned())).append(if rest.is_empty() {
+            RcDoc::nil()
+        } else {
+            mark(Mark::Verbatim(rest.to_owned()))
+        })
     }
 
     fn piece(&self, piece: &Piece) -> Doc {
@@ -103,13 +132,25 @@ impl Layout<'_> {
             (Role::Items, _) => self.items(&piece.parts, 0),
             (Role::Chain, _) => self.chain(&parts, 0),
             (Role::Conditional, [test, question, then, colon, otherwise]) => {
-                let branch = |symbol, value| RcDoc::line().append(self.piece(symbol)).append(" ").append(self.piece(value).nest(INDENT));
+                let branch = |symbol, value| {
+                    RcDoc::line().append(self.piece(symbol)).append(" ").append(self.piece(value).nest(INDENT))
+                };
                 self.piece(test).append(branch(question, then).append(branch(colon, otherwise)).nest(INDENT)).group()
             }
             (Role::Path, _) => self.path(&parts),
             (Role::Tight, [dot, name, arguments]) if self.word(dot) == "." && MACROS.contains(&self.word(name)) => {
-                let names = arguments.parts.iter().skip(1).step_by(2).take(2).take_while(|part| part.role == Role::Token).count();
-                self.piece(dot).append(self.piece(name)).append(self.items(&arguments.parts, names.min(without_trailing_comma(self.text, &arguments.parts).len().saturating_sub(3) / 2)))
+                let names = arguments
+                    .parts
+                    .iter()
+                    .skip(1)
+                    .step_by(2)
+                    .take(2)
+                    .take_while(|part| part.role == Role::Token)
+                    .count();
+                self.piece(dot).append(self.piece(name)).append(self.items(
+                    &arguments.parts,
+                    names.min(without_trailing_comma(self.text, &arguments.parts).len().saturating_sub(3) / 2),
+                ))
             }
             (Role::Tight, [open, inner, close]) if self.word(open) == "(" => {
                 let body = self.piece(open).append(RcDoc::line_().append(self.piece(inner)).nest(INDENT));
@@ -126,9 +167,15 @@ impl Layout<'_> {
 
     /// Whether it ends in brackets that can break, so that it is best started on the current line.
     fn hugs(&self, piece: &Piece) -> bool {
-        let is_call = |piece: &Piece| piece.role == Role::Tight && piece.parts.last().is_some_and(|last| last.role == Role::Items);
-        let ends_in_only_call = piece.parts.iter().filter(|part| is_call(part)).count() == 1 && piece.parts.last().is_some_and(is_call);
-        piece.role == Role::Items || is_call(piece) || (piece.role == Role::Path && ends_in_only_call) || self.word(piece).contains('\n')
+        let is_call = |piece: &Piece| {
+            piece.role == Role::Tight && piece.parts.last().is_some_and(|last| last.role == Role::Items)
+        };
+        let ends_in_only_call =
+            piece.parts.iter().filter(|part| is_call(part)).count() == 1 && piece.parts.last().is_some_and(is_call);
+        piece.role == Role::Items
+            || is_call(piece)
+            || (piece.role == Role::Path && ends_in_only_call)
+            || self.word(piece).contains('\n')
     }
 
     fn line(&self, parts: &[&Piece]) -> Doc {
@@ -142,11 +189,18 @@ impl Layout<'_> {
                 ("," | ":", ..) => doc.append(self.piece(part)),
                 ("(" | ")", ..) | (_, "(", _) if is_fn => doc.append(self.piece(part)),
                 (_, "=" | ":", _) if !self.hugs(part) => doc.append(continued(self.piece(part)).group()),
-                ("else", _, [_, message]) if message.role != Role::Block && parts.first().is_some_and(|first| self.word(first) == "require") => {
+                ("else", _, [_, message])
+                    if message.role != Role::Block
+                        && parts.first().is_some_and(|first| self.word(first) == "require") =>
+                {
                     return doc.append(continued(self.line(rest))).group();
                 }
                 ("where", _, [keyword, test, body]) if body.role == Role::Block => {
-                    return doc.append(continued(self.line(&[keyword, test]))).group().append(" ").append(self.piece(body));
+                    return doc
+                        .append(continued(self.line(&[keyword, test])))
+                        .group()
+                        .append(" ")
+                        .append(self.piece(body));
                 }
                 _ if matches!(part.role, Role::Chain) => doc.append(" ").append(self.piece(part).nest(INDENT)),
                 _ => doc.append(" ").append(self.piece(part)),
@@ -168,8 +222,12 @@ impl Layout<'_> {
     /// The first `names` items stay on the opening line.
     fn items(&self, parts: &[Piece], names: usize) -> Doc {
         let [open, inner @ .., close] = parts else { return RcDoc::nil() };
-        let (opening, padding) = (self.piece(open), if self.word(open) == "{" && !inner.is_empty() { RcDoc::line() } else { RcDoc::line_() });
-        if let [only] = without_trailing_comma(self.text, parts).split_at(1).1.split_last().map_or(&[][..], |(_, items)| items)
+        let (opening, padding) = (
+            self.piece(open),
+            if self.word(open) == "{" && !inner.is_empty() { RcDoc::line() } else { RcDoc::line_() },
+        );
+        if let [only] =
+            without_trailing_comma(self.text, parts).split_at(1).1.split_last().map_or(&[][..], |(_, items)| items)
             && (only.role == Role::Items || (only.role == Role::Token && self.word(open) == "("))
             && !self.text[open.range.end..only.range.start].contains('/')
             && !self.text[only.range.end..close.range.start].contains('/')
@@ -184,8 +242,16 @@ impl Layout<'_> {
                 _ => RcDoc::line(),
             };
             let item = pair.first().map_or(RcDoc::nil(), |item| self.whole(item, index > names));
-            let comma = if index + 1 < count { RcDoc::text(",") } else if self.word(open) == "(" { RcDoc::nil() } else { RcDoc::text(",").flat_alt(RcDoc::nil()) };
-            let comments = pair.get(1).map_or(RcDoc::nil(), |comma| self.above(comma.range.start, false, false).append(self.after(comma)));
+            let comma = if index + 1 < count {
+                RcDoc::text(",")
+            } else if self.word(open) == "(" {
+                RcDoc::nil()
+            } else {
+                RcDoc::text(",").flat_alt(RcDoc::nil())
+            };
+            let comments = pair
+                .get(1)
+                .map_or(RcDoc::nil(), |comma| self.above(comma.range.start, false, false).append(self.after(comma)));
             body = body.append(space).append(item).append(comma).append(comments);
         }
         opening.append(body.nest(INDENT)).append(padding).append(self.bare(close)).group().append(self.after(close))
@@ -193,14 +259,23 @@ impl Layout<'_> {
 
     /// Breaks at the loosest operators first.
     fn chain(&self, parts: &[&Piece], level: usize) -> Doc {
-        let Some(operators) = OPERATORS.get(level).filter(|_| parts.len() > 1) else { return RcDoc::concat(parts.iter().map(|part| self.whole(part, false)).collect::<Vec<_>>()) };
-        let splits: Vec<usize> = (1..parts.len()).step_by(2).filter(|at| parts.get(*at).is_some_and(|part| operators.contains(&self.word(part)))).collect();
+        let Some(operators) = OPERATORS.get(level).filter(|_| parts.len() > 1) else {
+            return RcDoc::concat(parts.iter().map(|part| self.whole(part, false)).collect::<Vec<_>>());
+        };
+        let splits: Vec<usize> = (1..parts.len())
+            .step_by(2)
+            .filter(|at| parts.get(*at).is_some_and(|part| operators.contains(&self.word(part))))
+            .collect();
         let mut doc = self.chain(parts.split_at(splits.first().copied().unwrap_or(parts.len())).0, level + 1);
         for (start, end) in splits.iter().zip(splits.iter().skip(1).copied().chain([parts.len()])) {
             if let Some([operator, operand @ ..]) = parts.get(*start..end) {
                 let hugs = splits.len() == 1 && matches!(operand, [only] if only.role == Role::Items);
                 let link = self.piece(operator).append(" ").append(self.chain(operand, level + 1));
-                doc = if hugs { doc.append(" ").append(link.nest(-INDENT)) } else { doc.append(RcDoc::line()).append(link) };
+                doc = if hugs {
+                    doc.append(" ").append(link.nest(-INDENT))
+                } else {
+                    doc.append(RcDoc::line()).append(link)
+                };
             }
         }
         doc.group()
@@ -208,11 +283,16 @@ impl Layout<'_> {
 
     /// A long run of calls gets a line for each.
     fn path(&self, parts: &[&Piece]) -> Doc {
-        let is_call = |part: &Piece| part.role == Role::Tight && part.parts.first().is_some_and(|first| self.word(first) == ".") && part.parts.len() > 2;
+        let is_call = |part: &Piece| {
+            part.role == Role::Tight
+                && part.parts.first().is_some_and(|first| self.word(first) == ".")
+                && part.parts.len() > 2
+        };
         if parts.iter().filter(|part| is_call(part)).count() < 2 {
             return self.tight(parts);
         }
-        let link = |part: &&Piece| if is_call(part) { RcDoc::line_().append(self.piece(part)) } else { self.piece(part) };
+        let link =
+            |part: &&Piece| if is_call(part) { RcDoc::line_().append(self.piece(part)) } else { self.piece(part) };
         RcDoc::concat(parts.iter().map(link).collect::<Vec<_>>()).nest(INDENT).group()
     }
 }

@@ -27,23 +27,40 @@ pub(crate) fn format(file: FileId, text: &str) -> Result<String, Vec<Diagnostic>
         }
         current = next;
     }
-    let refusal = Diagnostic::new(Code::Unsupported, Span::new(file, 0..0), "formatting would change what this file means, so it is left as it is");
+    let refusal = Diagnostic::new(
+        Code::Unsupported,
+        Span::new(file, 0..0),
+        "formatting would change what this file means, so it is left as it is",
+    );
     Err(vec![refusal.help("put each `///` and `// allow` comment on its own line, above what it is about")])
 }
 
 /// The tree of tokens, the comments in order, and what those comments say about each policy and statement.
 fn meaning(text: &str) -> Vec<String> {
     fn tree(text: &str, piece: &Piece, found: &mut Vec<String>) {
-        found.push(if piece.role == Role::Token { text[piece.range.clone()].to_owned() } else { format!("{:?}", piece.role) });
+        found.push(if piece.role == Role::Token {
+            text[piece.range.clone()].to_owned()
+        } else {
+            format!("{:?}", piece.role)
+        });
         layout::without_trailing_comma(text, &piece.parts).into_iter().for_each(|part| tree(text, part, found));
         found.push(String::new());
     }
-    let (items, module, mut found) = (syntax::concrete(text), syntax::parse(FileId::default(), text, &mut Vec::new()), Vec::new());
+    let (items, module, mut found) =
+        (syntax::concrete(text), syntax::parse(FileId::default(), text, &mut Vec::new()), Vec::new());
     items.iter().for_each(|item| tree(text, item, &mut found));
     let tokens: Vec<&Piece> = items.iter().flat_map(Piece::tokens).collect();
-    found.extend(comments::gaps(text, &tokens).flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned));
+    found.extend(
+        comments::gaps(text, &tokens)
+            .flat_map(str::lines)
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned),
+    );
     found.extend(module.policies().map(|policy| policy.description.clone()));
-    let position = |span: Span| tokens.iter().filter(|token| token.range.start < span.start && &text[token.range.clone()] != ",").count();
+    let position = |span: Span| {
+        tokens.iter().filter(|token| token.range.start < span.start && &text[token.range.clone()] != ",").count()
+    };
     found.extend(module.allowances.iter().map(|(code, span)| format!("{code:?} {}", position(*span))));
     found
 }

@@ -35,20 +35,29 @@ pub(super) fn plain_text(value: &Value) -> String {
 }
 
 pub(super) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 pub(super) fn record(members: impl IntoIterator<Item = (String, Expression)>) -> Expression {
     let mut members: Vec<(String, Expression)> = members.into_iter().collect();
     members.sort_by_key(|(key, _)| !matches!(key.as_str(), "name" | "key"));
-    let members: Vec<String> = members.iter().map(|(key, value)| format!("{}: {}", if is_name(key) || key.starts_with('[') { key.clone() } else { quoted(key) }, value.text)).collect();
+    let members: Vec<String> = members
+        .iter()
+        .map(|(key, value)| {
+            format!("{}: {}", if is_name(key) || key.starts_with('[') { key.clone() } else { quoted(key) }, value.text)
+        })
+        .collect();
     Expression::root(&format!("{{{}}}", members.join(", ")), None)
 }
 
 pub(super) fn list(items: impl IntoIterator<Item = Expression>) -> Expression {
     let items: Vec<Expression> = items.into_iter().collect();
     let schema = items.first().and_then(|first| first.schema.clone()).unwrap_or(Shape::Any.into());
-    Expression::root(&format!("[{}]", items.iter().map(|item| item.text.as_str()).collect::<Vec<_>>().join(", ")), Some(list_of(schema)))
+    Expression::root(
+        &format!("[{}]", items.iter().map(|item| item.text.as_str()).collect::<Vec<_>>().join(", ")),
+        Some(list_of(schema)),
+    )
 }
 
 pub(super) fn list_of(item: Schema) -> Schema {
@@ -67,7 +76,12 @@ impl Expression {
     pub(super) fn of(value: &Value) -> Self {
         let literal = match value {
             Value::List(items) => list(items.iter().map(Self::of)),
-            Value::Map(map) => record(map.entries().iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_string(), Self::of(value)))),
+            Value::Map(map) => record(
+                map.entries()
+                    .iter()
+                    .filter(|(_, value)| !value.is_null())
+                    .map(|(key, value)| (key.to_string(), Self::of(value))),
+            ),
             Value::String(_) => Self::new(value.to_string(), Binding::Member, Shape::String),
             Value::Bool(_) => Self::new(value.to_string(), Binding::Member, Shape::Bool),
             _ => Self::new(value.to_string(), Binding::Prefix, Shape::Int64),
@@ -99,8 +113,14 @@ impl Expression {
     pub(super) fn member(&self, key: &str) -> Self {
         let schema = self.schema.as_ref().and_then(|schema| schema.member(key)).cloned();
         let text = match self.text.as_str() {
-            "object" if is_name(key) && !matches!(key, "object" | "old" | "params" | "request" | "namespace" | "pod") => key.to_owned(),
-            _ if is_name(key) && !matches!(self.shape(), Shape::Map(_)) => format!("{}.{key}", self.within(Binding::Member)),
+            "object"
+                if is_name(key) && !matches!(key, "object" | "old" | "params" | "request" | "namespace" | "pod") =>
+            {
+                key.to_owned()
+            }
+            _ if is_name(key) && !matches!(self.shape(), Shape::Map(_)) => {
+                format!("{}.{key}", self.within(Binding::Member))
+            }
             _ => format!("{}[{}]", self.within(Binding::Member), quoted(key)),
         };
         Self::root(&text, schema)
@@ -114,7 +134,11 @@ impl Expression {
     }
 
     pub(super) fn call(name: &str, arguments: &[&Expression], shape: Shape) -> Self {
-        Self::new(format!("{name}({})", arguments.iter().map(|each| each.text.as_str()).collect::<Vec<_>>().join(", ")), Binding::Member, shape)
+        Self::new(
+            format!("{name}({})", arguments.iter().map(|each| each.text.as_str()).collect::<Vec<_>>().join(", ")),
+            Binding::Member,
+            shape,
+        )
     }
 
     pub(super) fn method(&self, name: &str, arguments: &[&Expression], shape: Shape) -> Self {
@@ -136,17 +160,28 @@ impl Expression {
     }
 
     pub(super) fn choose(&self, then: &Expression, otherwise: &Expression) -> Self {
-        Self::new(format!("{} ? {} : {}", self.within(Binding::Or), then.within(Binding::Or), otherwise.text), Binding::Conditional, Shape::Any).with_schema(then.schema.clone())
+        Self::new(
+            format!("{} ? {} : {}", self.within(Binding::Or), then.within(Binding::Or), otherwise.text),
+            Binding::Conditional,
+            Shape::Any,
+        )
+        .with_schema(then.schema.clone())
     }
 
     pub(super) fn not(&self) -> Self {
-        let is = |operator: &str| self.binding == Binding::Relation && matches!(self.operands.as_slice(), [a, b] if a.compare(operator, b).text == self.text);
+        let is = |operator: &str| {
+            self.binding == Binding::Relation
+                && matches!(self.operands.as_slice(), [a, b] if a.compare(operator, b).text == self.text)
+        };
         match (self.operands.as_slice(), &self.constant) {
             (_, Some(Value::Bool(truth))) => Self::of(&Value::Bool(!truth)),
             ([a, b], _) if is("==") => a.compare("!=", b),
             ([a, b], _) if is("!=") => a.compare("==", b),
             ([inner], _) if self.binding == Binding::Prefix => inner.clone(),
-            _ => Self { operands: vec![self.clone()], ..Self::new(format!("!{}", self.within(Binding::Member)), Binding::Prefix, Shape::Bool) },
+            _ => Self {
+                operands: vec![self.clone()],
+                ..Self::new(format!("!{}", self.within(Binding::Member)), Binding::Prefix, Shape::Bool)
+            },
         }
     }
 
@@ -164,7 +199,11 @@ impl Expression {
             return kept.pop().unwrap_or_else(|| Self::of(&Value::Bool(!decisive)));
         }
         let (binding, symbol) = if decisive { (Binding::Or, " || ") } else { (Binding::And, " && ") };
-        let text = kept.iter().map(|test| test.within(if test.binding == binding { binding } else { Binding::Relation })).collect::<Vec<_>>().join(symbol);
+        let text = kept
+            .iter()
+            .map(|test| test.within(if test.binding == binding { binding } else { Binding::Relation }))
+            .collect::<Vec<_>>()
+            .join(symbol);
         Self { operands: kept, ..Self::new(text, binding, Shape::Bool) }
     }
 
@@ -177,31 +216,54 @@ impl Expression {
     }
 
     pub(super) fn conjuncts(&self) -> Vec<String> {
-        if self.binding == Binding::And { self.operands.iter().flat_map(Self::conjuncts).collect() } else { vec![self.text.clone()] }
+        if self.binding == Binding::And {
+            self.operands.iter().flat_map(Self::conjuncts).collect()
+        } else {
+            vec![self.text.clone()]
+        }
     }
 
     /// A name for one item of this list, which `is_taken` does not refuse.
     pub(super) fn item_name(&self, is_taken: impl Fn(&str) -> bool) -> String {
         let last = self.text.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
-        let wanted = match (self.item_schema().as_ref().and_then(Schema::as_struct).map(|definition| definition.name()), last.strip_suffix('s')) {
+        let wanted = match (
+            self.item_schema().as_ref().and_then(Schema::as_struct).map(|definition| definition.name()),
+            last.strip_suffix('s'),
+        ) {
             (Some("Container" | "EphemeralContainer"), _) => "c",
             (Some("VolumeMount"), _) => "mount",
             (Some("EnvVar"), _) => "variable",
-            (_, Some(singular)) if is_name(singular) && self.text.ends_with('s') && !matches!(singular, "pod" | "namespace" | "request" | "param") => singular,
+            (_, Some(singular))
+                if is_name(singular)
+                    && self.text.ends_with('s')
+                    && !matches!(singular, "pod" | "namespace" | "request" | "param") =>
+            {
+                singular
+            }
             _ => "item",
         };
-        (1..).map(|number| if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") }).find(|name| !is_taken(name)).unwrap_or_default()
+        (1..)
+            .map(|number| if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") })
+            .find(|name| !is_taken(name))
+            .unwrap_or_default()
     }
 
     /// A macro over this list. A `map` that gives the item itself is left out.
     pub(super) fn each<E>(&self, name: &str, body: impl Fn(&Expression) -> Result<Expression, E>) -> Result<Self, E> {
         // The body is built once with a stand-in, to see which names it uses.
         let used = body(&Self::root("§", self.item_schema()))?.text;
-        let item = Self::root(&self.item_name(|name| used.split(|c: char| !c.is_alphanumeric() && c != '.').any(|path| path.split('.').next() == Some(name))), self.item_schema());
+        let item = Self::root(
+            &self.item_name(|name| {
+                used.split(|c: char| !c.is_alphanumeric() && c != '.').any(|path| path.split('.').next() == Some(name))
+            }),
+            self.item_schema(),
+        );
         let body = body(&item)?;
         Ok(match name {
             "map" if body.text == item.text => self.clone(),
-            "map" => self.method(name, &[&item, &body], list_of(body.schema.clone().unwrap_or(Shape::Any.into())).shape),
+            "map" => {
+                self.method(name, &[&item, &body], list_of(body.schema.clone().unwrap_or(Shape::Any.into())).shape)
+            }
             "filter" => self.method(name, &[&item, &body], self.shape().clone()),
             _ => self.method(name, &[&item, &body], Shape::Bool),
         })
@@ -209,11 +271,14 @@ impl Expression {
 
     /// `*` stands for any text, and `?` for one character.
     pub(super) fn matches_glob(&self, pattern: &str) -> Self {
-        let (text, test) = (|text: &str| Self::of(&text.into()), |name: &str, text: Self| self.method(name, &[&text], Shape::Bool));
+        let (text, test) =
+            (|text: &str| Self::of(&text.into()), |name: &str, text: Self| self.method(name, &[&text], Shape::Bool));
         let inner = pattern.trim_matches('*');
         match (pattern.starts_with('*'), pattern.ends_with('*')) {
             _ if pattern == "?*" || pattern == "*?" => self.or_else(&text("")).compare("!=", &text("")),
-            _ if inner.contains(['*', '?']) => test("matches", text(&format!("^{}$", regex::escape(pattern).replace("\\*", ".*").replace("\\?", ".")))),
+            _ if inner.contains(['*', '?']) => {
+                test("matches", text(&format!("^{}$", regex::escape(pattern).replace("\\*", ".*").replace("\\?", "."))))
+            }
             (true, true) if inner.is_empty() => self.has(),
             (true, true) => test("contains", text(inner)),
             (false, true) => test("startsWith", text(inner)),
@@ -230,7 +295,14 @@ impl Expression {
         };
         match pieces.iter().map(|piece| piece.constant.as_ref().map(plain_text)).collect::<Option<String>>() {
             Some(text) => Self::of(&text.into()),
-            None => Self { operands: pieces.clone(), ..Self::new(format!("f\"{}\"", pieces.iter().map(piece).collect::<String>()), Binding::Member, Shape::String) },
+            None => Self {
+                operands: pieces.clone(),
+                ..Self::new(
+                    format!("f\"{}\"", pieces.iter().map(piece).collect::<String>()),
+                    Binding::Member,
+                    Shape::String,
+                )
+            },
         }
     }
 

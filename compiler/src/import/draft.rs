@@ -8,11 +8,20 @@ const COMMENT_WIDTH: usize = 110;
 
 /// The functions that imported rules may call, each before those that call it.
 const HELPERS: [(&str, &str); 7] = [
-    ("image_path", "// As Kyverno has it, without the `library/` that Docker Hub implies.\nfn image_path(s) = s.contains(\"library/\") ? image(s).repository : image(s).repository.replace(\"library/\", \"\", 1)"),
+    (
+        "image_path",
+        "// As Kyverno has it, without the `library/` that Docker Hub implies.\nfn image_path(s) = s.contains(\"library/\") ? image(s).repository : image(s).repository.replace(\"library/\", \"\", 1)",
+    ),
     ("image_name", "fn image_name(s) = image(s).repository.find(\"[^/]*$\")"),
     ("image_tag", "fn image_tag(s) = image(s).tag ?? (s.contains(\"@\") ? \"\" : \"latest\")"),
-    ("replace_start", "fn replace_start(s, pattern, start) = s.matches(pattern) ? start + s.substring(size(s.find(pattern))) : s"),
-    ("domain_of", "// The parts of an image reference as written, each with its separator, or else empty.\nfn domain_of(s) = s.find(\"^(localhost|[^/]*[.:][^/]*)/\")"),
+    (
+        "replace_start",
+        "fn replace_start(s, pattern, start) = s.matches(pattern) ? start + s.substring(size(s.find(pattern))) : s",
+    ),
+    (
+        "domain_of",
+        "// The parts of an image reference as written, each with its separator, or else empty.\nfn domain_of(s) = s.find(\"^(localhost|[^/]*[.:][^/]*)/\")",
+    ),
     ("path_of", "fn path_of(s) = s.substring(size(domain_of(s))).find(\"^[^:@]*\")"),
     ("tag_of", "fn tag_of(s) = s.substring(size(domain_of(s))).find(\"[:@].*\")"),
 ];
@@ -37,7 +46,10 @@ pub(super) struct Draft {
 
 pub(super) fn comment(marker: &str, text: &str) -> String {
     let plain = text.replace(|c: char| c.is_control() && c != '\n', " ");
-    textwrap::wrap(plain.trim(), textwrap::Options::new(COMMENT_WIDTH).break_words(false)).iter().map(|line| format!("{marker} {line}\n")).collect()
+    textwrap::wrap(plain.trim(), textwrap::Options::new(COMMENT_WIDTH).break_words(false))
+        .iter()
+        .map(|line| format!("{marker} {line}\n"))
+        .collect()
 }
 
 pub(super) fn object_name(text: &str) -> String {
@@ -55,7 +67,14 @@ pub(super) fn guarded(test: &Expression, body: Vec<Statement>) -> Vec<Statement>
 }
 
 pub(super) fn looped(names: &str, list: &Expression, filter: &Expression, body: Vec<Statement>) -> Statement {
-    Statement::Block(format!("for {names} in {}{}", list.text, if filter.text == "true" { String::new() } else { format!(" where {}", filter.text) }), body)
+    Statement::Block(
+        format!(
+            "for {names} in {}{}",
+            list.text,
+            if filter.text == "true" { String::new() } else { format!(" where {}", filter.text) }
+        ),
+        body,
+    )
 }
 
 pub(super) fn text_of(statements: &[Statement]) -> String {
@@ -69,9 +88,14 @@ pub(super) fn text_of(statements: &[Statement]) -> String {
 
 /// A `LabelSelector` in kubectl's syntax.
 pub(super) fn selector(selector: &Value) -> Result<String, String> {
-    let equal = selector.field("matchLabels").entries().iter().map(|(key, value)| if value.text() == "*" { Ok(key.to_string()) } else { Ok(format!("{key}={}", super::code::plain_text(value))) });
+    let equal = selector.field("matchLabels").entries().iter().map(|(key, value)| {
+        if value.text() == "*" { Ok(key.to_string()) } else { Ok(format!("{key}={}", super::code::plain_text(value))) }
+    });
     let requirement = |each: &Value| {
-        let (key, values) = (each.field("key").text(), each.field("values").items().iter().map(super::code::plain_text).collect::<Vec<_>>().join(", "));
+        let (key, values) = (
+            each.field("key").text(),
+            each.field("values").items().iter().map(super::code::plain_text).collect::<Vec<_>>().join(", "),
+        );
         Ok(match each.field("operator").text() {
             "In" => format!("{key} in ({values})"),
             "NotIn" => format!("{key} notin ({values})"),
@@ -80,7 +104,10 @@ pub(super) fn selector(selector: &Value) -> Result<String, String> {
             other => return Err(format!("`{other}` is not an operator of a label selector")),
         })
     };
-    Ok(equal.chain(selector.field("matchExpressions").items().iter().map(requirement)).collect::<Result<Vec<_>, _>>()?.join(", "))
+    Ok(equal
+        .chain(selector.field("matchExpressions").items().iter().map(requirement))
+        .collect::<Result<Vec<_>, _>>()?
+        .join(", "))
 }
 
 impl Draft {
@@ -111,21 +138,32 @@ impl Draft {
     /// Plain names go into a selector, which the server checks before it runs any CEL.
     pub(super) fn namespaces(&mut self, patterns: &Value, excluded: bool) {
         let names: Vec<&str> = patterns.texts().collect();
-        let test = Expression::any(names.iter().map(|name| Expression::root("request.namespace", None).matches_glob(name)));
+        let test =
+            Expression::any(names.iter().map(|name| Expression::root("request.namespace", None).matches_glob(name)));
         match (names.iter().any(|name| name.contains(['*', '?'])), excluded) {
             _ if names.is_empty() => {}
             (true, true) => self.unless(&test),
             (true, false) => self.when(&test),
-            (false, true) => self.clause(format!("skip namespaces {}", names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", "))),
-            (false, false) => self.select("namespaces", &format!("kubernetes.io/metadata.name in ({})", names.join(", "))),
+            (false, true) => self.clause(format!(
+                "skip namespaces {}",
+                names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
+            )),
+            (false, false) => {
+                self.select("namespaces", &format!("kubernetes.io/metadata.name in ({})", names.join(", ")))
+            }
         }
     }
 
     /// Says so where the language keeps the policy from running on updates.
     pub(super) fn note_create_only(&mut self) {
         let body = text_of(&self.body);
-        let reaches = |kinds: &[&str], words: &[&str]| self.kinds.iter().any(|kind| kinds.contains(&kind.as_str())) && words.iter().any(|word| body.contains(word));
-        let (pods, jobs) = (reaches(&["Pod", "workloads"], &["spec.", "containers"]), reaches(&["Job", "workloads"], &["spec.template", "pod.", "containers"]));
+        let reaches = |kinds: &[&str], words: &[&str]| {
+            self.kinds.iter().any(|kind| kinds.contains(&kind.as_str())) && words.iter().any(|word| body.contains(word))
+        };
+        let (pods, jobs) = (
+            reaches(&["Pod", "workloads"], &["spec.", "containers"]),
+            reaches(&["Job", "workloads"], &["spec.template", "pod.", "containers"]),
+        );
         let frozen = match (pods, jobs) {
             (true, true) => "Pods and Jobs",
             (true, false) => "Pods",
@@ -133,20 +171,36 @@ impl Draft {
             (false, false) => return,
         };
         if self.operations.is_empty() {
-            self.clauses.insert(0, Statement::Comment(format!("Differs: {frozen} are mutated on create only, since an update could not change this.")));
+            self.clauses.insert(
+                0,
+                Statement::Comment(format!(
+                    "Differs: {frozen} are mutated on create only, since an update could not change this."
+                )),
+            );
         }
     }
 
     fn text(&self) -> String {
         let operations: Vec<String> = self.operations.iter().map(Operation::to_string).collect();
         let on = if operations.is_empty() { String::new() } else { format!(" on {}", operations.join(", ")) };
-        let (notes, clauses): (Vec<Statement>, Vec<Statement>) = self.clauses.iter().cloned().partition(|clause| matches!(clause, Statement::Comment(_)));
-        let description = if self.description.trim().is_empty() { String::new() } else { comment("///", &self.description) };
-        format!("{description}policy {} {{\n{}match {}{on}\n{}\n{}}}\n", self.name, text_of(&notes), self.kinds.join(", "), text_of(&clauses), text_of(&self.body))
+        let (notes, clauses): (Vec<Statement>, Vec<Statement>) =
+            self.clauses.iter().cloned().partition(|clause| matches!(clause, Statement::Comment(_)));
+        let description =
+            if self.description.trim().is_empty() { String::new() } else { comment("///", &self.description) };
+        format!(
+            "{description}policy {} {{\n{}match {}{on}\n{}\n{}}}\n",
+            self.name,
+            text_of(&notes),
+            self.kinds.join(", "),
+            text_of(&clauses),
+            text_of(&self.body)
+        )
     }
 }
 
 pub(super) fn file(drafts: &[Draft]) -> String {
     let policies = drafts.iter().map(Draft::text).collect::<Vec<_>>().join("\n");
-    HELPERS.iter().rfold(policies, |text, (name, definition)| if text.contains(&format!("{name}(")) { format!("{definition}\n{text}") } else { text })
+    HELPERS.iter().rfold(policies, |text, (name, definition)| {
+        if text.contains(&format!("{name}(")) { format!("{definition}\n{text}") } else { text }
+    })
 }

@@ -15,20 +15,25 @@ fn compete(a: &Write, b: &Write) -> bool {
 /// Whether `rival` writes to the same place after `write` does. Within one round, `stands_below` decides.
 fn is_overtaken(write: &Write, rival: &Write, stands_below: bool) -> Term {
     let narrowed = narrow(&rival.frames, &rival.place, &write.place, true);
-    let shared: Vec<&Frame> = write.frames.iter().zip(&rival.frames).take_while(|(a, b)| a.is_same(b)).map(|(own, _)| own).collect();
+    let shared: Vec<&Frame> =
+        write.frames.iter().zip(&rival.frames).take_while(|(a, b)| a.is_same(b)).map(|(own, _)| own).collect();
     // The rounds of a loop over a map have no order, so there the order of the statements decides alone.
     let rounds = shared.into_iter().filter_map(Frame::each).filter(|each| !each.is_unordered());
-    let is_later = rounds.rfold(Term::truth(stands_below), |on_tie, each| match each.key.substituted(&narrowed.pairs) {
-        same if same == each.key => on_tie,
-        theirs => Term::some([theirs.compare(">", each.key.clone()), Term::all([theirs.equals(&each.key), on_tie])]),
-    });
+    let is_later =
+        rounds.rfold(Term::truth(stands_below), |on_tie, each| match each.key.substituted(&narrowed.pairs) {
+            same if same == each.key => on_tie,
+            theirs => {
+                Term::some([theirs.compare(">", each.key.clone()), Term::all([theirs.equals(&each.key), on_tie])])
+            }
+        });
     happens(&narrowed.frames, is_later)
 }
 
 /// For each write that is a `set` or `default`: the write, limited to where the patch's order would not let it lose.
 pub(super) fn winning_sets(writes: &[&Write]) -> Vec<Option<Write>> {
     let winning = |(index, write): (usize, &&Write)| {
-        let rivals = writes.iter().enumerate().filter(|(at, rival)| (is_removal(rival) || *at < index) && compete(write, rival));
+        let rivals =
+            writes.iter().enumerate().filter(|(at, rival)| (is_removal(rival) || *at < index) && compete(write, rival));
         let loses = Term::some(rivals.map(|(at, rival)| is_overtaken(write, rival, at > index)));
         (!is_removal(write)).then(|| Write { frames: under(&write.frames, loses.not()), ..(*write).clone() })
     };
@@ -52,7 +57,11 @@ pub(super) fn write(writes: &[&Write], sets: &[Option<Write>]) -> Vec<Step> {
     for (write, set) in writes.iter().zip(sets) {
         if let Some(Write { frames, place, action: Action::Set { value, .. }, .. }) = set {
             // Into a list, `add` would insert.
-            let op = if place.parent().is_some_and(|(owner, _)| matches!(owner.ty, Ty::List(_))) { "replace" } else { "add" };
+            let op = if place.parent().is_some_and(|(owner, _)| matches!(owner.ty, Ty::List(_))) {
+                "replace"
+            } else {
+                "add"
+            };
             let operation = Term::patch(op, pointer(place, []), Some(value.clone()));
             in_order.push(Step::one(collapsed(frames, |_, each| each.is_used_by(&operation)), operation));
         } else if let Some(step) = lone_removal(write, writes) {

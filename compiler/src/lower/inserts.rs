@@ -17,8 +17,11 @@ impl Inserts {
             let Action::Insert(insert) = &write.action else { return None };
             let narrowed = narrow(&write.frames, &write.place, list, false);
             let item = insert.item.substituted(&narrowed.pairs);
-            let is_shared = |id: usize| writes.iter().filter(|other| other.frames.iter().any(|frame| frame.id() == id)).count() > 1;
-            let frames = collapsed(&narrowed.frames, |id, each| each.is_used_by(&item) || (is_shared(id) && !each.is_unordered()));
+            let is_shared =
+                |id: usize| writes.iter().filter(|other| other.frames.iter().any(|frame| frame.id() == id)).count() > 1;
+            let frames = collapsed(&narrowed.frames, |id, each| {
+                each.is_used_by(&item) || (is_shared(id) && !each.is_unordered())
+            });
             Some((frames, Insert { item, ..insert.clone() }))
         };
         Self(writes.iter().filter_map(narrowed).collect())
@@ -39,7 +42,8 @@ impl Inserts {
 
     /// The values of the statements for which `value` gives one, in the order in which they run.
     fn listed(&self, name: &str, value: impl Fn(&Insert) -> Option<Term>) -> Term {
-        let steps: Vec<Step> = self.0.iter().filter_map(|(frames, insert)| Some(Step::one(frames.clone(), value(insert)?))).collect();
+        let steps: Vec<Step> =
+            self.0.iter().filter_map(|(frames, insert)| Some(Step::one(frames.clone(), value(insert)?))).collect();
         interleaved(&steps).named(name)
     }
 
@@ -51,14 +55,22 @@ impl Inserts {
     fn replacement_from(&self, start: usize, item: &Term) -> (Term, Term) {
         let puts = self.0.iter().skip(start).filter(|(_, insert)| insert.replaces);
         if self.has_loops() && puts.clone().next().is_some() {
-            let put = Each::of_values(&self.listed("puts", |insert| insert.replaces.then(|| insert.item.clone())), "n", "put");
+            let put = Each::of_values(
+                &self.listed("puts", |insert| insert.replaces.then(|| insert.item.clone())),
+                "n",
+                "put",
+            );
             let same = self.same(&put.item, item);
             let last = put.collect(same.clone(), put.item.clone()).method("last", Vec::new(), Ty::Any);
             return (put.exists(same), last.method("value", Vec::new(), Ty::Any));
         }
         puts.fold((Term::truth(false), item.clone()), |(earlier, value), (frames, put)| {
             let applies = happens(frames, item.is_same_item(&put.item, &put.by));
-            let value = if earlier.is(false) { put.item.clone() } else { Term::choose(applies.clone(), put.item.clone(), value) };
+            let value = if earlier.is(false) {
+                put.item.clone()
+            } else {
+                Term::choose(applies.clone(), put.item.clone(), value)
+            };
             (Term::some([earlier, applies]), value)
         })
     }
@@ -74,7 +86,8 @@ impl Inserts {
         }
         let (mut prepended, mut appended) = (Vec::new(), Vec::new());
         for (index, (frames, Insert { item, by, first, .. })) in self.0.iter().enumerate() {
-            let earlier = self.0.iter().take(index).map(|(frames, other)| happens(frames, other.item.is_same_item(item, by)));
+            let earlier =
+                self.0.iter().take(index).map(|(frames, other)| happens(frames, other.item.is_same_item(item, by)));
             let is_new = Term::some(earlier.chain([existing.has(item, by)])).not();
             let path = pointer(&existing.list, [Term::text(if *first { "/0" } else { "/-" })]);
             let frames = under(visiting, happens(frames, is_new));
@@ -88,18 +101,31 @@ impl Inserts {
     fn looped(&self, visiting: &[Frame], existing: &Existing<'_>, first: bool) -> Option<Step> {
         self.0.iter().find(|(_, insert)| insert.first == first)?;
         let is_tagged = self.0.iter().any(|(_, insert)| insert.first != first);
-        let tagged = |insert: &Insert| Term::record(vec![(Term::text("first"), Term::truth(insert.first)), (Term::text("item"), insert.item.clone())]);
+        let tagged = |insert: &Insert| {
+            Term::record(vec![
+                (Term::text("first"), Term::truth(insert.first)),
+                (Term::text("item"), insert.item.clone()),
+            ])
+        };
         let item_of = |entry: &Term| if is_tagged { entry.known(Term::text("item"), Ty::Any) } else { entry.clone() };
         let entries = self.listed("items", |insert| Some(if is_tagged { tagged(insert) } else { insert.item.clone() }));
         let new_items = |entries: &Term| {
             let (entry, other) = (Each::of_values(entries, "n", "item"), Each::of_values(entries, "m", "other"));
             let item = item_of(&entry.item);
             let at_this_end = is_tagged.then(|| maybe(&entry.item, Term::text("first")).equals(&Term::truth(first)));
-            let is_repeat = other.exists(Term::all([other.key.compare("<", entry.key.clone()), self.same(&item_of(&other.item), &item)]));
-            let is_new = Term::all(at_this_end.into_iter().chain([existing.has(&item, self.by()).not(), is_repeat.not()]));
+            let is_repeat = other.exists(Term::all([
+                other.key.compare("<", entry.key.clone()),
+                self.same(&item_of(&other.item), &item),
+            ]));
+            let is_new =
+                Term::all(at_this_end.into_iter().chain([existing.has(&item, self.by()).not(), is_repeat.not()]));
             entry.collect(is_new, self.winner(0, &item))
         };
-        let new = Each::of_values(&if entries.is_open() { bind("items", entries, new_items) } else { new_items(&entries) }, "n", "item");
+        let new = Each::of_values(
+            &if entries.is_open() { bind("items", entries, new_items) } else { new_items(&entries) },
+            "n",
+            "item",
+        );
         let position = if first { segment(&new.key).to_vec() } else { vec![Term::text("/-")] };
         let operation = Term::patch("add", pointer(&existing.list, position), Some(new.item.clone()));
         Some(Step::one([visiting, &[looping(new)]].concat(), operation))

@@ -17,10 +17,13 @@ pub(super) fn resize(resizes: &[&Write], all: &[Write]) -> Vec<Step> {
     let steps = |group: Vec<&Write>| {
         let (frames, list) = visit(&group.iter().map(|write| list_of(write)).collect::<Vec<_>>())?;
         let writes_inside = |other: &Write| {
-            !group.iter().any(|own| std::ptr::eq(*own, other)) && overlap(&other.place, &list).is_some_and(|depth| depth > 0)
+            !group.iter().any(|own| std::ptr::eq(*own, other))
+                && overlap(&other.place, &list).is_some_and(|depth| depth > 0)
         };
-        let rewritable = !all.iter().any(writes_inside) && list.slot().is_some_and(|slot| survives_copy(&slot.schema, 8));
-        let (removals, inserts): (Vec<&Write>, Vec<&Write>) = group.iter().partition(|write| matches!(write.action, Action::Remove));
+        let rewritable =
+            !all.iter().any(writes_inside) && list.slot().is_some_and(|slot| survives_copy(&slot.schema, 8));
+        let (removals, inserts): (Vec<&Write>, Vec<&Write>) =
+            group.iter().partition(|write| matches!(write.action, Action::Remove));
         let existing = Existing { list, removals };
         let inserts = Inserts::new(&inserts, &existing.list);
         let mut steps = existing.change(&frames, &inserts, rewritable);
@@ -36,7 +39,9 @@ fn survives_copy(schema: &Schema, depth: usize) -> bool {
         Shape::Int64 | Shape::Number | Shape::Any => false,
         Shape::List(inner, _) | Shape::Map(inner) => survives_copy(inner, depth),
         Shape::Struct(definition) => {
-            depth > 0 && !definition.keeps_unknown_fields && definition.fields().iter().all(|field| survives_copy(&field.schema, depth - 1))
+            depth > 0
+                && !definition.keeps_unknown_fields
+                && definition.fields().iter().all(|field| survives_copy(&field.schema, depth - 1))
         }
         _ => true,
     }
@@ -81,7 +86,10 @@ impl Existing<'_> {
             // Each removal moves the later items up by one.
             let index = Each::of_values(&each.collect(removed, each.key.clone()), "gone", "index");
             let moved = Term::call("_-_", vec![index.item.clone(), index.key.clone()], Ty::Int);
-            steps.push(Step::one([frames, &[looping(index)]].concat(), Term::patch("remove", pointer(list, segment(&moved)), None)));
+            steps.push(Step::one(
+                [frames, &[looping(index)]].concat(),
+                Term::patch("remove", pointer(list, segment(&moved)), None),
+            ));
         }
         steps
     }

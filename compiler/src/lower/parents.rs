@@ -23,7 +23,9 @@ pub(super) fn create<'w>(writes: impl Iterator<Item = &'w Write>) -> Vec<Step> {
             let (frames, rest) = split_after(&write.frames, |_, each| each.is_used_by(&path));
             let needed = happens(rest, Term::truth(true));
             let is_known = |known: &&mut Parent<'_>| {
-                known.place == place && known.frames.len() == frames.len() && known.frames.iter().zip(frames).all(|(a, b)| a.is_same(b))
+                known.place == place
+                    && known.frames.len() == frames.len()
+                    && known.frames.iter().zip(frames).all(|(a, b)| a.is_same(b))
             };
             match parents.iter_mut().find(is_known) {
                 Some(known) => known.needed.push(needed),

@@ -42,7 +42,8 @@ pub(super) fn exists(place: &Term) -> Term {
 pub(super) fn owners(place: &Term, inserts: bool) -> Vec<&Term> {
     let mut lineage = place.lineage();
     lineage.truncate(lineage.len() - usize::from(!inserts));
-    let is_fixed = |step: &&Term| is_loop_item(step) || step.parent().is_none_or(|(owner, _)| matches!(owner.ty, Ty::List(_)));
+    let is_fixed =
+        |step: &&Term| is_loop_item(step) || step.parent().is_none_or(|(owner, _)| matches!(owner.ty, Ty::List(_)));
     lineage.split_off(lineage.iter().rposition(is_fixed).unwrap_or(0))
 }
 
@@ -54,9 +55,11 @@ pub(super) fn empty_like(owner: &Term) -> Term {
 pub(super) fn is_reachable(place: &Term, inserts: bool) -> Term {
     let owners = owners(place, inserts);
     let keys = place.place().unwrap_or_default().into_iter().map(Term::presence);
-    let unknown = owners.iter().filter(|owner| owner.slot().is_some_and(|slot| matches!(slot.schema.shape, Shape::Any)));
+    let unknown =
+        owners.iter().filter(|owner| owner.slot().is_some_and(|slot| matches!(slot.schema.shape, Shape::Any)));
     let holds_other_type = unknown.map(|owner| {
-        let [found, wanted] = [(*owner).clone(), empty_like(owner)].map(|value| Term::call("type", vec![value], Ty::Any));
+        let [found, wanted] =
+            [(*owner).clone(), empty_like(owner)].map(|value| Term::call("type", vec![value], Ty::Any));
         Term::some([owner.presence().not(), found.equals(&wanted)])
     });
     Term::all(keys.chain(owners.first().map(|fixed| fixed.presence())).chain(holds_other_type))
@@ -66,7 +69,8 @@ pub(super) fn is_reachable(place: &Term, inserts: bool) -> Term {
 pub(super) fn aliasing<'w>(writes: &[&'w Write], place: impl Fn(&Write) -> &Term) -> Vec<Vec<&'w Write>> {
     let mut groups: Vec<Vec<(usize, &Write)>> = Vec::new();
     for (index, write) in writes.iter().copied().enumerate() {
-        let touches = |group: &mut Vec<(usize, &Write)>| group.iter().any(|(_, other)| may_alias(place(other), place(write)));
+        let touches =
+            |group: &mut Vec<(usize, &Write)>| group.iter().any(|(_, other)| may_alias(place(other), place(write)));
         let mut merged: Vec<_> = groups.extract_if(.., touches).flatten().chain([(index, write)]).collect();
         merged.sort_by_key(|(index, _)| *index);
         groups.push(merged);
@@ -77,7 +81,8 @@ pub(super) fn aliasing<'w>(writes: &[&'w Write], place: impl Fn(&Write) -> &Term
 
 /// The names that the author gave to the key and item of a loop that leads to one of these steps.
 pub(super) fn loop_over<'t>(owner: &Term, steps: impl IntoIterator<Item = &'t Term>) -> Each {
-    let name = |term: &Term| if let Form::Variable(variable) = &term.bare().form { Some(variable.name.clone()) } else { None };
+    let name =
+        |term: &Term| if let Form::Variable(variable) = &term.bare().form { Some(variable.name.clone()) } else { None };
     let named = steps.into_iter().find_map(|step| Some((name(step.parent()?.1)?, name(step)?)));
     match named {
         Some((key, item)) => Each::new(owner, Some(&key), &item),
@@ -126,19 +131,27 @@ pub(super) fn narrow(frames: &[Frame], place: &Term, target: &Term, rename: bool
         narrowed.push(match frame {
             Frame::If { id, test, holds } => Frame::If { id: *id, test: test.substituted(&pairs), holds: *holds },
             Frame::Loop { id, each } => {
-                let leads_here = |(step, _): &&(&Term, &Term)| step.parent().is_some_and(|(owner, key)| *key == each.key && *owner == each.range);
-                let uses_key = |(step, _): &&(&Term, &Term)| each.range.ty.is_map() && step.parent().is_some_and(|(_, key)| *key == each.key);
-                if let Some((goal, (_, key))) = steps.iter().find(leads_here).and_then(|(_, goal)| Some((*goal, goal.parent()?))) {
+                let leads_here = |(step, _): &&(&Term, &Term)| {
+                    step.parent().is_some_and(|(owner, key)| *key == each.key && *owner == each.range)
+                };
+                let uses_key = |(step, _): &&(&Term, &Term)| {
+                    each.range.ty.is_map() && step.parent().is_some_and(|(_, key)| *key == each.key)
+                };
+                if let Some((goal, (_, key))) =
+                    steps.iter().find(leads_here).and_then(|(_, goal)| Some((*goal, goal.parent()?)))
+                {
                     pairs.extend([(each.key.clone(), key.clone()), (each.item.clone(), goal.clone())]);
                     Frame::If { id: *id, test: exists(goal), holds: true }
                 } else if let Some((_, key)) = steps.iter().find(uses_key).and_then(|(_, goal)| goal.parent()) {
                     let (range, nullable) = (each.range.substituted(&pairs), !each.item.guards().is_empty());
-                    let entry = range.member(key.clone(), Presence { optional: false, nullable }, false, each.item.ty.clone());
+                    let entry =
+                        range.member(key.clone(), Presence { optional: false, nullable }, false, each.item.ty.clone());
                     pairs.extend([(each.key.clone(), key.clone()), (each.item.clone(), entry)]);
                     Frame::If { id: *id, test: key.is_in(range.or_empty()), holds: true }
                 } else {
                     let range = each.range.substituted(&pairs);
-                    let [key, item] = [&each.key, &each.item].map(|variable| if rename { variable.twin() } else { variable.clone() });
+                    let [key, item] =
+                        [&each.key, &each.item].map(|variable| if rename { variable.twin() } else { variable.clone() });
                     pairs.extend([(each.key.clone(), key.clone()), (each.item.clone(), item.clone())]);
                     Frame::Loop { id: *id, each: Each { range, key, item } }
                 }
@@ -153,7 +166,11 @@ pub(super) fn narrow(frames: &[Frame], place: &Term, target: &Term, rename: bool
 
 /// Whether any of the writes is to `target`.
 pub(super) fn is_hit(target: &Term, writes: &[&Write]) -> Term {
-    Term::some(writes.iter().map(|write| happens(&narrow(&write.frames, &write.place, target, true).frames, Term::truth(true))))
+    Term::some(
+        writes
+            .iter()
+            .map(|write| happens(&narrow(&write.frames, &write.place, target, true).frames, Term::truth(true))),
+    )
 }
 
 /// A member of a value that lowering built, which may lack it.

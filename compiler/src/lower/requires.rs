@@ -24,7 +24,11 @@ fn message(requirement: &Requirement, frames: &[Frame]) -> Term {
     let Some(each) = frame.each().filter(|each| each.is_used_by(&message)) else { return message };
     let messages = each.collect(happens(inner, requirement.test.not()), message);
     // A map has no first key, so the message that sorts first is taken.
-    if each.is_unordered() { messages.method("min", Vec::new(), Ty::String) } else { messages.known(Term::int(0), Ty::String) }
+    if each.is_unordered() {
+        messages.method("min", Vec::new(), Ty::String)
+    } else {
+        messages.known(Term::int(0), Ty::String)
+    }
 }
 
 /// Whether the request is an update of the finalizers alone. Refusing those would leave an object stuck in deletion.

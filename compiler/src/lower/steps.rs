@@ -70,11 +70,19 @@ fn flatten(rows: Term) -> Term {
     bind("rows", rows, |rows| {
         let row = Each::of_values(rows, "i", "row");
         let cell = Each::of_values(&row.item, "j", "cell");
-        let position = Term::concat([number(&row.key), Term::text(","), number(&cell.key), Term::text(";")], Ty::String);
+        let position =
+            Term::concat([number(&row.key), Term::text(","), number(&cell.key), Term::text(";")], Ty::String);
         let joined = |list: Term| list.method("join", Vec::new(), Ty::String);
-        let at = Each::of_values(&split(&joined(row.collect(always(), joined(cell.collect(always(), position)))), ";"), "n", "at");
+        let at = Each::of_values(
+            &split(&joined(row.collect(always(), joined(cell.collect(always(), position)))), ";"),
+            "n",
+            "at",
+        );
         let index = |part| Term::call("int", vec![split(&at.item, ",").known(Term::int(part), Ty::String)], Ty::Int);
-        at.collect(at.item.equals(&Term::text("")).not(), rows.known(index(0), Ty::list(Ty::Any)).known(index(1), Ty::Any))
+        at.collect(
+            at.item.equals(&Term::text("")).not(),
+            rows.known(index(0), Ty::list(Ty::Any)).known(index(1), Ty::Any),
+        )
     })
 }
 
@@ -90,11 +98,16 @@ pub(super) fn interleaved(steps: &[Step]) -> Term {
 
 fn list(steps: &[&Step], depth: usize, shares_loops: bool) -> Term {
     let shares_frame = |a: &&Step, b: &&Step| match a.frames.get(depth).zip(b.frames.get(depth)) {
-        Some((Frame::If { id, test, .. }, Frame::If { id: other, test: theirs, .. })) => id == other && *id != UNSHARED && test == theirs,
-        Some((Frame::Loop { each, .. }, Frame::Loop { each: other, .. })) => shares_loops && each.key == other.key && each.range == other.range,
+        Some((Frame::If { id, test, .. }, Frame::If { id: other, test: theirs, .. })) => {
+            id == other && *id != UNSHARED && test == theirs
+        }
+        Some((Frame::Loop { each, .. }, Frame::Loop { each: other, .. })) => {
+            shares_loops && each.key == other.key && each.range == other.range
+        }
         _ => false,
     };
-    let pieces = steps.chunk_by(shares_frame).filter_map(|group| Some(framed(group.first()?, group, depth, shares_loops)));
+    let pieces =
+        steps.chunk_by(shares_frame).filter_map(|group| Some(framed(group.first()?, group, depth, shares_loops)));
     Term::concat(pieces, Ty::list(Ty::Any))
 }
 
@@ -104,12 +117,15 @@ fn framed(first: &Step, group: &[&Step], depth: usize, shares_loops: bool) -> Te
         None => first.values.clone(),
         Some(Frame::If { test, .. }) => {
             let branch = |wanted: bool| {
-                let taken = |step: &&Step| matches!(step.frames.get(depth), Some(Frame::If { holds, .. }) if *holds == wanted);
+                let taken =
+                    |step: &&Step| matches!(step.frames.get(depth), Some(Frame::If { holds, .. }) if *holds == wanted);
                 list(&group.iter().copied().filter(taken).collect::<Vec<_>>(), depth + 1, shares_loops)
             };
             Term::choose(test.clone(), branch(true), branch(false))
         }
-        Some(Frame::Loop { each, .. }) if group.len() > 1 => flatten(each.collect(Term::truth(true), list(group, depth + 1, shares_loops))),
+        Some(Frame::Loop { each, .. }) if group.len() > 1 => {
+            flatten(each.collect(Term::truth(true), list(group, depth + 1, shares_loops)))
+        }
         Some(Frame::Loop { each, .. }) => {
             let conditions: Vec<Term> = first.frames.iter().skip(depth + 1).map_while(Frame::condition).collect();
             let (inner, filter) = (depth + 1 + conditions.len(), Term::all(conditions));

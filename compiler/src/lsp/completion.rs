@@ -25,7 +25,9 @@ struct Items(BTreeMap<String, Json>);
 
 impl Items {
     fn add(&mut self, label: &str, kind: Kind, mut details: Json) {
-        details.as_object_mut().into_iter().for_each(|fields| fields.extend([("label".to_owned(), label.into()), ("kind".to_owned(), (kind as u8).into())]));
+        details.as_object_mut().into_iter().for_each(|fields| {
+            fields.extend([("label".to_owned(), label.into()), ("kind".to_owned(), (kind as u8).into())])
+        });
         self.0.entry(label.to_owned()).or_insert(details);
     }
 
@@ -53,9 +55,15 @@ impl Items {
         match before.strip_suffix('/').and_then(|text| text.rsplit(|c: char| !c.is_alphanumeric()).next()) {
             Some(parent) => {
                 let parents = file.catalog.kinds().filter(|resource| resource.kind == parent);
-                self.add_all(parents.flat_map(|parent| file.catalog.subresources(parent)).map(|resource| resource.subresource.as_str()), Kind::Class);
+                self.add_all(
+                    parents
+                        .flat_map(|parent| file.catalog.subresources(parent))
+                        .map(|resource| resource.subresource.as_str()),
+                    Kind::Class,
+                );
             }
-            None => self.add_all(file.catalog.kinds().map(|resource| resource.kind.as_str()).chain(["workloads"]), Kind::Class),
+            None => self
+                .add_all(file.catalog.kinds().map(|resource| resource.kind.as_str()).chain(["workloads"]), Kind::Class),
         }
     }
 }
@@ -74,13 +82,24 @@ pub(super) fn complete(text: &str, offset: usize, view: &dyn Fn(&str) -> Option<
     }
     let mut stand_in = CURSOR.to_owned();
     loop {
-        let seen = repairs(text, word.clone(), &stand_in).into_iter().filter_map(|text| view(&text)).find_map(|view| Some((view.look(word.start + 1)?.1, view)));
+        let seen = repairs(text, word.clone(), &stand_in)
+            .into_iter()
+            .filter_map(|text| view(&text))
+            .find_map(|view| Some((view.look(word.start + 1)?.1, view)));
         match seen {
-            Some((Sight::Member(owner), view)) if stand_in == CURSOR => items.members(&view, &owner, before.ends_with('.')),
+            Some((Sight::Member(owner), view)) if stand_in == CURSOR => {
+                items.members(&view, &owner, before.ends_with('.'))
+            }
             Some((Sight::Kind, view)) => items.kinds(&view, before),
             Some((Sight::Values(values), _)) => {
                 let is_bare = |value: &&crate::object::Value| stand_in == CURSOR && value.as_str().is_some();
-                values.iter().for_each(|value| items.add(&Some(value).filter(is_bare).map_or_else(|| value.to_string(), |value| value.text().to_owned()), Kind::EnumMember, json!({"sortText": "0"})));
+                values.iter().for_each(|value| {
+                    items.add(
+                        &Some(value).filter(is_bare).map_or_else(|| value.to_string(), |value| value.text().to_owned()),
+                        Kind::EnumMember,
+                        json!({"sortText": "0"}),
+                    )
+                });
             }
             Some((Sight::Name { known, .. }, _)) if stand_in == CURSOR => {
                 items.add_all(known.iter().map(|name| name.as_str()), Kind::Variable);

@@ -17,14 +17,28 @@ fn convert(view: &View, found: &Diagnostic) -> Option<Json> {
         found.span
     } else {
         let items = view.project.units.last()?.module.items.iter();
-        let names: Vec<_> = items.filter_map(|item| if let Item::Import(name) | Item::Schema(name) | Item::Use(name) = item { Some(name) } else { None }).collect();
-        let naming = names.iter().find(|name| sources.name(found.span.file).contains(name.text.trim_start_matches("./"))).or(names.first()).map(|name| name.span);
+        let names: Vec<_> = items
+            .filter_map(|item| {
+                if let Item::Import(name) | Item::Schema(name) | Item::Use(name) = item { Some(name) } else { None }
+            })
+            .collect();
+        let naming = names
+            .iter()
+            .find(|name| sources.name(found.span.file).contains(name.text.trim_start_matches("./")))
+            .or(names.first())
+            .map(|name| name.span);
         let here = related.iter().map(|(span, _)| *span).find(|span| span.file == view.file).or(naming);
         related.push((found.span, "the mistake is here"));
         here.unwrap_or(Span::new(view.file, 0..0))
     };
-    let lines = [found.message.clone()].into_iter().chain(found.details.clone()).chain(found.help.iter().map(|help| format!("help: {help}")));
-    let related: Vec<Json> = related.into_iter().map(|(span, label)| json!({"location": positions::location(sources, span), "message": label})).collect();
+    let lines = [found.message.clone()]
+        .into_iter()
+        .chain(found.details.clone())
+        .chain(found.help.iter().map(|help| format!("help: {help}")));
+    let related: Vec<Json> = related
+        .into_iter()
+        .map(|(span, label)| json!({"location": positions::location(sources, span), "message": label}))
+        .collect();
     Some(json!({
         "range": positions::range(view.text(), span.start..span.end), "severity": if found.is_error() { 1 } else { 2 }, "source": "admitc",
         "code": found.code.name(), "message": lines.collect::<Vec<_>>().join("\n"), "relatedInformation": related,
@@ -34,15 +48,26 @@ fn convert(view: &View, found: &Diagnostic) -> Option<Json> {
 pub(super) fn of(view: Result<View, String>, depth: Depth<'_>) -> Vec<Json> {
     let view = match view {
         Ok(view) => view,
-        Err(message) => return vec![json!({"range": positions::range("", 0..0), "severity": 1, "source": "admitc", "message": message})],
+        Err(message) => {
+            return vec![
+                json!({"range": positions::range("", 0..0), "severity": 1, "source": "admitc", "message": message}),
+            ];
+        }
     };
     let build = view.project.build(depth);
-    build.diagnostics.iter().chain(build.tests.iter().flat_map(|test| &test.failures)).filter_map(|found| convert(&view, found)).collect()
+    build
+        .diagnostics
+        .iter()
+        .chain(build.tests.iter().flat_map(|test| &test.failures))
+        .filter_map(|found| convert(&view, found))
+        .collect()
 }
 
 pub(super) fn quick_fixes(uri: &str, text: &str, params: &Json) -> Json {
     let fix = |diagnostic: &Json| {
-        let is_elsewhere = diagnostic.get("relatedInformation").is_some_and(|related| related.to_string().contains("the mistake is here"));
+        let is_elsewhere = diagnostic
+            .get("relatedInformation")
+            .is_some_and(|related| related.to_string().contains("the mistake is here"));
         let (_, help) = diagnostic.get("message")?.as_str()?.rsplit_once("\nhelp: ").filter(|_| !is_elsewhere)?;
         let suggestion = help.strip_prefix(SUGGESTION)?.split('`').next()?;
         let mut range = positions::offsets(text, diagnostic.get("range")?);
@@ -54,7 +79,9 @@ pub(super) fn quick_fixes(uri: &str, text: &str, params: &Json) -> Json {
             range.start += slash + 1;
         }
         let edit = json!({"changes": {uri: [{"range": positions::range(text, range), "newText": suggestion}]}});
-        Some(json!({"title": format!("Change to `{suggestion}`"), "kind": "quickfix", "isPreferred": true, "diagnostics": [diagnostic], "edit": edit}))
+        Some(
+            json!({"title": format!("Change to `{suggestion}`"), "kind": "quickfix", "isPreferred": true, "diagnostics": [diagnostic], "edit": edit}),
+        )
     };
     params.pointer("/context/diagnostics").and_then(Json::as_array).into_iter().flatten().filter_map(fix).collect()
 }

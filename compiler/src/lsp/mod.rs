@@ -37,7 +37,8 @@ impl View {
 
     fn look(&self, offset: usize) -> Option<(Span, Sight)> {
         let (unit, file) = self.project.files.iter().enumerate().next_back()?;
-        Checker::new(self.project.library(), unit, &file.catalog, &mut Vec::new()).look(Span::new(self.file, offset..offset))
+        Checker::new(self.project.library(), unit, &file.catalog, &mut Vec::new())
+            .look(Span::new(self.file, offset..offset))
     }
 }
 
@@ -49,7 +50,11 @@ impl Server<'_> {
     /// With `text` in place of the file's own, if it is given.
     fn view(&self, uri: &str, text: Option<&str>) -> Result<View, String> {
         let (path, _) = self.open.get(uri).ok_or("the file is not open")?;
-        let open: Vec<(&Path, &str)> = self.open.iter().map(|(own, (path, held))| (path.as_path(), text.filter(|_| own == uri).unwrap_or(held))).collect();
+        let open: Vec<(&Path, &str)> = self
+            .open
+            .iter()
+            .map(|(own, (path, held))| (path.as_path(), text.filter(|_| own == uri).unwrap_or(held)))
+            .collect();
         let project = (self.load)(path, &open)?;
         Ok(View { file: project.units.last().map(|unit| unit.module.file).unwrap_or_default(), project })
     }
@@ -60,16 +65,27 @@ impl Server<'_> {
         let offset = positions::offset(text, params.get("position").unwrap_or(&Json::Null));
         let view = || self.view(uri, None).ok();
         let result = match method.as_str() {
-            "textDocument/completion" => Some(completion::complete(text, offset, &|text| self.view(uri, Some(text)).ok())),
+            "textDocument/completion" => {
+                Some(completion::complete(text, offset, &|text| self.view(uri, Some(text)).ok()))
+            }
             "textDocument/hover" => view().and_then(|view| navigation::hover(&view, offset)),
             "textDocument/definition" => view().and_then(|view| navigation::definition(&view, offset, uri)),
             "textDocument/documentSymbol" => Some(navigation::symbols(text)),
             "textDocument/codeAction" => Some(diagnostics::quick_fixes(uri, text, &params)),
             "textDocument/formatting" => {
-                let edit = |formatted: String| json!({"range": positions::range(text, 0..text.len()), "newText": formatted});
-                crate::format::format(FileId::default(), text).ok().map(|formatted| (formatted != text).then(|| edit(formatted)).into_iter().collect())
+                let edit =
+                    |formatted: String| json!({"range": positions::range(text, 0..text.len()), "newText": formatted});
+                crate::format::format(FileId::default(), text)
+                    .ok()
+                    .map(|formatted| (formatted != text).then(|| edit(formatted)).into_iter().collect())
             }
-            _ => return Response::new_err(id, ErrorCode::MethodNotFound as i32, format!("admitc does not know `{method}`")),
+            _ => {
+                return Response::new_err(
+                    id,
+                    ErrorCode::MethodNotFound as i32,
+                    format!("admitc does not know `{method}`"),
+                );
+            }
         };
         Response::new_ok(id, result)
     }
@@ -85,7 +101,12 @@ impl Server<'_> {
                 Depth::Verify
             }
             ("textDocument/didChange", Some((_, text))) => {
-                params.get("contentChanges").and_then(Json::as_array).into_iter().flatten().for_each(|change| positions::apply(text, change));
+                params
+                    .get("contentChanges")
+                    .and_then(Json::as_array)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|change| positions::apply(text, change));
                 Depth::Check
             }
             ("textDocument/didClose", _) => {
@@ -95,7 +116,9 @@ impl Server<'_> {
             ("textDocument/didSave" | "workspace/didChangeWatchedFiles", _) => Depth::Verify,
             _ => return Vec::new(),
         };
-        let is_affected = |(other, (_, text)): &(&String, &(PathBuf, String))| *other != uri && (uri.is_empty() || text.contains("import"));
+        let is_affected = |(other, (_, text)): &(&String, &(PathBuf, String))| {
+            *other != uri && (uri.is_empty() || text.contains("import"))
+        };
         let others = self.open.iter().filter(is_affected).map(|(other, _)| other.as_str());
         [uri].into_iter().filter(|uri| !uri.is_empty()).chain(others).map(|uri| (uri.to_owned(), depth)).collect()
     }
@@ -120,8 +143,18 @@ pub(crate) fn serve(load: Load<'_>) -> Result<(), String> {
             Message::Notification(notification) if notification.method == "exit" => break,
             Message::Notification(notification) => {
                 for (uri, depth) in server.note(&notification) {
-                    let found = if server.open.contains_key(&uri) { diagnostics::of(server.view(&uri, None), depth) } else { Vec::new() };
-                    send(Notification::new("textDocument/publishDiagnostics".to_owned(), json!({"uri": uri, "diagnostics": found})).into())?;
+                    let found = if server.open.contains_key(&uri) {
+                        diagnostics::of(server.view(&uri, None), depth)
+                    } else {
+                        Vec::new()
+                    };
+                    send(
+                        Notification::new(
+                            "textDocument/publishDiagnostics".to_owned(),
+                            json!({"uri": uri, "diagnostics": found}),
+                        )
+                        .into(),
+                    )?;
                 }
             }
             Message::Response(_) => {}

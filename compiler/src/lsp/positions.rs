@@ -19,7 +19,15 @@ pub(super) fn offset(text: &str, position: &Json) -> usize {
         units += c.len_utf16();
         units <= number("character")
     };
-    start + text[start..].lines().next().unwrap_or_default().chars().take_while(is_before).map(char::len_utf8).sum::<usize>()
+    start
+        + text[start..]
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take_while(is_before)
+            .map(char::len_utf8)
+            .sum::<usize>()
 }
 
 pub(super) fn offsets(text: &str, range: &Json) -> Range<usize> {
@@ -36,7 +44,8 @@ pub(super) fn range(text: &str, range: Range<usize>) -> Json {
 }
 
 pub(super) fn apply(text: &mut String, change: &Json) {
-    let replaced = change.get("range").filter(|range| !range.is_null()).map_or(0..text.len(), |range| offsets(text, range));
+    let replaced =
+        change.get("range").filter(|range| !range.is_null()).map_or(0..text.len(), |range| offsets(text, range));
     text.replace_range(replaced, change.get("text").and_then(Json::as_str).unwrap_or_default());
 }
 
@@ -48,7 +57,8 @@ pub(super) fn path(uri: &str) -> PathBuf {
 
 pub(super) fn location(sources: &Sources, span: Span) -> Json {
     let name = sources.name(span.file);
-    let path = std::fs::canonicalize(name).map_or_else(|_| name.to_owned(), |path| path.to_string_lossy().replace('\\', "/"));
+    let path =
+        std::fs::canonicalize(name).map_or_else(|_| name.to_owned(), |path| path.to_string_lossy().replace('\\', "/"));
     let uri = format!("file:///{}", utf8_percent_encode(path.trim_start_matches(['/', '?']), IN_URI));
     json!({"uri": uri, "range": range(sources.text(span.file), span.start..span.end)})
 }

@@ -17,7 +17,9 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub(crate) fn documents(&self) -> impl Iterator<Item = Result<Document, ReadError>> {
-        read_documents(&self.text).into_iter().map(|found| found.map_err(|error| ReadError { line: error.line.saturating_add_signed(self.shift), ..error }))
+        read_documents(&self.text).into_iter().map(|found| {
+            found.map_err(|error| ReadError { line: error.line.saturating_add_signed(self.shift), ..error })
+        })
     }
 
     pub(crate) fn line_of(&self, document: &Document) -> usize {
@@ -56,7 +58,9 @@ fn line_starts(text: &[u8]) -> impl DoubleEndedIterator<Item = (usize, &[u8])> {
 fn last_document(text: &[u8]) -> Option<usize> {
     let is_separator = |rest: &[u8]| rest.starts_with(b"---") && rest.get(3).is_some_and(u8::is_ascii_whitespace);
     let is_json = text.strip_prefix(b"---").unwrap_or(text).trim_ascii_start().starts_with(b"{");
-    let follows_object = |at: usize, rest: &[u8]| is_json && rest.starts_with(b"{") && text.split_at(at).0.trim_ascii_end().ends_with(b"}");
+    let follows_object = |at: usize, rest: &[u8]| {
+        is_json && rest.starts_with(b"{") && text.split_at(at).0.trim_ascii_end().ends_with(b"}")
+    };
     line_starts(text).rev().find(|(at, rest)| is_separator(rest) || follows_object(*at, rest)).map(|(at, _)| at)
 }
 
@@ -89,14 +93,24 @@ impl Items {
     fn open(text: &[u8]) -> Option<Self> {
         let is_json = text.strip_prefix(b"---").unwrap_or(text).trim_ascii_start().starts_with(b"{");
         let start = if is_json {
-            let names_items = |at: usize| text.split_at(at).0.trim_ascii_end().strip_suffix(b":").is_some_and(|key| key.trim_ascii_end().ends_with(b"\"items\""));
+            let names_items = |at: usize| {
+                text.split_at(at)
+                    .0
+                    .trim_ascii_end()
+                    .strip_suffix(b":")
+                    .is_some_and(|key| key.trim_ascii_end().ends_with(b"\"items\""))
+            };
             punctuation(text).find(|(at, byte, depth)| *byte == b'[' && *depth == 2 && names_items(*at))?.0 + 1
         } else {
-            let (at, rest) = [(0, text)].into_iter().chain(line_starts(text)).find(|(_, rest)| rest.starts_with(b"items:\n") || rest.starts_with(b"items:\r\n"))?;
+            let (at, rest) = [(0, text)]
+                .into_iter()
+                .chain(line_starts(text))
+                .find(|(_, rest)| rest.starts_with(b"items:\n") || rest.starts_with(b"items:\r\n"))?;
             at + memchr::memchr(b'\n', rest)? + 1
         };
         let opening = text.split_at(start).0;
-        let closed = format!("{}{}", str::from_utf8(opening).ok()?, if is_json { "]}" } else { "" }).replace("items", "none");
+        let closed =
+            format!("{}{}", str::from_utf8(opening).ok()?, if is_json { "]}" } else { "" }).replace("items", "none");
         let head = read_documents(&closed).pop()?.ok()?.value;
         let (kind, version) = (head.get("kind").cloned().unwrap_or(Value::from("List")), head.field("apiVersion"));
         let short_opening = match is_json {
@@ -109,13 +123,24 @@ impl Items {
     /// Where the first items end, and whether the list ends there too.
     fn cut(&self, text: &[u8]) -> Option<(usize, bool)> {
         let mut boundaries: Box<dyn Iterator<Item = (usize, bool)>> = if self.is_json {
-            Box::new(punctuation(text).filter(|(_, byte, depth)| *depth < 0 || (*depth == 0 && *byte == b',')).map(|(at, _, depth)| (at, depth < 0)))
+            Box::new(
+                punctuation(text)
+                    .filter(|(_, byte, depth)| *depth < 0 || (*depth == 0 && *byte == b','))
+                    .map(|(at, _, depth)| (at, depth < 0)),
+            )
         } else {
             let first = text.split(|byte| *byte == b'\n').find(|line| line.trim_ascii_start().starts_with(b"-"))?;
             let dash = first.split_at(first.len() - first.trim_ascii_start().len() + 1).0;
-            let is_item = move |rest: &[u8]| rest.starts_with(dash) && rest.get(dash.len()).is_some_and(u8::is_ascii_whitespace);
-            let is_past = move |rest: &[u8]| rest.len() > dash.len() && rest.first().is_some_and(|byte| !byte.is_ascii_whitespace() && *byte != b'#');
-            Box::new(line_starts(text).filter(move |(_, rest)| is_item(rest) || is_past(rest)).map(move |(at, rest)| (at, !is_item(rest))))
+            let is_item =
+                move |rest: &[u8]| rest.starts_with(dash) && rest.get(dash.len()).is_some_and(u8::is_ascii_whitespace);
+            let is_past = move |rest: &[u8]| {
+                rest.len() > dash.len() && rest.first().is_some_and(|byte| !byte.is_ascii_whitespace() && *byte != b'#')
+            };
+            Box::new(
+                line_starts(text)
+                    .filter(move |(_, rest)| is_item(rest) || is_past(rest))
+                    .map(move |(at, rest)| (at, !is_item(rest))),
+            )
         };
         boundaries.find(|(at, is_end)| *is_end || *at >= CHUNK_BYTES)
     }
@@ -155,7 +180,8 @@ impl<R: Read> Chunks<R> {
         let shift = self.shift - lines(before.as_bytes()) as isize;
         let bytes = [before.as_bytes(), self.buffer.split_at(end).0, after.as_bytes()].concat();
         self.shift += lines(self.buffer.drain(..end).as_slice()) as isize;
-        let text = decode_text(bytes).map_err(|error| ReadError { line: error.line.saturating_add_signed(shift), ..error })?;
+        let text =
+            decode_text(bytes).map_err(|error| ReadError { line: error.line.saturating_add_signed(shift), ..error })?;
         Ok(Chunk { text, shift })
     }
 
@@ -192,7 +218,10 @@ impl<R: Read> Chunks<R> {
                 continue;
             }
             if length >= MAX_DOCUMENT_BYTES {
-                return Err(self.error(format!("this document is larger than the limit of {} MB, so the rest was not read", MAX_DOCUMENT_BYTES >> 20)));
+                return Err(self.error(format!(
+                    "this document is larger than the limit of {} MB, so the rest was not read",
+                    MAX_DOCUMENT_BYTES >> 20
+                )));
             }
             self.read(length)?;
         }
@@ -216,7 +245,8 @@ mod tests {
         let whole: Vec<_> = read_documents(text).into_iter().map(|found| found.map(|found| found.value)).collect();
         let chunks: Vec<Chunk> = Chunks::new(text.as_bytes()).map(Result::unwrap).collect();
         assert!(chunks.len() > 5);
-        let pieces: Vec<_> = chunks.iter().flat_map(Chunk::documents).map(|found| found.map(|found| found.value)).collect();
+        let pieces: Vec<_> =
+            chunks.iter().flat_map(Chunk::documents).map(|found| found.map(|found| found.value)).collect();
         assert!(pieces == whole, "{} against {}: {:?}", pieces.len(), whole.len(), pieces.last());
     }
 

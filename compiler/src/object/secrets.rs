@@ -18,7 +18,8 @@ fn values(secret: &Value) -> Vec<String> {
     let base64 = base64::engine::general_purpose::STANDARD;
     let written = VALUE_MAPS.iter().flat_map(|map| secret.field(map).entries()).map(|(_, value)| value.text());
     let decoded = |text: &str| String::from_utf8(base64.decode(text).ok()?).ok();
-    let mut values: Vec<String> = written.flat_map(|text| [Some(text.to_owned()), Some(base64.encode(text)), decoded(text)]).flatten().collect();
+    let mut values: Vec<String> =
+        written.flat_map(|text| [Some(text.to_owned()), Some(base64.encode(text)), decoded(text)]).flatten().collect();
     // Masking a very short value would garble other words, and give it away.
     values.retain(|value| value.len() >= 4);
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
@@ -35,10 +36,14 @@ pub(crate) fn without_secrets(text: &str, object: &Value) -> String {
 pub(super) fn masked(before: &Value, after: &Value) -> (Value, Value) {
     let mask = |own: &Value, other: &Value, marker: &str| {
         let mut masked = own.clone();
-        for path in ["data", "stringData", "metadata.annotations", "metadata.labels"].into_iter().filter(|_| is_secret(own)) {
+        for path in
+            ["data", "stringData", "metadata.annotations", "metadata.labels"].into_iter().filter(|_| is_secret(own))
+        {
             for (key, value) in own.at(path).entries() {
                 *masked.place(path).entry(key) = match other.at(path).get(key) {
-                    _ if !VALUE_MAPS.contains(&path) && key != LAST_APPLIED => without_secrets(value.text(), own).into(),
+                    _ if !VALUE_MAPS.contains(&path) && key != LAST_APPLIED => {
+                        without_secrets(value.text(), own).into()
+                    }
                     Some(theirs) if theirs != value => format!("{MASK} ({marker})").into(),
                     _ => MASK.into(),
                 };

@@ -42,15 +42,22 @@ fn quoted(text: &str) -> Option<(Str, &str)> {
     let (quote, inner) = (*text.as_bytes().first()?, text.get(1..)?);
     let end = memchr::memchr2(quote, b'\\', inner.as_bytes())?;
     let (content, after) = (&inner[..end], &inner[end + 1..]);
-    (inner.as_bytes().get(end) == Some(&quote) && after.as_bytes().first() != Some(&quote)).then(|| (content.into(), after))
+    (inner.as_bytes().get(end) == Some(&quote) && after.as_bytes().first() != Some(&quote))
+        .then(|| (content.into(), after))
 }
 
 /// The length of the plain scalar that the text starts with, which ends at `: `, a comment or the end.
 fn plain_length(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     match bytes {
-        [b'-' | b'?' | b':'] | [b'-' | b'?' | b':', b' ', ..] | [b'.', b'.', b'.', ..] | [b'-', b'-', b'-', ..] | [b'<', b'<', ..] => return None,
-        [b'[' | b']' | b'{' | b'}' | b',' | b'#' | b'&' | b'*' | b'!' | b'|' | b'>' | b'%' | b'@' | b'`', ..] | [] => return None,
+        [b'-' | b'?' | b':']
+        | [b'-' | b'?' | b':', b' ', ..]
+        | [b'.', b'.', b'.', ..]
+        | [b'-', b'-', b'-', ..]
+        | [b'<', b'<', ..] => return None,
+        [b'[' | b']' | b'{' | b'}' | b',' | b'#' | b'&' | b'*' | b'!' | b'|' | b'>' | b'%' | b'@' | b'`', ..] | [] => {
+            return None;
+        }
         _ => {}
     }
     let ends = |(at, byte): &(usize, &u8)| match byte {
@@ -88,7 +95,9 @@ impl<'a> Reader<'a> {
     }
 
     fn advance(&mut self) {
-        self.line = std::iter::from_fn(|| self.next_line()).map(without_indent).find(|(_, content)| !matches!(content.as_bytes(), [] | [b'#', ..]));
+        self.line = std::iter::from_fn(|| self.next_line())
+            .map(without_indent)
+            .find(|(_, content)| !matches!(content.as_bytes(), [] | [b'#', ..]));
     }
 
     /// The list or map that starts at the current line.
@@ -116,12 +125,14 @@ impl<'a> Reader<'a> {
         let (mut entries, mut next) = (Vec::with_capacity(8), first);
         loop {
             let (Value::String(key), after) = next else { return None };
-            let (spaces, content) = without_indent(after.strip_prefix(':').filter(|_| key.len() < MAX_KEY_BYTES && depth + 1 < MAX_DEPTH)?);
+            let (spaces, content) =
+                without_indent(after.strip_prefix(':').filter(|_| key.len() < MAX_KEY_BYTES && depth + 1 < MAX_DEPTH)?);
             let value = match content.as_bytes() {
                 [_, ..] if spaces == 0 => return None,
                 [] | [b'#', ..] => {
                     self.advance();
-                    let is_nested = self.line.is_some_and(|(own, content)| own > indent || (own == indent && is_item(content)));
+                    let is_nested =
+                        self.line.is_some_and(|(own, content)| own > indent || (own == indent && is_item(content)));
                     if is_nested { self.block(depth + 1)? } else { Value::Null }
                 }
                 [b'|'] | [b'|', b'-'] => self.literal(indent, content == "|")?,
@@ -146,7 +157,10 @@ impl<'a> Reader<'a> {
         while indent > outer && without_indent(self.rest).0 >= indent {
             text.extend([self.next_line().filter(|line| !line.trim_ascii_start().is_empty())?.get(indent..)?, "\n"]);
         }
-        if text.is_empty() || without_indent(self.rest).1.starts_with(['\n', '#']) || self.rest.bytes().all(|byte| byte == b' ') {
+        if text.is_empty()
+            || without_indent(self.rest).1.starts_with(['\n', '#'])
+            || self.rest.bytes().all(|byte| byte == b' ')
+        {
             return None;
         }
         self.advance();
@@ -158,7 +172,9 @@ impl<'a> Reader<'a> {
 #[cfg(any(test, feature = "internals"))]
 pub(crate) fn readers_agree(text: &str) -> Result<bool, String> {
     match read(text).map(|fast| (fast, super::yaml_read::read_fully(text))) {
-        Some((fast, full)) if full.as_ref() != Ok(&fast) => Err(format!("{text:?} is {fast}, but for the full parser {full:?}")),
+        Some((fast, full)) if full.as_ref() != Ok(&fast) => {
+            Err(format!("{text:?} is {fast}, but for the full parser {full:?}"))
+        }
         other => Ok(other.is_some()),
     }
 }
@@ -169,14 +185,26 @@ mod tests {
 
     #[test]
     fn whatever_it_reads_the_full_parser_reads_alike() {
-        let starts = ["a: ", "a: ", "b: ", "c:", "c:", "- ", "- ", "- a: ", "-  b:", "", "'a': ", "\"b\":", "1: ", "a : ", "# ", "-", "? ", "<<: "];
-        let values = ["", "", "x", "x", "1", "1.0", "yes", "~", "x y", "x: y", "x:y", "x #y", "x#y", "'x'", "'x''y'", "\"x\"", "\"\\n\"", "\"x\" #", "'x'#", "{}", "[]", "[x]", "|", "|-", "- x", "-x", "&a", "x:", "é ", "...", ".nan"];
+        let starts = [
+            "a: ", "a: ", "b: ", "c:", "c:", "- ", "- ", "- a: ", "-  b:", "", "'a': ", "\"b\":", "1: ", "a : ", "# ",
+            "-", "? ", "<<: ",
+        ];
+        let values = [
+            "", "", "x", "x", "1", "1.0", "yes", "~", "x y", "x: y", "x:y", "x #y", "x#y", "'x'", "'x''y'", "\"x\"",
+            "\"\\n\"", "\"x\" #", "'x'#", "{}", "[]", "[x]", "|", "|-", "- x", "-x", "&a", "x:", "é ", "...", ".nan",
+        ];
         let (mut rng, mut read) = (fastrand::Rng::with_seed(1), 0);
-        for _ in 0..200_000 {
-            let mut line = |_| format!("{}{}{}\n", ["", "", "", "  ", "  ", " ", "    "][rng.usize(..7)], rng.choice(starts).unwrap(), rng.choice(values).unwrap());
-            let text: String = (0..1 + read % 4).map(&mut line).collect();
-            read += usize::from(readers_agree(&text).unwrap());
+        for _ in 0..2000 {
+            // Only lines that leave the document readable are kept, so that it grows deep enough to matter.
+            let mut text = String::new();
+            for _ in 0..30 {
+                let indent = rng.choice(["", "", "", "  ", "  ", " ", "    "]).unwrap();
+                let longer = format!("{text}{indent}{}{}\n", rng.choice(starts).unwrap(), rng.choice(values).unwrap());
+                if readers_agree(&longer).unwrap() {
+                    (text, read) = (longer, read + 1);
+                }
+            }
         }
-        assert!(read > 2000, "{read}");
+        assert!(read > 5000, "{read}");
     }
 }

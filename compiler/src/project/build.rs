@@ -58,7 +58,11 @@ impl Build {
     }
 
     pub(crate) fn objects(&self, project: &Project) -> Vec<Value> {
-        self.compiled.iter().flat_map(|compiled| compiled.objects.clone()).chain(handwritten::objects(&project.handwritten)).collect()
+        self.compiled
+            .iter()
+            .flat_map(|compiled| compiled.objects.clone())
+            .chain(handwritten::objects(&project.handwritten))
+            .collect()
     }
 }
 
@@ -68,7 +72,10 @@ impl Project {
         for (unit, file) in self.files.iter().enumerate() {
             Checker::new(self.library(), unit, &file.catalog, &mut build.diagnostics).definitions();
         }
-        let policies: Vec<(usize, &Policy)> = self.inputs().flat_map(|(index, unit, _)| unit.module.policies().map(move |policy| (index, policy))).collect();
+        let policies: Vec<(usize, &Policy)> = self
+            .inputs()
+            .flat_map(|(index, unit, _)| unit.module.policies().map(move |policy| (index, policy)))
+            .collect();
         let compile = |(unit, policy): &(usize, &Policy)| {
             let mut found = Vec::new();
             (self.compile(*unit, policy, depth, &mut found), found)
@@ -79,7 +86,9 @@ impl Project {
         }
         build.compiled.sort_by(|a, b| a.name.cmp(&b.name));
         let lints = matches!(depth, Depth::Verify);
-        build.handwritten = handwritten::load(&self.handwritten, &self.sources, &self.whole_catalog(), lints, &mut build.diagnostics).unwrap_or_default();
+        build.handwritten =
+            handwritten::load(&self.handwritten, &self.sources, &self.whole_catalog(), lints, &mut build.diagnostics)
+                .unwrap_or_default();
         self.unique_names(&mut build);
         match depth {
             Depth::Check => self.check_tests(&mut build.diagnostics),
@@ -94,18 +103,38 @@ impl Project {
         build
     }
 
-    fn compile(&self, unit: usize, policy: &Policy, depth: Depth<'_>, diagnostics: &mut Vec<Diagnostic>) -> Option<Compiled> {
+    fn compile(
+        &self,
+        unit: usize,
+        policy: &Policy,
+        depth: Depth<'_>,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Option<Compiled> {
         let catalog = &self.files.get(unit)?.catalog;
-        let checked = Checker::new(self.library(), unit, catalog, diagnostics).policy(policy).filter(|_| !matches!(depth, Depth::Check))?;
+        let checked = Checker::new(self.library(), unit, catalog, diagnostics)
+            .policy(policy)
+            .filter(|_| !matches!(depth, Depth::Check))?;
         let objects = emit::objects(&checked, &self.conventions, catalog.version);
-        let shipped: Vec<Value> = objects.iter().flat_map(|object| read_documents(&to_yaml(object))).flatten().map(|document| document.value).collect();
+        let shipped: Vec<Value> = objects
+            .iter()
+            .flat_map(|object| read_documents(&to_yaml(object)))
+            .flatten()
+            .map(|document| document.value)
+            .collect();
         let policies = Policies::load(&shipped, catalog.version).map_err(|findings| {
             let reason = findings.first().map_or("", |finding| &finding.message);
             let help = match ["exceed", "Too long", "no more than"].iter().any(|word| reason.contains(word)) {
                 true => "each use of a function or `let` inside a loop is written out in full; split the policy",
                 false => "this is a fault in admitc; please report it with this policy",
             };
-            diagnostics.push(Diagnostic::new(Code::OutputTooLarge, checked.span, format!("the server would refuse the emitted policy: {reason}")).help(help));
+            diagnostics.push(
+                Diagnostic::new(
+                    Code::OutputTooLarge,
+                    checked.span,
+                    format!("the server would refuse the emitted policy: {reason}"),
+                )
+                .help(help),
+            );
         });
         Some(Compiled {
             unit,
@@ -114,7 +143,11 @@ impl Project {
             objects,
             policies: policies.ok()?,
             footprints: checked.mutating.iter().chain(&checked.validating).map(Footprint::of).collect(),
-            points: if matches!(depth, Depth::Test { coverage: true, .. }) { verify::points(&checked) } else { Vec::new() },
+            points: if matches!(depth, Depth::Test { coverage: true, .. }) {
+                verify::points(&checked)
+            } else {
+                Vec::new()
+            },
             selectors: checked.selectors,
             bindings: checked.bindings,
             reinvoked: checked.reinvoked,
@@ -128,17 +161,34 @@ impl Project {
         let mut claim = |is_binding: bool, name: String, span: Span| {
             if let Some(first) = seen.insert((is_binding, name.clone()), span).filter(|first| *first != span) {
                 let message = format!("two {} are called `{name}`", if is_binding { "bindings" } else { "policies" });
-                found.push(Diagnostic::new(Code::DuplicateName, span, message).related(first, "the other one").help("rename one of them"));
+                found.push(
+                    Diagnostic::new(Code::DuplicateName, span, message)
+                        .related(first, "the other one")
+                        .help("rename one of them"),
+                );
             }
         };
         for compiled in &build.compiled {
             claim(false, compiled.name.to_string(), compiled.span);
-            compiled.bindings.iter().for_each(|binding| claim(true, format!("{}{}", self.conventions.name_prefix, binding.name), binding.span));
+            compiled.bindings.iter().for_each(|binding| {
+                claim(true, format!("{}{}", self.conventions.name_prefix, binding.name), binding.span)
+            });
         }
-        for (file, document) in self.handwritten.iter().flat_map(|file| file.documents.iter().map(|document| (file.file, document))) {
+        for (file, document) in
+            self.handwritten.iter().flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
+        {
             let name = document.value.at("metadata.name").text();
-            if document.value.field("kind").text().ends_with("AdmissionPolicy") && build.compiled.iter().any(|compiled| compiled.name == name) {
-                claim(false, name.to_owned(), Span::new(file, crate::object::locate(self.sources.text(file), document, &["metadata".into(), "name".into()])));
+            if document.value.field("kind").text().ends_with("AdmissionPolicy")
+                && build.compiled.iter().any(|compiled| compiled.name == name)
+            {
+                claim(
+                    false,
+                    name.to_owned(),
+                    Span::new(
+                        file,
+                        crate::object::locate(self.sources.text(file), document, &["metadata".into(), "name".into()]),
+                    ),
+                );
             }
         }
         build.diagnostics.extend(found);
@@ -146,7 +196,9 @@ impl Project {
 
     fn check_tests(&self, diagnostics: &mut Vec<Diagnostic>) {
         for (index, unit, file) in self.inputs() {
-            unit.module.tests().for_each(|test| Checker::new(self.library(), index, &file.catalog, diagnostics).test(test));
+            unit.module
+                .tests()
+                .for_each(|test| Checker::new(self.library(), index, &file.catalog, diagnostics).test(test));
         }
     }
 
@@ -156,15 +208,30 @@ impl Project {
             let own: Vec<&Compiled> = build.compiled.iter().filter(|compiled| compiled.unit == index).collect();
             let used = handwritten::load(&file.uses, &self.sources, &file.catalog, true, &mut build.diagnostics);
             // With a policy missing, the tests' failures would only distract from the reason.
-            let Some(used) = used.filter(|_| unit.module.is_whole && own.len() == unit.module.policies().count()) else { continue };
-            tests.extend(unit.module.tests().filter(|test| test.name.text.contains(filter)).map(|test| (build.suites.len(), test)));
+            let Some(used) = used.filter(|_| unit.module.is_whole && own.len() == unit.module.policies().count())
+            else {
+                continue;
+            };
+            tests.extend(
+                unit.module
+                    .tests()
+                    .filter(|test| test.name.text.contains(filter))
+                    .map(|test| (build.suites.len(), test)),
+            );
             build.suites.push(Suite {
                 unit: index,
                 policies: Policies::union(own.iter().map(|compiled| &compiled.policies).chain([&used])),
-                objects: own.iter().flat_map(|compiled| compiled.objects.clone()).chain(handwritten::objects(&file.uses)).collect(),
+                objects: own
+                    .iter()
+                    .flat_map(|compiled| compiled.objects.clone())
+                    .chain(handwritten::objects(&file.uses))
+                    .collect(),
             });
         }
-        build.tests = tests.par_iter().filter_map(|(suite, test)| verify::run_test(self, build.suites.get(*suite)?, test)).collect();
+        build.tests = tests
+            .par_iter()
+            .filter_map(|(suite, test)| verify::run_test(self, build.suites.get(*suite)?, test))
+            .collect();
     }
 
     /// Sorts by file and position, and drops repeats and what `// allow` silences.
@@ -176,6 +243,8 @@ impl Project {
         };
         diagnostics.retain(|found| found.is_error() || !is_allowed(found));
         diagnostics.sort_by_key(|found| (self.sources.name(found.span.file), found.span.start, found.code));
-        diagnostics.dedup_by(|a, b| (a.code, a.span) == (b.code, b.span) && (a.code == Code::DuplicateName || a.message == b.message));
+        diagnostics.dedup_by(|a, b| {
+            (a.code, a.span) == (b.code, b.span) && (a.code == Code::DuplicateName || a.message == b.message)
+        });
     }
 }

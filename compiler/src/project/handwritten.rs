@@ -11,7 +11,13 @@ pub(super) fn objects(files: &[ObjectFile]) -> Vec<Value> {
 }
 
 /// None if the server would refuse any. With `lints`, also reports what the server lets pass.
-pub(super) fn load(files: &[ObjectFile], sources: &Sources, catalog: &Catalog, lints: bool, diagnostics: &mut Vec<Diagnostic>) -> Option<Policies> {
+pub(super) fn load(
+    files: &[ObjectFile],
+    sources: &Sources,
+    catalog: &Catalog,
+    lints: bool,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Policies> {
     let (policies, findings) = match Policies::load(&objects(files), catalog.version) {
         Ok(policies) => {
             let findings = if lints { lint(&policies, catalog) } else { Vec::new() };
@@ -29,9 +35,15 @@ fn diagnostic(files: &[ObjectFile], sources: &Sources, finding: Finding) -> Opti
     let text = sources.text(file);
     let mut range = locate(text, document, &finding.path);
     let expression = document.value.lookup(&finding.path).map_or("", Value::text);
-    if let Some(start) = finding.offset.and_then(|offset| offset_in_scalar(text.get(range.clone())?, expression, offset)) {
+    if let Some(start) =
+        finding.offset.and_then(|offset| offset_in_scalar(text.get(range.clone())?, expression, offset))
+    {
         let rest = text.get(range.start + start..range.end)?;
-        let word = rest.char_indices().skip(1).find(|(_, c)| !c.is_alphanumeric() && *c != '_').map_or(rest.len(), |(end, _)| end);
+        let word = rest
+            .char_indices()
+            .skip(1)
+            .find(|(_, c)| !c.is_alphanumeric() && *c != '_')
+            .map_or(rest.len(), |(end, _)| end);
         range = range.start + start..range.start + start + word;
     }
     Some(Diagnostic { help: finding.help, ..Diagnostic::new(finding.code, Span::new(file, range), finding.message) })
@@ -39,7 +51,11 @@ fn diagnostic(files: &[ObjectFile], sources: &Sources, finding: Finding) -> Opti
 
 /// Where an offset into a scalar's value is in the scalar as written, whatever its indentation, folding and quoting.
 fn offset_in_scalar(written: &str, value: &str, offset: usize) -> Option<usize> {
-    let start = if written.starts_with(['|', '>']) { written.find('\n')? } else { usize::from(written.starts_with(['"', '\''])) };
+    let start = if written.starts_with(['|', '>']) {
+        written.find('\n')?
+    } else {
+        usize::from(written.starts_with(['"', '\'']))
+    };
     let mut candidates = written.char_indices().skip_while(|(at, _)| *at < start);
     for (at, wanted) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
         let (found, _) = candidates.find(|(_, c)| *c == wanted)?;

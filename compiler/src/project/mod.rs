@@ -67,9 +67,19 @@ impl Project {
     pub(crate) fn of_text(name: &str, text: &str, catalog: &Catalog) -> Self {
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
         let module = crate::syntax::parse(sources.add(name.to_owned(), text.to_owned()), text, &mut diagnostics);
-        let files = vec![RuleFile { is_input: true, catalog: catalog.clone(), uses: Vec::new(), samples: HashMap::new() }];
+        let files =
+            vec![RuleFile { is_input: true, catalog: catalog.clone(), uses: Vec::new(), samples: HashMap::new() }];
         let (handwritten, constants, conventions) = Default::default();
-        Self { sources, units: vec![Unit { module, imports: Vec::new() }], files, handwritten, catalog: catalog.clone(), constants, conventions, diagnostics }
+        Self {
+            sources,
+            units: vec![Unit { module, imports: Vec::new() }],
+            files,
+            handwritten,
+            catalog: catalog.clone(),
+            constants,
+            conventions,
+            diagnostics,
+        }
     }
 
     pub(crate) fn library(&self) -> Library<'_> {
@@ -78,7 +88,12 @@ impl Project {
 
     /// The rule files that were asked for, with their positions.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = (usize, &Unit, &RuleFile)> {
-        self.units.iter().zip(&self.files).enumerate().filter(|(_, (_, file))| file.is_input).map(|(index, (unit, file))| (index, unit, file))
+        self.units
+            .iter()
+            .zip(&self.files)
+            .enumerate()
+            .filter(|(_, (_, file))| file.is_input)
+            .map(|(index, (unit, file))| (index, unit, file))
     }
 
     /// With the CRDs of every file.

@@ -11,7 +11,8 @@ const RESOURCES: &str = include_str!("../../schemas/resources.tsv");
 const DESCRIPTIONS: &str = include_str!("../../schemas/descriptions.tsv");
 
 pub(super) fn description(id: &str, field: &str) -> &'static str {
-    static ROWS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| DESCRIPTIONS.lines().filter_map(|line| line.split_once('\t')).collect());
+    static ROWS: LazyLock<Vec<(&str, &str)>> =
+        LazyLock::new(|| DESCRIPTIONS.lines().filter_map(|line| line.split_once('\t')).collect());
     let path = format!("{id}.{field}");
     ROWS.binary_search_by(|(own, _)| (*own).cmp(&path)).ok().and_then(|at| ROWS.get(at)).map_or("", |(_, text)| text)
 }

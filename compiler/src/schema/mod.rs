@@ -138,7 +138,7 @@ impl Field {
             omits_zero: false,
             fill: None,
             rounds_to_milli: false,
- refuses: Refusals::default(),
+            refuses: Refusals::default(),
             description: Str::default(),
             minors,
         }

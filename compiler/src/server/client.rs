@@ -31,33 +31,66 @@ pub(crate) fn path_of(resource: &Resource, namespace: &str, name: &str) -> Strin
     steps.push(&resource.version);
     steps.extend(resource.namespaced.then_some(["namespaces", namespace]).into_iter().flatten());
     steps.extend([&resource.plural, name, &resource.subresource]);
-    steps.iter().filter(|step| !step.is_empty()).map(|step| format!("/{}", utf8_percent_encode(step, IN_PATH))).collect()
+    steps
+        .iter()
+        .filter(|step| !step.is_empty())
+        .map(|step| format!("/{}", utf8_percent_encode(step, IN_PATH)))
+        .collect()
 }
 
 pub(super) fn agent(tls: TlsConfig) -> ureq::Agent {
-    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).max_idle_connections_per_host(8);
+    let config = ureq::Agent::config_builder()
+        .proxy(None)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .max_idle_connections_per_host(8);
     config.timeout_global(Some(Duration::from_secs(90))).tls_config(tls).build().into()
 }
 
 impl Client {
     pub(super) fn new(port: u16, token: &str, certificate: &[u8]) -> Self {
         let roots = RootCerts::new_with_certs(&[Certificate::from_der(certificate).to_owned()]);
-        Self { agent: agent(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(super::cryptography()).build()), base: format!("https://127.0.0.1:{port}"), token: token.to_owned() }
+        Self {
+            agent: agent(
+                TlsConfig::builder()
+                    .root_certs(roots)
+                    .unversioned_rustls_crypto_provider(super::cryptography())
+                    .build(),
+            ),
+            base: format!("https://127.0.0.1:{port}"),
+            token: token.to_owned(),
+        }
     }
 
     pub(crate) fn send(&self, method: &str, path: &str, body: &Value, user: Option<&User>) -> Response {
         let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));
-        request = request.header("Authorization", format!("Bearer {}", self.token)).header("Content-Type", "application/json");
+        request = request
+            .header("Authorization", format!("Bearer {}", self.token))
+            .header("Content-Type", "application/json");
         if let Some(User { name, groups }) = user {
-            request = groups.iter().fold(request.header("Impersonate-User", name.as_str()), |request, group| request.header("Impersonate-Group", group.as_str()));
+            request = groups.iter().fold(request.header("Impersonate-User", name.as_str()), |request, group| {
+                request.header("Impersonate-Group", group.as_str())
+            });
         }
         let send = || -> Result<Response, ureq::Error> {
-            let mut response = self.agent.run(request.body(if body.is_null() { String::new() } else { body.to_string() })?)?;
+            let mut response =
+                self.agent.run(request.body(if body.is_null() { String::new() } else { body.to_string() })?)?;
             let text = response.body_mut().read_to_string()?;
             let value = Value::from_json(&text).unwrap_or_default();
-            let quoted = response.headers().get_all("Warning").iter().filter_map(|header| str::from_utf8(header.as_bytes()).ok()?.strip_prefix("299 - "));
+            let quoted = response
+                .headers()
+                .get_all("Warning")
+                .iter()
+                .filter_map(|header| str::from_utf8(header.as_bytes()).ok()?.strip_prefix("299 - "));
             let warnings = quoted.filter_map(|text| serde_json::from_str(text).ok()).collect();
-            Ok(Response { body: if response.status().is_success() { Ok(value) } else { Err(value.field("message").as_str().unwrap_or(&text).to_owned()) }, warnings })
+            Ok(Response {
+                body: if response.status().is_success() {
+                    Ok(value)
+                } else {
+                    Err(value.field("message").as_str().unwrap_or(&text).to_owned())
+                },
+                warnings,
+            })
         };
         send().unwrap_or_else(|error| Response { body: Err(format!("no answer: {error}")), warnings: Vec::new() })
     }

@@ -29,8 +29,12 @@ pub(crate) struct Answer {
 /// Without what the server draws at random or reads from the clock.
 pub(crate) fn comparable(object: &Value) -> Value {
     let text = object.to_string();
-    let random = text.match_indices(TOKEN_VOLUME).filter_map(|(at, _)| text.get(at..at + TOKEN_VOLUME.len() + 5)).filter(|name| !name.contains(['"', '\\']));
-    let mut object = Value::from_json(&random.fold(text.clone(), |text, name| text.replace(name, TOKEN_VOLUME))).unwrap_or_default();
+    let random = text
+        .match_indices(TOKEN_VOLUME)
+        .filter_map(|(at, _)| text.get(at..at + TOKEN_VOLUME.len() + 5))
+        .filter(|name| !name.contains(['"', '\\']));
+    let mut object =
+        Value::from_json(&random.fold(text.clone(), |text, name| text.replace(name, TOKEN_VOLUME))).unwrap_or_default();
     for field in ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"] {
         object.unset(&format!("metadata.{field}"));
     }
@@ -38,61 +42,104 @@ pub(crate) fn comparable(object: &Value) -> Value {
 }
 
 fn difference(outcome: &Outcome, answer: &Answer) -> Option<String> {
-    let sorted = |warnings: &[String]| warnings.iter().filter(|warning| warning.starts_with("Validation failed for")).cloned().collect::<std::collections::BTreeSet<_>>();
+    let sorted = |warnings: &[String]| {
+        warnings
+            .iter()
+            .filter(|warning| warning.starts_with("Validation failed for"))
+            .cloned()
+            .collect::<std::collections::BTreeSet<_>>()
+    };
     let (ours, theirs) = (comparable(&outcome.object), comparable(&answer.object));
     match (&outcome.denial, &answer.denial) {
         (None, Some(message)) => Some(format!("offline it is admitted, and the server says: {message}")),
         (Some(denial), None) => Some(format!("the server admits it, and offline it is denied: {}", denial.message)),
         // Of several denials the server reports any one, and the wording of an evaluation error is not modelled.
-        (Some(denial), Some(message)) if denial.stage == Stage::Policy && outcome.notes.is_empty() && outcome.failures.is_empty() => {
+        (Some(denial), Some(message))
+            if denial.stage == Stage::Policy && outcome.notes.is_empty() && outcome.failures.is_empty() =>
+        {
             let reason = |message: &str| message.split_once("denied request: ").map(|(_, reason)| reason.to_owned());
             (reason(&denial.message) != reason(message)).then(|| format!("- {}\n+ {message}", denial.message))
         }
-        (Some(denial), Some(message)) if (denial.stage == Stage::Validation) == answer.object.is_null() && denial.stage != Stage::Policy && denial.stage != Stage::Plugin => {
+        (Some(denial), Some(message))
+            if (denial.stage == Stage::Validation) == answer.object.is_null()
+                && denial.stage != Stage::Policy
+                && denial.stage != Stage::Plugin =>
+        {
             Some(format!("it is denied at another stage\n- {}\n+ {message}", denial.message))
         }
         (Some(denial), _) if denial.stage != Stage::Validation => None,
-        _ if !answer.object.is_null() && ours != theirs => Some(format!("- offline, + on the server:\n{}", text_diff(&ours, &theirs))),
-        _ => (sorted(&outcome.warnings) != sorted(&answer.warnings)).then(|| format!("offline the warnings are {:?}, and on the server {:?}", outcome.warnings, answer.warnings)),
+        _ if !answer.object.is_null() && ours != theirs => {
+            Some(format!("- offline, + on the server:\n{}", text_diff(&ours, &theirs)))
+        }
+        _ => (sorted(&outcome.warnings) != sorted(&answer.warnings)).then(|| {
+            format!("offline the warnings are {:?}, and on the server {:?}", outcome.warnings, answer.warnings)
+        }),
     }
 }
 
 impl Server {
     /// Stores what the offline evaluator takes the cluster to hold.
-    pub(crate) fn furnish(&mut self, cluster: &Cluster<'_>, request: &Request, outcome: &Outcome) -> Result<(), String> {
+    pub(crate) fn furnish(
+        &mut self,
+        cluster: &Cluster<'_>,
+        request: &Request,
+        outcome: &Outcome,
+    ) -> Result<(), String> {
         let mut wanted = BTreeMap::new();
         let mut add = |group: &str, kind: &str, object: &Value| {
-            let of_kind = || cluster.catalog.kinds().filter(|resource| resource.group == group && resource.kind == kind);
-            if let Some(resource) = of_kind().find(|resource| *object.field("apiVersion") == resource.api_version.clone().into()).or_else(|| of_kind().next()) {
+            let of_kind =
+                || cluster.catalog.kinds().filter(|resource| resource.group == group && resource.kind == kind);
+            if let Some(resource) = of_kind()
+                .find(|resource| *object.field("apiVersion") == resource.api_version.clone().into())
+                .or_else(|| of_kind().next())
+            {
                 let mut object = object.clone();
                 object.fill("apiVersion", resource.api_version.clone());
                 object.fill("kind", kind);
                 wanted.insert(key_of(resource, &object), object);
             }
         };
-        let named = |name: &str| object! { "metadata" => object! { "name" => name, "namespace" => request.namespace.clone() } };
+        let named =
+            |name: &str| object! { "metadata" => object! { "name" => name, "namespace" => request.namespace.clone() } };
         if request.resource.namespaced {
             add("", "Namespace", &cluster.context.namespace(&request.namespace));
         }
         if request.resource.holds("core.v1.Pod") && cluster.builtin_plugins {
-            let accounts = [&request.object, &outcome.object].map(|pod| pod.at("spec.serviceAccountName").as_str().unwrap_or("default"));
+            let accounts = [&request.object, &outcome.object]
+                .map(|pod| pod.at("spec.serviceAccountName").as_str().unwrap_or("default"));
             accounts.iter().for_each(|name| add("", "ServiceAccount", &named(name)));
         }
-        if let Some(pod) = cluster.catalog.by_kind("v1", "Pod").filter(|_| matches!(request.resource.kind.as_str(), "Binding" | "Eviction")) {
+        if let Some(pod) = cluster
+            .catalog
+            .by_kind("v1", "Pod")
+            .filter(|_| matches!(request.resource.kind.as_str(), "Binding" | "Eviction"))
+        {
             add("", "Pod", &smallest(pod, &named(&request.name)));
         }
         if self.uses_rbac {
             let (list, group) = (|item: &str| Value::from_iter([item]), "rbac.authorization.k8s.io");
             let verb = request.operation().to_string();
             let rule = object! { "apiGroups" => list(&request.resource.group), "resources" => list(&request.resource.name()), "verbs" => list(&verb) };
-            let (metadata, subject) = (object! { "name" => "admitc-request" }, object! { "kind" => "User", "name" => request.options.user.name.clone() });
+            let (metadata, subject) = (
+                object! { "name" => "admitc-request" },
+                object! { "kind" => "User", "name" => request.options.user.name.clone() },
+            );
             add(group, "ClusterRole", &object! { "metadata" => metadata.clone(), "rules" => vec![rule] });
-            add(group, "ClusterRoleBinding", &object! { "metadata" => metadata, "subjects" => vec![subject], "roleRef" => object! { "kind" => "ClusterRole", "name" => "admitc-request" } });
+            add(
+                group,
+                "ClusterRoleBinding",
+                &object! { "metadata" => metadata, "subjects" => vec![subject], "roleRef" => object! { "kind" => "ClusterRole", "name" => "admitc-request" } },
+            );
         }
         cluster.context.stored().for_each(|(group, kind, object)| add(group, kind, object));
-        let old = Some(cluster.stored(request)).filter(|old| !old.is_null()).map(|old| (key_of(&request.resource, &old), old));
+        let old = Some(cluster.stored(request))
+            .filter(|old| !old.is_null())
+            .map(|old| (key_of(&request.resource, &old), old));
         // The server reads these from caches, and the stored object from etcd.
-        let has_caches_to_fill = self.store.hold(wanted.clone(), |key| key.starts_with("/registry/namespaces/") || key.starts_with("/registry/serviceaccounts/") && !key.contains(&format!("/{}/", request.namespace)))?;
+        let has_caches_to_fill = self.store.hold(wanted.clone(), |key| {
+            key.starts_with("/registry/namespaces/")
+                || key.starts_with("/registry/serviceaccounts/") && !key.contains(&format!("/{}/", request.namespace))
+        })?;
         if has_caches_to_fill {
             std::thread::sleep(POLL);
             self.unsettle(2);
@@ -108,12 +155,20 @@ impl Server {
             _ => ("POST", if resource.subresource.is_empty() { "" } else { request.name.as_str() }),
         };
         match method {
-            "PUT" => body.set("metadata.resourceVersion", self.store.resource_version(&key_of(resource, &request.placed(&body)))),
+            "PUT" => body.set(
+                "metadata.resourceVersion",
+                self.store.resource_version(&key_of(resource, &request.placed(&body))),
+            ),
             "DELETE" => body = Value::Null,
             _ => body.unset("metadata.resourceVersion"),
         }
         self.webhook.take();
-        let response = self.client.send(method, &format!("{}?dryRun=All", path_of(resource, &request.namespace, name)), &body, Some(&request.options.user));
+        let response = self.client.send(
+            method,
+            &format!("{}?dryRun=All", path_of(resource, &request.namespace, name)),
+            &body,
+            Some(&request.options.user),
+        );
         Answer { object: self.webhook.take(), denial: response.body.err(), warnings: response.warnings }
     }
 
@@ -132,8 +187,12 @@ impl Server {
             let is_settled = Instant::now() > self.unsettled_until;
             match difference(&outcome, &self.ask(&request)) {
                 None => return Ok(Verdict::Same),
-                Some(_) if outcome.notes.iter().any(|note| note.contains("at random")) && is_settled => return Ok(Verdict::NotSent("the server has no single answer")),
-                Some(difference) if is_settled => return Ok(Verdict::Differs(without_secrets(&difference, &request.object))),
+                Some(_) if outcome.notes.iter().any(|note| note.contains("at random")) && is_settled => {
+                    return Ok(Verdict::NotSent("the server has no single answer"));
+                }
+                Some(difference) if is_settled => {
+                    return Ok(Verdict::Differs(without_secrets(&difference, &request.object)));
+                }
                 Some(_) => std::thread::sleep(POLL * 2),
             }
         }

@@ -54,20 +54,49 @@ fn wait(seconds: u64, mut is_done: impl FnMut() -> bool) -> bool {
 
 impl Server {
     /// Everyone may do anything on it, unless one of the policies that it is to run asks the authorizer.
-    pub(crate) fn start<'a>(builtin_plugins: bool, policies: impl IntoIterator<Item = &'a Value>) -> Result<Self, String> {
+    pub(crate) fn start<'a>(
+        builtin_plugins: bool,
+        policies: impl IntoIterator<Item = &'a Value>,
+    ) -> Result<Self, String> {
         let uses_rbac = policies.into_iter().any(|policy| policy.field("spec").to_string().contains("authorizer"));
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).map_err(|error| error.to_string())?;
+        let identity =
+            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).map_err(|error| error.to_string())?;
         let mut processes = processes::Processes::start(&identity, builtin_plugins, uses_rbac)?;
         let client = Client::new(processes.server_port, &processes.token, identity.cert.der());
-        let is_ready = || ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"].iter().all(|path| client.get(path).is_ok());
+        let is_ready = || {
+            ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"]
+                .iter()
+                .all(|path| client.get(path).is_ok())
+        };
         if !wait(120, || processes.has_ended() || is_ready()) || processes.has_ended() {
-            return Err(format!("kube-apiserver did not start; it must be 1.34 or later. Its log ends:\n{}", processes.log_end()));
+            return Err(format!(
+                "kube-apiserver did not start; it must be 1.34 or later. Its log ends:\n{}",
+                processes.log_end()
+            ));
         }
-        let minor = client.get("/version")?.field("minor").text().trim_end_matches('+').parse().map_err(|_| "the server has no version")?;
+        let minor = client
+            .get("/version")?
+            .field("minor")
+            .text()
+            .trim_end_matches('+')
+            .parse()
+            .map_err(|_| "the server has no version")?;
         let webhook = webhook::Webhook::register(&client, &identity)?;
         let (installed, crds, param_kinds) = Default::default();
         let store = store::Store::new(processes.etcd_port);
-        Ok(Self { client, store, webhook, minor, uses_rbac, installed, crds, param_kinds, generation: 0, unsettled_until: Instant::now(), _processes: processes })
+        Ok(Self {
+            client,
+            store,
+            webhook,
+            minor,
+            uses_rbac,
+            installed,
+            crds,
+            param_kinds,
+            generation: 0,
+            unsettled_until: Instant::now(),
+            _processes: processes,
+        })
     }
 
     pub(crate) fn minor(&self) -> u8 {

@@ -22,11 +22,23 @@ fn markers(name: &str, param_kind: &Value) -> Vec<Value> {
     let mut spec = object! { "matchConstraints" => object! { "resourceRules" => vec![rule] }, "failurePolicy" => "Ignore", "paramKind" => param_kind.clone() };
     let (mut mutating, binding) = (spec.clone(), object! { "policyName" => name });
     mutating.set("reinvocationPolicy", "Never");
-    mutating.set("mutations", vec![object! { "patchType" => "JSONPatch", "jsonPatch" => object! { "expression" => patch } }]);
+    mutating.set(
+        "mutations",
+        vec![object! { "patchType" => "JSONPatch", "jsonPatch" => object! { "expression" => patch } }],
+    );
     spec.set("validations", vec![object! { "expression" => "false" }]);
     let warning = object! { "policyName" => name, "validationActions" => list("Warn") };
-    let kinds = ["MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"];
-    kinds.into_iter().zip([mutating, binding, spec, warning]).map(|(kind, spec)| object! { "kind" => kind, "metadata" => object! { "name" => name }, "spec" => spec }).collect()
+    let kinds = [
+        "MutatingAdmissionPolicy",
+        "MutatingAdmissionPolicyBinding",
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ];
+    kinds
+        .into_iter()
+        .zip([mutating, binding, spec, warning])
+        .map(|(kind, spec)| object! { "kind" => kind, "metadata" => object! { "name" => name }, "spec" => spec })
+        .collect()
 }
 
 impl Server {
@@ -49,8 +61,12 @@ impl Server {
                 Err(_) => self.client.post(CRDS, &own),
             };
             created.map_err(|reason| format!("the server refuses the CRD `{name}`: {reason}"))?;
-            let is_established = |condition: &Value| condition.field("type").text() == "Established" && condition.field("status").text() == "True";
-            wait(30, || self.client.get(&path).is_ok_and(|crd| crd.at("status.conditions").items().iter().any(is_established)));
+            let is_established = |condition: &Value| {
+                condition.field("type").text() == "Established" && condition.field("status").text() == "True"
+            };
+            wait(30, || {
+                self.client.get(&path).is_ok_and(|crd| crd.at("status.conditions").items().iter().any(is_established))
+            });
             self.crds.retain(|known| known.at("metadata.name").text() != name);
             self.crds.push(crd.clone());
             self.unsettle(CRD_DELAY_SECONDS);
@@ -61,8 +77,14 @@ impl Server {
     /// Creates a policy or binding in the version that this server has, and gives its path.
     pub(crate) fn create_policy(&self, object: &Value, query: &str) -> Result<String, String> {
         let kind = object.field("kind").text();
-        let version = format!("admissionregistration.k8s.io/{}", if kind.starts_with("Mutating") && self.minor < 36 { "v1beta1" } else { "v1" });
-        let collection = format!("/apis/{version}/{}", if kind.ends_with('y') { kind.replace("Policy", "Policies") } else { format!("{kind}s") }.to_lowercase());
+        let version = format!(
+            "admissionregistration.k8s.io/{}",
+            if kind.starts_with("Mutating") && self.minor < 36 { "v1beta1" } else { "v1" }
+        );
+        let collection = format!(
+            "/apis/{version}/{}",
+            if kind.ends_with('y') { kind.replace("Policy", "Policies") } else { format!("{kind}s") }.to_lowercase()
+        );
         let name = object.at("metadata.name").text();
         let own = object! { "apiVersion" => version, "kind" => kind, "metadata" => object! { "name" => name }, "spec" => object.field("spec").clone() };
         self.client.post(&format!("{collection}{query}"), &own).map(|_| format!("{collection}/{name}"))
@@ -73,20 +95,27 @@ impl Server {
         // Once the last policy with some kind of params is gone, the server never again sees that kind change.
         for kind in objects.iter().map(|object| object.at("spec.paramKind")).filter(|kind| !kind.is_null()) {
             if self.param_kinds.insert(kind.to_string()) {
-                markers(&format!("admitc-keeps-params-{}", self.param_kinds.len()), kind).iter().try_for_each(|object| self.create_policy(object, "").map(drop))?;
+                markers(&format!("admitc-keeps-params-{}", self.param_kinds.len()), kind)
+                    .iter()
+                    .try_for_each(|object| self.create_policy(object, "").map(drop))?;
             }
         }
-        std::mem::take(&mut self.installed).iter().try_for_each(|path| self.client.send("DELETE", path, &Value::Null, None).body.map(drop))?;
+        std::mem::take(&mut self.installed)
+            .iter()
+            .try_for_each(|path| self.client.send("DELETE", path, &Value::Null, None).body.map(drop))?;
         self.generation += 1;
         let name = format!("{MARKER}-{}", self.generation);
         for object in objects.iter().filter(|object| is_policy_object(object)).chain(&markers(&name, &Value::Null)) {
-            let path = self.create_policy(object, "").map_err(|reason| format!("the server refuses a policy: {reason}"))?;
+            let path =
+                self.create_policy(object, "").map_err(|reason| format!("the server refuses a policy: {reason}"))?;
             self.installed.push(path);
         }
-        let (probe, started) = (object! { "metadata" => object! { "name" => MARKER }, "data" => object! { "a" => "" } }, Instant::now());
+        let (probe, started) =
+            (object! { "metadata" => object! { "name" => MARKER }, "data" => object! { "a" => "" } }, Instant::now());
         let is_live = || {
             let response = self.client.send("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", &probe, None);
-            let is_marked = response.body.as_ref().is_ok_and(|stored| stored.field("data").has(&name)) && response.warnings.iter().any(|warning| warning.contains(&name));
+            let is_marked = response.body.as_ref().is_ok_and(|stored| stored.field("data").has(&name))
+                && response.warnings.iter().any(|warning| warning.contains(&name));
             // A policy under test may refuse the probe before the markers see it.
             is_marked || (response.body.is_err() && started.elapsed() > POLICY_DELAY)
         };

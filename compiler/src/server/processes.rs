@@ -30,8 +30,15 @@ pub(super) struct Processes {
 
 fn program(name: &str) -> Result<PathBuf, String> {
     let assets = std::env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let folders = assets.map_or_else(|| std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(), |folder| vec![folder]);
-    let found = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file()).and_then(|path| std::path::absolute(path).ok());
+    let folders = assets.map_or_else(
+        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
+        |folder| vec![folder],
+    );
+    let found = folders
+        .iter()
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+        .and_then(|path| std::path::absolute(path).ok());
     found.ok_or(format!("cannot find `{name}`; set KUBEBUILDER_ASSETS to a folder with kube-apiserver and etcd, or leave it unset and put them on PATH"))
 }
 
@@ -49,17 +56,32 @@ fn private_folder() -> std::io::Result<tempfile::TempDir> {
 }
 
 impl Processes {
-    pub(super) fn start(identity: &CertifiedKey<KeyPair>, builtin_plugins: bool, uses_rbac: bool) -> Result<Self, String> {
+    pub(super) fn start(
+        identity: &CertifiedKey<KeyPair>,
+        builtin_plugins: bool,
+        uses_rbac: bool,
+    ) -> Result<Self, String> {
         let programs = [program("etcd")?, program("kube-apiserver")?];
         let mut secret = [0; 24];
         super::cryptography().secure_random.fill(&mut secret).map_err(|_| "the system gave no random bytes")?;
         let token: String = secret.iter().map(|byte| format!("{byte:02x}")).collect();
-        Self::spawn(&programs, identity, token, builtin_plugins, uses_rbac).map_err(|error| format!("cannot start kube-apiserver: {error}"))
+        Self::spawn(&programs, identity, token, builtin_plugins, uses_rbac)
+            .map_err(|error| format!("cannot start kube-apiserver: {error}"))
     }
 
-    fn spawn(programs: &[PathBuf; 2], identity: &CertifiedKey<KeyPair>, token: String, builtin_plugins: bool, uses_rbac: bool) -> std::io::Result<Self> {
+    fn spawn(
+        programs: &[PathBuf; 2],
+        identity: &CertifiedKey<KeyPair>,
+        token: String,
+        builtin_plugins: bool,
+        uses_rbac: bool,
+    ) -> std::io::Result<Self> {
         let (folder, [etcd_port, peer_port, server_port]) = (private_folder()?, free_ports()?);
-        let files = [("cert.pem", identity.cert.pem()), ("key.pem", identity.signing_key.serialize_pem()), ("tokens", format!("{token},admin,1,system:masters\n"))];
+        let files = [
+            ("cert.pem", identity.cert.pem()),
+            ("key.pem", identity.signing_key.serialize_pem()),
+            ("tokens", format!("{token},admin,1,system:masters\n")),
+        ];
         files.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
         let etcd = format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:{etcd_port} \
@@ -77,7 +99,12 @@ impl Processes {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", GUARD, "admitc-server"]).arg(folder.path()).args(programs).args([etcd, server]);
         // A variable such as ETCD_LISTEN_METRICS_URLS must not open another port.
-        command.env_clear().env("PATH", "/usr/bin:/bin").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // Ctrl-C goes to the terminal's process group, and the guard has to outlive it.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -87,7 +114,9 @@ impl Processes {
     pub(super) fn has_ended(&mut self) -> bool {
         let pid = std::fs::read_to_string(self.folder.path().join("pid")).unwrap_or_default();
         let state = std::fs::read_to_string(Path::new("/proc").join(pid.trim()).join("status"));
-        let is_gone = !pid.is_empty() && Path::new("/proc/self").exists() && state.ok().is_none_or(|state| state.contains("State:\tZ"));
+        let is_gone = !pid.is_empty()
+            && Path::new("/proc/self").exists()
+            && state.ok().is_none_or(|state| state.contains("State:\tZ"));
         is_gone || self.guard.try_wait().is_ok_and(|status| status.is_some())
     }
 

@@ -25,7 +25,8 @@ pub(super) fn key_of(resource: &Resource, object: &Value) -> String {
         (group, plural) if !resource.is_builtin() || group.starts_with("api") => format!("{group}/{plural}"),
         (_, plural) => plural.to_owned(),
     };
-    let namespace = if resource.namespaced { format!("/{}", object.at("metadata.namespace").text()) } else { String::new() };
+    let namespace =
+        if resource.namespaced { format!("/{}", object.at("metadata.namespace").text()) } else { String::new() };
     format!("/registry/{folder}{namespace}/{}", object.at("metadata.name").text())
 }
 
@@ -36,19 +37,33 @@ impl Store {
 
     fn call(&self, method: &str, body: &Value) -> Result<Value, String> {
         let response = self.agent.post(format!("http://127.0.0.1:{}/v3/kv/{method}", self.port)).send(body.to_string());
-        let text = response.and_then(|mut response| response.body_mut().read_to_string()).map_err(|error| format!("etcd did not answer: {error}"))?;
-        Value::from_json(&text).ok().filter(|answer| answer.has("header")).ok_or(format!("etcd refused an object: {text}"))
+        let text = response
+            .and_then(|mut response| response.body_mut().read_to_string())
+            .map_err(|error| format!("etcd did not answer: {error}"))?;
+        Value::from_json(&text)
+            .ok()
+            .filter(|answer| answer.has("header"))
+            .ok_or(format!("etcd refused an object: {text}"))
     }
 
     /// Holds these objects from now on, and of the earlier ones only those that `stay`. Says whether anything changed.
-    pub(super) fn hold(&mut self, wanted: BTreeMap<String, Value>, stays: impl Fn(&str) -> bool) -> Result<bool, String> {
-        let gone: Vec<String> = self.held.extract_if(.., |key, _| !wanted.contains_key(key) && !stays(key)).map(|(key, _)| key).collect();
+    pub(super) fn hold(
+        &mut self,
+        wanted: BTreeMap<String, Value>,
+        stays: impl Fn(&str) -> bool,
+    ) -> Result<bool, String> {
+        let gone: Vec<String> =
+            self.held.extract_if(.., |key, _| !wanted.contains_key(key) && !stays(key)).map(|(key, _)| key).collect();
         let mut changed = !gone.is_empty();
-        gone.iter().try_for_each(|key| self.call("deleterange", &object! { "key" => STANDARD.encode(key) }).map(drop))?;
+        gone.iter()
+            .try_for_each(|key| self.call("deleterange", &object! { "key" => STANDARD.encode(key) }).map(drop))?;
         for (key, mut value) in wanted {
             value.unset("metadata.resourceVersion");
             if self.held.get(&key).is_none_or(|(held, _)| *held != value) {
-                let answer = self.call("put", &object! { "key" => STANDARD.encode(&key), "value" => STANDARD.encode(value.to_string()) })?;
+                let answer = self.call(
+                    "put",
+                    &object! { "key" => STANDARD.encode(&key), "value" => STANDARD.encode(value.to_string()) },
+                )?;
                 self.held.insert(key, (value, answer.at("header.revision").text().to_owned()));
                 changed = true;
             }

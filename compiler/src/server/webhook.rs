@@ -40,7 +40,9 @@ impl Webhook {
         let mut configuration = named.clone();
         configuration.set("webhooks", vec![hook]);
         client.post("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", &configuration)?;
-        let is_called = || client.post("/api/v1/namespaces/default/configmaps?dryRun=All", &named).is_ok() && !webhook.take().is_null();
+        let is_called = || {
+            client.post("/api/v1/namespaces/default/configmaps?dryRun=All", &named).is_ok() && !webhook.take().is_null()
+        };
         wait(30, is_called).then_some(webhook).ok_or("the server does not call back on loopback".to_owned())
     }
 
@@ -51,7 +53,12 @@ impl Webhook {
 
     fn listen(&self, identity: &CertifiedKey<KeyPair>) -> Result<u16, Box<dyn std::error::Error>> {
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let config = Arc::new(ServerConfig::builder_with_provider(super::cryptography()).with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key.into())?);
+        let config = Arc::new(
+            ServerConfig::builder_with_provider(super::cryptography())
+                .with_safe_default_protocol_versions()?
+                .with_no_client_auth()
+                .with_single_cert(vec![identity.cert.der().clone()], key.into())?,
+        );
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let (port, webhook) = (listener.local_addr()?.port(), self.clone());
         std::thread::spawn(move || {
@@ -65,23 +72,34 @@ impl Webhook {
 
     fn serve(&self, stream: TcpStream, config: Arc<ServerConfig>) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let mut stream = BufReader::new(StreamOwned::new(ServerConnection::new(config).map_err(io::Error::other)?, stream));
+        let mut stream =
+            BufReader::new(StreamOwned::new(ServerConnection::new(config).map_err(io::Error::other)?, stream));
         loop {
             let mut length = None;
             for line in stream.by_ref().take(64 << 10).lines() {
                 match line?.to_lowercase() {
                     line if line.is_empty() => break,
-                    line => length = length.or(line.strip_prefix("content-length:").and_then(|number| number.trim().parse().ok())),
+                    line => {
+                        length = length
+                            .or(line.strip_prefix("content-length:").and_then(|number| number.trim().parse().ok()))
+                    }
                 }
             }
-            let mut body = vec![0; length.filter(|length| *length <= MAX_REVIEW_BYTES).ok_or(io::ErrorKind::InvalidData)?];
+            let mut body =
+                vec![0; length.filter(|length| *length <= MAX_REVIEW_BYTES).ok_or(io::ErrorKind::InvalidData)?];
             stream.read_exact(&mut body)?;
             let mut review: Value = serde_json::from_slice(&body)?;
             let request = review.remove("request").unwrap_or_default();
             self.last_seen.lock().into_iter().for_each(|mut seen| *seen = request.field("object").clone());
             review.set("response", object! { "uid" => request.field("uid").clone(), "allowed" => true });
             let body = review.to_string();
-            stream.get_mut().write_all(format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;
+            stream.get_mut().write_all(
+                format!(
+                    "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+                    body.len()
+                )
+                .as_bytes(),
+            )?;
         }
     }
 }

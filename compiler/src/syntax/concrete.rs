@@ -79,8 +79,14 @@ pub(crate) fn concrete(text: &str) -> Vec<Piece> {
     let Ok(scanned) = super::scan::scan(Default::default(), text) else { return Vec::new() };
     let (mut items, mut offset) = (Vec::new(), skip_blank(text, 0));
     while offset < text.len() {
-        let item = Grammar::parse(Rule::item, &text[offset..]).ok().and_then(|mut pairs| pairs.next()).map(|pair| piece(text, offset, pair));
-        offset = skip_blank(text, item.as_ref().map_or_else(|| super::next_item(text, offset, &scanned.line_starts), |item| item.range.end));
+        let item = Grammar::parse(Rule::item, &text[offset..])
+            .ok()
+            .and_then(|mut pairs| pairs.next())
+            .map(|pair| piece(text, offset, pair));
+        offset = skip_blank(
+            text,
+            item.as_ref().map_or_else(|| super::next_item(text, offset, &scanned.line_starts), |item| item.range.end),
+        );
         items.extend(item);
     }
     items

@@ -61,13 +61,16 @@ impl Builder<'_> {
             Rule::field => ExprKind::Literal(Val::text(text)),
             Rule::bytes => ExprKind::Literal(Val::Bytes(self.checked(span, literals::bytes(text))?.into())),
             Rule::number => ExprKind::Literal(self.checked(span, literals::number(text, false))?),
-            Rule::format_text => {
-                ExprKind::Literal(Val::text(self.checked(span, literals::text(&text.replace("{{", "{").replace("}}", "}")))?))
+            Rule::format_text => ExprKind::Literal(Val::text(
+                self.checked(span, literals::text(&text.replace("{{", "{").replace("}}", "}")))?,
+            )),
+            Rule::format => {
+                ExprKind::Format(self.chain(pair, 10).and_then(|pieces| self.expressions(pieces.into_iter()))?)
             }
-            Rule::format => ExprKind::Format(self.chain(pair, 10).and_then(|pieces| self.expressions(pieces.into_iter()))?),
             Rule::list => ExprKind::List(self.expressions(parts(pair))?),
             Rule::record => {
-                let entry = |entry| <[Expr; 2]>::try_from(self.expressions(parts(entry))?).ok().map(<(Expr, Expr)>::from);
+                let entry =
+                    |entry| <[Expr; 2]>::try_from(self.expressions(parts(entry))?).ok().map(<(Expr, Expr)>::from);
                 ExprKind::Record(parts(pair).map(entry).collect::<Option<_>>()?)
             }
             _ => self.reference(pair)?,
@@ -79,7 +82,9 @@ impl Builder<'_> {
         let mut parts = parts(pair);
         let name = self.name(&parts.next()?);
         Some(match (name.text.as_str(), parts.next()) {
-            (_, Some(arguments)) => ExprKind::Call { target: None, name, arguments: self.expressions(super::parts(arguments))? },
+            (_, Some(arguments)) => {
+                ExprKind::Call { target: None, name, arguments: self.expressions(super::parts(arguments))? }
+            }
             ("true" | "false", None) => ExprKind::Literal(Val::Bool(name.text == "true")),
             ("null", None) => {
                 let help = "a missing value is absent: test for it with `has(…)`, and clear a field with `remove`";
@@ -89,12 +94,19 @@ impl Builder<'_> {
         })
     }
 
-    fn binary<'p>(&mut self, links: &mut std::iter::Peekable<impl Iterator<Item = Pair<'p>>>, above: u8) -> Option<Expr> {
+    fn binary<'p>(
+        &mut self,
+        links: &mut std::iter::Peekable<impl Iterator<Item = Pair<'p>>>,
+        above: u8,
+    ) -> Option<Expr> {
         let mut left = self.expression(links.next()?)?;
         while let Some(operator) = links.next_if(|operator| precedence(operator.as_str()) > above) {
             let operator = self.name(&operator);
             let right = self.binary(links, precedence(&operator.text) - u8::from(operator.text == "??"))?;
-            left = Expr { span: left.span.to(right.span), kind: ExprKind::Binary(operator, Box::new(left), Box::new(right)) };
+            left = Expr {
+                span: left.span.to(right.span),
+                kind: ExprKind::Binary(operator, Box::new(left), Box::new(right)),
+            };
         }
         Some(left)
     }
@@ -105,10 +117,14 @@ impl Builder<'_> {
         let end = self.span(&last);
         let digits = &self.text[end.start..end.end];
         // The sign belongs to a number, or the smallest int could not be written.
-        let mut operand = match prefixes.pop_if(|sign| sign.as_str() == "-" && digits.bytes().all(|byte| byte.is_ascii_digit())) {
-            Some(sign) => Expr { kind: ExprKind::Literal(self.checked(end, literals::number(digits, true))?), span: self.span(&sign).to(end) },
-            None => self.expression(last)?,
-        };
+        let mut operand =
+            match prefixes.pop_if(|sign| sign.as_str() == "-" && digits.bytes().all(|byte| byte.is_ascii_digit())) {
+                Some(sign) => Expr {
+                    kind: ExprKind::Literal(self.checked(end, literals::number(digits, true))?),
+                    span: self.span(&sign).to(end),
+                },
+                None => self.expression(last)?,
+            };
         for prefix in prefixes.iter().rev() {
             let wrap = if prefix.as_str() == "!" { ExprKind::Not } else { ExprKind::Negate };
             operand = Expr { kind: wrap(Box::new(operand)), span: self.span(prefix).to(end) };
@@ -120,14 +136,17 @@ impl Builder<'_> {
         let mut links = self.chain(pair, 1)?.into_iter();
         let mut result = self.expression(links.next()?)?;
         for link in links {
-            let (span, is_index, owner) = (result.span.to(self.span(&link)), link.as_rule() == Rule::index, Box::new(result));
+            let (span, is_index, owner) =
+                (result.span.to(self.span(&link)), link.as_rule() == Rule::index, Box::new(result));
             let mut inner = parts(link);
             let kind = match (inner.next()?, inner.next()) {
                 (key, _) if is_index => ExprKind::Index(owner, Box::new(self.expression(key)?)),
                 (name, None) => ExprKind::Field(owner, self.name(&name)),
-                (name, Some(arguments)) => {
-                    ExprKind::Call { target: Some(owner), name: self.name(&name), arguments: self.expressions(parts(arguments))? }
-                }
+                (name, Some(arguments)) => ExprKind::Call {
+                    target: Some(owner),
+                    name: self.name(&name),
+                    arguments: self.expressions(parts(arguments))?,
+                },
             };
             result = Expr { kind, span };
         }

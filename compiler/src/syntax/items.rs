@@ -5,8 +5,12 @@ use super::*;
 use crate::diagnostic::did_you_mean;
 use crate::schema::Operation;
 
-const OPERATIONS: [(&str, Operation); 4] =
-    [("create", Operation::Create), ("update", Operation::Update), ("delete", Operation::Delete), ("connect", Operation::Connect)];
+const OPERATIONS: [(&str, Operation); 4] = [
+    ("create", Operation::Create),
+    ("update", Operation::Update),
+    ("delete", Operation::Delete),
+    ("connect", Operation::Connect),
+];
 
 impl Builder<'_> {
     pub(super) fn item(&mut self, pair: Pair<'_>) -> Option<Item> {
@@ -41,13 +45,17 @@ impl Builder<'_> {
                 lines.push(line.strip_prefix(' ').unwrap_or(line));
             }
             let words = text[2..].trim_start().strip_prefix("allow ").unwrap_or_default().split([' ', ',', ':']);
-            let looks_like_code = |word: &&str| word.len() > 1 && word.bytes().skip(1).all(|byte| byte.is_ascii_digit());
+            let looks_like_code =
+                |word: &&str| word.len() > 1 && word.bytes().skip(1).all(|byte| byte.is_ascii_digit());
             for word in words.filter(|word| !word.is_empty()).take_while(looks_like_code) {
                 match Code::from_name(word).filter(|code| !code.is_error()) {
                     Some(code) => self.allowances.push((code, span)),
                     None => {
                         let help = "only warnings can be allowed; their codes start with `W`";
-                        self.diagnostics.push(Diagnostic::new(Code::BadAllow, at, format!("`{word}` is not the code of a warning")).help(help));
+                        self.diagnostics.push(
+                            Diagnostic::new(Code::BadAllow, at, format!("`{word}` is not the code of a warning"))
+                                .help(help),
+                        );
                     }
                 }
             }
@@ -102,21 +110,31 @@ impl Builder<'_> {
                 namespaces: self.choice(&first, &[("objects", false), ("namespaces", true)])?,
                 selector: self.expression(of(Rule::expression).next()?)?,
             },
-            Rule::skip => ClauseKind::Skip(self.choice(&first, &[("namespaces", ())]).and(self.expressions(of(Rule::expression)))?),
+            Rule::skip => ClauseKind::Skip(
+                self.choice(&first, &[("namespaces", ())]).and(self.expressions(of(Rule::expression)))?,
+            ),
             Rule::params => ClauseKind::Params {
                 kind: self.kind(first)?,
                 by_selector: has(Rule::selecting),
                 reference: self.expression(of(Rule::expression).next()?)?,
                 optional: has(Rule::optional),
             },
-            Rule::when => ClauseKind::When { negated: first.as_str() == "unless", test: self.expression(of(Rule::expression).next()?)? },
-            Rule::on_error => ClauseKind::OnError { ignore: self.choice(&first, &[("fail", false), ("ignore", true)])? },
+            Rule::when => ClauseKind::When {
+                negated: first.as_str() == "unless",
+                test: self.expression(of(Rule::expression).next()?)?,
+            },
+            Rule::on_error => {
+                ClauseKind::OnError { ignore: self.choice(&first, &[("fail", false), ("ignore", true)])? }
+            }
             Rule::on_violation => {
                 let actions = [("deny", "Deny"), ("warn", "Warn"), ("audit", "Audit")];
                 ClauseKind::OnViolation(of(Rule::word).map(|word| self.choice(&word, &actions)).collect::<Option<_>>()?)
             }
             Rule::reinvoke => self.choice(&first, &[("never", ())]).map(|()| ClauseKind::ReinvokeNever)?,
-            _ => ClauseKind::Binding { name: self.name(&first), clauses: of(Rule::clause).filter_map(|clause| self.clause(clause)).collect() },
+            _ => ClauseKind::Binding {
+                name: self.name(&first),
+                clauses: of(Rule::clause).filter_map(|clause| self.clause(clause)).collect(),
+            },
         };
         Some(Clause { kind, span })
     }
@@ -137,20 +155,39 @@ impl Builder<'_> {
         let mut values = self.expressions(of(Rule::expression))?.into_iter();
         let mut place = self.expressions(of(Rule::postfix))?.into_iter();
         let mut names: Vec<Name> = of(Rule::name).map(|name| self.name(&name)).collect();
-        let mut blocks = of(Rule::block).chain(of(Rule::if_else)).map(|block| self.block(block)).collect::<Vec<_>>().into_iter();
+        let mut blocks =
+            of(Rule::block).chain(of(Rule::if_else)).map(|block| self.block(block)).collect::<Vec<_>>().into_iter();
         let kind = match pair.as_rule() {
-            Rule::write => StatementKind::Write { place: place.next()?, value: values.next()?, only_if_absent: word == "default" },
+            Rule::write => {
+                StatementKind::Write { place: place.next()?, value: values.next()?, only_if_absent: word == "default" }
+            }
             Rule::remove => StatementKind::Remove(place.next()?),
             Rule::insert => {
                 self.choice(&of(Rule::to_or_into).next()?, &[(if word == "put" { "into" } else { "to" }, ())])?;
-                let field = |field: Pair<'_>| if field.as_rule() == Rule::string { self.string(&field) } else { Some(self.name(&field)) };
+                let field = |field: Pair<'_>| {
+                    if field.as_rule() == Rule::string { self.string(&field) } else { Some(self.name(&field)) }
+                };
                 let by = of(Rule::by_field).flat_map(parts).map(field).collect::<Option<_>>()?;
-                StatementKind::Insert { item: values.next()?, list: place.next()?, by, first: of(Rule::first).count() > 0, replaces: word == "put" }
+                StatementKind::Insert {
+                    item: values.next()?,
+                    list: place.next()?,
+                    by,
+                    first: of(Rule::first).count() > 0,
+                    replaces: word == "put",
+                }
             }
-            Rule::for_loop => {
-                StatementKind::For { item: names.pop()?, key: names.pop(), range: values.next()?, filter: values.next(), body: blocks.next()? }
-            }
-            Rule::if_else => StatementKind::If { test: values.next()?, then: blocks.next()?, otherwise: blocks.next().unwrap_or_default() },
+            Rule::for_loop => StatementKind::For {
+                item: names.pop()?,
+                key: names.pop(),
+                range: values.next()?,
+                filter: values.next(),
+                body: blocks.next()?,
+            },
+            Rule::if_else => StatementKind::If {
+                test: values.next()?,
+                then: blocks.next()?,
+                otherwise: blocks.next().unwrap_or_default(),
+            },
             Rule::let_name => StatementKind::Let { name: names.pop()?, value: values.next()? },
             _ => StatementKind::Require { test: values.next()?, message: values.next()? },
         };
@@ -184,7 +221,9 @@ impl Builder<'_> {
             },
             (Rule::operation, _) => TestLineKind::Operation(self.choice(&first, &OPERATIONS)?),
             (Rule::subresource, _) => TestLineKind::Subresource(self.string(&first)?.text),
-            _ if first.as_rule() == Rule::expression => TestLineKind::Expect(Expectation::Holds(self.expression(first)?)),
+            _ if first.as_rule() == Rule::expression => {
+                TestLineKind::Expect(Expectation::Holds(self.expression(first)?))
+            }
             (_, word) => TestLineKind::Expect(match (word, parts.next()) {
                 ("unchanged", None) => Expectation::Unchanged,
                 ("snapshot", None) => Expectation::Snapshot,
@@ -192,8 +231,16 @@ impl Builder<'_> {
                 ("denied", Some(text)) => Expectation::Denied(self.string(&text)?.text),
                 ("warning", Some(text)) => Expectation::Warning(self.string(&text)?.text),
                 ("result", Some(source)) => Expectation::Result(self.sample(source, None)?),
-                (_, Some(_)) => return self.refuse(span, format!("`expect {word}` takes no text"), "remove the string"),
-                (_, None) => return self.refuse(span, format!("`expect {word}` needs a string"), format!("write `expect {word} \"…\"`")),
+                (_, Some(_)) => {
+                    return self.refuse(span, format!("`expect {word}` takes no text"), "remove the string");
+                }
+                (_, None) => {
+                    return self.refuse(
+                        span,
+                        format!("`expect {word}` needs a string"),
+                        format!("write `expect {word} \"…\"`"),
+                    );
+                }
             }),
         };
         Some(TestLine { kind, span })

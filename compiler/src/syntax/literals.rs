@@ -36,7 +36,12 @@ fn unescape(mut content: &str, as_bytes: bool) -> Result<Vec<u8>, Problem> {
     while let Some((plain, rest)) = content.split_once('\\') {
         result.extend(plain.as_bytes());
         let letter = rest.chars().next().unwrap_or(' ');
-        let unknown = || (format!("`\\{letter}` is not a valid escape here"), "write `\\\\` for a backslash, or use a raw string: `r\"\\d+\"`");
+        let unknown = || {
+            (
+                format!("`\\{letter}` is not a valid escape here"),
+                "write `\\\\` for a backslash, or use a raw string: `r\"\\d+\"`",
+            )
+        };
         let (digits, radix) = match letter {
             'x' | 'X' => (1..3, 16),
             'u' if !as_bytes => (1..5, 16),
@@ -49,7 +54,8 @@ fn unescape(mut content: &str, as_bytes: bool) -> Result<Vec<u8>, Problem> {
                 continue;
             }
         };
-        let code = rest.get(digits.clone()).and_then(|digits| u32::from_str_radix(digits, radix).ok()).ok_or_else(unknown)?;
+        let code =
+            rest.get(digits.clone()).and_then(|digits| u32::from_str_radix(digits, radix).ok()).ok_or_else(unknown)?;
         match as_bytes {
             true => result.push(code as u8),
             false => result.extend(char::from_u32(code).ok_or_else(unknown)?.to_string().as_bytes()),
@@ -68,7 +74,10 @@ pub(super) fn number(literal: &str, negative: bool) -> Result<Val, Problem> {
     let signed = |number: i128| if negative { -number } else { number };
     let too_large = || (format!("`{literal}` does not fit in 64 bits"), "write it as a string, or as a double");
     if literal.len() > 1 && literal.starts_with('0') && whole(literal).is_some() && !literal.contains(['x', 'X']) {
-        return Err((format!("`{literal}` starts with a zero, which is octal in YAML but not in CEL"), "write it in decimal: mode 0644 is 420"));
+        return Err((
+            format!("`{literal}` starts with a zero, which is octal in YAML but not in CEL"),
+            "write it in decimal: mode 0644 is 420",
+        ));
     }
     match (whole(literal), literal.strip_suffix(['u', 'U']).and_then(whole), literal.parse::<f64>()) {
         (Some(number), ..) => signed(number).try_into().map(Val::Int).map_err(|_| too_large()),

@@ -30,7 +30,9 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
     let mut module = Module { file, items: Vec::new(), allowances: Vec::new(), is_whole: false };
     if text.len() > MAX_FILE_BYTES {
         let message = format!("the file is larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
-        diagnostics.push(Diagnostic::new(Code::LimitExceeded, Span::new(file, 0..0), message).help("split it, and use `import`"));
+        diagnostics.push(
+            Diagnostic::new(Code::LimitExceeded, Span::new(file, 0..0), message).help("split it, and use `import`"),
+        );
         return module;
     }
     let scanned = match scan::scan(file, text) {
@@ -41,7 +43,8 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
         }
     };
     let errors_before = diagnostics.len();
-    let mut builder = Builder { file, text, offset: 0, comments: &scanned.comments, diagnostics, allowances: Vec::new() };
+    let mut builder =
+        Builder { file, text, offset: 0, comments: &scanned.comments, diagnostics, allowances: Vec::new() };
     loop {
         builder.offset = scan::skip_blank(text, builder.offset);
         let rest = &text[builder.offset..];
@@ -69,7 +72,8 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
 
 /// The next line that starts with an item's keyword.
 fn next_item(text: &str, after: usize, line_starts: &[usize]) -> usize {
-    let starts_item = |start: &&usize| text[**start..].split([' ', '\t']).next().is_some_and(|word| ITEM_WORDS.contains(&word));
+    let starts_item =
+        |start: &&usize| text[**start..].split([' ', '\t']).next().is_some_and(|word| ITEM_WORDS.contains(&word));
     let later = line_starts.iter().skip(line_starts.partition_point(|start| *start <= after));
     later.into_iter().find(starts_item).copied().unwrap_or(text.len())
 }
@@ -97,7 +101,8 @@ impl Builder<'_> {
 
     /// The comment that only blanks separate from `offset`.
     fn comment_ending_at(&self, offset: usize) -> Option<std::ops::Range<usize>> {
-        let comment = self.comments.get(self.comments.partition_point(|comment| comment.end <= offset).checked_sub(1)?)?;
+        let comment =
+            self.comments.get(self.comments.partition_point(|comment| comment.end <= offset).checked_sub(1)?)?;
         self.text[comment.end..offset].trim_start().is_empty().then(|| comment.clone())
     }
 
@@ -117,7 +122,21 @@ fn parts(pair: Pair<'_>) -> impl Iterator<Item = Pair<'_>> {
     pair.into_inner().filter(|part| {
         !matches!(
             part.as_rule(),
-            assign | open | close | close_paren | close_bracket | open_index | colon | question | dot | on | by | groups | in_word | where_word | else_word
+            assign
+                | open
+                | close
+                | close_paren
+                | close_bracket
+                | open_index
+                | colon
+                | question
+                | dot
+                | on
+                | by
+                | groups
+                | in_word
+                | where_word
+                | else_word
         )
     })
 }

@@ -15,13 +15,18 @@ const MAX_ENDINGS: usize = 40;
 fn failure(item: &str) -> Option<(usize, Vec<Rule>)> {
     let error = Grammar::parse(Rule::item, item).err()?;
     let (InputLocation::Pos(position) | InputLocation::Span((position, _))) = error.location;
-    Some((position, if let ErrorVariant::ParsingError { positives, .. } = error.variant { positives } else { Vec::new() }))
+    Some((
+        position,
+        if let ErrorVariant::ParsingError { positives, .. } = error.variant { positives } else { Vec::new() },
+    ))
 }
 
 /// Where the item around the offset starts, and where the next one does.
 fn item_around(text: &str, offset: usize) -> Option<(usize, usize)> {
     let starts = scan::scan(Default::default(), text).ok()?.line_starts;
-    let items = std::iter::successors(Some(0), |start| Some(super::next_item(text, *start, &starts)).filter(|next| *next < offset && next > start));
+    let items = std::iter::successors(Some(0), |start| {
+        Some(super::next_item(text, *start, &starts)).filter(|next| *next < offset && next > start)
+    });
     Some((scan::skip_blank(text, items.last()?).min(offset), super::next_item(text, offset, &starts)))
 }
 
@@ -31,7 +36,10 @@ fn closed(mut item: String) -> Option<String> {
             return Some(item);
         }
         // The parser gets past a right ending, and fails only for lack of more.
-        item = ENDINGS.iter().map(|ending| format!("{item}{ending}")).find(|longer| failure(longer).is_none_or(|(at, _)| at == longer.len()))?;
+        item = ENDINGS
+            .iter()
+            .map(|ending| format!("{item}{ending}"))
+            .find(|longer| failure(longer).is_none_or(|(at, _)| at == longer.len()))?;
     }
     None
 }
@@ -41,8 +49,13 @@ pub(crate) fn repairs(text: &str, range: std::ops::Range<usize>, word: &str) -> 
     let Some((start, end)) = item_around(text, range.start) else { return Vec::new() };
     let (head, tail) = (format!("{}{word}", &text[start..range.start]), &text[range.end.min(end)..end]);
     let rest_of_line = tail.lines().next().unwrap_or_default();
-    let whole = ["", ": 0", ": 0,", " = 0"].into_iter().map(|ending| format!("{head}{ending}{tail}")).find(|item| failure(item).is_none());
-    let cut = [format!("{rest_of_line}\n"), format!(": 0{rest_of_line}\n"), String::new(), "\"".to_owned()].into_iter().filter_map(|ending| closed(format!("{head}{ending}")));
+    let whole = ["", ": 0", ": 0,", " = 0"]
+        .into_iter()
+        .map(|ending| format!("{head}{ending}{tail}"))
+        .find(|item| failure(item).is_none());
+    let cut = [format!("{rest_of_line}\n"), format!(": 0{rest_of_line}\n"), String::new(), "\"".to_owned()]
+        .into_iter()
+        .filter_map(|ending| closed(format!("{head}{ending}")));
     whole.into_iter().chain(cut).take(2).map(|item| format!("{}{item}\n{}", &text[..start], &text[end..])).collect()
 }
 
@@ -55,7 +68,9 @@ pub(crate) fn keywords_at(text: &str, offset: usize) -> Vec<&'static str> {
         _ => return ITEM_WORDS.into(),
     };
     let mut words = before.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()).rev();
-    let choices: &[&str] = match words.find(|word| matches!(*word, "on" | "error" | "violation" | "select" | "skip" | "reinvoke" | "operation")) {
+    let choices: &[&str] = match words
+        .find(|word| matches!(*word, "on" | "error" | "violation" | "select" | "skip" | "reinvoke" | "operation"))
+    {
         Some("on" | "operation") => &["create", "update", "delete", "connect"],
         Some("error") => &["fail", "ignore"],
         Some("violation") => &["deny", "warn", "audit"],

@@ -39,7 +39,11 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
     let mut scanned = Scanned { comments: Vec::new(), line_starts: Vec::new() };
     let mut open = vec![Open::Bracket(0)];
     while let Some(rest @ [byte, ..]) = bytes.get(at..) {
-        let prefix = |letter: u8| at.checked_sub(1).and_then(|before| bytes.get(before)).is_some_and(|before| before.eq_ignore_ascii_case(&letter));
+        let prefix = |letter: u8| {
+            at.checked_sub(1)
+                .and_then(|before| bytes.get(before))
+                .is_some_and(|before| before.eq_ignore_ascii_case(&letter))
+        };
         let mut length = 1;
         match (open.last().copied(), rest) {
             (Some(Open::Format(_)), [b'\\', ..] | [b'{', b'{', ..]) => length = 2,
@@ -55,14 +59,19 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
             (_, [b'"' | b'\'', ..]) => length = string_length(rest, prefix(b'r')),
             (_, [b'\n', ..]) => scanned.line_starts.push(at + 1),
             (_, [b'?', b'?', ..]) => length = 2,
-            (Some(Open::Bracket(chained)), [b'?', ..] | [b'e', b'l', b's', b'e', b' ' | b'\t' | b'\r' | b'\n' | b'/', ..]) => {
+            (
+                Some(Open::Bracket(chained)),
+                [b'?', ..] | [b'e', b'l', b's', b'e', b' ' | b'\t' | b'\r' | b'\n' | b'/', ..],
+            ) => {
                 open.pop();
                 open.push(Open::Bracket(chained + 1));
             }
             _ => {}
         }
         // The count of `?` is not reset between statements, so it gets a much wider limit.
-        if open.len() > MAX_NESTING || matches!(open.last(), Some(Open::Bracket(chained)) if *chained > 20 * MAX_NESTING) {
+        if open.len() > MAX_NESTING
+            || matches!(open.last(), Some(Open::Bracket(chained)) if *chained > 20 * MAX_NESTING)
+        {
             return Err(Box::new(too_deep(Span::new(file, at..at + 1))));
         }
         at += length;

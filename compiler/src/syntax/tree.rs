@@ -63,16 +63,35 @@ pub(crate) struct Clause {
 
 #[derive(Debug)]
 pub(crate) enum ClauseKind {
-    Match { kinds: Vec<KindName>, operations: Vec<Operation> },
-    Select { namespaces: bool, selector: Expr },
+    Match {
+        kinds: Vec<KindName>,
+        operations: Vec<Operation>,
+    },
+    Select {
+        namespaces: bool,
+        selector: Expr,
+    },
     Skip(Vec<Expr>),
-    Params { kind: KindName, by_selector: bool, reference: Expr, optional: bool },
-    When { test: Expr, negated: bool },
-    OnError { ignore: bool },
+    Params {
+        kind: KindName,
+        by_selector: bool,
+        reference: Expr,
+        optional: bool,
+    },
+    When {
+        test: Expr,
+        negated: bool,
+    },
+    OnError {
+        ignore: bool,
+    },
     /// As the API spells them.
     OnViolation(Vec<&'static str>),
     ReinvokeNever,
-    Binding { name: Name, clauses: Vec<Clause> },
+    Binding {
+        name: Name,
+        clauses: Vec<Clause>,
+    },
 }
 
 #[derive(Debug)]
@@ -150,7 +169,11 @@ pub(crate) enum ExprKind {
     Record(Vec<(Expr, Expr)>),
     Field(Box<Expr>, Name),
     Index(Box<Expr>, Box<Expr>),
-    Call { target: Option<Box<Expr>>, name: Name, arguments: Vec<Expr> },
+    Call {
+        target: Option<Box<Expr>>,
+        name: Name,
+        arguments: Vec<Expr>,
+    },
     Not(Box<Expr>),
     Negate(Box<Expr>),
     Binary(Name, Box<Expr>, Box<Expr>),
@@ -167,7 +190,9 @@ impl Module {
     }
 
     pub(crate) fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        self.items.iter().filter_map(|item| if let Item::Definition(definition) = item { Some(definition) } else { None })
+        self.items
+            .iter()
+            .filter_map(|item| if let Item::Definition(definition) = item { Some(definition) } else { None })
     }
 }
 

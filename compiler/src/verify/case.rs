@@ -73,12 +73,17 @@ impl Setup<'_> {
     fn objects(&mut self, sample: &Sample) -> Option<(Vec<Value>, Option<Str>)> {
         let sources = &self.project.sources;
         let documents = match sample {
-            Sample::File(path) => ObjectFile::read(sources, *self.file.samples.get(&path.span)?, &mut self.failures).documents,
+            Sample::File(path) => {
+                ObjectFile::read(sources, *self.file.samples.get(&path.span)?, &mut self.failures).documents
+            }
             Sample::Inline(yaml) => match read_documents(&textwrap::dedent(&yaml.text)).into_iter().collect() {
                 Ok(documents) => documents,
                 Err(error) => {
                     let line = sources.line_span(yaml.span.file, sources.line(yaml.span) + error.line - 1);
-                    self.failures.push(Diagnostic::new(Code::BadDocument, line, error.message).help("the text between `\"\"\"` must be YAML"));
+                    self.failures.push(
+                        Diagnostic::new(Code::BadDocument, line, error.message)
+                            .help("the text between `\"\"\"` must be YAML"),
+                    );
                     return None;
                 }
             },
@@ -95,7 +100,11 @@ impl Setup<'_> {
     pub(super) fn object(&mut self, sample: &Sample, span: Span) -> Option<(Value, Option<Str>)> {
         match self.objects(sample)? {
             (mut objects, subresource) if objects.len() == 1 => Some((objects.pop()?, subresource)),
-            (objects, _) => self.refuse(span, format!("expected one object, found {}", objects.len()), "a test is about one request"),
+            (objects, _) => self.refuse(
+                span,
+                format!("expected one object, found {}", objects.len()),
+                "a test is about one request",
+            ),
         }
     }
 
@@ -103,11 +112,23 @@ impl Setup<'_> {
         let mut options = RequestOptions { explain: true, ..RequestOptions::default() };
         let (mut given, mut old, mut surroundings) = (None, None, Vec::new());
         for (index, line) in test.lines.iter().enumerate() {
-            let is_repeat = test.lines.iter().take(index).any(|earlier| std::mem::discriminant(&earlier.kind) == std::mem::discriminant(&line.kind));
+            let is_repeat = test
+                .lines
+                .iter()
+                .take(index)
+                .any(|earlier| std::mem::discriminant(&earlier.kind) == std::mem::discriminant(&line.kind));
             match &line.kind {
                 TestLineKind::Expect(_) => {}
-                TestLineKind::Context(sample) => surroundings.extend(self.objects(sample)?.0.into_iter().map(|object| (object, line.span))),
-                _ if is_repeat => return self.refuse(line.span, "this line is given twice", "a test is about one request; write another test"),
+                TestLineKind::Context(sample) => {
+                    surroundings.extend(self.objects(sample)?.0.into_iter().map(|object| (object, line.span)))
+                }
+                _ if is_repeat => {
+                    return self.refuse(
+                        line.span,
+                        "this line is given twice",
+                        "a test is about one request; write another test",
+                    );
+                }
                 TestLineKind::Given(sample) => {
                     let (object, subresource) = self.object(sample, line.span)?;
                     options.subresource = options.subresource.or(subresource);
@@ -119,23 +140,39 @@ impl Setup<'_> {
                 TestLineKind::Subresource(name) => options.subresource = Some(name.clone()),
             }
         }
-        let Some((object, span)) = given else { return self.refuse(test.name.span, "the test has no object", "add a line such as `given Pod {}`") };
+        let Some((object, span)) = given else {
+            return self.refuse(test.name.span, "the test has no object", "add a line such as `given Pod {}`");
+        };
         let (mut catalog, mut context) = (self.file.catalog.clone(), Context::default());
         surroundings.sort_by_key(|(object, _)| !Catalog::is_crd(object));
         for (object, span) in surroundings {
-            let added = if Catalog::is_crd(&object) { catalog.add_crd(&object) } else { context.add(&catalog, object, None) };
-            added.map_or_else(|reason| self.refuse(span, reason, "`context` takes whole objects, as a cluster would hold them"), Some)?;
+            let added =
+                if Catalog::is_crd(&object) { catalog.add_crd(&object) } else { context.add(&catalog, object, None) };
+            added.map_or_else(
+                |reason| self.refuse(span, reason, "`context` takes whole objects, as a cluster would hold them"),
+                Some,
+            )?;
         }
         let help = "`given` takes a whole object, with `apiVersion` and `kind`";
-        let mut request = Request::new(&catalog, object, &options).map_or_else(|reason| self.refuse(span, reason, help), Some)?;
+        let mut request =
+            Request::new(&catalog, object, &options).map_or_else(|reason| self.refuse(span, reason, help), Some)?;
         if let Some((old, span)) = old {
-            let identity = |object: &Value| ["apiVersion", "kind", "metadata.name", "metadata.namespace"].map(|path| request.placed(object).at(path).clone());
+            let identity = |object: &Value| {
+                ["apiVersion", "kind", "metadata.name", "metadata.namespace"]
+                    .map(|path| request.placed(object).at(path).clone())
+            };
             if identity(&old) != identity(&request.object) {
-                return self.refuse(span, "`old` is not the same object as `given`", "give both the same kind, name and namespace");
+                return self.refuse(
+                    span,
+                    "`old` is not the same object as `given`",
+                    "give both the same kind, name and namespace",
+                );
             }
             request.old = old;
         }
-        let outcome = Cluster { catalog: &catalog, policies: &suite.policies, context: &context, builtin_plugins: true }.admit(&request);
+        let outcome =
+            Cluster { catalog: &catalog, policies: &suite.policies, context: &context, builtin_plugins: true }
+                .admit(&request);
         Some(Case { catalog, context, request, outcome })
     }
 }

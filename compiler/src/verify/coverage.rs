@@ -32,11 +32,18 @@ pub(crate) struct Point {
 fn tests(variant: &Variant) -> Vec<(Span, Mark, Term)> {
     let mut found = Vec::new();
     let mut branches = |span: Span, around: &dyn Fn(Term) -> Term, test: &Term| {
-        found.extend([(true, test.clone()), (false, test.not())].map(|(outcome, test)| (span, Mark::Branch(outcome), around(test))));
+        found.extend(
+            [(true, test.clone()), (false, test.not())]
+                .map(|(outcome, test)| (span, Mark::Branch(outcome), around(test))),
+        );
     };
     variant.conditions.iter().for_each(|condition| branches(condition.span, &|test| test, condition));
     let inside = |frames: &[Frame], test| Term::all(variant.conditions.iter().cloned().chain([happens(frames, test)]));
-    let statements = variant.writes.iter().map(|write| (write.span, &write.frames)).chain(variant.requirements.iter().map(|each| (each.span, &each.frames)));
+    let statements = variant
+        .writes
+        .iter()
+        .map(|write| (write.span, &write.frames))
+        .chain(variant.requirements.iter().map(|each| (each.span, &each.frames)));
     for frames in statements.clone().map(|(_, frames)| frames) {
         for (depth, frame) in frames.iter().enumerate() {
             if let Frame::If { test, .. } = frame {
@@ -44,7 +51,10 @@ fn tests(variant: &Variant) -> Vec<(Span, Mark, Term)> {
             }
         }
     }
-    variant.requirements.iter().for_each(|each| branches(each.test.span, &|test| inside(&each.frames, test), &each.test));
+    variant
+        .requirements
+        .iter()
+        .for_each(|each| branches(each.test.span, &|test| inside(&each.frames, test), &each.test));
     found.extend(statements.map(|(span, frames)| (span, Mark::Statement, inside(frames, Term::truth(true)))));
     // What the compiler added has no span, and no test can reach what a constant has switched off.
     found.retain(|(span, _, test)| span.end > 0 && !test.is(false));
@@ -54,11 +64,23 @@ fn tests(variant: &Variant) -> Vec<(Span, Mark, Term)> {
 pub(crate) fn points(policy: &CheckedPolicy) -> Vec<Point> {
     let mut points: Vec<Point> = Vec::new();
     for (mutates, variants) in [(true, &policy.mutating), (false, &policy.validating)] {
-        for (variant, (span, mark, test)) in variants.iter().flat_map(|variant| tests(variant).into_iter().map(move |test| (variant, test))) {
+        for (variant, (span, mark, test)) in
+            variants.iter().flat_map(|variant| tests(variant).into_iter().map(move |test| (variant, test)))
+        {
             let source = codegen::probe(&test, variants);
-            let is_known = |known: &Point| (known.span, known.mark, known.mutates) == (span, mark, mutates) && Arc::ptr_eq(&known.resource, &variant.resource) && known.is_reached.source == source;
+            let is_known = |known: &Point| {
+                (known.span, known.mark, known.mutates) == (span, mark, mutates)
+                    && Arc::ptr_eq(&known.resource, &variant.resource)
+                    && known.is_reached.source == source
+            };
             if !points.iter().any(is_known) {
-                points.extend(compile_probe(&source).map(|is_reached| Point { span, mark, resource: variant.resource.clone(), mutates, is_reached }));
+                points.extend(compile_probe(&source).map(|is_reached| Point {
+                    span,
+                    mark,
+                    resource: variant.resource.clone(),
+                    mutates,
+                    is_reached,
+                }));
             }
         }
     }
@@ -72,11 +94,16 @@ pub(crate) fn coverage(build: &Build) -> BTreeMap<(Span, Mark), usize> {
         counts.extend(compiled.points.iter().map(|point| ((point.span, point.mark), 0)));
         for case in build.tests.iter().filter(|test| test.unit == compiled.unit).filter_map(|test| test.case.as_ref()) {
             let reaches = |point: &Point, Visit { policy, mutates, object, params }: &Visit| {
-                let evaluate = || case.cluster(&compiled.policies).evaluate(&case.request, object, params, &point.is_reached);
+                let evaluate =
+                    || case.cluster(&compiled.policies).evaluate(&case.request, object, params, &point.is_reached);
                 let is_resource = point.resource.kind == "*" || point.resource.is_same_endpoint(&case.request.resource);
-                *policy == compiled.name && *mutates == point.mutates && is_resource && matches!(evaluate(), Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
+                *policy == compiled.name
+                    && *mutates == point.mutates
+                    && is_resource
+                    && matches!(evaluate(), Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
             };
-            let reached = compiled.points.iter().filter(|point| case.outcome.visits.iter().any(|visit| reaches(point, visit)));
+            let reached =
+                compiled.points.iter().filter(|point| case.outcome.visits.iter().any(|visit| reaches(point, visit)));
             for key in reached.map(|point| (point.span, point.mark)).collect::<std::collections::BTreeSet<_>>() {
                 *counts.entry(key).or_default() += 1;
             }

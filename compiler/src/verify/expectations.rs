@@ -26,14 +26,21 @@ impl Judge<'_, '_> {
     fn what_happened(&self) -> String {
         let outcome = &self.case.outcome;
         let reasons = outcome.skipped.iter().map(|(policy, reason)| format!("\n`{policy}`: {reason}"));
-        let failures = outcome.failures.iter().map(|failure| format!("\n`{}` failed: {}", failure.policy, failure.message));
-        let headline = if outcome.changed() { format!("the policies made these changes:\n{}", self.diff()) } else { "the policies changed nothing".to_owned() };
+        let failures =
+            outcome.failures.iter().map(|failure| format!("\n`{}` failed: {}", failure.policy, failure.message));
+        let headline = if outcome.changed() {
+            format!("the policies made these changes:\n{}", self.diff())
+        } else {
+            "the policies changed nothing".to_owned()
+        };
         [headline.trim_end().to_owned()].into_iter().chain(reasons).chain(failures).collect()
     }
 
     fn fail(&mut self, span: Span, reason: &str, details: impl IntoIterator<Item = String>) {
-        let hide = |text: &str| without_secrets(&without_secrets(text, &self.case.request.object), &self.case.outcome.object);
-        let found = Diagnostic::new(Code::TestFailed, span, format!("test {:?} failed: {}", self.test.name.text, hide(reason)));
+        let hide =
+            |text: &str| without_secrets(&without_secrets(text, &self.case.request.object), &self.case.outcome.object);
+        let found =
+            Diagnostic::new(Code::TestFailed, span, format!("test {:?} failed: {}", self.test.name.text, hide(reason)));
         self.setup.failures.push(details.into_iter().fold(found, |found, detail| found.detail(hide(&detail))));
     }
 
@@ -41,15 +48,28 @@ impl Judge<'_, '_> {
     pub(super) fn judge(mut self) -> Option<(Span, String)> {
         let (Case { request, outcome, .. }, name) = (self.case, self.test.name.span);
         let lines = self.test.lines.iter();
-        let expectations: Vec<_> = lines.filter_map(|line| if let TestLineKind::Expect(wanted) = &line.kind { Some((line.span, wanted)) } else { None }).collect();
+        let expectations: Vec<_> = lines
+            .filter_map(
+                |line| if let TestLineKind::Expect(wanted) = &line.kind { Some((line.span, wanted)) } else { None },
+            )
+            .collect();
         if expectations.is_empty() {
             return self.setup.refuse(name, "the test expects nothing", "add a line such as `expect unchanged`");
         }
         if !self.suite.policies.cover(&request.resource) {
-            let message = format!("no policy of this file matches `{}` ({})", request.resource.kind, request.resource.name());
-            return self.setup.refuse(name, message, "a test runs the policies of its own file, and those that it names with `use`");
+            let message =
+                format!("no policy of this file matches `{}` ({})", request.resource.kind, request.resource.name());
+            return self.setup.refuse(
+                name,
+                message,
+                "a test runs the policies of its own file, and those that it names with `use`",
+            );
         }
-        if let Some(denial) = outcome.denial.as_ref().filter(|_| !expectations.iter().any(|(_, wanted)| matches!(wanted, Expectation::Denied(_)))) {
+        if let Some(denial) = outcome
+            .denial
+            .as_ref()
+            .filter(|_| !expectations.iter().any(|(_, wanted)| matches!(wanted, Expectation::Denied(_))))
+        {
             self.fail(name, "the request was denied", [denial.message.clone()]);
             return None;
         }
@@ -58,20 +78,28 @@ impl Judge<'_, '_> {
         for (span, expectation) in expectations {
             match (expectation, &outcome.denial) {
                 (Expectation::Holds(expression), _) => drop(self.holds(expression)),
-                (Expectation::Unchanged, _) if outcome.changed() => self.fail(span, "the object was changed", [self.what_happened()]),
+                (Expectation::Unchanged, _) if outcome.changed() => {
+                    self.fail(span, "the object was changed", [self.what_happened()])
+                }
                 (Expectation::Denied(_), None) => self.fail(span, "the request was admitted", [self.what_happened()]),
                 (Expectation::Denied(text), Some(denial)) if !denial.message.contains(text.as_str()) => {
                     self.fail(span, "the request was denied for another reason", [denial.message.clone()]);
                 }
-                (Expectation::Denied(text), Some(denial)) if text.is_empty() && denial.policy.is_none() && !outcome.changed() => {
+                (Expectation::Denied(text), Some(denial))
+                    if text.is_empty() && denial.policy.is_none() && !outcome.changed() =>
+                {
                     self.fail(span, "the request was denied, but not because of a policy", [denial.message.clone()]);
                 }
-                (Expectation::Warning(text), _) if !outcome.warnings.iter().any(|warning| warning.contains(text.as_str())) => {
+                (Expectation::Warning(text), _)
+                    if !outcome.warnings.iter().any(|warning| warning.contains(text.as_str())) =>
+                {
                     self.fail(span, "there was no such warning", outcome.warnings.clone());
                 }
                 (Expectation::Result(sample), _) => drop(self.result(sample, span)),
                 (Expectation::Snapshot, denial) => {
-                    let denial = denial.iter().map(|denial| format!("denied: {}\n", without_secrets(&denial.message, &request.object)));
+                    let denial = denial
+                        .iter()
+                        .map(|denial| format!("denied: {}\n", without_secrets(&denial.message, &request.object)));
                     let text: String = [self.diff()].into_iter().chain(denial).collect();
                     snapshot = Some((span, if text.is_empty() { "unchanged\n".to_owned() } else { text }));
                 }
@@ -86,11 +114,19 @@ impl Judge<'_, '_> {
         if !outcome.changed() || outcome.denial.is_some() {
             return;
         }
-        let again = self.case.cluster(&self.suite.policies).admit(&Request { object: outcome.object.clone(), ..request.clone() });
-        if let Some(Actor::Policy(policy)) = again.edits.iter().map(|edit| &edit.by).find(|by| again.changed() && matches!(by, Actor::Policy(_))) {
+        let again = self
+            .case
+            .cluster(&self.suite.policies)
+            .admit(&Request { object: outcome.object.clone(), ..request.clone() });
+        if let Some(Actor::Policy(policy)) =
+            again.edits.iter().map(|edit| &edit.by).find(|by| again.changed() && matches!(by, Actor::Policy(_)))
+        {
             let message = format!("test {:?} failed: `{policy}` is not idempotent", self.test.name.text);
             let found = Diagnostic::new(Code::NotIdempotent, self.test.name.span, message);
-            let detail = format!("a second run over the result changes it again:\n{}", text_diff(&again.before_policies, &again.object));
+            let detail = format!(
+                "a second run over the result changes it again:\n{}",
+                text_diff(&again.before_policies, &again.object)
+            );
             self.setup.failures.push(found.detail(detail).help(super::explore::IDEMPOTENCE_HELP));
         }
     }
@@ -99,7 +135,8 @@ impl Judge<'_, '_> {
     fn value(&self, term: &Term) -> Result<Option<Val>, String> {
         let Case { request, outcome, .. } = self.case;
         let cluster = self.case.cluster(&self.suite.policies);
-        let object = if request.operation() == Operation::Delete { cluster.stored(request) } else { outcome.object.clone() };
+        let object =
+            if request.operation() == Operation::Delete { cluster.stored(request) } else { outcome.object.clone() };
         match cluster.evaluate(request, &object, &Value::Null, &compile_probe(&codegen::probe(term, &[]))?)? {
             Val::Optional(value) => Ok(value.map(|value| (*value).clone())),
             other => Ok(Some(other)),
@@ -116,11 +153,16 @@ impl Judge<'_, '_> {
             Err(reason) => self.fail(expression.span, "this cannot be evaluated", [reason]),
             _ => {
                 let show = |side: &Term| match self.value(side) {
-                    Ok(Some(value)) => json_value(&value, true).map_or_else(|_| value.type_name().to_owned(), |value| value.to_string()),
+                    Ok(Some(value)) => json_value(&value, true)
+                        .map_or_else(|_| value.type_name().to_owned(), |value| value.to_string()),
                     _ => "absent".to_owned(),
                 };
                 let is_comparison = matches!(expression.kind, ExprKind::Binary(..));
-                let values: Vec<String> = ["left: ", "right:"].iter().zip(&sides).map(|(label, side)| format!("{label} {}", show(side))).collect();
+                let values: Vec<String> = ["left: ", "right:"]
+                    .iter()
+                    .zip(&sides)
+                    .map(|(label, side)| format!("{label} {}", show(side)))
+                    .collect();
                 let values = (is_comparison && !values.is_empty()).then(|| values.join("\n"));
                 self.fail(expression.span, "this does not hold", values.into_iter().chain([self.what_happened()]));
             }
@@ -139,7 +181,11 @@ impl Judge<'_, '_> {
         if wanted != outcome.object {
             let found = settled(cluster.manifest(request, outcome));
             if wanted != found {
-                self.fail(span, "the result differs", [format!("- expected, + admitted:\n{}", text_diff(&wanted, &found))]);
+                self.fail(
+                    span,
+                    "the result differs",
+                    [format!("- expected, + admitted:\n{}", text_diff(&wanted, &found))],
+                );
             }
         }
         Some(())

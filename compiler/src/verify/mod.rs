@@ -2,8 +2,8 @@
 
 mod case;
 mod coverage;
-mod explore;
 mod expectations;
+mod explore;
 mod smallest;
 
 pub(crate) use case::{Suite, TestResult, run_test};
@@ -16,6 +16,7 @@ use crate::schema::KubernetesVersion;
 
 /// Compiles what [`crate::codegen::probe`] gives.
 fn compile_probe(source: &str) -> Result<Program, String> {
-    let environment = Environment { version: KubernetesVersion::OLDEST, place: Place::Policy, has_params: true, variables: None };
+    let environment =
+        Environment { version: KubernetesVersion::OLDEST, place: Place::Policy, has_params: true, variables: None };
     cel::compile(source, &environment).map_err(|error| error.message)
 }

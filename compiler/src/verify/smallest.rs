@@ -5,8 +5,14 @@ use std::sync::LazyLock;
 use crate::object::{Map, Value, object, read_documents};
 use crate::schema::{Resource, Schema, Shape};
 
-static NEEDS: LazyLock<Value> =
-    LazyLock::new(|| read_documents(include_str!("../../schemas/smallest.yaml")).into_iter().flatten().next().map(|document| document.value).unwrap_or_default());
+static NEEDS: LazyLock<Value> = LazyLock::new(|| {
+    read_documents(include_str!("../../schemas/smallest.yaml"))
+        .into_iter()
+        .flatten()
+        .next()
+        .map(|document| document.value)
+        .unwrap_or_default()
+});
 
 /// Maps are merged, and anything else in `over` replaces what is in `base`.
 fn merged(base: &Value, over: &Value) -> Value {
@@ -35,7 +41,9 @@ pub(crate) fn completed(value: &Value, schema: &Schema) -> Value {
             all
         }
         (Shape::List(item, _), Value::List(items)) => items.iter().map(|each| completed(each, item)).collect(),
-        (Shape::Map(item), Value::Map(map)) => Value::Map(map.entries().iter().map(|(key, each)| (key.clone(), completed(each, item))).collect()),
+        (Shape::Map(item), Value::Map(map)) => {
+            Value::Map(map.entries().iter().map(|(key, each)| (key.clone(), completed(each, item))).collect())
+        }
         (_, Value::Null) if !schema.allowed.is_empty() => schema.allowed.first().cloned().unwrap_or_default(),
         (Shape::String, Value::Null) => "example".into(),
         (Shape::Bytes, Value::Null) => "ZXhhbXBsZQ==".into(),
@@ -62,7 +70,12 @@ pub(crate) fn smallest(resource: &Resource, fields: &Value) -> Value {
             let wanted = object.at("spec.template.metadata.labels").get(key).unwrap_or(value).clone();
             *object.place("spec.selector.matchLabels").entry(key) = wanted;
         }
-        for (key, value) in fields.at("spec.selector.matchLabels").entries().iter().filter(|(key, _)| !fields.at("spec.template.metadata.labels").has(key)) {
+        for (key, value) in fields
+            .at("spec.selector.matchLabels")
+            .entries()
+            .iter()
+            .filter(|(key, _)| !fields.at("spec.template.metadata.labels").has(key))
+        {
             *object.place("spec.template.metadata.labels").entry(key) = value.clone();
         }
     }

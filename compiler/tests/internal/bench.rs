@@ -27,9 +27,14 @@ pub(super) fn json_patch(expression: String) -> Value {
 
 /// A policy and its binding, for the objects that have its name.
 pub(super) fn policy(name: &str, failure_policy: &str, mutations: Vec<Value>) -> [Value; 2] {
-    let head = |kind| format!("apiVersion: admissionregistration.k8s.io/v1beta1\nkind: {kind}\nmetadata: {{name: {name}}}\n");
-    let rule = format!("{{apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: [CREATE], resourceNames: [{name}]}}");
-    let spec = format!("spec: {{reinvocationPolicy: Never, failurePolicy: {failure_policy}, matchConstraints: {{resourceRules: [{rule}]}}}}");
+    let head =
+        |kind| format!("apiVersion: admissionregistration.k8s.io/v1beta1\nkind: {kind}\nmetadata: {{name: {name}}}\n");
+    let rule = format!(
+        "{{apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: [CREATE], resourceNames: [{name}]}}"
+    );
+    let spec = format!(
+        "spec: {{reinvocationPolicy: Never, failurePolicy: {failure_policy}, matchConstraints: {{resourceRules: [{rule}]}}}}"
+    );
     let mut policy = yaml(&(head("MutatingAdmissionPolicy") + &spec));
     policy.set("spec.mutations", mutations);
     [policy, yaml(&(head("MutatingAdmissionPolicyBinding") + &format!("spec: {{policyName: {name}}}")))]
@@ -48,7 +53,8 @@ impl Bench {
         server.define(&catalog).unwrap();
         let mut bench = Self { server, catalog, context: Context::default(), builtin_plugins };
         // The server needs some seconds before a policy can patch a new kind.
-        let objects = policy("ready", "Fail", vec![json_patch("[JSONPatch{op: 'add', path: '/spec/size', value: 1}]".into())]);
+        let objects =
+            policy("ready", "Fail", vec![json_patch("[JSONPatch{op: 'add', path: '/spec/size', value: 1}]".into())]);
         bench.server.install(&objects).unwrap();
         assert_eq!(bench.difference(&Policies::load(&objects, VERSION).unwrap(), widget("ready", Value::Null)), None);
         bench
@@ -64,7 +70,8 @@ impl Bench {
 
     pub(super) fn difference(&mut self, policies: &Policies, object: Value) -> Option<String> {
         let request = self.request(object);
-        let cluster = Cluster { catalog: &self.catalog, policies, context: &self.context, builtin_plugins: self.builtin_plugins };
+        let cluster =
+            Cluster { catalog: &self.catalog, policies, context: &self.context, builtin_plugins: self.builtin_plugins };
         match self.server.compare(&cluster, &request).unwrap() {
             crate::server::Verdict::Same => None,
             crate::server::Verdict::Differs(difference) => Some(difference),

@@ -32,13 +32,23 @@ const TOLERANCE: usize = 2;
 #[ignore = "needs kube-apiserver"]
 fn the_limit_is_reached_at_the_same_size() {
     let mut bench = Bench::start(false);
-    let repeated = |body| format!("[JSONPatch{{op: 'add', path: '/spec/ready', value: [object.spec.free].all(o, o.rounds.all(round, {body}))}}]");
-    let objects: Vec<Value> = BODIES.iter().enumerate().flat_map(|(index, body)| policy(&format!("p{index}"), "Fail", vec![json_patch(repeated(body))])).collect();
+    let repeated = |body| {
+        format!(
+            "[JSONPatch{{op: 'add', path: '/spec/ready', value: [object.spec.free].all(o, o.rounds.all(round, {body}))}}]"
+        )
+    };
+    let objects: Vec<Value> = BODIES
+        .iter()
+        .enumerate()
+        .flat_map(|(index, body)| policy(&format!("p{index}"), "Fail", vec![json_patch(repeated(body))]))
+        .collect();
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, VERSION).unwrap();
     let each = |line: fn(usize) -> String| (0..20).map(line).collect::<Vec<_>>().join(", ");
-    let (words, items) = (each(|n| format!("word-{n}")), each(|n| format!("{{name: item-{n}, amount: {n}Mi, deep: {{value: a}}}}")));
-    let data = yaml(&format!("{{words: [{words}], items: [{items}], map: {{{}}}}}", each(|n| format!("key-{n}: value-{n}"))));
+    let (words, items) =
+        (each(|n| format!("word-{n}")), each(|n| format!("{{name: item-{n}, amount: {n}Mi, deep: {{value: a}}}}")));
+    let data =
+        yaml(&format!("{{words: [{words}], items: [{items}], map: {{{}}}}}", each(|n| format!("key-{n}: value-{n}"))));
     let mut differences = Vec::new();
     for (index, body) in BODIES.iter().enumerate() {
         let request = |rounds: usize| {
@@ -51,7 +61,10 @@ fn the_limit_is_reached_at_the_same_size() {
         let passes = |rounds: usize| bench.server.ask(&request(rounds)).denial.is_none();
         if !passes(limit * (100 - TOLERANCE) / 100) || passes(limit * (100 + TOLERANCE) / 100 + 1) {
             let sizes: Vec<usize> = (1..limit * 8).collect();
-            differences.push(format!("{body}\n  offline {limit} rounds pass, on the server {}", sizes.partition_point(|rounds| passes(*rounds))));
+            differences.push(format!(
+                "{body}\n  offline {limit} rounds pass, on the server {}",
+                sizes.partition_point(|rounds| passes(*rounds))
+            ));
         }
     }
     assert_none(&differences, BODIES.len());

@@ -10,7 +10,8 @@ const DATA: &str = "{i: 2, s: 'a,b', d: 1.5, b: true, 'n': null, empty: '', ints
 const BATCH: usize = 50;
 
 fn mutation(index: usize, expression: &str) -> Value {
-    let tagged = format!("[object.spec.free.data].map(o, [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]");
+    let tagged =
+        format!("[object.spec.free.data].map(o, [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]");
     json_patch(format!("[JSONPatch{{op: 'add', path: '/spec/free/r{index}', value: {tagged}}}]"))
 }
 
@@ -21,13 +22,20 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
         let alone = policy("alone", "Ignore", vec![mutation(index, expression)]);
         match (Policies::load(&alone, VERSION), bench.server.create_policy(&alone[0], "?dryRun=All")) {
             (Ok(_), Ok(_)) => accepted.push((index, expression)),
-            (Ok(_), Err(reason)) => differences.push(format!("{expression}\n  only the server refuses it: {:.300}", reason.rsplit("\": ").next().unwrap())),
-            (Err(findings), Ok(_)) => differences.push(format!("{expression}\n  only we refuse it: {}", findings[0].message)),
+            (Ok(_), Err(reason)) => differences.push(format!(
+                "{expression}\n  only the server refuses it: {:.300}",
+                reason.rsplit("\": ").next().unwrap()
+            )),
+            (Err(findings), Ok(_)) => {
+                differences.push(format!("{expression}\n  only we refuse it: {}", findings[0].message))
+            }
             (Err(_), Err(_)) => {}
         }
     }
     println!("{} of {} expressions are accepted", accepted.len(), expressions.len());
-    let batch = |(number, batch): (usize, &[(usize, &String)])| policy(&format!("batch-{number}"), "Ignore", batch.iter().map(|(index, text)| mutation(*index, text)).collect());
+    let batch = |(number, batch): (usize, &[(usize, &String)])| {
+        policy(&format!("batch-{number}"), "Ignore", batch.iter().map(|(index, text)| mutation(*index, text)).collect())
+    };
     let objects: Vec<Value> = accepted.chunks(BATCH).enumerate().flat_map(batch).collect();
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, VERSION).unwrap();

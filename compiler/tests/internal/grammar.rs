@@ -21,19 +21,33 @@ fn holes(alternative: &'static str) -> impl Iterator<Item = &'static str> {
 
 impl Grammar {
     pub(super) fn new(text: &'static str, seed: u64) -> Self {
-        let mut grammar = Self { rules: HashMap::new(), heights: HashMap::new(), rng: Rng::with_seed(seed), scope: Vec::new() };
-        for (kind, alternatives) in text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": ")) {
+        let mut grammar =
+            Self { rules: HashMap::new(), heights: HashMap::new(), rng: Rng::with_seed(seed), scope: Vec::new() };
+        for (kind, alternatives) in
+            text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": "))
+        {
             grammar.rules.entry(kind).or_default().extend(alternatives.split('¦').map(str::trim));
         }
         for _ in 0..20 {
-            let height = |alternatives: &Vec<&'static str>| alternatives.iter().filter(|each| !each.contains("«$")).map(|each| grammar.height(each)).min().unwrap_or(1);
+            let height = |alternatives: &Vec<&'static str>| {
+                alternatives
+                    .iter()
+                    .filter(|each| !each.contains("«$"))
+                    .map(|each| grammar.height(each))
+                    .min()
+                    .unwrap_or(1)
+            };
             grammar.heights = grammar.rules.iter().map(|(kind, alternatives)| (*kind, height(alternatives))).collect();
         }
         grammar
     }
 
     fn height(&self, alternative: &'static str) -> usize {
-        holes(alternative).filter(|hole| !hole.starts_with(['+', '=', '$'])).map(|kind| self.heights.get(kind).map_or(99, |height| height + 1)).max().unwrap_or(0)
+        holes(alternative)
+            .filter(|hole| !hole.starts_with(['+', '=', '$']))
+            .map(|kind| self.heights.get(kind).map_or(99, |height| height + 1))
+            .max()
+            .unwrap_or(0)
     }
 
     fn variables(&self, kind: &str) -> Vec<String> {
@@ -47,9 +61,14 @@ impl Grammar {
 
     pub(super) fn expand(&mut self, kind: &str, depth: usize) -> String {
         let all = self.rules.get(kind).unwrap_or_else(|| panic!("no rule for {kind}"));
-        let usable = all.iter().copied().filter(|each| self.is_usable(each) && self.height(each) <= depth.max(self.heights[kind]));
+        let usable = all
+            .iter()
+            .copied()
+            .filter(|each| self.is_usable(each) && self.height(each) <= depth.max(self.heights[kind]));
         // Variables are few among the alternatives, and are what makes loops interesting.
-        let weighted: Vec<&str> = usable.flat_map(|each| std::iter::repeat_n(each, if each.contains("«$") && !each.contains("«+") { 3 } else { 1 })).collect();
+        let weighted: Vec<&str> = usable
+            .flat_map(|each| std::iter::repeat_n(each, if each.contains("«$") && !each.contains("«+") { 3 } else { 1 }))
+            .collect();
         let (chosen, outer) = (self.rng.choice(weighted).unwrap(), self.scope.len());
         let (mut text, mut pending) = (String::new(), Vec::new());
         for (index, piece) in chosen.split(['«', '»']).enumerate() {

@@ -16,7 +16,9 @@ fn unescape(quoted: &str) -> Vec<u8> {
     let piece = |found: regex::Captures<'_>| match found.get(1).map(|code| code.as_str().split_at(1)) {
         None => found[0].as_bytes().to_vec(),
         Some(("x", digits)) => vec![u8::from_str_radix(digits, 16).unwrap()],
-        Some(("u" | "U", digits)) => char::from_u32(u32::from_str_radix(digits, 16).unwrap()).unwrap().to_string().into_bytes(),
+        Some(("u" | "U", digits)) => {
+            char::from_u32(u32::from_str_radix(digits, 16).unwrap()).unwrap().to_string().into_bytes()
+        }
         Some(("0" | "1" | "2" | "3", _)) => vec![u8::from_str_radix(&found[1], 8).unwrap()],
         Some((letter, _)) => vec!["abtnvfr".find(letter).map_or(letter.as_bytes()[0], |at| 7 + at as u8)],
     };
@@ -45,7 +47,9 @@ fn message<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>) -> Message 
 impl Message {
     pub(super) fn parse(text: &str) -> Self {
         let token = Regex::new(r#"#.*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\[[^\]]*\]|[{}<>]|[^\s{}<>:,;"'#]+"#).unwrap();
-        message(&mut token.find_iter(text).map(|found| found.as_str()).filter(|token| !token.starts_with('#')).peekable())
+        message(
+            &mut token.find_iter(text).map(|found| found.as_str()).filter(|token| !token.starts_with('#')).peekable(),
+        )
     }
 
     pub(super) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Message> {

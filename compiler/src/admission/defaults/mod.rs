@@ -35,7 +35,9 @@ pub(super) fn convert(object: &mut Value, resource: &Resource) {
         object.fill("spec.updateStrategy.rollingUpdate.partition", 0);
     }
     match resource.struct_id() {
-        "core.v1.Pod" if !object.field("status").is_zero() => first_and_all(object.entry("status"), "podIP", Some("ip")),
+        "core.v1.Pod" if !object.field("status").is_zero() => {
+            first_and_all(object.entry("status"), "podIP", Some("ip"))
+        }
         "core.v1.Node" => first_and_all(object.entry("spec"), "podCIDR", None),
         "apiextensions.v1.CustomResourceDefinition" => match object.at("spec.conversion.webhook") {
             Value::Null => {}
@@ -57,7 +59,9 @@ pub(super) fn convert(object: &mut Value, resource: &Resource) {
                 claim.set("kind", "PersistentVolumeClaim");
             }
         }
-        "autoscaling.v1.HorizontalPodAutoscaler" if object.at("metadata.annotations").get("autoscaling.alpha.kubernetes.io/metrics").is_none() => {
+        "autoscaling.v1.HorizontalPodAutoscaler"
+            if object.at("metadata.annotations").get("autoscaling.alpha.kubernetes.io/metrics").is_none() =>
+        {
             object.fill("spec.targetCPUUtilizationPercentage", 80);
         }
         _ => {}
@@ -71,7 +75,9 @@ fn first_and_all(owner: &mut Value, older: &str, member: Option<&str>) {
     match (owner.field(older).clone(), first) {
         (Value::Null, Some(first)) if !first.is_zero() => owner.set(older, first),
         (Value::Null, _) => {}
-        (own, first) if first.as_ref() != Some(&own) => owner.set(&list, vec![member.map_or(own.clone(), |member| object! { member => own })]),
+        (own, first) if first.as_ref() != Some(&own) => {
+            owner.set(&list, vec![member.map_or(own.clone(), |member| object! { member => own })])
+        }
         _ => {}
     }
 }
@@ -80,7 +86,9 @@ fn first_and_all(owner: &mut Value, older: &str, member: Option<&str>) {
 pub(super) fn drop_broken_metadata(object: &mut Value) {
     for path in ["metadata.labels", "metadata.annotations"] {
         let entries = object.at(path).as_map().map(|map| map.entries());
-        if entries.is_none_or(|entries| entries.is_empty() || entries.iter().any(|(_, value)| value.as_str().is_none() && !value.is_null())) {
+        if entries.is_none_or(|entries| {
+            entries.is_empty() || entries.iter().any(|(_, value)| value.as_str().is_none() && !value.is_null())
+        }) {
             object.unset(path);
         }
     }

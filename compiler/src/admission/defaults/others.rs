@@ -10,7 +10,9 @@ pub(super) fn fill(struct_id: &str, value: &mut Value) {
             *value.place("metadata.labels").entry("kubernetes.io/metadata.name") = value.at("metadata.name").clone();
         }
         "core.v1.Service" => service(value),
-        "core.v1.ServicePort" if value.field("targetPort").is_zero() => value.set("targetPort", value.field("port").clone()),
+        "core.v1.ServicePort" if value.field("targetPort").is_zero() => {
+            value.set("targetPort", value.field("port").clone())
+        }
         "core.v1.ReplicationController" if !value.at("spec.template.metadata.labels").is_null() => {
             value.fill("spec.selector", value.at("spec.template.metadata.labels").clone());
             labels_from_template(value);
@@ -33,8 +35,12 @@ pub(super) fn fill(struct_id: &str, value: &mut Value) {
             let types = ["Ingress", "Egress"].into_iter().take(1 + usize::from(value.has("egress")));
             value.fill("policyTypes", types.collect::<Value>());
         }
-        "rbac.v1.Subject" if matches!(value.field("kind").text(), "User" | "Group") => value.fill("apiGroup", "rbac.authorization.k8s.io"),
-        "resource.v1.ExactDeviceRequest" | "resource.v1.DeviceSubRequest" if value.field("allocationMode").text() == "ExactCount" => {
+        "rbac.v1.Subject" if matches!(value.field("kind").text(), "User" | "Group") => {
+            value.fill("apiGroup", "rbac.authorization.k8s.io")
+        }
+        "resource.v1.ExactDeviceRequest" | "resource.v1.DeviceSubRequest"
+            if value.field("allocationMode").text() == "ExactCount" =>
+        {
             value.fill("count", 1);
         }
         "resource.v1.DeviceTaint" => value.fill("timeAdded", NOW),
@@ -72,7 +78,9 @@ fn service(service: &mut Value) {
     if kind == "LoadBalancer" {
         spec.fill("allocateLoadBalancerNodePorts", true);
         if service.at("status.loadBalancer").has("ingress") {
-            for ingress in service.place("status.loadBalancer.ingress").items_mut().iter_mut().filter(|ingress| ingress.has("ip")) {
+            for ingress in
+                service.place("status.loadBalancer.ingress").items_mut().iter_mut().filter(|ingress| ingress.has("ip"))
+            {
                 ingress.fill("ipMode", "VIP");
             }
         }
@@ -87,7 +95,9 @@ fn custom_resource_definition(crd: &mut Value) {
     }
     crd.fill("spec.conversion", object! { "strategy" => "None" });
     let stored = crd.at("spec.versions").items().iter().find(|version| version.field("storage").is_true());
-    if let Some(name) = stored.map(|version| version.field("name").clone()).filter(|_| crd.at("status.storedVersions").is_zero()) {
+    if let Some(name) =
+        stored.map(|version| version.field("name").clone()).filter(|_| crd.at("status.storedVersions").is_zero())
+    {
         crd.set("status.storedVersions", vec![name]);
     }
 }

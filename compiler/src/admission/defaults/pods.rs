@@ -30,12 +30,17 @@ fn pull_policy(image: &str) -> &'static str {
     static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let (host, part) = ("[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?", "[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*");
         let digest = "(@(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?";
-        Regex::new(&format!(r"^(({host}(\.{host})*|\[[a-fA-F0-9:]+\])(:[0-9]+)?/)?{part}(/{part})*(:latest{digest})?$")).ok()
+        Regex::new(&format!(r"^(({host}(\.{host})*|\[[a-fA-F0-9:]+\])(:[0-9]+)?/)?{part}(/{part})*(:latest{digest})?$"))
+            .ok()
     });
     let last = image.rsplit('/').next().unwrap_or(image);
     let is_latest = last.contains(":latest") || !last.contains([':', '@']);
     let is_bare_id = image.len() == 64 && image.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_latest && !is_bare_id && NAME.as_ref().is_some_and(|name| name.is_match(image)) { "Always" } else { "IfNotPresent" }
+    if is_latest && !is_bare_id && NAME.as_ref().is_some_and(|name| name.is_match(image)) {
+        "Always"
+    } else {
+        "IfNotPresent"
+    }
 }
 
 /// What only a Pod gets, and not a template.
@@ -49,15 +54,19 @@ fn pod(spec: &mut Value) {
         let resources = container.field("resources");
         resources.field("limits").entries().iter().any(|(name, _)| !resources.field("requests").has(name))
     };
-    let lacks_host_port = |port: &Value| host_network && !port.has("hostPort") && !port.field("containerPort").is_zero();
-    let incomplete = |container: &Value| lacks_request(container) || container.field("ports").items().iter().any(lacks_host_port);
+    let lacks_host_port =
+        |port: &Value| host_network && !port.has("hostPort") && !port.field("containerPort").is_zero();
+    let incomplete =
+        |container: &Value| lacks_request(container) || container.field("ports").items().iter().any(lacks_host_port);
     for list in ["containers", "initContainers"] {
         if !spec.field(list).items().iter().any(incomplete) {
             continue;
         }
         for container in spec.entry(list).items_mut().iter_mut().filter(|container| incomplete(container)) {
             requests_from_limits(container.entry("resources"), |_| true);
-            for port in container.get_mut("ports").into_iter().flat_map(Value::items_mut).filter(|port| lacks_host_port(port)) {
+            for port in
+                container.get_mut("ports").into_iter().flat_map(Value::items_mut).filter(|port| lacks_host_port(port))
+            {
                 port.set("hostPort", port.field("containerPort").clone());
             }
         }
@@ -105,7 +114,8 @@ pub(crate) fn totals(spec: &Value, side: &str) -> Vec<(String, Quantity)> {
     names.sort();
     names.dedup();
     let total = |name: &str| {
-        let amount = |container: &Value| Quantity::parse(amounts(container).field(name).text()).unwrap_or(Quantity::from(0));
+        let amount =
+            |container: &Value| Quantity::parse(amounts(container).field(name).text()).unwrap_or(Quantity::from(0));
         let mut running = apps.iter().fold(Quantity::from(0), |sum, container| sum.plus(&amount(container)));
         let (mut sidecars, mut starting) = (Quantity::from(0), Quantity::from(0));
         for container in inits {

@@ -20,7 +20,10 @@ pub(super) fn fill(name: &str, value: &mut Value) {
         "v1.Job" => job(value),
         "v2.HorizontalPodAutoscalerSpec" if !value.has("metrics") => {
             let target = object! { "type" => "Utilization", "averageUtilization" => 80 };
-            value.set("metrics", vec![object! { "type" => "Resource", "resource" => object! { "name" => "cpu", "target" => target } }]);
+            value.set(
+                "metrics",
+                vec![object! { "type" => "Resource", "resource" => object! { "name" => "cpu", "target" => target } }],
+            );
         }
         "v2.HorizontalPodAutoscalerBehavior" => {
             let policy = |kind: &str, amount: i32| object! { "type" => kind, "value" => amount, "periodSeconds" => 15 };

@@ -7,7 +7,13 @@ use crate::cel::{self, PatchValueError, Val};
 use crate::object::{Step, Value};
 use crate::schema::{KubernetesVersion, ListType, Schema, Shape};
 
-pub(crate) fn apply_configuration(object: &Value, result: &Val, schema: &Schema, version: KubernetesVersion, written: &mut Vec<Vec<Step>>) -> Result<Value, PatchError> {
+pub(crate) fn apply_configuration(
+    object: &Value,
+    result: &Val,
+    schema: &Schema,
+    version: KubernetesVersion,
+    written: &mut Vec<Vec<Step>>,
+) -> Result<Value, PatchError> {
     let failed = |reason: String| PatchError::Policy(format!("error applying patch: {reason}"));
     let bad_patch = |reason: String| failed(format!("failed to convert patch object to typed object: {reason}"));
     let mut patch = cel::apply_configuration(result).map_err(|error| match error {
@@ -21,10 +27,15 @@ pub(crate) fn apply_configuration(object: &Value, result: &Val, schema: &Schema,
     let mut atomics = Vec::new();
     find_atomics(&patch, schema, "", &mut atomics);
     if !atomics.is_empty() {
-        return Err(failed(format!("invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}", atomics.join(", "))));
+        return Err(failed(format!(
+            "invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}",
+            atomics.join(", ")
+        )));
     }
     let conformance = Conformance { version, repeats_allowed: version.minor() >= 35, is_patch: false };
-    conformance.check(object, schema).map_err(|reason| failed(format!("failed to convert original object to typed object: {reason}")))?;
+    conformance
+        .check(object, schema)
+        .map_err(|reason| failed(format!("failed to convert original object to typed object: {reason}")))?;
     leaves(&patch, Vec::new(), written);
     Ok(merge(object, &patch, Some(schema)))
 }
@@ -33,7 +44,9 @@ pub(crate) fn apply_configuration(object: &Value, result: &Val, schema: &Schema,
 fn leaves(patch: &Value, path: Vec<Step>, found: &mut Vec<Vec<Step>>) {
     match patch.entries() {
         [] => found.push(path),
-        entries => entries.iter().for_each(|(key, value)| leaves(value, [path.as_slice(), &[Step::Key(key.clone())]].concat(), found)),
+        entries => entries
+            .iter()
+            .for_each(|(key, value)| leaves(value, [path.as_slice(), &[Step::Key(key.clone())]].concat(), found)),
     }
 }
 
@@ -56,7 +69,11 @@ fn find_atomics(value: &Value, schema: &Schema, path: &str, found: &mut Vec<Stri
         }
     }
     if let Shape::List(item_schema, _) = &schema.shape {
-        value.items().iter().enumerate().for_each(|(index, item)| find_atomics(item, item_schema, &format!("{path}[{index}]"), found));
+        value
+            .items()
+            .iter()
+            .enumerate()
+            .for_each(|(index, item)| find_atomics(item, item_schema, &format!("{path}[{index}]"), found));
     }
 }
 
@@ -64,13 +81,17 @@ fn find_atomics(value: &Value, schema: &Schema, path: &str, found: &mut Vec<Stri
 fn identity(item: &Value, schema: &Schema, list_type: &ListType) -> Result<String, String> {
     let ListType::Keyed(keys) = list_type else {
         return match item {
-            Value::Map(_) | Value::List(_) | Value::Null => Err("associative list without keys has an element that is no scalar".to_owned()),
+            Value::Map(_) | Value::List(_) | Value::Null => {
+                Err("associative list without keys has an element that is no scalar".to_owned())
+            }
             scalar => Ok(format!("[={scalar}]")),
         };
     };
     let part = |key: &str| {
         let default = schema.field(key).and_then(|field| field.fill.as_ref()).filter(|fill| !fill.is_null());
-        item.get(key).or(default).map(|value| format!("{key}={}", if let Value::Float(number) = value { Value::number(*number) } else { value.clone() }))
+        item.get(key).or(default).map(|value| {
+            format!("{key}={}", if let Value::Float(number) = value { Value::number(*number) } else { value.clone() })
+        })
     };
     let parts: Vec<String> = keys.iter().filter_map(|key| part(key)).collect();
     if item.as_map().is_none() || parts.is_empty() {
@@ -95,7 +116,10 @@ impl Conformance {
             (Shape::String | Shape::Bytes, Value::String(_))
             | (Shape::Bool, Value::Bool(_))
             | (Shape::Int32 | Shape::Int64 | Shape::Number, Value::Int(_) | Value::Float(_))
-            | (Shape::Quantity | Shape::IntOrString | Shape::Time | Shape::MicroTime, Value::String(_) | Value::Int(_) | Value::Float(_)) => return Ok(()),
+            | (
+                Shape::Quantity | Shape::IntOrString | Shape::Time | Shape::MicroTime,
+                Value::String(_) | Value::Int(_) | Value::Float(_),
+            ) => return Ok(()),
             (Shape::List(..), _) => "list",
             (Shape::Map(_) | Shape::Struct(_), _) => "map",
             (Shape::Bool, _) => "boolean",
@@ -108,9 +132,14 @@ impl Conformance {
     fn members(&self, map: &Value, schema: &Schema) -> Result<(), String> {
         let definition = schema.as_struct();
         // An unknown field of a built-in object is one that was kept on arrival.
-        let open = definition.is_some_and(|owner| owner.keeps_unknown_fields || owner.fields().is_empty() || (owner.builtin && !self.is_patch));
+        let open = definition.is_some_and(|owner| {
+            owner.keeps_unknown_fields || owner.fields().is_empty() || (owner.builtin && !self.is_patch)
+        });
         for (key, value) in map.entries() {
-            let result = match schema.member(key).filter(|_| schema.field(key).is_none_or(|field| field.exists_in(self.version))) {
+            let result = match schema
+                .member(key)
+                .filter(|_| schema.field(key).is_none_or(|field| field.exists_in(self.version)))
+            {
                 Some(member) => self.check(value, member),
                 None if open => Ok(()),
                 None => Err(": field not declared in schema".to_owned()),
@@ -144,12 +173,15 @@ fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
             for (key, value) in patch.entries() {
                 let member = schema.and_then(|schema| schema.member(key));
                 // An empty list is a nil slice in Go, which only a schema can tell from null.
-                let is_nil = matches!(value, Value::List(items) if items.is_empty()) && member.is_none_or(|member| matches!(member.shape, Shape::Any));
+                let is_nil = matches!(value, Value::List(items) if items.is_empty())
+                    && member.is_none_or(|member| matches!(member.shape, Shape::Any));
                 *merged.entry(key) = if is_nil { Value::Null } else { merge(live.field(key), value, member) };
             }
             merged
         }
-        (Value::List(live), Value::List(_) | Value::Null, Some(Shape::List(item, list_type))) => merge_items(live, patch.items(), item, list_type),
+        (Value::List(live), Value::List(_) | Value::Null, Some(Shape::List(item, list_type))) => {
+            merge_items(live, patch.items(), item, list_type)
+        }
         (_, Value::Float(number), _) => Value::number(*number),
         _ => patch.clone(),
     }
@@ -157,7 +189,9 @@ fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
 
 /// Items that both lists have come in the patch's order. The others keep their place as far as that allows.
 fn merge_items(live: &[Value], patch: &[Value], schema: &Schema, list_type: &ListType) -> Value {
-    let names = |items: &[Value]| -> Vec<String> { items.iter().map(|item| identity(item, schema, list_type).unwrap_or_default()).collect() };
+    let names = |items: &[Value]| -> Vec<String> {
+        items.iter().map(|item| identity(item, schema, list_type).unwrap_or_default()).collect()
+    };
     let (live_names, patch_names) = (names(live), names(patch));
     let nothing = Value::Null;
     let mut live_by_name: HashMap<&String, &Value> = HashMap::new();

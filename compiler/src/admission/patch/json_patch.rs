@@ -30,7 +30,12 @@ impl From<String> for Stop {
     }
 }
 
-pub(crate) fn json_patch(object: &Value, result: &Val, version: KubernetesVersion, written: &mut Vec<Vec<Step>>) -> Result<Value, PatchError> {
+pub(crate) fn json_patch(
+    object: &Value,
+    result: &Val,
+    version: KubernetesVersion,
+    written: &mut Vec<Vec<Step>>,
+) -> Result<Value, PatchError> {
     let operations: Vec<Operation> = result.items().map(|item| operation(&item, version)).collect::<Result<_, _>>()?;
     let (mut patched, mut copied) = (object.clone(), 0);
     for operation in operations {
@@ -47,7 +52,11 @@ pub(crate) fn json_patch(object: &Value, result: &Val, version: KubernetesVersio
 }
 
 fn step(segment: &str) -> Step {
-    if segment == "-" { Step::Index(usize::MAX) } else { segment.parse().map_or_else(|_| Step::Key(unescape(segment)), Step::Index) }
+    if segment == "-" {
+        Step::Index(usize::MAX)
+    } else {
+        segment.parse().map_or_else(|_| Step::Key(unescape(segment)), Step::Index)
+    }
 }
 
 pub(crate) fn unescape(segment: &str) -> Str {
@@ -57,7 +66,11 @@ pub(crate) fn unescape(segment: &str) -> Str {
 fn operation(item: &Val, version: KubernetesVersion) -> Result<Operation, PatchError> {
     let fields = match item.opaque() {
         Some(Opaque::Struct(name, fields)) if name == "JSONPatch" => fields,
-        _ => return Err(PatchError::Policy("type mismatch: JSONPatchType.expression should evaluate to array of JSONPatch".to_owned())),
+        _ => {
+            return Err(PatchError::Policy(
+                "type mismatch: JSONPatchType.expression should evaluate to array of JSONPatch".to_owned(),
+            ));
+        }
     };
     let mut operation = Operation::default();
     for (name, value) in fields {
@@ -66,7 +79,12 @@ fn operation(item: &Val, version: KubernetesVersion) -> Result<Operation, PatchE
             ("op", Val::String(text)) => operation.op = text.clone(),
             ("path", Val::String(text)) => operation.path = text.clone(),
             (_, Val::String(text)) => operation.from = text.clone(),
-            _ => return Err(PatchError::Policy(format!("unexpected type {} for JSONPatchType '{name}' field", value.type_name()))),
+            _ => {
+                return Err(PatchError::Policy(format!(
+                    "unexpected type {} for JSONPatchType '{name}' field",
+                    value.type_name()
+                )));
+            }
         }
     }
     Ok(operation)
@@ -76,9 +94,9 @@ fn unconvertible(error: PatchValueError) -> PatchError {
     match error {
         PatchValueError::Crash => PatchError::crash("a JSONPatch value holds `Object…{}` inside a list or map"),
         PatchValueError::WrongTypeName(reason) => PatchError::Policy(format!("type mismatch: {reason}")),
-        PatchValueError::Unconvertible(reason) => {
-            PatchError::Policy(format!("JSONPath valueExpression evaluated to a type that could not marshal to JSON: {reason}"))
-        }
+        PatchValueError::Unconvertible(reason) => PatchError::Policy(format!(
+            "JSONPath valueExpression evaluated to a type that could not marshal to JSON: {reason}"
+        )),
     }
 }
 
@@ -100,7 +118,10 @@ fn container<'v>(root: &'v mut Value, path: &str) -> Option<(&'v mut Value, Str)
 fn position(key: &str, length: usize) -> Result<usize, String> {
     let index: i64 = key.parse().map_err(|_| format!("strconv.Atoi: parsing {key:?}: invalid syntax"))?;
     let resolved = usize::try_from(if index < 0 { index + length as i64 } else { index });
-    resolved.ok().filter(|index| *index < length).ok_or_else(|| format!("Unable to access invalid index: {index}: invalid index referenced"))
+    resolved
+        .ok()
+        .filter(|index| *index < length)
+        .ok_or_else(|| format!("Unable to access invalid index: {index}: invalid index referenced"))
 }
 
 /// A missing key is no error.
@@ -128,7 +149,13 @@ fn remove(container: &mut Value, key: &str) -> Result<Value, String> {
 }
 
 fn height(value: &Value) -> usize {
-    value.items().iter().chain(value.entries().iter().map(|(_, value)| value)).map(|inner| 1 + height(inner)).max().unwrap_or(0)
+    value
+        .items()
+        .iter()
+        .chain(value.entries().iter().map(|(_, value)| value))
+        .map(|inner| 1 + height(inner))
+        .max()
+        .unwrap_or(0)
 }
 
 impl Operation {
@@ -149,7 +176,9 @@ impl Operation {
                 let taken = if op == "move" { remove(source, &key) } else { get(source, &key) }.map_err(in_op)?;
                 *copied += taken.to_string().len();
                 if *copied > MAX_COPIED_BYTES {
-                    return Err(format!("the patch copies more than admitc's limit of {} MB", MAX_COPIED_BYTES >> 20).into());
+                    return Err(
+                        format!("the patch copies more than admitc's limit of {} MB", MAX_COPIED_BYTES >> 20).into()
+                    );
                 }
                 Some(taken)
             }
@@ -172,7 +201,8 @@ impl Operation {
                     "remove" => drop(remove(target, &key).map_err(in_op)?),
                     "test" => return test(&get(target, &key).map_err(in_op)?, value),
                     "replace" if matches!(target, Value::List(_)) => {
-                        let missing = |_| format!("replace operation does not apply: doc is missing key: {path}: {MISSING}");
+                        let missing =
+                            |_| format!("replace operation does not apply: doc is missing key: {path}: {MISSING}");
                         let index = position(&key, target.items().len()).map_err(missing)?;
                         if let Some(item) = target.items_mut().get_mut(index) {
                             *item = value.unwrap_or_default();

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::super::decode::Decoder;
-use super::{Binding, Finding, Matcher, Mutation, ParamRef, Policies, Policy, Rule, Selector, Validation, is_policy_object};
+use super::{
+    Binding, Finding, Matcher, Mutation, ParamRef, Policies, Policy, Rule, Selector, Validation, is_policy_object,
+};
 use crate::cel::{self, Environment, Place, Program, Type, Val, Variable};
 use crate::diagnostic::{Code, did_you_mean};
 use crate::object::{FieldPath, Str, Value};
@@ -13,8 +15,27 @@ use crate::schema::{KubernetesVersion, Schema, builtin_schema, names};
 
 const MAX_CONDITIONS: usize = 64;
 const RESERVED_WORDS: [&str; 21] = [
-    "true", "false", "null", "in", "as", "break", "const", "continue", "else", "for", "function", "if", "import", "let", "loop",
-    "package", "namespace", "return", "var", "void", "while",
+    "true",
+    "false",
+    "null",
+    "in",
+    "as",
+    "break",
+    "const",
+    "continue",
+    "else",
+    "for",
+    "function",
+    "if",
+    "import",
+    "let",
+    "loop",
+    "package",
+    "namespace",
+    "return",
+    "var",
+    "void",
+    "while",
 ];
 
 enum Loaded {
@@ -86,7 +107,14 @@ struct Reader {
 }
 
 impl Reader {
-    fn report(&mut self, code: Code, path: &FieldPath<'_>, message: String, offset: Option<usize>, help: Option<String>) {
+    fn report(
+        &mut self,
+        code: Code,
+        path: &FieldPath<'_>,
+        message: String,
+        offset: Option<usize>,
+        help: Option<String>,
+    ) {
         self.findings.push(Finding { object: self.index, path: path.steps(), offset, code, message, help });
     }
 
@@ -122,7 +150,13 @@ impl Reader {
                 (Some(inner), _) => self.unknown_fields(member, inner, &path.key(key)),
                 (None, Some(owner)) => {
                     let help = did_you_mean(key, owner.fields().iter().map(|field| field.name.as_str()));
-                    self.report(Code::UnknownField, &path.key(key), format!("`{}` has no field `{key}`", owner.name()), None, help);
+                    self.report(
+                        Code::UnknownField,
+                        &path.key(key),
+                        format!("`{}` has no field `{key}`", owner.name()),
+                        None,
+                        help,
+                    );
                 }
                 (None, None) => {}
             }
@@ -137,7 +171,10 @@ impl Reader {
         let versions = ["v1", "v1beta1", "v1alpha1"].map(|version| format!("admissionregistration.k8s.io/{version}"));
         let api_version = self.required(written, "apiVersion", &root);
         self.one_of(api_version, &versions.each_ref().map(String::as_str), &root.field("apiVersion"));
-        let schema = builtin_schema(&format!("admissionregistration.{}.{kind}", if self.is_mutating { "v1beta1" } else { "v1" }));
+        let schema = builtin_schema(&format!(
+            "admissionregistration.{}.{kind}",
+            if self.is_mutating { "v1beta1" } else { "v1" }
+        ));
         self.unknown_fields(written, &schema, &root);
         let mut object = written.clone();
         if let Err(reason) = Decoder::new(KubernetesVersion::NEWEST).typed(&mut object, None, &schema, &root, "") {
@@ -172,13 +209,20 @@ impl Reader {
                 _ => false,
             };
             if let Some(wild) = resources.iter().take(index).find(|wild| *wild != entry && covers(wild)) {
-                self.refuse(&path.field("resources").index(index), &format!("if '{wild}' is present, must not specify {entry}"));
+                self.refuse(
+                    &path.field("resources").index(index),
+                    &format!("if '{wild}' is present, must not specify {entry}"),
+                );
             }
         }
         if resources.contains(&"") || rule.field("apiVersions").texts().any(str::is_empty) {
             self.refuse(path, "Required value: a resource or version is empty");
         }
-        let operations: &[&str] = if self.is_mutating { &["*", "CONNECT", "CREATE", "UPDATE"] } else { &["*", "CONNECT", "CREATE", "DELETE", "UPDATE"] };
+        let operations: &[&str] = if self.is_mutating {
+            &["*", "CONNECT", "CREATE", "UPDATE"]
+        } else {
+            &["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]
+        };
         for (index, operation) in rule.field("operations").items().iter().enumerate() {
             self.one_of(operation, operations, &path.field("operations").index(index));
         }
@@ -190,15 +234,28 @@ impl Reader {
         self.one_of(written.field("matchPolicy"), &["Equivalent", "Exact"], &path.field("matchPolicy"));
         Matcher {
             rules: self.each(written, "resourceRules", path, |this, rule, path| Some(this.rule(rule, path))),
-            exclusions: self.each(written, "excludeResourceRules", path, |this, rule, path| Some(this.rule(rule, path))),
+            exclusions: self
+                .each(written, "excludeResourceRules", path, |this, rule, path| Some(this.rule(rule, path))),
             namespaces: self.selector(written, "namespaceSelector", path),
             objects: self.selector(written, "objectSelector", path),
             exact: written.field("matchPolicy").text() == "Exact",
         }
     }
 
-    fn each<T>(&mut self, owner: &Value, key: &str, path: &FieldPath<'_>, mut read: impl FnMut(&mut Self, &Value, &FieldPath<'_>) -> Option<T>) -> Vec<T> {
-        owner.field(key).items().iter().enumerate().filter_map(|(index, item)| read(self, item, &path.field(key).index(index))).collect()
+    fn each<T>(
+        &mut self,
+        owner: &Value,
+        key: &str,
+        path: &FieldPath<'_>,
+        mut read: impl FnMut(&mut Self, &Value, &FieldPath<'_>) -> Option<T>,
+    ) -> Vec<T> {
+        owner
+            .field(key)
+            .items()
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| read(self, item, &path.field(key).index(index)))
+            .collect()
     }
 
     fn binding(&mut self, name: Str, spec: &Value, is_alpha: bool, path: &FieldPath<'_>) -> Binding {
@@ -206,9 +263,14 @@ impl Reader {
         let acts = |wanted: &str| actions.texts().filter(|action| *action == wanted).count();
         if !self.is_mutating {
             self.required(spec, "validationActions", path);
-            self.each(spec, "validationActions", path, |this, action, path| Some(this.one_of(action, &["Audit", "Deny", "Warn"], path)));
+            self.each(spec, "validationActions", path, |this, action, path| {
+                Some(this.one_of(action, &["Audit", "Deny", "Warn"], path))
+            });
             if acts("Deny") + acts("Warn") > 1 || acts("Audit") > 1 {
-                self.refuse(&path.field("validationActions"), "must not repeat an action, or contain both Deny and Warn");
+                self.refuse(
+                    &path.field("validationActions"),
+                    "must not repeat an action, or contain both Deny and Warn",
+                );
             }
         }
         Binding {
@@ -227,7 +289,11 @@ impl Reader {
             self.refuse(path, "exactly one of name and selector must be specified");
         }
         // Only v1alpha1 has a default for it.
-        let action = if is_alpha { reference.field("parameterNotFoundAction") } else { self.required(reference, "parameterNotFoundAction", path) };
+        let action = if is_alpha {
+            reference.field("parameterNotFoundAction")
+        } else {
+            self.required(reference, "parameterNotFoundAction", path)
+        };
         self.one_of(action, &["Deny", "Allow"], &path.field("parameterNotFoundAction"));
         ParamRef {
             name: reference.field("name").text().into(),
@@ -238,7 +304,14 @@ impl Reader {
     }
 
     /// `results` are the types that it may have, and none for any type.
-    fn program(&mut self, owner: &Value, key: &str, environment: &Environment<'_>, results: &[Type], path: &FieldPath<'_>) -> Option<Program> {
+    fn program(
+        &mut self,
+        owner: &Value,
+        key: &str,
+        environment: &Environment<'_>,
+        results: &[Type],
+        path: &FieldPath<'_>,
+    ) -> Option<Program> {
         let (source, path) = (owner.at(key).text(), path.field(key));
         if source.trim().is_empty() {
             self.refuse(&path, "Required value");
@@ -268,9 +341,19 @@ impl Reader {
         let mut variables: Vec<Variable> = Vec::new();
         self.each(spec, "variables", path, |this, variable, path| {
             let name = this.name(variable, "name", cel_identifier, path);
-            let program = this.program(variable, "expression", &Environment { variables: Some(&variables), ..*environment }, &[], path);
+            let program = this.program(
+                variable,
+                "expression",
+                &Environment { variables: Some(&variables), ..*environment },
+                &[],
+                path,
+            );
             // A stand-in keeps one mistake from being reported at every use.
-            let program = program.unwrap_or(Program { source: String::new(), root: cel::Node::Const(Val::Null), result: Type::Dyn });
+            let program = program.unwrap_or(Program {
+                source: String::new(),
+                root: cel::Node::Const(Val::Null),
+                result: Type::Dyn,
+            });
             variables.push(Variable { name, program });
             Some(())
         });
@@ -280,7 +363,10 @@ impl Reader {
     fn conditions(&mut self, spec: &Value, environment: &Environment<'_>, path: &FieldPath<'_>) -> Vec<(Str, Program)> {
         let count = spec.field("matchConditions").items().len();
         if count > MAX_CONDITIONS {
-            self.refuse(&path.field("matchConditions"), &format!("Too many: {count}: must have at most {MAX_CONDITIONS} items"));
+            self.refuse(
+                &path.field("matchConditions"),
+                &format!("Too many: {count}: must have at most {MAX_CONDITIONS} items"),
+            );
         }
         let mut seen = std::collections::HashSet::new();
         self.each(spec, "matchConditions", path, |this, condition, path| {
@@ -303,18 +389,30 @@ impl Reader {
         if mutation.has(other) {
             self.refuse(&path.field(other), &format!("must not be specified when patchType is {}", patch_type.text()));
         }
-        let program = self.program(mutation, key, &Environment { place: Place::Mutation, ..*environment }, &[result], path)?;
+        let program =
+            self.program(mutation, key, &Environment { place: Place::Mutation, ..*environment }, &[result], path)?;
         Some(Mutation { is_json_patch: other != "jsonPatch", program })
     }
 
-    fn validation(&mut self, validation: &Value, environment: &Environment<'_>, path: &FieldPath<'_>) -> Option<Validation> {
+    fn validation(
+        &mut self,
+        validation: &Value,
+        environment: &Environment<'_>,
+        path: &FieldPath<'_>,
+    ) -> Option<Validation> {
         let message = validation.field("message").text();
         if !message.is_empty() && (message.trim().is_empty() || message.trim().contains(['\n', '\r'])) {
             self.refuse(&path.field("message"), "message must not be blank or contain line breaks");
         }
-        self.one_of(validation.field("reason"), &["Forbidden", "Invalid", "RequestEntityTooLarge"], &path.field("reason"));
+        self.one_of(
+            validation.field("reason"),
+            &["Forbidden", "Invalid", "RequestEntityTooLarge"],
+            &path.field("reason"),
+        );
         let for_messages = Environment { place: Place::Message, ..*environment };
-        let message_program = validation.get("messageExpression").and_then(|_| self.program(validation, "messageExpression", &for_messages, &[Type::String], path));
+        let message_program = validation
+            .get("messageExpression")
+            .and_then(|_| self.program(validation, "messageExpression", &for_messages, &[Type::String], path));
         let program = self.program(validation, "expression", environment, &[Type::Bool], path)?;
         Some(Validation { program, message: message.to_owned(), message_program })
     }
@@ -330,9 +428,16 @@ impl Reader {
             self.required(spec, "validations", path);
         }
         let param_kind = spec.get("paramKind").map(|kind| {
-            ["apiVersion", "kind"].map(|key| Str::from(self.required(kind, key, &path.field("paramKind")).text())).into()
+            ["apiVersion", "kind"]
+                .map(|key| Str::from(self.required(kind, key, &path.field("paramKind")).text()))
+                .into()
         });
-        let bare = Environment { version: self.version, place: Place::Policy, has_params: param_kind.is_some(), variables: None };
+        let bare = Environment {
+            version: self.version,
+            place: Place::Policy,
+            has_params: param_kind.is_some(),
+            variables: None,
+        };
         let variables = self.variables(spec, &bare, path);
         let full = Environment { variables: Some(&variables), ..bare };
         Policy {
@@ -344,7 +449,8 @@ impl Reader {
             reinvoked: spec.field("reinvocationPolicy").text() == "IfNeeded",
             conditions: self.conditions(spec, &bare, path),
             mutations: self.each(spec, "mutations", path, |this, mutation, path| this.mutation(mutation, &full, path)),
-            validations: self.each(spec, "validations", path, |this, validation, path| this.validation(validation, &full, path)),
+            validations: self
+                .each(spec, "validations", path, |this, validation, path| this.validation(validation, &full, path)),
             audit_annotations: self.each(spec, "auditAnnotations", path, |this, annotation, path| {
                 this.name(annotation, "key", names::qualified_name, path);
                 this.program(annotation, "valueExpression", &full, &[Type::String, Type::Null], path)
@@ -357,8 +463,13 @@ impl Reader {
 }
 
 fn cel_identifier(name: &str) -> Vec<String> {
-    let well_formed = !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if well_formed && !RESERVED_WORDS.contains(&name) { Vec::new() } else { vec!["must be a valid CEL identifier".to_owned()] }
+    let well_formed =
+        !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if well_formed && !RESERVED_WORDS.contains(&name) {
+        Vec::new()
+    } else {
+        vec!["must be a valid CEL identifier".to_owned()]
+    }
 }
 
 /// What usually lies behind one of the server's compile errors.
@@ -374,10 +485,17 @@ fn hint(message: &str, environment: &Environment<'_>) -> String {
             format!("Kubernetes {} does not accept `{name}` in a new policy; 1.35 does", environment.version)
         }
         Some(name) => {
-            let known = cel::Function::all().map(|function| function.name).chain(["object", "oldObject", "request", "namespaceObject"]);
+            let known = cel::Function::all().map(|function| function.name).chain([
+                "object",
+                "oldObject",
+                "request",
+                "namespaceObject",
+            ]);
             did_you_mean(name, known).unwrap_or_else(|| format!("Kubernetes' CEL has no `{name}`"))
         }
-        None if message.starts_with("expected type") => "the members of a list or map must have one type; wrap each in `dyn(…)`".to_owned(),
+        None if message.starts_with("expected type") => {
+            "the members of a list or map must have one type; wrap each in `dyn(…)`".to_owned()
+        }
         None => "the API server refuses to create this policy".to_owned(),
     }
 }

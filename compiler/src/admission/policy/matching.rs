@@ -49,7 +49,9 @@ impl Rule {
     }
 
     fn matches(&self, resource: &Resource, call: &Call<'_>) -> bool {
-        self.covers(resource) && lists(&self.operations, call.operation.name()) && (self.names.is_empty() || self.names.contains(&call.name))
+        self.covers(resource)
+            && lists(&self.operations, call.operation.name())
+            && (self.names.is_empty() || self.names.contains(&call.name))
     }
 }
 
@@ -92,7 +94,11 @@ impl Matcher {
             return None;
         }
         let is_event = |resource: &Resource| resource.plural == "events" && resource.is_builtin();
-        let mut others = call.cluster.catalog.resources().filter(|other| other.is_version_of(own) || (is_event(other) && is_event(own)));
+        let mut others = call
+            .cluster
+            .catalog
+            .resources()
+            .filter(|other| other.is_version_of(own) || (is_event(other) && is_event(own)));
         others.find(|other| rules.iter().any(|rule| rule.matches(other, call))).cloned().map(Some)
     }
 

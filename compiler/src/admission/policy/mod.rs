@@ -101,19 +101,39 @@ impl Policy {
     /// Every expression, with its path in the policy object.
     pub(super) fn programs(&self) -> Vec<(Vec<Step>, &Program)> {
         fn at<'p>(list: &str, index: usize, rest: &str, program: &'p Program) -> (Vec<Step>, &'p Program) {
-            (["spec".into(), list.into(), index.into()].into_iter().chain(rest.split('.').map(Step::from)).collect(), program)
+            (
+                ["spec".into(), list.into(), index.into()].into_iter().chain(rest.split('.').map(Step::from)).collect(),
+                program,
+            )
         }
         let mut all = Vec::new();
-        all.extend(self.conditions.iter().enumerate().map(|(index, (_, program))| at("matchConditions", index, "expression", program)));
-        all.extend(self.variables.iter().enumerate().map(|(index, variable)| at("variables", index, "expression", &variable.program)));
-        all.extend(self.audit_annotations.iter().enumerate().map(|(index, program)| at("auditAnnotations", index, "valueExpression", program)));
+        all.extend(
+            self.conditions
+                .iter()
+                .enumerate()
+                .map(|(index, (_, program))| at("matchConditions", index, "expression", program)),
+        );
+        all.extend(
+            self.variables
+                .iter()
+                .enumerate()
+                .map(|(index, variable)| at("variables", index, "expression", &variable.program)),
+        );
+        all.extend(
+            self.audit_annotations
+                .iter()
+                .enumerate()
+                .map(|(index, program)| at("auditAnnotations", index, "valueExpression", program)),
+        );
         for (index, mutation) in self.mutations.iter().enumerate() {
             let field = if mutation.is_json_patch { "jsonPatch.expression" } else { "applyConfiguration.expression" };
             all.push(at("mutations", index, field, &mutation.program));
         }
         for (index, validation) in self.validations.iter().enumerate() {
             all.push(at("validations", index, "expression", &validation.program));
-            all.extend(validation.message_program.iter().map(|program| at("validations", index, "messageExpression", program)));
+            all.extend(
+                validation.message_program.iter().map(|program| at("validations", index, "messageExpression", program)),
+            );
         }
         all
     }
@@ -127,7 +147,11 @@ impl Policy {
 
     /// Whether one pass can run it more than once.
     pub(super) fn may_run_repeatedly(&self) -> bool {
-        self.bindings.len() > 1 || self.bindings.iter().any(|binding| binding.params.as_ref().is_some_and(|params| params.selector.is_some()))
+        self.bindings.len() > 1
+            || self
+                .bindings
+                .iter()
+                .any(|binding| binding.params.as_ref().is_some_and(|params| params.selector.is_some()))
     }
 }
 

@@ -33,7 +33,13 @@ pub(crate) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub(in crate::admission) fn new(call: &Call<'a>, policies: &'a [Arc<Policy>], object: &Value, outcome: &mut Outcome, explain: bool) -> Self {
+    pub(in crate::admission) fn new(
+        call: &Call<'a>,
+        policies: &'a [Arc<Policy>],
+        object: &Value,
+        outcome: &mut Outcome,
+        explain: bool,
+    ) -> Self {
         let mut selection = Self::default();
         for (index, policy) in policies.iter().enumerate() {
             if let (Err(skip), true) = (selection.add(call, index, policy, object, outcome), explain) {
@@ -43,19 +49,33 @@ impl<'a> Selection<'a> {
         selection
     }
 
-    fn add(&mut self, call: &Call<'a>, policy_index: usize, policy: &'a Policy, object: &Value, outcome: &mut Outcome) -> Result<(), Skip> {
+    fn add(
+        &mut self,
+        call: &Call<'a>,
+        policy_index: usize,
+        policy: &'a Policy,
+        object: &Value,
+        outcome: &mut Outcome,
+    ) -> Result<(), Skip> {
         if call.resource.is_exempt_from_policies() {
             return Err(Skip::Exempt);
         }
         let equivalent = policy.matcher.test(call, object)?;
         let mut fail = |binding: Option<&Binding>, message: String| {
             if policy.fails_closed {
-                self.errors.push(SetupError { policy: policy.name.clone(), binding: binding.map(|binding| binding.name.clone()), message });
+                self.errors.push(SetupError {
+                    policy: policy.name.clone(),
+                    binding: binding.map(|binding| binding.name.clone()),
+                    message,
+                });
             }
         };
         let param_kind = match param_resource(call, policy) {
             Err(reason) if !policy.bindings.is_empty() => {
-                outcome.note(format!("the kind of the params of `{}` is not known; pass its CRD if the cluster has it", policy.name));
+                outcome.note(format!(
+                    "the kind of the params of `{}` is not known; pass its CRD if the cluster has it",
+                    policy.name
+                ));
                 fail(None, format!("failed to configure policy: {reason}"));
                 return Ok(());
             }
@@ -67,12 +87,19 @@ impl<'a> Selection<'a> {
                 result = result.or(Err(skip));
                 continue;
             }
-            let found = params(call, param_kind.as_deref(), binding).map_err(|reason| format!("failed to configure binding: {reason}"));
+            let found = params(call, param_kind.as_deref(), binding)
+                .map_err(|reason| format!("failed to configure binding: {reason}"));
             match found.and_then(|found| convert(call, equivalent.as_deref(), policy, outcome).map(|()| found)) {
                 Ok(found) if found.is_empty() => result = result.or(Err(Skip::NoParams)),
                 Ok(found) => {
                     result = Ok(());
-                    self.runs.extend(found.into_iter().map(|params| Selected { policy, binding, policy_index, binding_index, params }));
+                    self.runs.extend(found.into_iter().map(|params| Selected {
+                        policy,
+                        binding,
+                        policy_index,
+                        binding_index,
+                        params,
+                    }));
                 }
                 Err(message) => {
                     result = if policy.fails_closed { Ok(()) } else { result.or(Err(Skip::NoParams)) };
@@ -93,7 +120,12 @@ fn convert(call: &Call<'_>, wanted: Option<&Resource>, policy: &Policy, outcome:
         policy.name, wanted.api_version, wanted.kind, own.api_version
     ));
     if own.is_builtin() && !policy.mutations.is_empty() {
-        return Err(format!("converting ({}.{kind}) to ({}.{kind}): unknown conversion", wanted.version, own.version, kind = own.kind));
+        return Err(format!(
+            "converting ({}.{kind}) to ({}.{kind}): unknown conversion",
+            wanted.version,
+            own.version,
+            kind = own.kind
+        ));
     }
     Ok(())
 }
@@ -106,7 +138,10 @@ fn param_resource(call: &Call<'_>, policy: &Policy) -> Result<Option<Arc<Resourc
     let guessed = Resource::unknown(api_version, kind, true);
     match call.cluster.context.has_kind(&guessed.group, kind) {
         true => Ok(Some(Arc::new(guessed))),
-        false => Err(format!("failed to find resource referenced by paramKind: '{}/{}, Kind={kind}'", guessed.group, guessed.version)),
+        false => Err(format!(
+            "failed to find resource referenced by paramKind: '{}/{}, Kind={kind}'",
+            guessed.group, guessed.version
+        )),
     }
 }
 
@@ -123,7 +158,9 @@ fn params<'a>(call: &Call<'a>, kind: Option<&Resource>, binding: &Binding) -> Re
     };
     // With no schema the scope is unknown, so a reference without a namespace looks everywhere.
     let candidates: Vec<&Value> = match &wanted.selector {
-        _ if kind.schema.as_struct().is_none() && wanted.namespace.is_empty() => context.everywhere(&kind.group, &kind.kind).collect(),
+        _ if kind.schema.as_struct().is_none() && wanted.namespace.is_empty() => {
+            context.everywhere(&kind.group, &kind.kind).collect()
+        }
         Some(_) => context.list(&kind.group, &kind.kind, namespace).collect(),
         None => context.get(&kind.group, &kind.kind, namespace, &wanted.name).into_iter().collect(),
     };

@@ -17,24 +17,36 @@ pub(crate) struct Selector(Vec<Requirement>);
 impl Selector {
     /// Reads a `LabelSelector`. Null selects everything.
     pub(crate) fn new(selector: &Value) -> Result<Self, String> {
-        let equal = |(key, value): &(Str, Value)| Requirement { key: key.clone(), values: vec![value.text().into()], negated: false };
+        let equal = |(key, value): &(Str, Value)| Requirement {
+            key: key.clone(),
+            values: vec![value.text().into()],
+            negated: false,
+        };
         let mut requirements: Vec<Requirement> = selector.field("matchLabels").entries().iter().map(equal).collect();
         for expression in selector.field("matchExpressions").items() {
             let values: Vec<Str> = expression.field("values").texts().map(Str::from).collect();
             let negated = match (expression.field("operator").text(), values.is_empty()) {
                 ("In", false) | ("Exists", true) => false,
                 ("NotIn", false) | ("DoesNotExist", true) => true,
-                ("In" | "NotIn", true) => return Err("`values` must be specified when `operator` is 'In' or 'NotIn'".to_owned()),
+                ("In" | "NotIn", true) => {
+                    return Err("`values` must be specified when `operator` is 'In' or 'NotIn'".to_owned());
+                }
                 ("Exists" | "DoesNotExist", false) => {
-                    return Err("`values` may not be specified when `operator` is 'Exists' or 'DoesNotExist'".to_owned());
+                    return Err(
+                        "`values` may not be specified when `operator` is 'Exists' or 'DoesNotExist'".to_owned()
+                    );
                 }
                 (other, _) => return Err(format!("{other:?} is not a valid selector operator")),
             };
             requirements.push(Requirement { key: expression.field("key").text().into(), values, negated });
         }
         for Requirement { key, values, .. } in &requirements {
-            let checked = [(key, names::qualified_name(key))].into_iter().chain(values.iter().map(|value| (value, names::label_value(value))));
-            if let Some((text, fault)) = checked.into_iter().find_map(|(text, faults)| Some((text, faults.into_iter().next()?))) {
+            let checked = [(key, names::qualified_name(key))]
+                .into_iter()
+                .chain(values.iter().map(|value| (value, names::label_value(value))));
+            if let Some((text, fault)) =
+                checked.into_iter().find_map(|(text, faults)| Some((text, faults.into_iter().next()?)))
+            {
                 return Err(format!("Invalid value: {text:?}: {fault}"));
             }
         }
@@ -47,7 +59,8 @@ impl Selector {
 
     pub(crate) fn matches(&self, labels: &Value) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
-            labels.get(key).is_some_and(|label| values.is_empty() || values.iter().any(|value| value == label.text())) != *negated
+            labels.get(key).is_some_and(|label| values.is_empty() || values.iter().any(|value| value == label.text()))
+                != *negated
         })
     }
 

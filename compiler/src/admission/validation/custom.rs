@@ -29,7 +29,9 @@ impl Inputs for RuleInputs<'_> {
 fn has_type(value: &Value, schema: &Value) -> bool {
     match (schema.field("type").text(), value) {
         (_, Value::Null) if schema.field("nullable").is_true() => true,
-        ("", _) if schema.field("x-kubernetes-int-or-string").is_true() => matches!(value, Value::Int(_) | Value::String(_)),
+        ("", _) if schema.field("x-kubernetes-int-or-string").is_true() => {
+            matches!(value, Value::Int(_) | Value::String(_))
+        }
         ("", _) | ("number", Value::Int(_)) => true,
         (wanted, _) => wanted == value.type_name(),
     }
@@ -76,7 +78,11 @@ impl Validator<'_> {
         let bound = |side: &str| schema.field(&format!("{side}{unit}")).as_int();
         let noun = if unit == "Length" { "chars".to_owned() } else { unit.to_lowercase() };
         if let Some(most) = bound("max").filter(|most| size as i64 > *most) {
-            self.faults.add(path, if unit == "Length" { "Too long" } else { "Too many" }, &format!("must have at most {most} {noun}"));
+            self.faults.add(
+                path,
+                if unit == "Length" { "Too long" } else { "Too many" },
+                &format!("must have at most {most} {noun}"),
+            );
         }
         if let Some(least) = bound("min").filter(|least| (size as i64) < *least) {
             self.invalid(path, &Value::Int(size as i64), &format!("should have at least {least} {noun}"));
@@ -98,9 +104,15 @@ impl Validator<'_> {
 
     fn number(&mut self, value: &Value, schema: &Value, path: &FieldPath<'_>) {
         let Some(number) = value.as_float() else { return };
-        for (key, exclusive, sign, relation) in [("minimum", "exclusiveMinimum", 1.0, "greater"), ("maximum", "exclusiveMaximum", -1.0, "less")] {
+        for (key, exclusive, sign, relation) in
+            [("minimum", "exclusiveMinimum", 1.0, "greater"), ("maximum", "exclusiveMaximum", -1.0, "less")]
+        {
             let exclusive = schema.field(exclusive).is_true();
-            if schema.field(key).as_float().is_some_and(|bound| sign * number < sign * bound || (exclusive && number == bound)) {
+            if schema
+                .field(key)
+                .as_float()
+                .is_some_and(|bound| sign * number < sign * bound || (exclusive && number == bound))
+            {
                 let or_equal = if exclusive { "" } else { " or equal to" };
                 self.invalid(path, value, &format!("should be {relation} than{or_equal} {}", schema.field(key)));
             }
@@ -119,9 +131,12 @@ impl Validator<'_> {
             true => item.clone(),
             false => Value::Map(keys.texts().map(|key| (Str::from(key), item.field(key).clone())).collect()),
         };
-        let (is_atomic, mut seen) = (matches!(schema.field("x-kubernetes-list-type").text(), "" | "atomic"), HashSet::new());
+        let (is_atomic, mut seen) =
+            (matches!(schema.field("x-kubernetes-list-type").text(), "" | "atomic"), HashSet::new());
         for (index, item) in items.iter().enumerate() {
-            let stored = old.filter(|_| !keys.is_zero()).and_then(|old| old.items().iter().find(|stored| identity(stored) == identity(item)));
+            let stored = old
+                .filter(|_| !keys.is_zero())
+                .and_then(|old| old.items().iter().find(|stored| identity(stored) == identity(item)));
             self.value(item, stored, schema.field("items"), &path.index(index));
             if !is_atomic && !seen.insert(identity(item).to_string()) {
                 self.faults.add(&path.index(index), format!("Duplicate value: {}", identity(item)), "");
@@ -151,7 +166,10 @@ impl Validator<'_> {
         };
         let count = |key: &str| schema.get(key).map(|choices| choices.items().iter().filter(fits).count());
         let broken = [
-            (count("allOf").is_some_and(|fitting| fitting < schema.field("allOf").items().len()), "must validate all the schemas (allOf)"),
+            (
+                count("allOf").is_some_and(|fitting| fitting < schema.field("allOf").items().len()),
+                "must validate all the schemas (allOf)",
+            ),
             (count("anyOf") == Some(0), "must validate at least one schema (anyOf)"),
             (count("oneOf").is_some_and(|fitting| fitting != 1), "must validate one and only one schema (oneOf)"),
             (schema.get("not").is_some_and(|excluded| fits(&excluded)), "must not validate the schema (not)"),
@@ -165,7 +183,8 @@ impl Validator<'_> {
         thread_local! {
             static COMPILED: RefCell<HashMap<Str, Option<Rc<Program>>>> = RefCell::default();
         }
-        let environment = Environment { version: self.version, place: Place::CrdRule, has_params: false, variables: None };
+        let environment =
+            Environment { version: self.version, place: Place::CrdRule, has_params: false, variables: None };
         // The server gives a rule typed values and escaped field names, and such a rule would be misread here.
         let compile = || cel::compile(source, &environment).ok().filter(|_| !source.contains("__")).map(Rc::new);
         COMPILED.with_borrow_mut(|compiled| compiled.entry(source.into()).or_insert_with(compile).clone())
@@ -183,12 +202,23 @@ impl Validator<'_> {
         match run(source) {
             Some(Val::Bool(true)) => {}
             Some(Val::Bool(false)) => {
-                let computed = rule.field("messageExpression").as_str().and_then(run).map(|message| message.to_string());
+                let computed =
+                    rule.field("messageExpression").as_str().and_then(run).map(|message| message.to_string());
                 let message = computed.or(rule.field("message").as_str().map(str::to_owned));
-                let shown = if matches!(value, Value::Map(_) | Value::List(_)) { value.type_name().into() } else { value.clone() };
-                self.faults.invalid(path, &shown, &message.unwrap_or_else(|| format!("failed rule: {}", source.trim())));
+                let shown = if matches!(value, Value::Map(_) | Value::List(_)) {
+                    value.type_name().into()
+                } else {
+                    value.clone()
+                };
+                self.faults.invalid(
+                    path,
+                    &shown,
+                    &message.unwrap_or_else(|| format!("failed rule: {}", source.trim())),
+                );
             }
-            _ => self.notes.push(format!("the CRD rule `{:.80}` could not be evaluated, and is taken to pass", source.trim())),
+            _ => self
+                .notes
+                .push(format!("the CRD rule `{:.80}` could not be evaluated, and is taken to pass", source.trim())),
         }
     }
 }

@@ -28,11 +28,19 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value)
                 faults.required(&root.field("spec.resources").key("storage"), "");
             }
         }
-        ("networking.v1.Ingress", _) if object.at("spec.rules").is_zero() && object.at("spec.defaultBackend").is_null() => {
+        ("networking.v1.Ingress", _)
+            if object.at("spec.rules").is_zero() && object.at("spec.defaultBackend").is_null() =>
+        {
             faults.invalid(&root.field("spec"), &Value::Null, "either `defaultBackend` or `rules` must be specified");
         }
-        ("policy.v1.PodDisruptionBudget", _) if ["minAvailable", "maxUnavailable"].iter().all(|key| object.field("spec").has(key)) => {
-            faults.invalid(&root.field("spec"), object.field("spec"), "minAvailable and maxUnavailable cannot be both set");
+        ("policy.v1.PodDisruptionBudget", _)
+            if ["minAvailable", "maxUnavailable"].iter().all(|key| object.field("spec").has(key)) =>
+        {
+            faults.invalid(
+                &root.field("spec"),
+                object.field("spec"),
+                "minAvailable and maxUnavailable cannot be both set",
+            );
         }
         _ => {}
     }
@@ -66,10 +74,16 @@ fn workload(faults: &mut Faults, resource: &Resource, object: &Value, template_p
     }
     if resource.group == "apps" {
         if spec.has("activeDeadlineSeconds") {
-            faults.forbidden(&path.field("spec.activeDeadlineSeconds"), &format!("activeDeadlineSeconds in {} is not Supported", resource.kind));
+            faults.forbidden(
+                &path.field("spec.activeDeadlineSeconds"),
+                &format!("activeDeadlineSeconds in {} is not Supported", resource.kind),
+            );
         }
         if object.at("spec.strategy.type").text() == "Recreate" && object.at("spec.strategy").has("rollingUpdate") {
-            faults.forbidden(&root.field("spec.strategy.rollingUpdate"), "may not be specified when strategy `type` is 'Recreate'");
+            faults.forbidden(
+                &root.field("spec.strategy.rollingUpdate"),
+                "may not be specified when strategy `type` is 'Recreate'",
+            );
         }
         match Selector::new(object.at("spec.selector")) {
             Ok(selector) if selector.selects_everything() => faults.required(&root.field("spec.selector"), ""),
@@ -97,7 +111,12 @@ fn service(faults: &mut Faults, spec: &Value, path: &FieldPath<'_>) {
         if kind == "ClusterIP" && port.has("nodePort") {
             faults.forbidden(&path.field("nodePort"), "may not be used when `type` is 'ClusterIP'");
         }
-        if ports.items().iter().take(index).any(|earlier| ["port", "protocol"].iter().all(|key| earlier.field(key) == port.field(key))) {
+        if ports
+            .items()
+            .iter()
+            .take(index)
+            .any(|earlier| ["port", "protocol"].iter().all(|key| earlier.field(key) == port.field(key)))
+        {
             faults.add(&path, format!("Duplicate value: {port}"), "");
         }
     }

@@ -22,7 +22,10 @@ const MAX_SHOWN_CHARS: usize = 200;
 pub(super) fn validate(call: &Call<'_>, object: &Value, notes: &mut Vec<String>) -> Result<(), Denial> {
     let (resource, root, mut faults) = (&call.resource, FieldPath::Root, Faults::default());
     let is_stored = resource.subresource.is_empty() || call.operation == Operation::Update;
-    if !matches!(call.operation, Operation::Create | Operation::Update) || !is_stored || resource.holds("core.v1.Binding") {
+    if !matches!(call.operation, Operation::Create | Operation::Update)
+        || !is_stored
+        || resource.holds("core.v1.Binding")
+    {
         return Ok(());
     }
     faults.metadata(object.field("metadata"), resource, &root.field("metadata"));
@@ -33,7 +36,8 @@ pub(super) fn validate(call: &Call<'_>, object: &Value, notes: &mut Vec<String>)
             updates::validate(&mut faults, resource, object, &call.old);
         }
     } else if let Some(openapi) = &resource.openapi {
-        custom::Validator { faults: &mut faults, notes, version: call.cluster.catalog.version }.root(object, &call.old, openapi);
+        custom::Validator { faults: &mut faults, notes, version: call.cluster.catalog.version }
+            .root(object, &call.old, openapi);
     }
     if call.operation == Operation::Update && object.at("metadata.name") != call.old.at("metadata.name") {
         faults.invalid(&root.field("metadata.name"), object.at("metadata.name"), "field is immutable");
@@ -43,7 +47,10 @@ pub(super) fn validate(call: &Call<'_>, object: &Value, notes: &mut Vec<String>)
     }
     let group = if resource.group.is_empty() { String::new() } else { format!(".{}", resource.group) };
     let name = object.at("metadata.name").text();
-    Err(Denial::new(Stage::Validation, format!("{}{group} \"{name}\" is invalid: {}", resource.kind, aggregate(&faults.0))))
+    Err(Denial::new(
+        Stage::Validation,
+        format!("{}{group} \"{name}\" is invalid: {}", resource.kind, aggregate(&faults.0)),
+    ))
 }
 
 /// Field errors in the server's wording.
@@ -69,7 +76,8 @@ impl Faults {
     }
 
     fn unsupported<T: Display>(&mut self, path: &FieldPath<'_>, value: &Value, allowed: impl IntoIterator<Item = T>) {
-        let allowed: Vec<String> = allowed.into_iter().map(|each| format!("\"{}\"", each.to_string().trim_matches('"'))).collect();
+        let allowed: Vec<String> =
+            allowed.into_iter().map(|each| format!("\"{}\"", each.to_string().trim_matches('"'))).collect();
         self.add(path, format!("Unsupported value: {value}"), &format!("supported values: {}", allowed.join(", ")));
     }
 
@@ -78,7 +86,13 @@ impl Faults {
     }
 
     /// Reports each item whose `key` an earlier one has.
-    fn unique<'v>(&mut self, seen: &mut std::collections::HashSet<&'v str>, list: &'v Value, key: &str, path: &FieldPath<'_>) {
+    fn unique<'v>(
+        &mut self,
+        seen: &mut std::collections::HashSet<&'v str>,
+        list: &'v Value,
+        key: &str,
+        path: &FieldPath<'_>,
+    ) {
         for (index, item) in list.items().iter().enumerate() {
             let value = item.field(key);
             if !value.is_zero() && !seen.insert(value.text()) {
@@ -96,7 +110,9 @@ impl Faults {
 
     fn annotations(&mut self, annotations: &Value, path: &FieldPath<'_>) {
         annotations.entries().iter().for_each(|(key, _)| self.syntax(path, key, names::annotation_key));
-        if annotations.entries().iter().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
+        if annotations.entries().iter().map(|(key, value)| key.len() + value.text().len()).sum::<usize>()
+            > MAX_ANNOTATION_BYTES
+        {
             self.add(path, "Too long", &format!("may not be more than {MAX_ANNOTATION_BYTES} bytes"));
         }
     }
@@ -105,7 +121,9 @@ impl Faults {
         let syntax: Option<names::Syntax> = match resource.struct_id() {
             "core.v1.Namespace" | "apps.v1.StatefulSet" => Some(names::dns_label),
             "core.v1.Service" => Some(names::dns_1035_label),
-            "core.v1.Event" | "storage.v1.CSIDriver" | "networking.v1.IPAddress" | "policy.v1.PodDisruptionBudget" => None,
+            "core.v1.Event" | "storage.v1.CSIDriver" | "networking.v1.IPAddress" | "policy.v1.PodDisruptionBudget" => {
+                None
+            }
             id if ["rbac.", "certificates.", "apiregistration."].iter().any(|group| id.starts_with(group)) => None,
             _ => Some(names::dns_subdomain),
         };
@@ -119,7 +137,8 @@ impl Faults {
         self.annotations(metadata.field("annotations"), &path.field("annotations"));
         for (index, finalizer) in metadata.field("finalizers").texts().enumerate() {
             self.syntax(&path.field("finalizers"), finalizer, names::qualified_name);
-            let is_standard = finalizer.contains('/') || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion");
+            let is_standard =
+                finalizer.contains('/') || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion");
             if !is_standard && resource.is_builtin() && resource.group.is_empty() {
                 let detail = "name is neither a standard finalizer name nor is it fully qualified";
                 self.invalid(&path.field("finalizers").index(index), &finalizer.into(), detail);
@@ -139,7 +158,11 @@ impl Faults {
     /// The refusals that the schema tables record.
     fn by_schema(&mut self, value: &Value, schema: &Schema, path: &FieldPath<'_>) {
         if let Some(item_schema) = schema.element() {
-            value.items().iter().enumerate().for_each(|(index, item)| self.by_schema(item, item_schema, &path.index(index)));
+            value
+                .items()
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| self.by_schema(item, item_schema, &path.index(index)));
         }
         let Some(definition) = schema.as_struct().filter(|_| !value.is_null()) else { return };
         if definition.id == "meta.v1.LabelSelector" {
@@ -162,14 +185,25 @@ impl Faults {
     fn scalars(&mut self, value: &Value, field: &Field, path: &FieldPath<'_>) {
         let allowed = &field.schema.element().unwrap_or(&field.schema).allowed;
         match (value, field.refuses) {
-            (Value::List(items), _) => items.iter().enumerate().for_each(|(index, item)| self.scalars(item, field, &path.index(index))),
-            (Value::Int(..0), refuses) if refuses.negative => self.invalid(path, value, "must be greater than or equal to 0"),
-            (Value::Int(id), _) if *id > i32::MAX.into() && matches!(field.name.as_str(), "runAsUser" | "runAsGroup" | "fsGroup" | "supplementalGroups") => {
+            (Value::List(items), _) => {
+                items.iter().enumerate().for_each(|(index, item)| self.scalars(item, field, &path.index(index)))
+            }
+            (Value::Int(..0), refuses) if refuses.negative => {
+                self.invalid(path, value, "must be greater than or equal to 0")
+            }
+            (Value::Int(id), _)
+                if *id > i32::MAX.into()
+                    && matches!(field.name.as_str(), "runAsUser" | "runAsGroup" | "fsGroup" | "supplementalGroups") =>
+            {
                 self.invalid(path, value, "must be between 0 and 2147483647, inclusive");
             }
             (Value::String(text), _) if text.is_empty() => {}
-            (Value::String(_), refuses) if refuses.outside_enum && !allowed.contains(value) => self.unsupported(path, value, allowed.iter()),
-            (Value::String(text), refuses) => refuses.syntax.into_iter().for_each(|syntax| self.syntax(path, text, syntax)),
+            (Value::String(_), refuses) if refuses.outside_enum && !allowed.contains(value) => {
+                self.unsupported(path, value, allowed.iter())
+            }
+            (Value::String(text), refuses) => {
+                refuses.syntax.into_iter().for_each(|syntax| self.syntax(path, text, syntax))
+            }
             _ => {}
         }
     }

@@ -14,7 +14,10 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
     faults.unique(&mut volumes, spec.field("volumes"), "name", &path.field("volumes"));
     for (index, volume) in spec.field("volumes").items().iter().enumerate() {
         if let Some((second, _)) = volume.entries().iter().filter(|(key, _)| key != "name").nth(1) {
-            faults.forbidden(&path.field("volumes").index(index).field(second), "may not specify more than 1 volume type");
+            faults.forbidden(
+                &path.field("volumes").index(index).field(second),
+                "may not specify more than 1 volume type",
+            );
         }
     }
     for list in ["containers", "initContainers", "ephemeralContainers"] {
@@ -26,7 +29,11 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
             ports(faults, each.field("ports"), spec.field("hostNetwork").is_true(), &path.index(index).field("ports"));
             let image = each.field("image");
             if is_pod && image.text().trim() != image.text() {
-                faults.invalid(&path.index(index).field("image"), image, "must not have leading or trailing whitespace");
+                faults.invalid(
+                    &path.index(index).field("image"),
+                    image,
+                    "must not have leading or trailing whitespace",
+                );
             }
         }
     }
@@ -35,10 +42,15 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
         toleration(faults, each, &path.field("tolerations").index(index));
     }
     if spec.field("dnsPolicy").text() == "None" && spec.at("dnsConfig.nameservers").is_zero() {
-        faults.required(&path.field("dnsConfig"), "must provide `dnsConfig` with a nameserver when `dnsPolicy` is None");
+        faults
+            .required(&path.field("dnsConfig"), "must provide `dnsConfig` with a nameserver when `dnsPolicy` is None");
     }
     if spec.field("hostPID").is_true() && spec.field("shareProcessNamespace").is_true() {
-        faults.invalid(&path.field("shareProcessNamespace"), &true.into(), "ShareProcessNamespace and HostPID cannot both be enabled");
+        faults.invalid(
+            &path.field("shareProcessNamespace"),
+            &true.into(),
+            "ShareProcessNamespace and HostPID cannot both be enabled",
+        );
     }
     if spec.field("activeDeadlineSeconds").as_int() == Some(0) {
         faults.invalid(&path.field("activeDeadlineSeconds"), &0.into(), "must be between 1 and 2147483647, inclusive");
@@ -55,7 +67,11 @@ fn spread(faults: &mut Faults, constraints: &Value, path: &FieldPath<'_>) {
         }
         let (key, action) = (constraint.field("topologyKey").text(), constraint.field("whenUnsatisfiable").text());
         if !seen.insert((key, action)) {
-            faults.add(&path.index(index).field("{topologyKey, whenUnsatisfiable}"), format!("Duplicate value: \"{{{key}, {action}}}\""), "");
+            faults.add(
+                &path.index(index).field("{topologyKey, whenUnsatisfiable}"),
+                format!("Duplicate value: \"{{{key}, {action}}}\""),
+                "",
+            );
         }
     }
 }
@@ -69,7 +85,11 @@ fn container(faults: &mut Faults, container: &Value, is_init: bool, path: &Field
     }
     for (index, source) in container.field("envFrom").items().iter().enumerate() {
         if source.has("configMapRef") == source.has("secretRef") {
-            faults.invalid(&path.field("envFrom").index(index), &"".into(), "must specify one of: `configMapRef` or `secretRef`");
+            faults.invalid(
+                &path.field("envFrom").index(index),
+                &"".into(),
+                "must specify one of: `configMapRef` or `secretRef`",
+            );
         }
     }
     let runs_once = is_init && container.field("restartPolicy").text() != "Always";
@@ -77,7 +97,9 @@ fn container(faults: &mut Faults, container: &Value, is_init: bool, path: &Field
         let (probe, path) = (container.at(key), path.field(key));
         match HANDLERS.iter().filter(|handler| probe.has(handler)).count() {
             _ if probe.is_null() => {}
-            _ if runs_once => faults.forbidden(&path, "may not be set for init containers without restartPolicy=Always"),
+            _ if runs_once => {
+                faults.forbidden(&path, "may not be set for init containers without restartPolicy=Always")
+            }
             0 => faults.required(&path, "must specify a handler type"),
             1 => {}
             _ => faults.forbidden(&path, "may not specify more than 1 handler type"),
@@ -91,7 +113,11 @@ fn container(faults: &mut Faults, container: &Value, is_init: bool, path: &Field
             faults.invalid(&path, security, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true");
         }
         if security.at("capabilities.add").texts().any(|capability| capability == "CAP_SYS_ADMIN") {
-            faults.invalid(&path, security, "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN");
+            faults.invalid(
+                &path,
+                security,
+                "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN",
+            );
         }
     }
 }
@@ -101,7 +127,9 @@ fn profiles(faults: &mut Faults, security: &Value, path: &FieldPath<'_>) {
         let (profile, path) = (security.field(key), path.field(key));
         match (profile.field("type").text() == "Localhost", profile.get("localhostProfile")) {
             (true, None) => faults.required(&path.field("localhostProfile"), "must be set when type is Localhost"),
-            (false, Some(name)) => faults.invalid(&path.field("localhostProfile"), name, "can only be set when type is Localhost"),
+            (false, Some(name)) => {
+                faults.invalid(&path.field("localhostProfile"), name, "can only be set when type is Localhost")
+            }
             _ => {}
         }
     }
@@ -149,7 +177,9 @@ fn ports(faults: &mut Faults, ports: &Value, host_network: bool, path: &FieldPat
         }
         port_number(faults, port, "containerPort", &path);
         port_number(faults, port, "hostPort", &path);
-        if let Some(host_port) = port.get("hostPort").filter(|number| host_network && *number != port.field("containerPort")) {
+        if let Some(host_port) =
+            port.get("hostPort").filter(|number| host_network && *number != port.field("containerPort"))
+        {
             faults.invalid(&path.field("hostPort"), host_port, "must match `containerPort` when `hostNetwork` is true");
         }
     }
@@ -162,7 +192,9 @@ fn resources(faults: &mut Faults, resources: &Value, path: &FieldPath<'_>) {
             let is_extended = name.contains('/') && !name.contains("kubernetes.io/");
             if name.contains('/') {
                 faults.syntax(&path.key(name), name, names::qualified_name);
-            } else if !matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage") && !name.starts_with("hugepages-") {
+            } else if !matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage")
+                && !name.starts_with("hugepages-")
+            {
                 faults.invalid(&path.key(name), &name.clone().into(), "must be a standard resource for containers");
             }
             if amount.text().starts_with('-') {
@@ -177,9 +209,15 @@ fn resources(faults: &mut Faults, resources: &Value, path: &FieldPath<'_>) {
             }
             match Quantity::parse(amount.text()).and_then(|request| Ok(request.cmp(&Quantity::parse(limit.text())?))) {
                 Err(_) if exact => faults.required(&path, "Limit must be set for non overcommitable resources"),
-                Ok(order) if exact && order.is_ne() => faults.invalid(&path, amount, &format!("must be equal to {name} limit of {}", limit.text())),
+                Ok(order) if exact && order.is_ne() => {
+                    faults.invalid(&path, amount, &format!("must be equal to {name} limit of {}", limit.text()))
+                }
                 Ok(order) if order.is_gt() => {
-                    faults.invalid(&path, amount, &format!("must be less than or equal to {name} limit of {}", limit.text()));
+                    faults.invalid(
+                        &path,
+                        amount,
+                        &format!("must be less than or equal to {name} limit of {}", limit.text()),
+                    );
                 }
                 _ => {}
             }
@@ -194,10 +232,16 @@ fn toleration(faults: &mut Faults, toleration: &Value, path: &FieldPath<'_>) {
         faults.invalid(&path.field("operator"), &operator.into(), detail);
     }
     if toleration.has("tolerationSeconds") && toleration.field("effect").text() != "NoExecute" {
-        faults.invalid(&path.field("effect"), &toleration.field("effect").text().into(), "effect must be 'NoExecute' when `tolerationSeconds` is set");
+        faults.invalid(
+            &path.field("effect"),
+            &toleration.field("effect").text().into(),
+            "effect must be 'NoExecute' when `tolerationSeconds` is set",
+        );
     }
     match operator {
-        "Exists" if !value.is_empty() => faults.invalid(&path.field("operator"), &value.into(), "value must be empty when `operator` is 'Exists'"),
+        "Exists" if !value.is_empty() => {
+            faults.invalid(&path.field("operator"), &value.into(), "value must be empty when `operator` is 'Exists'")
+        }
         "Equal" | "" => faults.syntax(&path.field("operator"), value, names::label_value),
         _ => {}
     }

@@ -14,12 +14,21 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, new: &Value, ol
         faults.invalid(&root.field(path), new.at(path), "field is immutable");
     }
     match resource.struct_id() {
-        "core.v1.Pod" if resource.subresource.is_empty() => pod(faults, new.field("spec"), old.field("spec"), &root.field("spec")),
+        "core.v1.Pod" if resource.subresource.is_empty() => {
+            pod(faults, new.field("spec"), old.field("spec"), &root.field("spec"))
+        }
         "batch.v1.Job" => {
             let mut template = new.at("spec.template").clone();
             // A Job that has never run may still be steered to other nodes.
             if old.at("spec.suspend").is_true() && old.at("status.startTime").is_null() {
-                for path in ["metadata.labels", "metadata.annotations", "spec.nodeSelector", "spec.tolerations", "spec.affinity", "spec.schedulingGates"] {
+                for path in [
+                    "metadata.labels",
+                    "metadata.annotations",
+                    "spec.nodeSelector",
+                    "spec.tolerations",
+                    "spec.affinity",
+                    "spec.schedulingGates",
+                ] {
                     template.copy_from(old.at("spec.template"), path);
                 }
             }
@@ -42,7 +51,9 @@ fn pod(faults: &mut Faults, new: &Value, old: &Value, path: &FieldPath<'_>) {
         if new.field(list).items().len() != old.field(list).items().len() {
             return faults.forbidden(&path.field(list), "pod updates may not add or remove containers");
         }
-        for (container, stored) in rest.get_mut(list).into_iter().flat_map(Value::items_mut).zip(old.field(list).items()) {
+        for (container, stored) in
+            rest.get_mut(list).into_iter().flat_map(Value::items_mut).zip(old.field(list).items())
+        {
             container.copy_from(stored, "image");
         }
     }
@@ -50,10 +61,16 @@ fn pod(faults: &mut Faults, new: &Value, old: &Value, path: &FieldPath<'_>) {
     if stored_deadline.as_int().is_some_and(|stored| deadline.as_int().is_none_or(|wanted| wanted > stored)) {
         faults.invalid(&path.field("activeDeadlineSeconds"), deadline, "must be less than or equal to previous value");
     }
-    let same_but_for_seconds = |a: &Value, b: &Value| ["key", "operator", "value", "effect"].iter().all(|key| a.field(key) == b.field(key));
-    let is_kept = |stored: &Value| new.field("tolerations").items().iter().any(|toleration| same_but_for_seconds(stored, toleration));
+    let same_but_for_seconds =
+        |a: &Value, b: &Value| ["key", "operator", "value", "effect"].iter().all(|key| a.field(key) == b.field(key));
+    let is_kept = |stored: &Value| {
+        new.field("tolerations").items().iter().any(|toleration| same_but_for_seconds(stored, toleration))
+    };
     if !old.field("tolerations").items().iter().all(is_kept) {
-        faults.forbidden(&path.field("tolerations"), "existing toleration can not be modified except its tolerationSeconds");
+        faults.forbidden(
+            &path.field("tolerations"),
+            "existing toleration can not be modified except its tolerationSeconds",
+        );
     }
     if !new.field("schedulingGates").items().iter().all(|gate| old.field("schedulingGates").items().contains(gate)) {
         faults.forbidden(&path.field("schedulingGates"), "only deletion is allowed");
@@ -62,7 +79,8 @@ fn pod(faults: &mut Faults, new: &Value, old: &Value, path: &FieldPath<'_>) {
         rest.copy_from(old, key);
     }
     if old.has("schedulingGates") {
-        if old.field("nodeSelector").entries().iter().all(|(key, value)| new.field("nodeSelector").field(key) == value) {
+        if old.field("nodeSelector").entries().iter().all(|(key, value)| new.field("nodeSelector").field(key) == value)
+        {
             rest.copy_from(old, "nodeSelector");
         }
         rest.copy_from(old, "affinity");

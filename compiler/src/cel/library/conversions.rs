@@ -129,7 +129,9 @@ fn parse_bool(text: &str) -> Option<bool> {
 
 fn parse_double(text: &str) -> Option<f64> {
     // Go allows `_` between digits.
-    let separates_digits = |(at, _): (usize, &str)| text[..at].ends_with(|c: char| c.is_ascii_digit()) && text[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+    let separates_digits = |(at, _): (usize, &str)| {
+        text[..at].ends_with(|c: char| c.is_ascii_digit()) && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
+    };
     let text = &text.match_indices('_').all(separates_digits).then(|| text.replace('_', ""))?;
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
     if let Some((digits, exponent)) = unsigned.strip_prefix("0x").and_then(|hex| hex.split_once('p')) {

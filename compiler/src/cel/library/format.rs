@@ -156,10 +156,7 @@ fn scientific(number: f64, width: usize) -> String {
     let (digits, exponent) = plain.split_once('e').unwrap_or_default();
     let raised = |digit: char| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10).unwrap_or(0) as usize);
     let power: String = format!("{:0>2}", exponent.trim_start_matches('-')).chars().filter_map(raised).collect();
-    format!(
-        "{:>width$}",
-        format!("{digits}×10{}{power}", if exponent.starts_with('-') { "⁻" } else { "" })
-    )
+    format!("{:>width$}", format!("{digits}×10{}{power}", if exponent.starts_with('-') { "⁻" } else { "" }))
 }
 
 /// A value inside a list or map, spelt as CEL source.

@@ -137,7 +137,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
 fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> Outcome {
     Ok(Val::Int(match (arguments, unit) {
         // Go passes these through a float, which rounds a long duration.
-        ([Val::Duration(length)], Some(unit @ BILLION..)) => ((length / unit) as f64 + (length % unit) as f64 / unit as f64) as i64,
+        ([Val::Duration(length)], Some(unit @ BILLION..)) => {
+            ((length / unit) as f64 + (length % unit) as f64 / unit as f64) as i64
+        }
         ([Val::Duration(length)], Some(unit)) => length / unit,
         ([Val::Timestamp(time)], _) => of_time(time.civil(0)),
         ([Val::Timestamp(time), Val::String(zone)], _) => of_time(time.civil(zone_offset(zone, *time)?)),

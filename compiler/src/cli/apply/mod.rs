@@ -46,8 +46,11 @@ struct Run<'a> {
 }
 
 fn is_resource_list(chunk: &Chunk) -> bool {
-    static KIND: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"(?m)^kind: *["']?ResourceList\b|"kind"\s*:\s*"ResourceList""#).ok());
-    chunk.text.contains("ResourceList") && chunk.text.contains("config.kubernetes.io/") && KIND.as_ref().is_some_and(|kind| kind.is_match(&chunk.text))
+    static KIND: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?m)^kind: *["']?ResourceList\b|"kind"\s*:\s*"ResourceList""#).ok());
+    chunk.text.contains("ResourceList")
+        && chunk.text.contains("config.kubernetes.io/")
+        && KIND.as_ref().is_some_and(|kind| kind.is_match(&chunk.text))
 }
 
 impl Results {
@@ -89,9 +92,15 @@ impl Run<'_> {
         if let Some(mut server) = self.server.as_ref().and_then(|server| server.lock().ok()) {
             match server.compare(&cluster, request).unwrap_or_else(Verdict::Differs) {
                 Verdict::Same => {}
-                Verdict::NotSent(reason) => results.notes.push((format!("not sent to the server: {reason}"), render::label(request))),
+                Verdict::NotSent(reason) => {
+                    results.notes.push((format!("not sent to the server: {reason}"), render::label(request)))
+                }
                 Verdict::Differs(difference) => {
-                    results.messages += &format!("error: {} has another result on the server\n{}", render::label(request), terminal::coloured_diff(&difference, "  "));
+                    results.messages += &format!(
+                        "error: {} has another result on the server\n{}",
+                        render::label(request),
+                        terminal::coloured_diff(&difference, "  ")
+                    );
                     results.status = Status::Unusable;
                 }
             }
@@ -133,7 +142,11 @@ impl Printer {
                 terminal::tell(&results.messages);
                 self.totals.status = self.totals.status.max(results.status);
                 self.totals.summary.merge(results.summary);
-                if self.is_styled { terminal::print_styled(&results.output) } else { terminal::print_bytes(&results.output) }
+                if self.is_styled {
+                    terminal::print_styled(&results.output)
+                } else {
+                    terminal::print_bytes(&results.output)
+                }
             })
         })
     }
@@ -158,17 +171,26 @@ fn inputs(arguments: &Apply) -> Result<Vec<PathBuf>, String> {
 pub(super) fn run(arguments: &Apply, settings: &Settings) -> Result<Status, Stop> {
     match (arguments.output, arguments.summary || !arguments.against.is_empty()) {
         (Output::Markdown, false) => return Err("`-o markdown` needs --summary or --against".to_owned().into()),
-        (Output::Yaml, true) => return Err("`-o yaml` prints manifests, and cannot go with --summary or --against".to_owned().into()),
+        (Output::Yaml, true) => {
+            return Err("`-o yaml` prints manifests, and cannot go with --summary or --against".to_owned().into());
+        }
         _ => {}
     }
     let (paths, surroundings) = (inputs(arguments)?, Surroundings::load(arguments, settings)?);
     let server = arguments.server.then(|| surroundings.start_server().map(Mutex::new)).transpose()?;
     let mut run = Run { arguments, surroundings, server, is_function: false };
-    let mut printer = Printer { is_styled: arguments.output == Output::Diff, totals: Results::default(), noted: HashSet::new(), progress: None, started: Instant::now() };
+    let mut printer = Printer {
+        is_styled: arguments.output == Output::Diff,
+        totals: Results::default(),
+        noted: HashSet::new(),
+        progress: None,
+        started: Instant::now(),
+    };
     for path in paths {
         let (name, reader) = open(&path)?;
         let mut chunks = Chunks::new(reader);
-        let mut next_batch = || chunks.by_ref().take(CHUNKS_PER_THREAD * rayon::current_num_threads()).collect::<Vec<_>>();
+        let mut next_batch =
+            || chunks.by_ref().take(CHUNKS_PER_THREAD * rayon::current_num_threads()).collect::<Vec<_>>();
         let (mut batch, mut finished) = (next_batch(), Vec::new());
         if arguments.output == Output::Yaml && !run.is_function && batch.iter().flatten().any(is_resource_list) {
             run.is_function = true;

@@ -38,33 +38,68 @@ impl<'a> From<&'a Outcome> for Answer<'a> {
         let allowed = outcome.denial.is_none();
         let patch = allowed.then(|| outcome.patch());
         let message = outcome.denial.as_ref().map(|denial| denial.message.as_str());
-        Self { allowed, changed: patch.as_ref().map(|patch| !patch.is_empty()), object: allowed.then_some(&outcome.object), patch, message, warnings: &outcome.warnings }
+        Self {
+            allowed,
+            changed: patch.as_ref().map(|patch| !patch.is_empty()),
+            object: allowed.then_some(&outcome.object),
+            patch,
+            message,
+            warnings: &outcome.warnings,
+        }
     }
 }
 
 pub(super) fn label(request: &Request) -> String {
-    let name = if request.name.is_empty() { format!("{}*", request.object.at("metadata.generateName").text()) } else { request.name.to_string() };
-    plain(&format!("{} {}{}{name}", request.resource.kind, request.namespace, if request.namespace.is_empty() { "" } else { "/" }))
+    let name = if request.name.is_empty() {
+        format!("{}*", request.object.at("metadata.generateName").text())
+    } else {
+        request.name.to_string()
+    };
+    plain(&format!(
+        "{} {}{}{name}",
+        request.resource.kind,
+        request.namespace,
+        if request.namespace.is_empty() { "" } else { "/" }
+    ))
 }
 
 /// A word or two, and for a denial its reason.
 pub(super) fn verdict(request: &Request, outcome: &Outcome) -> String {
     match &outcome.denial {
         Some(denial) => format!("denied: {}", hidden(&denial.message, request, outcome)),
-        None => format!("{}{}", if outcome.changed() { "changed" } else { "unchanged" }, if outcome.warnings.is_empty() { "" } else { ", with a warning" }),
+        None => format!(
+            "{}{}",
+            if outcome.changed() { "changed" } else { "unchanged" },
+            if outcome.warnings.is_empty() { "" } else { ", with a warning" }
+        ),
     }
 }
 
 fn hidden(text: &str, request: &Request, outcome: &Outcome) -> String {
-    plain(&[&request.object, &request.old, &outcome.object].into_iter().fold(text.to_owned(), |text, object| without_secrets(&text, object)))
+    plain(
+        &[&request.object, &request.old, &outcome.object]
+            .into_iter()
+            .fold(text.to_owned(), |text, object| without_secrets(&text, object)),
+    )
 }
 
 fn remarks(request: &Request, outcome: &Outcome, with_warnings: bool) -> String {
-    let warnings = outcome.warnings.iter().filter(|_| with_warnings).map(|warning| format!("{NOTABLE}warning{NOTABLE:#}: {}", hidden(warning, request, outcome)));
-    let ignored = outcome.failures.iter().filter(|_| outcome.denial.is_none() && (with_warnings || request.options.explain)).map(|failure| {
-        let reason = failure.message.rsplit("' resulted in error: ").next().unwrap_or_default();
-        format!("{NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}", failure.policy, hidden(reason, request, outcome))
-    });
+    let warnings = outcome
+        .warnings
+        .iter()
+        .filter(|_| with_warnings)
+        .map(|warning| format!("{NOTABLE}warning{NOTABLE:#}: {}", hidden(warning, request, outcome)));
+    let ignored =
+        outcome.failures.iter().filter(|_| outcome.denial.is_none() && (with_warnings || request.options.explain)).map(
+            |failure| {
+                let reason = failure.message.rsplit("' resulted in error: ").next().unwrap_or_default();
+                format!(
+                    "{NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}",
+                    failure.policy,
+                    hidden(reason, request, outcome)
+                )
+            },
+        );
     let skipped = outcome.skipped.iter().map(|(policy, reason)| format!("{policy}: {reason}"));
     let mut lines: Vec<String> = warnings.chain(ignored).chain(skipped).map(|line| format!("  {line}\n")).collect();
     lines.dedup();
@@ -72,9 +107,16 @@ fn remarks(request: &Request, outcome: &Outcome, with_warnings: bool) -> String 
 }
 
 fn diff(request: &Request, outcome: &Outcome) -> String {
-    let style = if outcome.denial.is_some() { BAD } else if outcome.changed() { GOOD } else { Default::default() };
+    let style = if outcome.denial.is_some() {
+        BAD
+    } else if outcome.changed() {
+        GOOD
+    } else {
+        Default::default()
+    };
     let mut text = format!("{BOLD}{}{BOLD:#}: {style}{}{style:#}\n", label(request), verdict(request, outcome));
-    let first = outcome.edits.iter().position(|edit| matches!(edit.by, Actor::Policy(_))).unwrap_or(outcome.edits.len());
+    let first =
+        outcome.edits.iter().position(|edit| matches!(edit.by, Actor::Policy(_))).unwrap_or(outcome.edits.len());
     for edit in outcome.edits.iter().skip(first) {
         let by = match &edit.by {
             Actor::Policy(name) => name.to_string(),
@@ -86,28 +128,54 @@ fn diff(request: &Request, outcome: &Outcome) -> String {
 }
 
 fn comparison(request: &Request, earlier: &Outcome, outcome: &Outcome) -> String {
-    let diff = if earlier.denial.is_none() && outcome.denial.is_none() { text_diff(&earlier.object, &outcome.object) } else { String::new() };
+    let diff = if earlier.denial.is_none() && outcome.denial.is_none() {
+        text_diff(&earlier.object, &outcome.object)
+    } else {
+        String::new()
+    };
     let [before, after] = [earlier, outcome].map(|each| verdict(request, each));
-    format!("{BOLD}{}{BOLD:#}\n  before: {before}\n  after:  {after}\n{}{}", label(request), coloured_diff(&diff, "    "), remarks(request, outcome, true))
+    format!(
+        "{BOLD}{}{BOLD:#}\n  before: {before}\n  after:  {after}\n{}{}",
+        label(request),
+        coloured_diff(&diff, "    "),
+        remarks(request, outcome, true)
+    )
 }
 
-pub(super) fn object(run: &Run<'_>, request: &Request, outcome: &Outcome, earlier: Option<&Outcome>, results: &mut Results) {
+pub(super) fn object(
+    run: &Run<'_>,
+    request: &Request,
+    outcome: &Outcome,
+    earlier: Option<&Outcome>,
+    results: &mut Results,
+) {
     let mut aside = String::new();
     match (run.arguments.output, earlier) {
         (Output::Markdown, _) => {}
         (Output::Diff, None) => results.output.extend(diff(request, outcome).bytes()),
         (Output::Diff, Some(earlier)) => results.output.extend(comparison(request, earlier, outcome).bytes()),
         (Output::Json, _) => {
-            let line = Line { kind: &request.resource.kind, namespace: &request.namespace, name: &request.name, answer: outcome.into(), before: earlier.map(Answer::from) };
+            let line = Line {
+                kind: &request.resource.kind,
+                namespace: &request.namespace,
+                name: &request.name,
+                answer: outcome.into(),
+                before: earlier.map(Answer::from),
+            };
             // Writing to memory cannot fail.
             let _ = serde_json::to_writer(&mut results.output, &line);
             results.output.push(b'\n');
             aside = remarks(request, outcome, false);
         }
-        (Output::Yaml, _) if outcome.denial.is_some() => aside = format!("  {BAD}{}{BAD:#}\n{}", verdict(request, outcome), remarks(request, outcome, true)),
+        (Output::Yaml, _) if outcome.denial.is_some() => {
+            aside = format!("  {BAD}{}{BAD:#}\n{}", verdict(request, outcome), remarks(request, outcome, true))
+        }
         (Output::Yaml, _) => {
             let manifest = run.surroundings.cluster().manifest(request, outcome);
-            results.output.extend(if run.is_function { to_yaml(&vec![manifest].into()) } else { format!("---\n{}", to_yaml(&manifest)) }.bytes());
+            results.output.extend(
+                if run.is_function { to_yaml(&vec![manifest].into()) } else { format!("---\n{}", to_yaml(&manifest)) }
+                    .bytes(),
+            );
             aside = remarks(request, outcome, true);
         }
     }

@@ -45,12 +45,27 @@ fn key(request: &Request) -> [Str; 4] {
 }
 
 /// The policies, as loaded and as objects, their CRDs, and whether warnings are denied.
-fn policies(paths: &[PathBuf], crds: &Catalog, settings: &Settings) -> Result<(Policies, Vec<Value>, Catalog, bool), Stop> {
+fn policies(
+    paths: &[PathBuf],
+    crds: &Catalog,
+    settings: &Settings,
+) -> Result<(Policies, Vec<Value>, Catalog, bool), Stop> {
     let mut loaded = load(paths, Inputs::RulesAndYaml, settings)?;
-    loaded.project.files.iter_mut().map(|file| &mut file.catalog).chain([&mut loaded.project.catalog]).for_each(|catalog| catalog.extend(crds));
+    loaded
+        .project
+        .files
+        .iter_mut()
+        .map(|file| &mut file.catalog)
+        .chain([&mut loaded.project.catalog])
+        .for_each(|catalog| catalog.extend(crds));
     let build = loaded.project.build(Depth::Emit);
     match reports::findings(&loaded, &build, Findings::Text)? {
-        Status::Fine => Ok((build.policies(), build.objects(&loaded.project), loaded.project.whole_catalog(), loaded.config.deny_warnings)),
+        Status::Fine => Ok((
+            build.policies(),
+            build.objects(&loaded.project),
+            loaded.project.whole_catalog(),
+            loaded.config.deny_warnings,
+        )),
         status => Err(Stop::Reported(status)),
     }
 }
@@ -69,13 +84,25 @@ impl Surroundings {
         if policies.is_empty() {
             return Err("`--policy` names no policy".to_owned().into());
         }
-        policies.unbound().for_each(|name| terminal::warn(&format!("policy `{name}` has no binding among these files, so it does nothing")));
-        let earlier = (!arguments.against.is_empty()).then(|| self::policies(&arguments.against, &crds, &Settings { deny_warnings: false, set: Vec::new(), ..settings.clone() })).transpose()?;
+        policies.unbound().for_each(|name| {
+            terminal::warn(&format!("policy `{name}` has no binding among these files, so it does nothing"))
+        });
+        let earlier = (!arguments.against.is_empty())
+            .then(|| {
+                self::policies(
+                    &arguments.against,
+                    &crds,
+                    &Settings { deny_warnings: false, set: Vec::new(), ..settings.clone() },
+                )
+            })
+            .transpose()?;
         earlier.iter().for_each(|(_, _, theirs, _)| catalog.extend(theirs));
         let mut context = Context::default();
         for object in held {
             let name = format!("{} `{}`", object.field("kind").text(), object.at("metadata.name").text());
-            context.add(&catalog, object, arguments.namespace.as_deref()).map_err(|reason| format!("{name} in --context: {reason}"))?;
+            context
+                .add(&catalog, object, arguments.namespace.as_deref())
+                .map_err(|reason| format!("{name} in --context: {reason}"))?;
         }
         let options = RequestOptions {
             namespace: arguments.namespace.as_deref().map(Str::from),
@@ -85,9 +112,11 @@ impl Surroundings {
             dry_run: arguments.dry_run,
             explain: arguments.explain,
         };
-        let (mut stored, plain) = (HashMap::new(), RequestOptions { namespace: options.namespace.clone(), ..RequestOptions::default() });
+        let (mut stored, plain) =
+            (HashMap::new(), RequestOptions { namespace: options.namespace.clone(), ..RequestOptions::default() });
         each_object(&arguments.old, |object| {
-            let request = Request::new(&catalog, object.clone(), &plain).or_else(|_| Request::new(&catalog, object, &options))?;
+            let request =
+                Request::new(&catalog, object.clone(), &plain).or_else(|_| Request::new(&catalog, object, &options))?;
             stored.insert(key(&request), request.object);
             Ok(())
         })?;
@@ -96,7 +125,12 @@ impl Surroundings {
     }
 
     pub(super) fn cluster(&self) -> Cluster<'_> {
-        Cluster { catalog: &self.catalog, policies: &self.policies, context: &self.context, builtin_plugins: self.builtin_plugins }
+        Cluster {
+            catalog: &self.catalog,
+            policies: &self.policies,
+            context: &self.context,
+            builtin_plugins: self.builtin_plugins,
+        }
     }
 
     pub(super) fn earlier_cluster(&self) -> Option<Cluster<'_>> {
@@ -105,10 +139,14 @@ impl Surroundings {
 
     pub(super) fn request(&self, object: Value) -> Result<Request, String> {
         let mut request = Request::new(&self.catalog, object, &self.options)?;
-        if let Some(old) = (!self.stored.is_empty() && !request.name.is_empty()).then(|| self.stored.get(&key(&request))).flatten() {
+        if let Some(old) =
+            (!self.stored.is_empty() && !request.name.is_empty()).then(|| self.stored.get(&key(&request))).flatten()
+        {
             if old.field("apiVersion") != request.object.field("apiVersion") {
                 let (stored, sent) = (old.field("apiVersion").text(), &request.resource.api_version);
-                return Err(format!("the stored object is {stored} and this one {sent}, and only a server can convert it; fetch it in {sent}"));
+                return Err(format!(
+                    "the stored object is {stored} and this one {sent}, and only a server can convert it; fetch it in {sent}"
+                ));
             }
             request.old = old.clone();
         }

@@ -16,7 +16,9 @@ pub(super) fn of(conditions: &Value, scope: &Scope) -> Result<Expression, Refusa
 fn like(constant: &Value, other: &Expression) -> Expression {
     Expression::of(&match (other.shape(), constant) {
         (Shape::String, Value::Bool(_) | Value::Int(_) | Value::Float(_)) => plain_text(constant).into(),
-        (Shape::Bool | Shape::Int32 | Shape::Int64, Value::String(text)) => Value::from_json(text).unwrap_or(constant.clone()),
+        (Shape::Bool | Shape::Int32 | Shape::Int64, Value::String(text)) => {
+            Value::from_json(text).unwrap_or(constant.clone())
+        }
         _ => constant.clone(),
     })
 }
@@ -32,7 +34,9 @@ fn equals(subject: &Expression, other: &Expression) -> Expression {
 
 pub(super) fn is_one_of(subject: &Expression, patterns: &Value) -> Expression {
     match patterns.items() {
-        [_, _, ..] if !patterns.texts().any(|pattern| pattern.contains(['*', '?'])) => subject.compare("in", &crate::import::code::list(patterns.items().iter().map(|each| like(each, subject)))),
+        [_, _, ..] if !patterns.texts().any(|pattern| pattern.contains(['*', '?'])) => {
+            subject.compare("in", &crate::import::code::list(patterns.items().iter().map(|each| like(each, subject))))
+        }
         all => Expression::any(all.iter().map(|pattern| equals(subject, &Expression::of(pattern)))),
     }
 }
@@ -40,8 +44,15 @@ pub(super) fn is_one_of(subject: &Expression, patterns: &Value) -> Expression {
 fn is_in(item: &Expression, set: &Expression) -> Result<Expression, Refusal> {
     match (&item.constant, &set.constant) {
         (_, Some(patterns @ Value::List(_))) => Ok(is_one_of(item, patterns)),
-        (_, Some(Value::String(text))) if regex::Regex::new(r"^-?\d+!?-\d+$").is_ok_and(|range| range.is_match(text)) => Err(format!("the range `{text}` has to be written as two comparisons")),
-        _ => super::functions::contains_item(set, item).map_or_else(|| if set.is_list() { set.each("exists", |each| Ok(equals(each, item))) } else { Ok(equals(item, set)) }, Ok),
+        (_, Some(Value::String(text)))
+            if regex::Regex::new(r"^-?\d+!?-\d+$").is_ok_and(|range| range.is_match(text)) =>
+        {
+            Err(format!("the range `{text}` has to be written as two comparisons"))
+        }
+        _ => super::functions::contains_item(set, item).map_or_else(
+            || if set.is_list() { set.each("exists", |each| Ok(equals(each, item))) } else { Ok(equals(item, set)) },
+            Ok,
+        ),
     }
 }
 
@@ -50,12 +61,18 @@ fn one(condition: &Value, scope: &Scope) -> Result<Expression, Refusal> {
     let over_keys = |quantifier: &str, negated: bool| {
         let test = |item: &Expression| is_in(item, &value).map(|test| if negated { test.not() } else { test });
         match &key.constant {
-            Some(Value::List(items)) => items.iter().map(|item| test(&Expression::of(item))).collect::<Result<Vec<_>, _>>().map(if quantifier == "all" { Expression::all } else { Expression::any }),
+            Some(Value::List(items)) => items
+                .iter()
+                .map(|item| test(&Expression::of(item)))
+                .collect::<Result<Vec<_>, _>>()
+                .map(if quantifier == "all" { Expression::all } else { Expression::any }),
             _ if key.is_list() => key.each(quantifier, test),
             _ => test(&key),
         }
     };
-    let compare = |operator| Ok(key.compare(operator, &value.constant.as_ref().map_or(value.clone(), |constant| like(constant, &key))));
+    let compare = |operator| {
+        Ok(key.compare(operator, &value.constant.as_ref().map_or(value.clone(), |constant| like(constant, &key))))
+    };
     match condition.field("operator").text() {
         "Equal" | "Equals" => Ok(equals(&key, &value)),
         "NotEqual" | "NotEquals" => Ok(equals(&key, &value).not()),
@@ -63,7 +80,9 @@ fn one(condition: &Value, scope: &Scope) -> Result<Expression, Refusal> {
         "In" | "AllIn" => over_keys("all", false),
         "NotIn" | "AnyNotIn" => over_keys("exists", true),
         "AllNotIn" => over_keys("all", true),
-        _ if matches!(key.shape(), Shape::String) => Err("it orders strings, which Kyverno may read as durations, quantities or versions".to_owned()),
+        _ if matches!(key.shape(), Shape::String) => {
+            Err("it orders strings, which Kyverno may read as durations, quantities or versions".to_owned())
+        }
         "GreaterThan" => compare(">"),
         "GreaterThanOrEquals" => compare(">="),
         "LessThan" => compare("<"),
@@ -73,14 +92,25 @@ fn one(condition: &Value, scope: &Scope) -> Result<Expression, Refusal> {
 }
 
 fn scalar_pattern(place: &Expression, pattern: &str) -> Expression {
-    let comparison = [">=", "<=", ">", "<"].into_iter().find_map(|operator| Some((operator, pattern.strip_prefix(operator)?.trim())));
+    let comparison = [">=", "<=", ">", "<"]
+        .into_iter()
+        .find_map(|operator| Some((operator, pattern.strip_prefix(operator)?.trim())));
     match (comparison, pattern.strip_prefix('!')) {
-        _ if pattern.contains('|') => Expression::any(pattern.split('|').map(|each| scalar_pattern(place, each.trim()))),
-        _ if pattern.contains('&') => Expression::all(pattern.split('&').map(|each| scalar_pattern(place, each.trim()))),
+        _ if pattern.contains('|') => {
+            Expression::any(pattern.split('|').map(|each| scalar_pattern(place, each.trim())))
+        }
+        _ if pattern.contains('&') => {
+            Expression::all(pattern.split('&').map(|each| scalar_pattern(place, each.trim())))
+        }
         (Some((operator, limit)), _) => place.compare(operator, &like(&limit.into(), place)),
         (_, Some(other)) => Expression::all([place.has(), scalar_pattern(place, other.trim()).not()]),
         // Every item of a list that is merged by name has one.
-        _ if matches!(pattern, "*" | "?*") && place.text.ends_with(".name") && !place.text.ends_with("metadata.name") => Expression::all([]),
+        _ if matches!(pattern, "*" | "?*")
+            && place.text.ends_with(".name")
+            && !place.text.ends_with("metadata.name") =>
+        {
+            Expression::all([])
+        }
         _ => equals(place, &Expression::of(&pattern.into())),
     }
 }
@@ -91,13 +121,28 @@ pub(super) fn matches(place: &Expression, pattern: &Value, scope: &Scope) -> Res
         Value::String(text) if !text.contains("{{") => Ok(scalar_pattern(place, text)),
         Value::Map(map) if map.is_empty() => Ok(place.has()),
         Value::Map(map) => {
-            let member = |(key, value): &(crate::object::Str, Value)| match key.strip_prefix(['<', '(']).map(|rest| rest.trim_matches(['(', ')'])) {
+            let member = |(key, value): &(crate::object::Str, Value)| match key
+                .strip_prefix(['<', '('])
+                .map(|rest| rest.trim_matches(['(', ')']))
+            {
                 None if key.ends_with(')') => Err(format!("the anchor `{key}` cannot stand in a condition")),
                 name => matches(&place.member(name.unwrap_or(key)), value, scope),
             };
             map.entries().iter().map(member).collect::<Result<Vec<_>, _>>().map(Expression::all)
         }
-        Value::List(_) | Value::Null => Err(format!("the pattern for `{}` has no equivalent; use a precondition", place.text)),
-        _ => Ok(Expression::all(place.constant.is_none().then(|| scope.literal(pattern, None).map(|value| if value.text == place.text { Expression::all([]) } else { equals(place, &value) })).transpose()?)),
+        Value::List(_) | Value::Null => {
+            Err(format!("the pattern for `{}` has no equivalent; use a precondition", place.text))
+        }
+        _ => Ok(Expression::all(
+            place
+                .constant
+                .is_none()
+                .then(|| {
+                    scope
+                        .literal(pattern, None)
+                        .map(|value| if value.text == place.text { Expression::all([]) } else { equals(place, &value) })
+                })
+                .transpose()?,
+        )),
     }
 }

@@ -12,7 +12,9 @@ pub(super) fn truthy(value: &Expression) -> Expression {
     match value.shape() {
         Shape::Bool => value.clone(),
         Shape::String => value.matches_glob("?*"),
-        Shape::List(..) | Shape::Map(_) => Expression::call("size", &[value], Shape::Int64).compare(">", &Expression::of(&0.into())),
+        Shape::List(..) | Shape::Map(_) => {
+            Expression::call("size", &[value], Shape::Int64).compare(">", &Expression::of(&0.into()))
+        }
         _ => value.has(),
     }
 }
@@ -26,8 +28,12 @@ pub(super) fn fallback(first: &Expression, second: &Expression) -> Expression {
         _ if second.constant == Some(Value::Null) => first.clone(),
         (Shape::Bool, Shape::Bool) if is_empty => first.or_else(second),
         (Shape::Bool, Shape::Bool) => Expression::any([first.clone(), second.clone()]),
-        (Shape::Bool | Shape::Int32 | Shape::Int64, Shape::String) => Expression::template(vec![first.clone()]).or_else(second),
-        (Shape::Quantity, Shape::String) if is_empty => Expression::call("string", &[first], Shape::String).or_else(second),
+        (Shape::Bool | Shape::Int32 | Shape::Int64, Shape::String) => {
+            Expression::template(vec![first.clone()]).or_else(second)
+        }
+        (Shape::Quantity, Shape::String) if is_empty => {
+            Expression::call("string", &[first], Shape::String).or_else(second)
+        }
         (Shape::String, _) if !is_empty && first.text.ends_with(']') => truthy(first).choose(first, second),
         _ => first.or_else(second),
     }
@@ -43,36 +49,54 @@ pub(super) fn contains_item(list: &Expression, item: &Expression) -> Option<Expr
 }
 
 /// Only a pattern at the start can be replaced, since CEL here has no regular replacement.
-fn replace_start(pattern: &Expression, text: &Expression, replacement: &Expression, is_literal: bool) -> Option<Expression> {
+fn replace_start(
+    pattern: &Expression,
+    text: &Expression,
+    replacement: &Expression,
+    is_literal: bool,
+) -> Option<Expression> {
     let (pattern, written) = (pattern.constant.as_ref()?.as_str()?, replacement.constant.as_ref().map(Value::text));
-    let keeps_rest = pattern.strip_suffix("(.*)$").or(pattern.strip_suffix("(.*)")).zip(written).and_then(|(start, written)| {
-        let last = regex::Regex::new(pattern).ok()?.captures_len() - 1;
-        Some((start, written.strip_suffix(&format!("${last}")).or(written.strip_suffix(&format!("${{{last}}}")))?))
-    });
-    let (pattern, replacement) = keeps_rest.filter(|_| !is_literal).map_or((pattern, replacement.clone()), |(start, written)| (start, Expression::of(&written.into())));
+    let keeps_rest =
+        pattern.strip_suffix("(.*)$").or(pattern.strip_suffix("(.*)")).zip(written).and_then(|(start, written)| {
+            let last = regex::Regex::new(pattern).ok()?.captures_len() - 1;
+            Some((start, written.strip_suffix(&format!("${last}")).or(written.strip_suffix(&format!("${{{last}}}")))?))
+        });
+    let (pattern, replacement) = keeps_rest
+        .filter(|_| !is_literal)
+        .map_or((pattern, replacement.clone()), |(start, written)| (start, Expression::of(&written.into())));
     let is_plain = is_literal || replacement.constant.as_ref().is_some_and(|constant| !constant.text().contains('$'));
     let depths = pattern.chars().scan(0, |depth, c| {
         *depth += i32::from(c == '(') - i32::from(c == ')');
         Some((c, *depth))
     });
     let is_anchored = pattern.starts_with('^') && !depths.into_iter().any(|(c, depth)| c == '|' && depth == 0);
-    (is_plain && is_anchored).then(|| Expression::call("replace_start", &[text, &Expression::of(&pattern.into()), &replacement], Shape::String))
+    (is_plain && is_anchored).then(|| {
+        Expression::call("replace_start", &[text, &Expression::of(&pattern.into()), &replacement], Shape::String)
+    })
 }
 
 pub(super) fn call(name: &str, arguments: &[Expression]) -> Result<Expression, Refusal> {
     let texts = || list_of(Shape::String.into()).shape;
     let is_int = |each: &Expression| matches!(each.shape(), Shape::Int32 | Shape::Int64);
     let found = match (name, arguments) {
-        ("length", [value]) => Some(Expression::call("size", &[&Expression::root(value.text.trim_end_matches(KEYS), None)], Shape::Int64)),
-        ("keys", [owner]) => Some(Expression::new(format!("{}{KEYS}", owner.within(Binding::Member)), Binding::Member, texts())),
-        ("contains", [text, part]) if matches!(text.shape(), Shape::String) => Some(text.method("contains", &[part], Shape::Bool)),
+        ("length", [value]) => {
+            Some(Expression::call("size", &[&Expression::root(value.text.trim_end_matches(KEYS), None)], Shape::Int64))
+        }
+        ("keys", [owner]) => {
+            Some(Expression::new(format!("{}{KEYS}", owner.within(Binding::Member)), Binding::Member, texts()))
+        }
+        ("contains", [text, part]) if matches!(text.shape(), Shape::String) => {
+            Some(text.method("contains", &[part], Shape::Bool))
+        }
         ("contains", [list, item]) => contains_item(list, item).or(Some(item.compare("in", list))),
         ("starts_with", [text, start]) => Some(text.method("startsWith", &[start], Shape::Bool)),
         ("ends_with", [text, end]) => Some(text.method("endsWith", &[end], Shape::Bool)),
         ("to_lower", [text]) => Some(text.method("lowerAscii", &[], Shape::String)),
         ("to_upper", [text]) => Some(text.method("upperAscii", &[], Shape::String)),
         ("to_string", [text]) if matches!(text.shape(), Shape::String) => Some(text.clone()),
-        ("to_string", [value]) if is_int(value) || matches!(value.shape(), Shape::Bool | Shape::Quantity) => Some(Expression::call("string", &[value], Shape::String)),
+        ("to_string", [value]) if is_int(value) || matches!(value.shape(), Shape::Bool | Shape::Quantity) => {
+            Some(Expression::call("string", &[value], Shape::String))
+        }
         ("to_number", [value]) => Some(Expression::call("int", &[value], Shape::Int64)),
         ("not_null", values) => values.iter().cloned().reduce(|first, second| first.or_else(&second)),
         ("split", [text, separator]) => Some(text.method("split", &[separator], texts())),
@@ -80,15 +104,33 @@ pub(super) fn call(name: &str, arguments: &[Expression]) -> Result<Expression, R
         ("concat", [first, second]) => Some(Expression::template(vec![first.clone(), second.clone()])),
         ("replace_all", [text, old, new]) => Some(text.method("replace", &[old, new], Shape::String)),
         ("replace", [text, old, new, count]) => Some(text.method("replace", &[old, new, count], Shape::String)),
-        ("truncate", [text, length]) => Some(text.method("substring", &[&Expression::of(&0.into()), length], Shape::String).or_else(text)),
-        ("trim_prefix", [text, start]) => Some(text.method("startsWith", &[start], Shape::Bool).choose(&text.method("substring", &[&Expression::call("size", &[start], Shape::Int64)], Shape::String), text)),
-        ("regex_match", [pattern, text]) => Some(text.method("matches", &[pattern], Shape::Bool)),
-        ("pattern_match", [pattern, text]) => pattern.constant.as_ref().map(|pattern| text.matches_glob(pattern.text())),
-        ("regex_replace_all" | "regex_replace_all_literal", [pattern, text, replacement]) => replace_start(pattern, text, replacement, name.ends_with("literal")),
-        ("add" | "subtract", [a, b]) if is_int(a) && is_int(b) => {
-            Some(Expression::new(format!("{} {} {}", a.within(Binding::Sum), if name == "add" { "+" } else { "-" }, b.within(Binding::Prefix)), Binding::Sum, Shape::Int64))
+        ("truncate", [text, length]) => {
+            Some(text.method("substring", &[&Expression::of(&0.into()), length], Shape::String).or_else(text))
         }
-        _ if name.starts_with("time_") || name == "random" => return Err("a native policy has no clock and no random numbers".to_owned()),
+        ("trim_prefix", [text, start]) => Some(text.method("startsWith", &[start], Shape::Bool).choose(
+            &text.method("substring", &[&Expression::call("size", &[start], Shape::Int64)], Shape::String),
+            text,
+        )),
+        ("regex_match", [pattern, text]) => Some(text.method("matches", &[pattern], Shape::Bool)),
+        ("pattern_match", [pattern, text]) => {
+            pattern.constant.as_ref().map(|pattern| text.matches_glob(pattern.text()))
+        }
+        ("regex_replace_all" | "regex_replace_all_literal", [pattern, text, replacement]) => {
+            replace_start(pattern, text, replacement, name.ends_with("literal"))
+        }
+        ("add" | "subtract", [a, b]) if is_int(a) && is_int(b) => Some(Expression::new(
+            format!(
+                "{} {} {}",
+                a.within(Binding::Sum),
+                if name == "add" { "+" } else { "-" },
+                b.within(Binding::Prefix)
+            ),
+            Binding::Sum,
+            Shape::Int64,
+        )),
+        _ if name.starts_with("time_") || name == "random" => {
+            return Err("a native policy has no clock and no random numbers".to_owned());
+        }
         _ => None,
     };
     found.ok_or(format!("this use of the function `{name}` has no equivalent"))

@@ -8,7 +8,8 @@ use crate::import::draft::{Draft, selector};
 use crate::object::Value;
 use crate::schema::{Catalog, Operation, Schema, Shape};
 
-const RESOURCE_FIELDS: [&str; 8] = ["kinds", "name", "names", "namespaces", "annotations", "selector", "namespaceSelector", "operations"];
+const RESOURCE_FIELDS: [&str; 8] =
+    ["kinds", "name", "names", "namespaces", "annotations", "selector", "namespaceSelector", "operations"];
 const CONTROLLERS: [&str; 5] = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"];
 
 /// The filters, and whether all of them have to hold.
@@ -27,13 +28,30 @@ fn kind(written: &str, catalog: &Catalog) -> Result<(String, Option<Schema>), Re
     let at = parts.iter().position(|part| part.starts_with(char::is_uppercase));
     let Some((version, [name, subresource @ ..])) = at.map(|at| parts.split_at(at)) else {
         let any = catalog.by_kind("v1", "ConfigMap").map(|resource| resource.schema.clone());
-        return if parts.iter().all(|part| *part == "*") { Ok(("*".to_owned(), any)) } else { Err(format!("the kinds `{written}` have to be listed")) };
+        return if parts.iter().all(|part| *part == "*") {
+            Ok(("*".to_owned(), any))
+        } else {
+            Err(format!("the kinds `{written}` have to be listed"))
+        };
     };
-    let is_version = |api_version: &str| version.is_empty() || version.contains(&"*") || api_version.ends_with(&version.join("/"));
+    let is_version =
+        |api_version: &str| version.is_empty() || version.contains(&"*") || api_version.ends_with(&version.join("/"));
     let named: Vec<_> = catalog.kinds().filter(|resource| resource.kind == *name).collect();
-    let found = named.iter().find(|resource| is_version(&resource.api_version)).ok_or(format!("there is no kind `{written}`; for a custom resource, pass its CRD with --schema"))?;
-    let schema = subresource.first().and_then(|name| catalog.subresource(found, name)).unwrap_or((*found).clone()).schema.clone();
-    let prefix = if named.len() > 1 && !version.is_empty() && !version.contains(&"*") { format!("{} ", quoted(&found.api_version)) } else { String::new() };
+    let found = named
+        .iter()
+        .find(|resource| is_version(&resource.api_version))
+        .ok_or(format!("there is no kind `{written}`; for a custom resource, pass its CRD with --schema"))?;
+    let schema = subresource
+        .first()
+        .and_then(|name| catalog.subresource(found, name))
+        .unwrap_or((*found).clone())
+        .schema
+        .clone();
+    let prefix = if named.len() > 1 && !version.is_empty() && !version.contains(&"*") {
+        format!("{} ", quoted(&found.api_version))
+    } else {
+        String::new()
+    };
     Ok((format!("{prefix}{}", [&[*name], subresource].concat().join("/")), Some(schema)))
 }
 
@@ -48,13 +66,16 @@ fn selects(labels: &Expression, selector: &Value) -> Result<Expression, Refusal>
             other => return Err(format!("`{other}` is not an operator of a label selector")),
         })
     };
-    let requirements = selector.field("matchExpressions").items().iter().map(requirement).collect::<Result<Vec<_>, _>>()?;
+    let requirements =
+        selector.field("matchExpressions").items().iter().map(requirement).collect::<Result<Vec<_>, _>>()?;
     Ok(Expression::all([has_entries(labels, selector.field("matchLabels"))?].into_iter().chain(requirements)))
 }
 
 fn has_entries(map: &Expression, patterns: &Value) -> Result<Expression, Refusal> {
     let entry = |(key, value): &(crate::object::Str, Value)| match key.contains(['*', '?']) {
-        true => map.each("exists", |own| Ok::<_, Refusal>(Expression::all([own.matches_glob(key), map.index(own).matches_glob(&plain_text(value))]))),
+        true => map.each("exists", |own| {
+            Ok::<_, Refusal>(Expression::all([own.matches_glob(key), map.index(own).matches_glob(&plain_text(value))]))
+        }),
         false => Ok(map.member(key).matches_glob(&plain_text(value))),
     };
     patterns.entries().iter().map(entry).collect::<Result<Vec<_>, _>>().map(Expression::all)
@@ -63,21 +84,36 @@ fn has_entries(map: &Expression, patterns: &Value) -> Result<Expression, Refusal
 /// Whether a request passes one filter.
 fn passes(filter: &Value, object: &Expression) -> Result<Expression, Refusal> {
     if !filter.field("roles").is_zero() || !filter.field("clusterRoles").is_zero() {
-        return Err("it matches by the requester's roles, which a request does not carry; match their users or groups".to_owned());
+        return Err("it matches by the requester's roles, which a request does not carry; match their users or groups"
+            .to_owned());
     }
     known_fields(filter, &["resources", "subjects"])?;
-    let (resources, metadata, text) = (filter.field("resources"), object.member("metadata"), |path| Expression::root(path, Some(Shape::String.into())));
+    let (resources, metadata, text) = (filter.field("resources"), object.member("metadata"), |path| {
+        Expression::root(path, Some(Shape::String.into()))
+    });
     known_fields(resources, &RESOURCE_FIELDS)?;
-    let one_of = |subject: &Expression, patterns: Vec<&str>| (!patterns.is_empty()).then(|| conditions::is_one_of(subject, &patterns.into_iter().collect()));
+    let one_of = |subject: &Expression, patterns: Vec<&str>| {
+        (!patterns.is_empty()).then(|| conditions::is_one_of(subject, &patterns.into_iter().collect()))
+    };
     let names = resources.field("names").texts().chain(resources.field("name").as_str()).collect::<Vec<_>>();
-    let name = if names.iter().any(|name| name.ends_with('*')) { metadata.member("name").or_else(&metadata.member("generateName")) } else { metadata.member("name") };
+    let name = if names.iter().any(|name| name.ends_with('*')) {
+        metadata.member("name").or_else(&metadata.member("generateName"))
+    } else {
+        metadata.member("name")
+    };
     let subject = |subject: &Value| match (subject.field("kind").text(), subject.field("name").text()) {
-        ("Group", name) => Expression::root("request.userInfo.groups", None).each("exists", |group| Ok::<_, Refusal>(group.matches_glob(name))),
-        ("ServiceAccount", name) => Ok(text("request.userInfo.username").matches_glob(&format!("system:serviceaccount:{}:{name}", subject.field("namespace").text()))),
+        ("Group", name) => Expression::root("request.userInfo.groups", None)
+            .each("exists", |group| Ok::<_, Refusal>(group.matches_glob(name))),
+        ("ServiceAccount", name) => Ok(text("request.userInfo.username")
+            .matches_glob(&format!("system:serviceaccount:{}:{name}", subject.field("namespace").text()))),
         (_, name) => Ok(text("request.userInfo.username").matches_glob(name)),
     };
     let subjects = filter.field("subjects").items().iter().map(subject).collect::<Result<Vec<_>, _>>()?;
-    let kinds = resources.field("kinds").texts().filter_map(|kind| kind.split('/').find(|part| part.starts_with(char::is_uppercase))).collect();
+    let kinds = resources
+        .field("kinds")
+        .texts()
+        .filter_map(|kind| kind.split('/').find(|part| part.starts_with(char::is_uppercase)))
+        .collect();
     let tests = [
         one_of(&text("kind"), kinds),
         one_of(&name, names),
@@ -85,14 +121,18 @@ fn passes(filter: &Value, object: &Expression) -> Result<Expression, Refusal> {
         one_of(&text("request.operation"), resources.field("operations").texts().collect()),
         Some(has_entries(&metadata.member("annotations"), resources.field("annotations"))?),
         Some(selects(&metadata.member("labels"), resources.field("selector"))?),
-        Some(selects(&Expression::root("namespace.metadata.labels", metadata.member("labels").schema), resources.field("namespaceSelector"))?),
+        Some(selects(
+            &Expression::root("namespace.metadata.labels", metadata.member("labels").schema),
+            resources.field("namespaceSelector"),
+        )?),
         (!subjects.is_empty()).then(|| Expression::any(subjects)),
     ];
     Ok(Expression::all(tests.into_iter().flatten()))
 }
 
 fn limit_operations(draft: &mut Draft, is_allowed: impl Fn(&str) -> bool) -> Result<(), Refusal> {
-    let current = if draft.operations.is_empty() { vec![Operation::Create, Operation::Update] } else { draft.operations.clone() };
+    let current =
+        if draft.operations.is_empty() { vec![Operation::Create, Operation::Update] } else { draft.operations.clone() };
     match current.into_iter().filter(|operation| is_allowed(operation.name())).collect::<Vec<_>>().as_slice() {
         [] => return Err("it runs on neither create nor update, and nothing else can be mutated".to_owned()),
         [only] => draft.operations = vec![*only],
@@ -103,13 +143,27 @@ fn limit_operations(draft: &mut Draft, is_allowed: impl Fn(&str) -> bool) -> Res
 
 /// Moves conditions on `request.operation` into the `match` clause, and gives the others.
 pub(super) fn without_operations(preconditions: &Value, draft: &mut Draft) -> Result<Value, Refusal> {
-    let mut rest = if matches!(preconditions, Value::List(_)) { crate::object::object! { "all" => preconditions.clone() } } else { preconditions.clone() };
-    for group in ["all", "any"].into_iter().filter(|group| *group == "all" || preconditions.field(group).items().len() == 1) {
+    let mut rest = if matches!(preconditions, Value::List(_)) {
+        crate::object::object! { "all" => preconditions.clone() }
+    } else {
+        preconditions.clone()
+    };
+    for group in
+        ["all", "any"].into_iter().filter(|group| *group == "all" || preconditions.field(group).items().len() == 1)
+    {
         let mut others = Vec::new();
         for condition in rest.field(group).items() {
-            let (key, operator, value) = (condition.field("key").text().replace(' ', ""), condition.field("operator").text(), condition.field("value"));
-            if matches!(key.as_str(), "{{request.operation}}" | "{{request.operation||'BACKGROUND'}}") && !value.to_string().contains(['*', '{']) {
-                limit_operations(draft, |name| (value.text() == name || value.texts().any(|each| each == name)) != operator.contains("Not"))?;
+            let (key, operator, value) = (
+                condition.field("key").text().replace(' ', ""),
+                condition.field("operator").text(),
+                condition.field("value"),
+            );
+            if matches!(key.as_str(), "{{request.operation}}" | "{{request.operation||'BACKGROUND'}}")
+                && !value.to_string().contains(['*', '{'])
+            {
+                limit_operations(draft, |name| {
+                    (value.text() == name || value.texts().any(|each| each == name)) != operator.contains("Not")
+                })?;
             } else {
                 others.push(condition.clone());
             }
@@ -122,9 +176,19 @@ pub(super) fn without_operations(preconditions: &Value, draft: &mut Draft) -> Re
 /// The controllers for which Kyverno generates a copy of a rule about Pods.
 fn controllers(policy: &Value, rule: &Value) -> Vec<String> {
     let rules_out = |rule: &Value| {
-        let mut all = ["match", "exclude"].into_iter().flat_map(|block| filters(rule.field(block)).0).map(|filter| filter.field("resources"));
-        let is_narrow = |resources: &Value| ["name", "names", "selector", "annotations"].iter().any(|key| !resources.field(key).is_zero());
-        rule.field("mutate").to_string().contains("\"patchesJson6902\":\"") || all.any(|resources| is_narrow(resources) || (resources.field("kinds").items().len() > 1 && resources.field("kinds").texts().any(|kind| kind == "Pod")))
+        let mut all = ["match", "exclude"]
+            .into_iter()
+            .flat_map(|block| filters(rule.field(block)).0)
+            .map(|filter| filter.field("resources"));
+        let is_narrow = |resources: &Value| {
+            ["name", "names", "selector", "annotations"].iter().any(|key| !resources.field(key).is_zero())
+        };
+        rule.field("mutate").to_string().contains("\"patchesJson6902\":\"")
+            || all.any(|resources| {
+                is_narrow(resources)
+                    || (resources.field("kinds").items().len() > 1
+                        && resources.field("kinds").texts().any(|kind| kind == "Pod"))
+            })
     };
     match policy.at("metadata.annotations").field("pod-policies.kyverno.io/autogen-controllers").text() {
         _ if rules_out(rule) || policy.at("spec.rules").items().iter().any(rules_out) => Vec::new(),
@@ -135,7 +199,8 @@ fn controllers(policy: &Value, rule: &Value) -> Vec<String> {
 }
 
 pub(super) fn start(policy: &Value, rule: &Value, catalog: &Catalog) -> Result<(Draft, Scope), Refusal> {
-    let ((included, needs_all), (excluded, excludes_all)) = (filters(rule.field("match")), filters(rule.field("exclude")));
+    let ((included, needs_all), (excluded, excludes_all)) =
+        (filters(rule.field("match")), filters(rule.field("exclude")));
     let (mut draft, mut schema) = (Draft::default(), None);
     for written in included.iter().flat_map(|filter| filter.at("resources.kinds").texts()) {
         let (name, own) = kind(written, catalog)?;
@@ -144,7 +209,10 @@ pub(super) fn start(policy: &Value, rule: &Value, catalog: &Catalog) -> Result<(
     }
     let controllers = if draft.kinds == ["Pod"] { controllers(policy, rule) } else { Vec::new() };
     let scope = Scope::new(schema.ok_or("its `match` names no kind")?, !controllers.is_empty());
-    let same_kinds = included.iter().filter(|filter| filter.field("resources").has("kinds")).all(|filter| filter.at("resources.kinds").items().len() == draft.kinds.len());
+    let same_kinds = included
+        .iter()
+        .filter(|filter| filter.field("resources").has("kinds"))
+        .all(|filter| filter.at("resources.kinds").items().len() == draft.kinds.len());
     if CONTROLLERS.iter().all(|kind| controllers.iter().any(|own| own == kind)) {
         draft.note("Differs: Kyverno also mutates the templates of ReplicaSets and ReplicationControllers. Here their Pods are mutated.");
         draft.kinds = vec!["workloads".to_owned()];
@@ -152,7 +220,10 @@ pub(super) fn start(policy: &Value, rule: &Value, catalog: &Catalog) -> Result<(
         draft.kinds.extend(controllers);
     }
     if policy.field("kind").text() == "Policy" {
-        draft.namespaces(&vec![policy.at("metadata.namespace").as_str().ok_or("the Policy has no namespace")?.into()].into(), false);
+        draft.namespaces(
+            &vec![policy.at("metadata.namespace").as_str().ok_or("the Policy has no namespace")?.into()].into(),
+            false,
+        );
     }
     let (object, mut tests) = (Expression::root("object", scope.object.schema.clone()), Vec::new());
     for mut filter in included.iter().cloned() {
@@ -176,11 +247,15 @@ pub(super) fn start(policy: &Value, rule: &Value, catalog: &Catalog) -> Result<(
     draft.when(&if needs_all { Expression::all(tests) } else { Expression::any(tests) });
     let mut tests = Vec::new();
     for mut filter in excluded.iter().cloned() {
-        if filter.at("resources.kinds") == included.first().map_or(&Value::Null, |first| first.at("resources.kinds")) && same_kinds {
+        if filter.at("resources.kinds") == included.first().map_or(&Value::Null, |first| first.at("resources.kinds"))
+            && same_kinds
+        {
             filter.unset("resources.kinds");
         }
         match (filter.entries(), filter.field("resources").entries()) {
-            ([_], [(key, names)]) if key == "namespaces" && (!excludes_all || excluded.len() == 1) => draft.namespaces(names, true),
+            ([_], [(key, names)]) if key == "namespaces" && (!excludes_all || excluded.len() == 1) => {
+                draft.namespaces(names, true)
+            }
             _ => tests.push(passes(&filter, &object)?),
         }
     }

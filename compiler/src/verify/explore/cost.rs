@@ -14,7 +14,8 @@ const MEMBERS: usize = 500;
 
 /// Repeats the items or entries there, under new names, until there are `count`.
 fn grow(collection: &mut Value, count: usize) {
-    let rename = |value: &Value, number: usize| value.as_str().map_or(value.clone(), |text| format!("{text}-{number}").into());
+    let rename =
+        |value: &Value, number: usize| value.as_str().map_or(value.clone(), |text| format!("{text}-{number}").into());
     let (items, entries) = (collection.items().to_vec(), collection.entries().to_vec());
     for (number, item) in (items.len()..count).zip(items.iter().cycle()) {
         let mut copy = rename(item, number);
@@ -31,7 +32,9 @@ fn grow(collection: &mut Value, count: usize) {
 fn grow_at(value: &mut Value, path: &[Key], count: usize) {
     match path.split_first() {
         None => grow(value, count),
-        Some((Key::Name(name), rest)) => value.get_mut(name).into_iter().for_each(|member| grow_at(member, rest, count)),
+        Some((Key::Name(name), rest)) => {
+            value.get_mut(name).into_iter().for_each(|member| grow_at(member, rest, count))
+        }
         Some((Key::Any, rest)) => value.items_mut().iter_mut().take(1).for_each(|item| grow_at(item, rest, count)),
     }
 }
@@ -44,11 +47,17 @@ fn is_containers(path: &[Key]) -> bool {
 /// The items of one list get many containers first, so that only the first container has many variables.
 fn scaled(world: &World, policy: &Compiled, percent: usize) -> World {
     let mut world = world.clone();
-    let reads = policy.footprints.iter().filter(|footprint| footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(&world.resource)).flat_map(|footprint| &footprint.reads);
+    let reads = policy
+        .footprints
+        .iter()
+        .filter(|footprint| footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(&world.resource))
+        .flat_map(|footprint| &footprint.reads);
     let mut collections: Vec<(Root, &[Key])> = Vec::new();
     for read in reads {
-        let looped = read.path.iter().enumerate().filter(|(_, key)| **key == Key::Any).map(|(at, _)| read.path.split_at(at).0);
-        collections.extend(looped.chain((!read.is_whole).then_some(read.path.as_slice())).map(|path| (read.root, path)));
+        let looped =
+            read.path.iter().enumerate().filter(|(_, key)| **key == Key::Any).map(|(at, _)| read.path.split_at(at).0);
+        collections
+            .extend(looped.chain((!read.is_whole).then_some(read.path.as_slice())).map(|path| (read.root, path)));
     }
     collections.sort_by_key(|(_, path)| path.len());
     for (root, path) in collections {
@@ -76,14 +85,25 @@ fn scaled(world: &World, policy: &Compiled, percent: usize) -> World {
 pub(super) fn check(policy: &Compiled, catalog: &Catalog, costliest: &[World]) -> Option<Diagnostic> {
     let passes_limit = |world: &World, percent: usize| {
         let outcome = scaled(world, policy, percent).admit(catalog, &policy.policies, Order::default());
-        outcome.is_some_and(|outcome| outcome.failures.iter().any(|failure| failure.message.contains("cost limit exceeded") || failure.message.contains("cost budget")))
+        outcome.is_some_and(|outcome| {
+            outcome.failures.iter().any(|failure| {
+                failure.message.contains("cost limit exceeded") || failure.message.contains("cost budget")
+            })
+        })
     };
     let world = costliest.iter().find(|world| passes_limit(world, 100))?;
     let percents: Vec<usize> = (1..=50).map(|step| step * 2).collect();
-    let percent = percents.get(percents.partition_point(|percent| !passes_limit(world, *percent))).copied().unwrap_or(100);
-    let has_containers = policy.footprints.iter().flat_map(|footprint| &footprint.reads).any(|read| is_containers(&read.path));
-    let containers = if has_containers { format!("{} containers and ", CONTAINERS * percent / 100) } else { String::new() };
-    let message = format!("`{}` passes the server's cost limit at about {containers}{} items in the lists and maps that it loops over", policy.name, MEMBERS * percent / 100);
+    let percent =
+        percents.get(percents.partition_point(|percent| !passes_limit(world, *percent))).copied().unwrap_or(100);
+    let has_containers =
+        policy.footprints.iter().flat_map(|footprint| &footprint.reads).any(|read| is_containers(&read.path));
+    let containers =
+        if has_containers { format!("{} containers and ", CONTAINERS * percent / 100) } else { String::new() };
+    let message = format!(
+        "`{}` passes the server's cost limit at about {containers}{} items in the lists and maps that it loops over",
+        policy.name,
+        MEMBERS * percent / 100
+    );
     let help = "past the limit the policy fails; a loop inside a loop costs the product of their sizes, so look an item up by key instead";
     Some(Diagnostic::new(Code::CostLimit, policy.span, message).help(help))
 }

@@ -13,7 +13,13 @@ use crate::verify::smallest::completed;
 const NAMES: [&str; 3] = ["a", "b", "c"];
 /// Text that is fine in one place, such as an annotation, and not in another, such as a label or a patch path.
 const ODD_TEXTS: [&str; 7] = ["", "two words", "example.com/a", "a,b", "1", "true", "~/"];
-const IMAGES: [&str; 5] = ["a", "a:latest", "team/a:1", "example.com:5000/team/a:1", "a@sha256:0000000000000000000000000000000000000000000000000000000000000000"];
+const IMAGES: [&str; 5] = [
+    "a",
+    "a:latest",
+    "team/a:1",
+    "example.com:5000/team/a:1",
+    "a@sha256:0000000000000000000000000000000000000000000000000000000000000000",
+];
 const MAX_ITEMS: usize = 4;
 
 pub(super) struct Editor<'a> {
@@ -27,8 +33,13 @@ pub(super) struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     pub(super) fn new(policies: &'a [&'a Compiled], reads: Vec<(usize, &'a Read)>) -> Self {
-        let names = |read: &'a Read| read.path.last().and_then(|key| if let Key::Name(name) = key { Some(name.as_str()) } else { None });
-        let texts = reads.iter().flat_map(|(_, read)| read.constants.iter().filter_map(Value::as_str).chain(names(read))).collect();
+        let names = |read: &'a Read| {
+            read.path.last().and_then(|key| if let Key::Name(name) = key { Some(name.as_str()) } else { None })
+        };
+        let texts = reads
+            .iter()
+            .flat_map(|(_, read)| read.constants.iter().filter_map(Value::as_str).chain(names(read)))
+            .collect();
         Self { rng: Rng::with_seed(1), reads, policies, texts }
     }
 
@@ -58,12 +69,19 @@ impl<'a> Editor<'a> {
 
     fn edit_at(&mut self, world: &mut World, policy: usize, read: &Read, aims: bool) {
         let (resource, path) = (world.resource.clone(), read.path.as_slice());
-        let is = |names: &[&str]| path.len() == names.len() && path.iter().zip(names).all(|(key, name)| *key == Key::Name((*name).into()));
+        let is = |names: &[&str]| {
+            path.len() == names.len() && path.iter().zip(names).all(|(key, name)| *key == Key::Name((*name).into()))
+        };
         let (value, schema, path) = match (read.root, path) {
             (Root::Object, _) if is(&["metadata", "namespace"]) => return self.rename_namespace(world, read),
             (Root::Request, _) if is(&["namespace"]) => return self.rename_namespace(world, read),
             (Root::Namespace, _) if is(&["metadata", "name"]) => return self.rename_namespace(world, read),
-            _ if is(&["kind"]) || is(&["apiVersion"]) || (read.root == Root::Params && (is(&["metadata", "name"]) || is(&["metadata", "namespace"]))) => return,
+            _ if is(&["kind"])
+                || is(&["apiVersion"])
+                || (read.root == Root::Params && (is(&["metadata", "name"]) || is(&["metadata", "namespace"]))) =>
+            {
+                return;
+            }
             (Root::Object, _) if is(&["metadata", "name"]) && world.operation == Operation::Create && !aims => {
                 world.object.unset("metadata.name");
                 return world.object.set("metadata.generateName", "example-");
@@ -85,13 +103,22 @@ impl<'a> Editor<'a> {
         if !value.is_null() && !path.is_empty() {
             self.descend(value, &schema, path, read, aims);
         }
-        if let Some(path) = resource.pod_path().filter(|_| matches!(read.root, Root::Object | Root::Old) && !value.is_null()) {
+        if let Some(path) =
+            resource.pod_path().filter(|_| matches!(read.root, Root::Object | Root::Old) && !value.is_null())
+        {
             add_mounted_volumes(if path.is_empty() { value } else { value.place(path) }.entry("spec"));
         }
     }
 
     fn rename_namespace(&mut self, world: &mut World, read: &Read) {
-        world.namespace.set("metadata.name", self.rng.choice(&read.constants).filter(|name| name.as_str().is_some()).cloned().unwrap_or("example".into()));
+        world.namespace.set(
+            "metadata.name",
+            self.rng
+                .choice(&read.constants)
+                .filter(|name| name.as_str().is_some())
+                .cloned()
+                .unwrap_or("example".into()),
+        );
     }
 
     /// With `aims`, it goes all the way and picks a constant. Otherwise it may stop anywhere, and remove or empty that.
@@ -119,7 +146,11 @@ impl<'a> Editor<'a> {
             if stops {
                 return drop(owner.remove(&name));
             }
-            (owner.entry(&name), schema.member(&name).unwrap_or(&any), if let Key::Name(name) = key { name.as_str() } else { "" })
+            (
+                owner.entry(&name),
+                schema.member(&name).unwrap_or(&any),
+                if let Key::Name(name) = key { name.as_str() } else { "" },
+            )
         };
         match &schema.shape {
             _ if !aims && schema.nullable && self.rng.u8(..4) == 0 => *value = Value::Null,
@@ -139,7 +170,11 @@ impl<'a> Editor<'a> {
             }
             Shape::Any if !rest.is_empty() => {
                 if value.as_map().is_none() && value.items().is_empty() {
-                    *value = if rest.first() == Some(&Key::Any) && self.rng.bool() { Vec::new().into() } else { Map::default().into() };
+                    *value = if rest.first() == Some(&Key::Any) && self.rng.bool() {
+                        Vec::new().into()
+                    } else {
+                        Map::default().into()
+                    };
                 }
                 self.descend(value, schema, rest, read, aims);
             }
@@ -161,9 +196,14 @@ impl<'a> Editor<'a> {
 
     fn key(&mut self, owner: &Value, read: &Read) -> String {
         match self.rng.u8(..6) {
-            0 | 1 if !owner.entries().is_empty() => self.rng.choice(owner.entries()).map(|(key, _)| key.to_string()).unwrap_or_default(),
+            0 | 1 if !owner.entries().is_empty() => {
+                self.rng.choice(owner.entries()).map(|(key, _)| key.to_string()).unwrap_or_default()
+            }
             2 => self.text(read, false),
-            3 => self.rng.choice(&self.texts).map_or_else(|| "example.com/a".to_owned(), |text| format!("{text}{}", if text.ends_with('/') { "a" } else { "" })),
+            3 => self.rng.choice(&self.texts).map_or_else(
+                || "example.com/a".to_owned(),
+                |text| format!("{text}{}", if text.ends_with('/') { "a" } else { "" }),
+            ),
             _ => self.rng.choice(NAMES).unwrap_or_default().to_owned(),
         }
     }
@@ -182,21 +222,30 @@ impl<'a> Editor<'a> {
 
     fn scalar(&mut self, schema: &Schema, name: &str, read: &Read, aims: bool) -> Value {
         let constant = self.rng.choice(&read.constants).cloned().unwrap_or_default();
-        let near = |rng: &mut Rng, number: i64| number.saturating_add(rng.i64(-1..=1)).clamp(i32::MIN.into(), i32::MAX.into());
+        let near =
+            |rng: &mut Rng, number: i64| number.saturating_add(rng.i64(-1..=1)).clamp(i32::MIN.into(), i32::MAX.into());
         match (&schema.shape, constant) {
             (_, constant) if schema.allowed.contains(&constant) && aims => constant,
             _ if !schema.allowed.is_empty() => self.rng.choice(&*schema.allowed).cloned().unwrap_or_default(),
             (Shape::Bool, _) => (self.rng.u8(..4) < 2 + u8::from(aims)).into(),
-            (Shape::Int32 | Shape::Int64 | Shape::Number | Shape::IntOrString | Shape::Any, Value::Int(number)) => near(&mut self.rng, number).into(),
-            (Shape::Int32 | Shape::Int64 | Shape::Number, _) => self.rng.choice([0, 1, 2, 1000]).unwrap_or_default().into(),
+            (Shape::Int32 | Shape::Int64 | Shape::Number | Shape::IntOrString | Shape::Any, Value::Int(number)) => {
+                near(&mut self.rng, number).into()
+            }
+            (Shape::Int32 | Shape::Int64 | Shape::Number, _) => {
+                self.rng.choice([0, 1, 2, 1000]).unwrap_or_default().into()
+            }
             (Shape::IntOrString, _) if self.rng.bool() => 1.into(),
             (Shape::Quantity, Value::String(text)) if Quantity::parse(&text).is_ok() && self.rng.bool() => text.into(),
             (Shape::Quantity, _) => self.rng.choice(["1m", "1", "1Mi", "1Pi"]).unwrap_or_default().into(),
             (Shape::Bytes | Shape::Time | Shape::MicroTime, _) => completed(&Value::Null, schema),
             (Shape::Any, constant @ Value::Bool(_)) => constant,
-            (Shape::Any, _) if !aims && self.rng.bool() => self.rng.choice([Value::Null, 1.into(), true.into(), Map::default().into()]).unwrap_or_default(),
+            (Shape::Any, _) if !aims && self.rng.bool() => {
+                self.rng.choice([Value::Null, 1.into(), true.into(), Map::default().into()]).unwrap_or_default()
+            }
             _ if name == "image" && self.rng.bool() => self.rng.choice(IMAGES).unwrap_or_default().into(),
-            _ if name == "image" && self.rng.bool() => format!("{}/a:1", self.text(read, aims).trim_end_matches('/')).into(),
+            _ if name == "image" && self.rng.bool() => {
+                format!("{}/a:1", self.text(read, aims).trim_end_matches('/')).into()
+            }
             _ => self.text(read, aims).into(),
         }
     }
@@ -205,7 +254,10 @@ impl<'a> Editor<'a> {
 /// A mount is valid only with its volume.
 pub(super) fn add_mounted_volumes(spec: &mut Value) {
     let containers = ["initContainers", "containers"].into_iter().flat_map(|list| spec.field(list).items());
-    let mounted: Vec<Value> = containers.flat_map(|container| container.field("volumeMounts").items()).map(|mount| mount.field("name").clone()).collect();
+    let mounted: Vec<Value> = containers
+        .flat_map(|container| container.field("volumeMounts").items())
+        .map(|mount| mount.field("name").clone())
+        .collect();
     for name in mounted {
         if !spec.field("volumes").items().iter().any(|volume| *volume.field("name") == name) {
             spec.entry("volumes").push(object! { "name" => name });

@@ -25,9 +25,13 @@ pub(super) const IDEMPOTENCE_HELP: &str = "the server runs a policy again after 
 
 pub(crate) fn explore(project: &Project, compiled: &[Compiled]) -> Vec<Diagnostic> {
     let catalog = project.whole_catalog();
-    let alone = compiled.par_iter().flat_map_iter(|policy| alone(policy, project.files.get(policy.unit).map_or(&catalog, |file| &file.catalog)));
+    let alone = compiled
+        .par_iter()
+        .flat_map_iter(|policy| alone(policy, project.files.get(policy.unit).map_or(&catalog, |file| &file.catalog)));
     // One warning for each policy is enough to start from.
-    let with_earlier = |(index, second): (usize, &Compiled)| compiled.iter().take(index).find_map(|first| order::check(first, second, &catalog));
+    let with_earlier = |(index, second): (usize, &Compiled)| {
+        compiled.iter().take(index).find_map(|first| order::check(first, second, &catalog))
+    };
     alone.chain(compiled.par_iter().enumerate().filter_map(with_earlier)).collect()
 }
 
@@ -36,7 +40,8 @@ fn fault(policy: &Compiled, catalog: &Catalog, world: &World, outcome: &Outcome)
     let admit = |world: &World, order| world.admit(catalog, &policy.policies, order);
     if let Some(failure) = outcome.failures.first() {
         // That is how the server refuses a value that it cannot decode, such as a quantity.
-        let code = if failure.message.starts_with("Internal error") { Code::InvalidResult } else { Code::EvaluationFails };
+        let code =
+            if failure.message.starts_with("Internal error") { Code::InvalidResult } else { Code::EvaluationFails };
         return Some((code, failure.message.rsplit("' resulted in error: ").next()?.to_owned()));
     }
     let runs_once = policy.bindings.len() == 1;
@@ -44,7 +49,9 @@ fn fault(policy: &Compiled, catalog: &Catalog, world: &World, outcome: &Outcome)
         [] => None,
         [_, second, ..] if runs_once => Some(text_diff(&second.before, &second.after)),
         _ if runs_once && policy.reinvoked => None,
-        _ => admit(&World { object: outcome.object.clone(), ..world.clone() }, Order::default()).filter(Outcome::changed).map(|again| text_diff(&again.before_policies, &again.object)),
+        _ => admit(&World { object: outcome.object.clone(), ..world.clone() }, Order::default())
+            .filter(Outcome::changed)
+            .map(|again| text_diff(&again.before_policies, &again.object)),
     };
     if let Some(diff) = second_change {
         return Some((Code::NotIdempotent, format!("a second run changes its own result:\n{diff}")));
@@ -52,17 +59,31 @@ fn fault(policy: &Compiled, catalog: &Catalog, world: &World, outcome: &Outcome)
     if let Some(denial) = outcome.denial.as_ref().filter(|denial| denial.stage == Stage::Validation) {
         return Some((Code::InvalidResult, denial.message.split(" (e.g.").next()?.to_owned()));
     }
-    let descending = outcome.used_map_order.then(|| admit(world, Order { maps: MapOrder::Descending, ..Order::default() })).flatten();
-    descending.filter(|other| !outcome.agrees_with(other)).map(|other| (Code::MapOrder, format!("two orders give:\n{}", text_diff(&outcome.object, &other.object))))
+    let descending = outcome
+        .used_map_order
+        .then(|| admit(world, Order { maps: MapOrder::Descending, ..Order::default() }))
+        .flatten();
+    descending
+        .filter(|other| !outcome.agrees_with(other))
+        .map(|other| (Code::MapOrder, format!("two orders give:\n{}", text_diff(&outcome.object, &other.object))))
 }
 
 fn report(policy: &Compiled, catalog: &Catalog, code: Code, world: World) -> Option<Diagnostic> {
-    let evidence = |world: &World| fault(policy, catalog, world, &world.admit(catalog, &policy.policies, Order::default())?).filter(|(found, _)| *found == code);
+    let evidence = |world: &World| {
+        fault(policy, catalog, world, &world.admit(catalog, &policy.policies, Order::default())?)
+            .filter(|(found, _)| *found == code)
+    };
     let world = world.shrunk(catalog, |world| evidence(world).is_some());
     let (what, help) = match code {
         Code::NotIdempotent => ("is not idempotent", IDEMPOTENCE_HELP),
-        Code::InvalidResult => ("can make a valid object invalid", "the server then refuses the request, even with `on error ignore`; test the value before writing it"),
-        Code::MapOrder => ("depends on the order of a map's keys", "the server walks a map in random order; loop over a list of the keys"),
+        Code::InvalidResult => (
+            "can make a valid object invalid",
+            "the server then refuses the request, even with `on error ignore`; test the value before writing it",
+        ),
+        Code::MapOrder => (
+            "depends on the order of a map's keys",
+            "the server walks a map in random order; loop over a list of the keys",
+        ),
         _ => ("fails on some objects", "guard the expression with a condition that rules this input out"),
     };
     let found = Diagnostic::new(code, policy.span, format!("`{}` {what}", policy.name));
@@ -78,7 +99,8 @@ fn alone(policy: &Compiled, catalog: &Catalog) -> Vec<Diagnostic> {
         // The first kind gets a full walk, since the others have the same statements.
         let steps = if index == 0 { steps } else { (steps / policy.footprints.len()).max(30) };
         walk.run(&concrete(footprint, catalog), &footprint.operations, steps, |world, outcome| {
-            let is_new = |(code, _): &(Code, String)| !faults.iter().any(|(known, _)| known == code) && world.is_valid(catalog);
+            let is_new =
+                |(code, _): &(Code, String)| !faults.iter().any(|(known, _)| known == code) && world.is_valid(catalog);
             faults.extend(fault(policy, catalog, world, outcome).filter(is_new).map(|(code, _)| (code, world.clone())));
             if costliest.last().is_none_or(|(cost, _)| outcome.peak_cost > *cost) {
                 costliest.push((outcome.peak_cost, world.clone()));
@@ -96,7 +118,14 @@ fn blocks_kube_system(policy: &Compiled, catalog: &Catalog) -> Option<Diagnostic
     let span = policy.bindings.iter().find_map(|binding| binding.params.as_ref())?.span;
     let mut world = World::new(catalog.by_kind("v1", "Pod")?, Operation::Create, &[], 0);
     world.namespace.set("metadata.name", "kube-system");
-    world.admit(catalog, &policy.policies, Order::default())?.denial.filter(|denial| denial.message.contains("no params found"))?;
-    let found = Diagnostic::new(Code::BlocksKubeSystem, span, "whenever these params are missing, no Pod can be created in `kube-system`");
+    world
+        .admit(catalog, &policy.policies, Order::default())?
+        .denial
+        .filter(|denial| denial.message.contains("no params found"))?;
+    let found = Diagnostic::new(
+        Code::BlocksKubeSystem,
+        span,
+        "whenever these params are missing, no Pod can be created in `kube-system`",
+    );
     Some(found.help("add `optional`, `on error ignore` or `skip namespaces \"kube-system\"`"))
 }

@@ -18,24 +18,45 @@ pub(super) fn check(first: &Compiled, second: &Compiled, catalog: &Catalog) -> O
     });
     // The kinds of one policy share their statements, so one pair of them stands for all.
     let (a, b) = rivals.find(|(a, b)| a.operations.iter().any(|operation| b.operations.contains(operation)))?;
-    let operations: Vec<_> = a.operations.iter().filter(|operation| b.operations.contains(operation)).copied().collect();
+    let operations: Vec<_> =
+        a.operations.iter().filter(|operation| b.operations.contains(operation)).copied().collect();
     let policies = Policies::union([&first.policies, &second.policies]);
     let reversed = |world: &World| world.admit(catalog, &policies, Order { reversed: true, ..Order::default() });
-    let differs = |world: &World, outcome: &Outcome| outcome.changed() && reversed(world).is_some_and(|other| !outcome.agrees_with(&other));
+    let differs = |world: &World, outcome: &Outcome| {
+        outcome.changed() && reversed(world).is_some_and(|other| !outcome.agrees_with(&other))
+    };
     let mut witness = None;
     let resource = concrete(if a.resource.kind == "*" { b } else { a }, catalog);
-    Walk { catalog, compiled: &[first, second], policies: &policies }.run(&resource, &operations, STEPS, |world, outcome| {
-        witness = (differs(world, outcome) && world.is_valid(catalog)).then(|| world.clone());
-        witness.is_none()
-    });
+    Walk { catalog, compiled: &[first, second], policies: &policies }.run(
+        &resource,
+        &operations,
+        STEPS,
+        |world, outcome| {
+            witness = (differs(world, outcome) && world.is_valid(catalog)).then(|| world.clone());
+            witness.is_none()
+        },
+    );
     let forward = |world: &World| world.admit(catalog, &policies, Order::default());
     let witness = witness?.shrunk(catalog, |world| forward(world).is_some_and(|outcome| differs(world, &outcome)));
     let (one, other) = (forward(&witness)?, reversed(&witness)?);
     let difference = match one.denial.as_ref().or(other.denial.as_ref()) {
         Some(denial) => format!("one order is admitted, and the other is denied: {}", denial.message),
-        None => format!("- with `{}` first, + with `{}` first:\n{}", first.name, second.name, text_diff(&one.object, &other.object)),
+        None => format!(
+            "- with `{}` first, + with `{}` first:\n{}",
+            first.name,
+            second.name,
+            text_diff(&one.object, &other.object)
+        ),
     };
-    let message = format!("the result depends on the order of `{}` and `{}`, which the server picks at random", first.name, second.name);
+    let message = format!(
+        "the result depends on the order of `{}` and `{}`, which the server picks at random",
+        first.name, second.name
+    );
     let found = Diagnostic::new(Code::OrderMatters, second.span, message).related(first.span, "the other policy");
-    Some(found.detail(format!("for this request:\n{}", witness.as_test())).detail(difference).help("put both in one policy, or make them match different objects"))
+    Some(
+        found
+            .detail(format!("for this request:\n{}", witness.as_test()))
+            .detail(difference)
+            .help("put both in one policy, or make them match different objects"),
+    )
 }

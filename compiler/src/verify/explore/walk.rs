@@ -23,9 +23,18 @@ fn signature(outcome: &Outcome) -> u64 {
     let mut hasher = DefaultHasher::new();
     for change in outcome.patch() {
         std::mem::discriminant(&change).hash(&mut hasher);
-        change.path().iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None }).for_each(|key| key.hash(&mut hasher));
+        change
+            .path()
+            .iter()
+            .filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None })
+            .for_each(|key| key.hash(&mut hasher));
     }
-    (outcome.denial.as_ref().map(|denial| denial.message.len()), outcome.warnings.len(), outcome.peak_cost.checked_ilog2()).hash(&mut hasher);
+    (
+        outcome.denial.as_ref().map(|denial| denial.message.len()),
+        outcome.warnings.len(),
+        outcome.peak_cost.checked_ilog2(),
+    )
+        .hash(&mut hasher);
     hasher.finish()
 }
 
@@ -36,12 +45,30 @@ pub(super) fn concrete(footprint: &Footprint, catalog: &Catalog) -> Arc<Resource
 
 impl Walk<'_> {
     /// Calls `visit` with each world and its answer, until it returns false. Gives the worlds that showed something new.
-    pub(super) fn run(&self, resource: &Arc<Resource>, operations: &[Operation], steps: usize, mut visit: impl FnMut(&World, &Outcome) -> bool) -> Vec<World> {
-        let footprints = self.compiled.iter().enumerate().flat_map(|(index, policy)| policy.footprints.iter().map(move |footprint| (index, footprint)));
-        let relevant = footprints.filter(|(_, footprint)| footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(resource));
-        let mut editor = Editor::new(self.compiled, relevant.flat_map(|(index, footprint)| footprint.reads.iter().map(move |read| (index, read))).collect());
+    pub(super) fn run(
+        &self,
+        resource: &Arc<Resource>,
+        operations: &[Operation],
+        steps: usize,
+        mut visit: impl FnMut(&World, &Outcome) -> bool,
+    ) -> Vec<World> {
+        let footprints = self
+            .compiled
+            .iter()
+            .enumerate()
+            .flat_map(|(index, policy)| policy.footprints.iter().map(move |footprint| (index, footprint)));
+        let relevant = footprints
+            .filter(|(_, footprint)| footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(resource));
+        let mut editor = Editor::new(
+            self.compiled,
+            relevant.flat_map(|(index, footprint)| footprint.reads.iter().map(move |read| (index, read))).collect(),
+        );
         let bindings = self.compiled.iter().map(|policy| policy.bindings.len()).max().unwrap_or(1);
-        let starts: Vec<World> = (0..bindings).flat_map(|choice| operations.iter().map(move |operation| World::new(resource, *operation, self.compiled, choice))).collect();
+        let starts: Vec<World> = (0..bindings)
+            .flat_map(|choice| {
+                operations.iter().map(move |operation| World::new(resource, *operation, self.compiled, choice))
+            })
+            .collect();
         let (mut notable, mut seen, mut current): (Vec<World>, _, Option<World>) = (Vec::new(), HashSet::new(), None);
         for step in 0..steps.max(starts.len()) {
             let world = match (starts.get(step), editor.rng.u8(..10), current.take()) {
@@ -50,12 +77,18 @@ impl Walk<'_> {
                     editor.fill(&mut world);
                     world
                 }),
-                (_, roll, current) => current.filter(|_| roll > 4).or_else(|| editor.rng.choice(&notable).cloned()).map(|mut world| {
-                    (0..editor.rng.u8(1..=2)).for_each(|_| editor.edit(&mut world));
-                    world
-                }),
+                (_, roll, current) => {
+                    current.filter(|_| roll > 4).or_else(|| editor.rng.choice(&notable).cloned()).map(|mut world| {
+                        (0..editor.rng.u8(1..=2)).for_each(|_| editor.edit(&mut world));
+                        world
+                    })
+                }
             };
-            let Some((outcome, world)) = world.and_then(|world| Some((world.admit(self.catalog, self.policies, Order::default())?, world))) else { continue };
+            let Some((outcome, world)) =
+                world.and_then(|world| Some((world.admit(self.catalog, self.policies, Order::default())?, world)))
+            else {
+                continue;
+            };
             let is_suspect = outcome.denial.as_ref().is_some_and(|denial| denial.stage != Stage::Policy);
             if is_suspect && !world.is_valid(self.catalog) {
                 continue;

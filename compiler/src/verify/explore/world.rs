@@ -33,14 +33,26 @@ fn satisfy(selector: &Value, object: &mut Value) {
 impl World {
     /// The smallest request that the policies' selectors match, each through the binding that `choice` picks.
     pub(super) fn new(resource: &Arc<Resource>, operation: Operation, policies: &[&Compiled], choice: usize) -> Self {
-        let namespace = object! { "apiVersion" => "v1", "kind" => "Namespace", "metadata" => object! { "name" => "example" } };
+        let namespace =
+            object! { "apiVersion" => "v1", "kind" => "Namespace", "metadata" => object! { "name" => "example" } };
         let object = smallest(resource, &Value::Null);
-        let mut world = Self { resource: resource.clone(), operation, object, old: Value::Null, namespace, params: Vec::new(), user: Value::Null };
+        let mut world = Self {
+            resource: resource.clone(),
+            operation,
+            object,
+            old: Value::Null,
+            namespace,
+            params: Vec::new(),
+            user: Value::Null,
+        };
         for policy in policies {
             let binding = policy.bindings.get(choice % policy.bindings.len().max(1));
             for selectors in binding.map(|binding| &binding.selectors).into_iter().chain([&policy.selectors]) {
                 satisfy(&selectors.objects, &mut world.object);
-                satisfy(&selectors.namespaces, if resource.holds("core.v1.Namespace") { &mut world.object } else { &mut world.namespace });
+                satisfy(
+                    &selectors.namespaces,
+                    if resource.holds("core.v1.Namespace") { &mut world.object } else { &mut world.namespace },
+                );
             }
             let params = binding.and_then(|binding| binding.params.as_ref()).map(|params| {
                 let mut object = smallest(&params.resource, &Value::Null);
@@ -82,7 +94,9 @@ impl World {
     pub(super) fn admit(&self, catalog: &Catalog, policies: &Policies, order: Order) -> Option<Outcome> {
         let mut context = Context::default();
         let has_settings = self.namespace.field("metadata").entries().len() > 1 || self.namespace.entries().len() > 3;
-        for object in self.params.iter().chain(has_settings.then_some(&self.namespace)).filter(|object| !object.is_null()) {
+        for object in
+            self.params.iter().chain(has_settings.then_some(&self.namespace)).filter(|object| !object.is_null())
+        {
             context.add(catalog, object.clone(), Some(&self.namespace_name())).ok()?;
         }
         // Without the built-in plugins more is absent, so more branches are reached.
@@ -91,13 +105,19 @@ impl World {
 
     /// Whether the server would take it if there were no policies.
     pub(super) fn is_valid(&self, catalog: &Catalog) -> bool {
-        let is_admitted = |world: &World| world.admit(catalog, &Policies::default(), Order::default()).is_some_and(|outcome| outcome.denial.is_none());
+        let is_admitted = |world: &World| {
+            world.admit(catalog, &Policies::default(), Order::default()).is_some_and(|outcome| outcome.denial.is_none())
+        };
         let stored = || World { object: self.old.clone(), old: self.old.clone(), ..self.clone() };
         let can_exist = |object: &Value| {
             let resource = catalog.by_kind(object.field("apiVersion").text(), object.field("kind").text());
-            resource.is_none_or(|resource| is_admitted(&World { object: object.clone(), ..World::new(resource, Operation::Create, &[], 0) }))
+            resource.is_none_or(|resource| {
+                is_admitted(&World { object: object.clone(), ..World::new(resource, Operation::Create, &[], 0) })
+            })
         };
-        is_admitted(self) && (self.old.is_null() || is_admitted(&stored())) && self.params.iter().chain([&self.namespace]).all(can_exist)
+        is_admitted(self)
+            && (self.old.is_null() || is_admitted(&stored()))
+            && self.params.iter().chain([&self.namespace]).all(can_exist)
     }
 
     pub(super) fn parts(&mut self) -> impl Iterator<Item = &mut Value> {
@@ -124,11 +144,18 @@ impl World {
             let mut pending = vec![Vec::new()];
             while let Some(path) = pending.pop() {
                 let mut smaller = self.clone();
-                let is_identity = matches!(path.as_slice(), [Step::Key(key)] if key == "apiVersion" || key == "kind") || path == ["metadata".into(), "name".into()] || path == ["metadata".into()];
-                let is_taken = !is_identity && smaller.parts().nth(part).and_then(|value| value.take_at(&path)).is_some();
+                let is_identity = matches!(path.as_slice(), [Step::Key(key)] if key == "apiVersion" || key == "kind")
+                    || path == ["metadata".into(), "name".into()]
+                    || path == ["metadata".into()];
+                let is_taken =
+                    !is_identity && smaller.parts().nth(part).and_then(|value| value.take_at(&path)).is_some();
                 if !(is_taken && accept(&mut self, smaller)) {
                     let Some(value) = self.parts().nth(part).and_then(|value| value.lookup(&path)) else { continue };
-                    let steps = value.entries().iter().map(|(key, _)| Step::Key(key.clone())).chain((0..value.items().len()).map(Step::Index));
+                    let steps = value
+                        .entries()
+                        .iter()
+                        .map(|(key, _)| Step::Key(key.clone()))
+                        .chain((0..value.items().len()).map(Step::Index));
                     pending.extend(steps.map(|step| [path.clone(), vec![step]].concat()));
                 }
             }
@@ -149,13 +176,26 @@ impl World {
         };
         let mut lines = block("given", &self.object);
         lines.extend((!self.old.is_null()).then(|| block("old", &self.old)));
-        lines.extend(self.params.iter().chain((!is_plain).then_some(&self.namespace)).filter(|object| !object.is_null()).map(|object| block("context", object)));
+        lines.extend(
+            self.params
+                .iter()
+                .chain((!is_plain).then_some(&self.namespace))
+                .filter(|object| !object.is_null())
+                .map(|object| block("context", object)),
+        );
         if self.user.has("username") {
             let groups: Vec<String> = self.user.field("groups").items().iter().map(Value::to_string).collect();
-            lines += &format!("user {}{}{}\n", self.user.field("username"), if groups.is_empty() { "" } else { " groups " }, groups.join(", "));
+            lines += &format!(
+                "user {}{}{}\n",
+                self.user.field("username"),
+                if groups.is_empty() { "" } else { " groups " },
+                groups.join(", ")
+            );
         }
         lines.extend((self.operation == Operation::Delete).then_some("operation delete\n"));
-        lines.extend((!self.resource.subresource.is_empty()).then(|| format!("subresource {:?}\n", self.resource.name())));
+        lines.extend(
+            (!self.resource.subresource.is_empty()).then(|| format!("subresource {:?}\n", self.resource.name())),
+        );
         lines
     }
 }

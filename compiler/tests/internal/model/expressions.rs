@@ -24,9 +24,12 @@ impl Read {
     }
 
     pub(super) fn member(&self, step: Step) -> Self {
-        let field = self.schema.as_ref().and_then(|schema| if let Step::Key(key) = &step { schema.field(key) } else { None });
+        let field =
+            self.schema.as_ref().and_then(|schema| if let Step::Key(key) = &step { schema.field(key) } else { None });
         let found = self.value.as_ref().and_then(|owner| owner.step(&step)).filter(|value| !value.is_null()).cloned();
-        let zero = field.filter(|field| found.is_none() && self.value.is_some() && field.omits_zero && field.schema.element().is_none());
+        let zero = field.filter(|field| {
+            found.is_none() && self.value.is_some() && field.omits_zero && field.schema.element().is_none()
+        });
         Self {
             value: found.or(zero.map(|field| field.schema.zero())),
             is_dropped: zero.is_some(),
@@ -49,14 +52,18 @@ impl Model<'_> {
     /// A literal is absent without a list element or a required member.
     pub(super) fn written(&mut self, value: &Expr, schema: Option<&Schema>) -> Option<Value> {
         match &value.kind {
-            ExprKind::List(items) => items.iter().map(|item| self.written(item, schema.and_then(Schema::element))).collect(),
+            ExprKind::List(items) => {
+                items.iter().map(|item| self.written(item, schema.and_then(Schema::element))).collect()
+            }
             ExprKind::Record(members) => {
                 let mut map = Map::default();
                 for (key, member) in members {
                     let key = text(&self.read(key).value?);
                     match self.written(member, schema.and_then(|schema| schema.member(&key))) {
                         Some(value) => map.insert(&key, value),
-                        None if schema.and_then(|schema| schema.field(&key)).is_some_and(|field| field.required) => return None,
+                        None if schema.and_then(|schema| schema.field(&key)).is_some_and(|field| field.required) => {
+                            return None;
+                        }
                         None => {}
                     }
                 }
@@ -67,17 +74,33 @@ impl Model<'_> {
     }
 
     fn name(&self, name: &str) -> Read {
-        let root = |value: &Value, place| Read { value: Some(value.clone()).filter(|value| !value.is_null()), schema: Some(self.resource.schema.clone()), place, ..Read::default() };
+        let root = |value: &Value, place| Read {
+            value: Some(value.clone()).filter(|value| !value.is_null()),
+            schema: Some(self.resource.schema.clone()),
+            place,
+            ..Read::default()
+        };
         let object = root(self.object, Some(Vec::new()));
-        let pod = || self.resource.pod_path().unwrap().split_terminator('.').fold(object.clone(), |owner, step| owner.member(step.into()));
+        let pod = || {
+            self.resource
+                .pod_path()
+                .unwrap()
+                .split_terminator('.')
+                .fold(object.clone(), |owner, step| owner.member(step.into()))
+        };
         match (self.names.iter().rfind(|(known, _)| known == name), name) {
             (Some((_, value)), _) => value.clone(),
             (_, "true" | "false") => Read::of(name == "true"),
             (_, "old") => root(self.old, None),
             (_, "pod") => pod(),
             (_, "containers") => {
-                let names = ["initContainers", "containers", "ephemeralContainers"].into_iter().take(2 + usize::from(self.is_validating));
-                Read { lists: names.map(|list| pod().member("spec".into()).member(list.into())).collect(), ..Read::default() }
+                let names = ["initContainers", "containers", "ephemeralContainers"]
+                    .into_iter()
+                    .take(2 + usize::from(self.is_validating));
+                Read {
+                    lists: names.map(|list| pod().member("spec".into()).member(list.into())).collect(),
+                    ..Read::default()
+                }
             }
             _ => object.member(name.into()),
         }
@@ -89,7 +112,13 @@ impl Model<'_> {
             ExprKind::Literal(Val::Int(number)) => Read::of(*number),
             ExprKind::Literal(Val::Bool(truth)) => Read::of(*truth),
             ExprKind::Name(name) => self.name(name),
-            ExprKind::Format(pieces) => Read::maybe(pieces.iter().map(|piece| self.read(piece).value.as_ref().map(text)).collect::<Option<String>>().map(Value::from)),
+            ExprKind::Format(pieces) => Read::maybe(
+                pieces
+                    .iter()
+                    .map(|piece| self.read(piece).value.as_ref().map(text))
+                    .collect::<Option<String>>()
+                    .map(Value::from),
+            ),
             ExprKind::List(items) => Read::of(items.iter().filter_map(|item| self.read(item).value).collect::<Value>()),
             ExprKind::Field(owner, name) => self.read(owner).member(name.text.as_str().into()),
             ExprKind::Index(owner, key) => match (self.read(owner), self.read(key).value) {
@@ -113,7 +142,9 @@ impl Model<'_> {
         match &expression.kind {
             ExprKind::Call { name, .. } => name.text == "split",
             ExprKind::Name(name) => name.starts_with(['l', 'g']),
-            ExprKind::Index(owner, _) if matches!(&owner.kind, ExprKind::Field(_, name) if name.text == "groups") => true,
+            ExprKind::Index(owner, _) if matches!(&owner.kind, ExprKind::Field(_, name) if name.text == "groups") => {
+                true
+            }
             ExprKind::Field(_, name) => ["args", "drop", "searches", "words", "tags"].contains(&name.text.as_str()),
             _ => self.read(expression).schema.is_some_and(|schema| matches!(schema.shape, Shape::List(..))),
         }
@@ -130,13 +161,17 @@ impl Model<'_> {
             ("!=", a, b) => Read::of(a != b),
             ("<", Some(Value::Int(a)), Some(Value::Int(b))) => Read::of(a < b),
             (">=", Some(Value::Int(a)), Some(Value::Int(b))) => Read::of(a >= b),
-            ("in", Some(item), Some(all)) => Read::of(all.items().contains(item) || item.as_str().is_some_and(|key| all.has(key))),
+            ("in", Some(item), Some(all)) => {
+                Read::of(all.items().contains(item) || item.as_str().is_some_and(|key| all.has(key)))
+            }
             ("<" | ">=" | "in", ..) => Read::of(false),
             ("+", Some(Value::Int(a)), Some(Value::Int(b))) => Read::of(a + b),
             ("-", Some(Value::Int(a)), Some(Value::Int(b))) => Read::of(a - b),
             ("/", Some(Value::Int(a)), Some(Value::Int(b))) => Read::maybe(a.checked_div(*b).map(Value::from)),
             ("+", Some(Value::String(a)), Some(Value::String(b))) => Read::of(format!("{a}{b}")),
-            ("+", Some(Value::List(_)), _) | ("+", _, Some(Value::List(_))) => Read::of([a.items(), b.items()].concat()),
+            ("+", Some(Value::List(_)), _) | ("+", _, Some(Value::List(_))) => {
+                Read::of([a.items(), b.items()].concat())
+            }
             ("+", None, None) if self.is_list(left) => Read::of(Vec::new()),
             _ => Read::default(),
         }
@@ -144,11 +179,19 @@ impl Model<'_> {
 
     fn comprehension(&mut self, range: &Read, name: &str, arguments: &[Expr]) -> Read {
         let (body, names) = arguments.split_last().unwrap();
-        let as_name = |each: &Expr| if let ExprKind::Name(text) = &each.kind { Name { text: text.clone(), span: each.span } } else { panic!("not a name") };
+        let as_name = |each: &Expr| {
+            if let ExprKind::Name(text) = &each.kind {
+                Name { text: text.clone(), span: each.span }
+            } else {
+                panic!("not a name")
+            }
+        };
         let names: Vec<Name> = names.iter().map(as_name).collect();
         let (item, key) = names.split_last().unwrap();
         let mut rounds = Vec::new();
-        self.each(range, key.first(), item, |model| rounds.push((model.name(&item.text).value, model.read(body).value)));
+        self.each(range, key.first(), item, |model| {
+            rounds.push((model.name(&item.text).value, model.read(body).value))
+        });
         let passes = |(_, result): &(Option<Value>, Option<Value>)| result.as_ref().is_some_and(Value::is_true);
         match name {
             "all" => Read::of(rounds.iter().all(passes)),
@@ -174,7 +217,9 @@ impl Model<'_> {
         let values: Option<Vec<Value>> = reads.iter().map(|read| read.value.clone()).collect();
         match (name, values.as_deref()) {
             ("has", _) => Read::of(reads[0].is_there()),
-            ("size", values) => Read::of(values.map_or(0, |values| values[0].items().len() + values[0].entries().len())),
+            ("size", values) => {
+                Read::of(values.map_or(0, |values| values[0].items().len() + values[0].entries().len()))
+            }
             (_, None) => Read::default(),
             ("int", Some([number])) => Read::maybe(number.text().parse::<i64>().ok().map(Value::from)),
             ("upperAscii", Some([text])) => Read::of(text.text().to_ascii_uppercase()),

@@ -44,8 +44,21 @@ pub(super) enum Expected {
 
 pub(super) fn run(module: &Module, resource: &Resource, object: &Value, old: &Value, is_validating: bool) -> Expected {
     let policy = module.policies().next().unwrap();
-    let mut model = Model { module, resource, object, old, is_validating, names: Vec::new(), writes: Vec::new(), violations: Vec::new() };
-    if policy.clauses.iter().all(|clause| !matches!(&clause.kind, ClauseKind::When { test, negated } if model.holds(test) == *negated)) {
+    let mut model = Model {
+        module,
+        resource,
+        object,
+        old,
+        is_validating,
+        names: Vec::new(),
+        writes: Vec::new(),
+        violations: Vec::new(),
+    };
+    if policy
+        .clauses
+        .iter()
+        .all(|clause| !matches!(&clause.kind, ClauseKind::When { test, negated } if model.holds(test) == *negated))
+    {
         model.block(&policy.body);
     }
     match model.violations.into_iter().min_by_key(|(position, _)| *position) {
@@ -59,9 +72,12 @@ impl Model<'_> {
     fn each(&mut self, range: &Read, key: Option<&Name>, item: &Name, mut body: impl FnMut(&mut Self)) {
         let lists = if range.lists.is_empty() { std::slice::from_ref(range) } else { &range.lists };
         let content = |list: &Read| list.value.clone().unwrap_or_default();
-        let items = lists.iter().flat_map(|list| (0..content(list).items().len()).map(|index| list.member(Step::Index(index))));
+        let items =
+            lists.iter().flat_map(|list| (0..content(list).items().len()).map(|index| list.member(Step::Index(index))));
         let mut rounds: Vec<(Value, Read)> = items.enumerate().map(|(index, item)| (index.into(), item)).collect();
-        rounds.extend(content(range).entries().iter().map(|(key, _)| (key.clone().into(), range.member(Step::Key(key.clone())))));
+        rounds.extend(
+            content(range).entries().iter().map(|(key, _)| (key.clone().into(), range.member(Step::Key(key.clone())))),
+        );
         for (position, value) in rounds {
             let outer = self.names.len();
             let value = if key.is_none() && position.as_str().is_some() { Read::of(position.clone()) } else { value };
@@ -112,7 +128,8 @@ impl Model<'_> {
             }
             StatementKind::Write { place, value, only_if_absent } => {
                 let target = self.read(place);
-                let value = self.written(value, target.schema.as_ref()).filter(|_| !(*only_if_absent && target.is_there()));
+                let value =
+                    self.written(value, target.schema.as_ref()).filter(|_| !(*only_if_absent && target.is_there()));
                 self.write(target, value.map(Change::Set));
             }
             StatementKind::Insert { item, list, by, first, replaces } => {
@@ -120,7 +137,10 @@ impl Model<'_> {
                 let Some(list) = target.schema.clone() else { return };
                 let item = self.written(item, list.element());
                 let by = by.iter().map(|name| name.text.clone()).collect();
-                self.write(target, item.map(|item| Change::Insert { item, list, by, first: *first, replaces: *replaces }));
+                self.write(
+                    target,
+                    item.map(|item| Change::Insert { item, list, by, first: *first, replaces: *replaces }),
+                );
             }
         }
     }

@@ -61,14 +61,22 @@ pub(super) fn apply(original: &Value, mut writes: Vec<Write>, builtin: bool) -> 
     }
     // A list inside another sorts after it.
     for (path, writes) in resizes.into_iter().rev() {
-        let stays = |index: &usize| !writes.iter().any(|write| matches!(write.change, Change::Remove) && write.path.last() == Some(&Step::Index(*index)));
+        let stays = |index: &usize| {
+            !writes
+                .iter()
+                .any(|write| matches!(write.change, Change::Remove) && write.path.last() == Some(&Step::Index(*index)))
+        };
         let (before, now) = (original.lookup(path).map_or(&[][..], Value::items), open(&mut object, path).clone());
         // Each item as it is compared, and as it ends up.
-        let mut items: Vec<(Value, Value)> = (0..before.len()).filter(stays).map(|index| (before[index].clone(), now.items()[index].clone())).collect();
+        let mut items: Vec<(Value, Value)> =
+            (0..before.len()).filter(stays).map(|index| (before[index].clone(), now.items()[index].clone())).collect();
         let mut prepended = 0;
         for write in writes {
             let Change::Insert { item, list, by, first, replaces } = &write.change else { continue };
-            let same: Vec<_> = items.iter_mut().filter(|(known, _)| identity(known, list, by, builtin) == identity(item, list, by, builtin)).collect();
+            let same: Vec<_> = items
+                .iter_mut()
+                .filter(|(known, _)| identity(known, list, by, builtin) == identity(item, list, by, builtin))
+                .collect();
             if same.is_empty() {
                 items.insert(if *first { prepended } else { items.len() }, (item.clone(), item.clone()));
                 prepended += usize::from(*first);
