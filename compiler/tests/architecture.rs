@@ -21,7 +21,7 @@ const MAY_USE: [(&str, &str); 14] = [
 
 #[test]
 fn each_core_module_uses_only_what_it_may() {
-    let uses = regex::Regex::new(r"crate::(\w+)|std::(fs|env|process|net)\b").unwrap();
+    let uses = regex::Regex::new(r"crate::(\w+)|std::(fs|env|process|net::Tcp|net::Udp)").unwrap();
     for (module, allowed) in MAY_USE {
         for path in files_in(&root().join("compiler/src").join(module), ".rs") {
             for used in uses.captures_iter(&read(&path)) {

@@ -134,3 +134,15 @@ fn a_witness_can_be_pasted_into_a_test() {
     );
     sandbox.run("admitc test").exits(0, "1 passed");
 }
+
+#[test]
+fn a_container_that_is_put_on_both_passes_loses_its_token() {
+    let rules = |clause: &str, mounts: usize| {
+        format!(
+            "policy a {{ match Pod {clause} put {{ name: \"proxy\", image: \"p:1\" }} into spec.containers }}
+            test \"t\" {{ given Pod {{}} expect size(spec.containers[1].volumeMounts) == {mounts} }}"
+        )
+    };
+    Sandbox::new(&[("a.admit", &rules("", 0))]).run("admitc check").exits(0, "without the service account token");
+    Sandbox::new(&[("a.admit", &rules("reinvoke never", 1))]).run("admitc check --deny-warnings").passes();
+}

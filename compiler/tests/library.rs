@@ -15,8 +15,11 @@ fn the_policies_pass_together_at_full_coverage() {
 
 /// The source with one condition flipped, or one statement dropped, for each line that has one.
 fn broken_copies(source: &str) -> Vec<(String, String)> {
-    let condition = regex::Regex::new(r"^(\s*(?:if|.* where|when|unless|require)) (.+?)( \{| else .*|)$").unwrap();
+    let condition = regex::Regex::new(r"^(\s*(?:if|for .* where|when|unless|require)) (.+?)( \{| else .*|)$").unwrap();
     let write = regex::Regex::new(r"^\s*(set|default|remove|add|put) .*[^{\[=]$").unwrap();
+    let long_write =
+        regex::Regex::new(r"(?m)^ +(set|default|add|put) .*[{\[]\n(.*[^\n]\n)+? +[}\]]( (to|into) .*)?$").unwrap();
+    let without = |found: regex::Match<'_>| (found.as_str().to_owned(), source.replacen(found.as_str(), "", 1));
     let lines: Vec<&str> = source.lines().collect();
     let broken = |(index, line): (usize, &&str)| {
         let continues = lines
@@ -30,7 +33,7 @@ fn broken_copies(source: &str) -> Vec<(String, String)> {
         (is_whole && changed != *line)
             .then(|| ((*line).to_owned(), [&lines[..index], &[&changed], &lines[index + 1..]].concat().join("\n")))
     };
-    lines.iter().enumerate().filter_map(broken).collect()
+    lines.iter().enumerate().filter_map(broken).chain(long_write.find_iter(source).map(without)).collect()
 }
 
 #[test]
@@ -92,4 +95,28 @@ fn a_new_project_passes_and_is_not_overwritten() {
     let sandbox = Sandbox::new(&[]);
     sandbox.run("admitc init && admitc test --min-coverage 100 && admitc fmt --check && admitc compile --deny-warnings --env prod").exits(0, "kind: MutatingAdmissionPolicy");
     sandbox.run("admitc init").exits(2, "already exists");
+}
+
+#[test]
+fn the_median_policy_is_at_most_a_quarter_of_its_yaml() {
+    let (sandbox, mut shares) = (Sandbox::copy_of("policies"), Vec::new());
+    sandbox.run("admitc compile --out out").passes();
+    let sources: String = files_in(&sandbox.path(""), ".admit").iter().map(read).collect();
+    for (name, yaml) in sandbox.contents("out") {
+        let start = sources.find(&format!("\npolicy {} {{", name.trim_end_matches(".yaml"))).unwrap();
+        let policy = sources[start..].split_inclusive("\n}\n").next().unwrap().trim();
+        shares.push(100 * policy.lines().count() / yaml.lines().count());
+    }
+    shares.sort_unstable();
+    println!("each policy's lines, in percent of its YAML's: {shares:?}");
+    assert!(shares[shares.len() / 2] <= 25);
+}
+
+#[test]
+fn the_library_page_lists_every_policy() {
+    let (sandbox, page) = (Sandbox::copy_of("policies"), read(root().join("docs/library.md")));
+    sandbox.run("admitc compile --out out").passes();
+    for (name, _) in sandbox.contents("out") {
+        assert!(page.contains(&format!("`{}`", name.trim_end_matches(".yaml"))), "{name}");
+    }
 }

@@ -168,18 +168,22 @@ fn keep_priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
 }
 
 fn default_tolerations(_: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
+    add_default_tolerations(&mut outcome.object);
+    Ok(())
+}
+
+pub(super) fn add_default_tolerations(pod: &mut Value) {
     for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
         let covers = |toleration: &Value| {
             ["", key].contains(&toleration.field("key").text())
                 && matches!(toleration.field("effect").text(), "" | "NoExecute")
         };
-        if !outcome.object.at("spec.tolerations").items().iter().any(covers) {
+        if !pod.at("spec.tolerations").items().iter().any(covers) {
             let toleration =
                 object! { "effect" => "NoExecute", "key" => key, "operator" => "Exists", "tolerationSeconds" => 300 };
-            outcome.object.place("spec.tolerations").push(toleration);
+            pod.place("spec.tolerations").push(toleration);
         }
     }
-    Ok(())
 }
 
 fn taint_node(_: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {

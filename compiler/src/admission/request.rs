@@ -154,7 +154,13 @@ impl Request {
         // Without a stored object, an update is taken to change nothing.
         let old = match operation {
             Operation::Update | Operation::Delete => {
-                prepare::as_stored(resource, decoded(if self.old.is_null() { &self.object } else { &self.old })?)
+                let mut old = decoded(if self.old.is_null() { &self.object } else { &self.old })?;
+                // A hand-written Pod would have got these at its creation, so an update must not seem to add them.
+                let is_whole_pod = resource.holds("core.v1.Pod") && resource.subresource.is_empty();
+                if cluster.builtin_plugins && is_whole_pod && !old.field("metadata").has("uid") {
+                    super::plugins::add_default_tolerations(&mut old);
+                }
+                prepare::as_stored(resource, old)
             }
             Operation::Create | Operation::Connect => Value::Null,
         };

@@ -16,9 +16,6 @@ mod patch_value;
 mod types;
 mod value;
 
-#[cfg(test)]
-mod tests;
-
 pub(crate) use access::{Access, Depth, Segment};
 pub(crate) use cost::EXPRESSION_LIMIT;
 pub(crate) use environment::{Environment, Global, Place, field_type, type_identifier};

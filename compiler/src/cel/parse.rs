@@ -22,6 +22,12 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
         let before = |position: isize| usize::try_from(position - 1).unwrap_or(0);
         let line_start: usize = source.split_inclusive('\n').take(before(line)).map(str::len).sum();
         let within: usize = source[line_start..].chars().take(before(column)).map(char::len_utf8).sum();
-        CompileError { message: first.map(|error| error.msg.clone()).unwrap_or_default(), offset: line_start + within }
+        let message = match first.map_or("", |error| &error.msg) {
+            message if message.contains("Recursion limit") => {
+                format!("expression recursion limit exceeded: {MAX_DEPTH}")
+            }
+            message => message.to_owned(),
+        };
+        CompileError { message, offset: line_start + within }
     })
 }

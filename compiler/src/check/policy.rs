@@ -50,7 +50,9 @@ impl Checker<'_> {
         if declares_params && params.is_none() && clause_errors > errors {
             return None;
         }
-        let mutating = if writes { self.variants(policy, &targets, params.as_ref(), false) } else { Vec::new() };
+        // An empty body is checked too, for its conditions and for completion.
+        let mutating =
+            if writes || !requires { self.variants(policy, &targets, params.as_ref(), false) } else { Vec::new() };
         let mut validating = if requires {
             self.variants(policy, &self.with_pod_subresources(&targets), params.as_ref(), true)
         } else {
@@ -226,6 +228,9 @@ impl Checker<'_> {
             self.conflicts();
             self.requirements.sort_by_key(|requirement| requirement.span);
             self.clear_stale_priority(resource);
+            if !policy.clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::ReinvokeNever)) {
+                self.containers_put_twice(resource);
+            }
             let (writes, requirements) = (std::mem::take(&mut self.writes), std::mem::take(&mut self.requirements));
             let mut operations = target.operations();
             if writes.iter().filter(|write| self.is_for_create_only(resource, write, &target.explicit)).count() > 0

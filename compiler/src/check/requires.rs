@@ -70,7 +70,8 @@ fn absences<'t>(test: &'t Term, outcome: bool, found: &mut Vec<&'t Term>) {
 
 impl Checker<'_> {
     pub(super) fn requirement(&mut self, test: &Expr, message: &Expr, span: Span) {
-        let fallback = format!("failed requirement: {}", self.quote(test.span));
+        let fallback =
+            format!("failed requirement: {:.120}", crate::syntax::one_line(self.library.sources.excerpt(test.span)));
         let (test, message) = (self.condition(test), self.expression(message));
         let message = self.expect(message, &Ty::String);
         let breaks_line =

@@ -8,6 +8,9 @@ use crate::cel::Val;
 use crate::diagnostic::Span;
 use crate::object::{Str, Value};
 
+/// A long text counts towards a term's size, or folding constants could double it without bound.
+const BYTES_PER_PART: usize = 64;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Term(Rc<Node>);
 
@@ -97,6 +100,8 @@ pub(crate) enum Form {
     },
     /// Range, key variable, item variable, filter, body.
     Loop(LoopKind),
+    /// A list of lists, whose items it lists.
+    Flatten,
     /// Path, and for most operations a value.
     Patch(&'static str),
 }
@@ -144,7 +149,12 @@ impl PartialEq for Term {
 
 impl Term {
     pub(crate) fn new(form: Form, parts: Vec<Term>, ty: Ty) -> Self {
-        let size = parts.iter().fold(1_usize, |size, part| size.saturating_add(part.size));
+        let text_bytes = match &form {
+            Form::Scalar(Scalar(Val::String(text))) => text.len(),
+            Form::Scalar(Scalar(Val::Bytes(bytes))) => bytes.len(),
+            _ => 0,
+        };
+        let size = parts.iter().fold(1 + text_bytes / BYTES_PER_PART, |size, part| size.saturating_add(part.size));
         let unordered = matches!(ty, Ty::List(_)) && parts.iter().any(|part| part.unordered);
         Self(Rc::new(Node { form, parts, ty, span: Span::default(), size, unordered }))
     }

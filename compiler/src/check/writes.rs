@@ -178,6 +178,19 @@ impl Checker<'_> {
         self.report(Diagnostic::new(Code::PluginTrap, write.place.span, message).help(help));
     }
 
+    /// Between a policy's two runs, the ServiceAccount plugin gives each new container the token.
+    pub(super) fn containers_put_twice(&mut self, resource: &Resource) {
+        let is_container = |write: &&Write| {
+            matches!(&write.action, Action::Insert(insert) if insert.replaces)
+                && matches!(segments(&write.place).as_slice(), ["spec", "containers" | "initContainers"])
+        };
+        if let Some(write) = self.writes.iter().find(is_container).filter(|_| resource.holds("core.v1.Pod")) {
+            let message = "this container ends up without the service account token: the second run of the policy replaces it again";
+            let help = "write `add`, or `reinvoke never`; if it needs no token, allow this warning";
+            self.report(Diagnostic::new(Code::PluginTrap, write.span, message).help(help));
+        }
+    }
+
     /// The Priority plugin has already copied the old class's values, and refuses a Pod whose class disagrees with them.
     pub(super) fn clear_stale_priority(&mut self, resource: &Resource) {
         let targets = |write: &Write, field: &str| segments(&write.place) == ["spec", field];

@@ -252,7 +252,8 @@ impl Loader {
     fn unit(&mut self, path: &Path, depth: usize) -> Result<usize, String> {
         match self.units.get(&identity(path)) {
             Some(known) => {
-                return known.ok_or(format!("`{}` imports itself, directly or through other files", files::shown(path)));
+                return known
+                    .ok_or(format!("`{}` imports itself, directly or through other files", files::shown(path)));
             }
             None if depth > MAX_IMPORT_DEPTH => {
                 return Err(format!("imports go deeper than the limit of {MAX_IMPORT_DEPTH} files"));

@@ -79,6 +79,7 @@ impl<'a> Generator<'a> {
             (Form::Loop(kind), [range, key, item, filter, body]) => {
                 self.comprehension(*kind, [range, key, item, filter, body], facts)
             }
+            (Form::Flatten, [rows]) => self.flatten(rows, facts),
             (Form::Patch(op), parts) => Cel::patch(
                 ["op", "path", "value"].into_iter().zip([Cel::text(op)].into_iter().chain(self.values(parts, facts))),
             ),
@@ -112,6 +113,18 @@ impl<'a> Generator<'a> {
         }
         let cel = Generator::new(self.scope, true).value(value, &Facts::default().given(&value.presence(), true));
         self.scope.variable(name, cel)
+    }
+
+    /// Rows that turn out to be empty have no item type, and would make a whole patch `dyn`.
+    fn flatten(&mut self, rows: &Term, facts: &Facts) -> Cel {
+        let (cel, stand_in) = (self.value(rows, facts), Term::variable("rows", rows.ty.clone(), false, None));
+        if cel.is_empty_list() || cel.maps_to_empty_lists() {
+            return nothing(LoopKind::List);
+        }
+        self.locals.push((stand_in.clone(), cel));
+        let items = self.value(&crate::lower::flattened(stand_in), facts);
+        self.locals.pop();
+        items
     }
 
     fn logic(&mut self, decisive: bool, terms: &[Term], facts: &Facts) -> Cel {

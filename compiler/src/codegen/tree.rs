@@ -134,6 +134,10 @@ impl Cel {
         matches!(&*self.node, Node::List(items) if items.is_empty())
     }
 
+    pub(super) fn maps_to_empty_lists(&self) -> bool {
+        matches!(&*self.node, Node::Call { variables: 1.., arguments, .. } if arguments.last().is_some_and(Cel::is_empty_list))
+    }
+
     pub(super) fn dynamic(self) -> Self {
         if self.ty == Type::Dyn { self } else { Self::typed_call(None, "dyn", vec![self], Type::Dyn) }
     }

@@ -12,7 +12,7 @@ mod requires;
 mod steps;
 
 pub(crate) use requires::{changes_only_finalizers, validation};
-pub(crate) use steps::happens;
+pub(crate) use steps::{flattened, happens};
 
 use crate::check::{Action, Term, Ty, Write};
 

@@ -1,6 +1,6 @@
 //! Values under conditions and loops, and the one expression that lists them all in order.
 
-use crate::check::{Each, Frame, Term, Ty};
+use crate::check::{Each, Form, Frame, Term, Ty};
 
 /// The id of a condition that no two steps share.
 const UNSHARED: usize = usize::MAX;
@@ -14,11 +14,11 @@ pub(super) struct Step {
 
 impl Step {
     pub(super) fn one(frames: Vec<Frame>, value: Term) -> Self {
-        Self { frames, values: Term::new(crate::check::Form::List { whole: true }, vec![value], Ty::list(Ty::Any)) }
+        Self { frames, values: Term::new(Form::List { whole: true }, vec![value], Ty::list(Ty::Any)) }
     }
 
     fn single_value(&self) -> Option<&Term> {
-        if let (crate::check::Form::List { whole: true }, [only]) = self.values.shape() { Some(only) } else { None }
+        if let (Form::List { whole: true }, [only]) = self.values.shape() { Some(only) } else { None }
     }
 }
 
@@ -62,8 +62,12 @@ pub(super) fn bind(name: &str, value: Term, body: impl FnOnce(&Term) -> Term) ->
     each.collect(Term::truth(true), result.clone()).known(Term::int(0), result.ty.clone())
 }
 
-/// The items of a list of lists. Kubernetes 1.34 has no `flatten`, so the positions travel through a string.
 fn flatten(rows: Term) -> Term {
+    Term::new(Form::Flatten, vec![rows], Ty::list(Ty::Any))
+}
+
+/// The items of a list of lists. Kubernetes 1.34 has no `flatten`, so the positions travel through a string.
+pub(crate) fn flattened(rows: Term) -> Term {
     let (always, texts) = (|| Term::truth(true), Ty::list(Ty::String));
     let number = |index: &Term| Term::call("string", vec![index.clone()], Ty::String);
     let split = |text: &Term, separator| text.method("split", vec![Term::text(separator)], texts.clone());

@@ -9,6 +9,8 @@ use super::{List, MAX_DEPTH, Map, ReadError, Str, Value, yaml_scalar};
 
 /// Aliases share storage here, but every later walk visits what they stand for.
 const MAX_ALIASED_VALUES: usize = 1_000_000;
+/// A long text counts as many values.
+const BYTES_PER_VALUE: usize = 16;
 
 /// Null for an empty document. An error's line counts from zero.
 pub(super) fn read(text: &str) -> Result<Value, ReadError> {
@@ -77,6 +79,7 @@ impl Reader<'_> {
             EventData::MappingStart { anchor, .. } => (anchor, self.mapping(depth + 1)?),
             _ => return Err(self.events.error("expected a value")),
         };
+        self.values += value.text().len() / BYTES_PER_VALUE;
         if let Some(anchor) = anchor {
             let (size, height) = (self.values - values_before, self.deepest - depth);
             self.anchors.insert(anchor, Anchored { value: value.clone(), size, height });

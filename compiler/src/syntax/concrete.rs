@@ -91,3 +91,22 @@ pub(crate) fn concrete(text: &str) -> Vec<Piece> {
     }
     items
 }
+
+/// An expression on one line, in a form that its layout and comments do not change.
+pub(crate) fn one_line(expression: &str) -> String {
+    fn flat(text: &str, piece: &Piece) -> String {
+        let parts: Vec<String> = piece.parts.iter().map(|part| flat(text, part)).collect();
+        match (piece.role, parts.as_slice()) {
+            (Role::Token, _) => text[piece.range.clone()].split_whitespace().collect::<Vec<_>>().join(" "),
+            (Role::Tight | Role::Path, _) => parts.concat(),
+            (Role::Items, [open, items @ .., close]) => {
+                let items: Vec<&str> = items.iter().map(String::as_str).filter(|item| *item != ",").collect();
+                format!("{open}{}{close}", items.join(", "))
+            }
+            (Role::Line, [key, colon, value]) => format!("{key}{colon} {value}"),
+            _ => parts.join(" "),
+        }
+    }
+    let text = format!("const c = {expression}");
+    concrete(&text).first().and_then(|item| item.parts.last()).map(|value| flat(&text, value)).unwrap_or_default()
+}

@@ -1,8 +1,9 @@
 //! Words a parse failure in terms of what the author probably meant.
 
+use pest::Parser;
 use pest::error::{Error, ErrorVariant, InputLocation};
 
-use super::{ITEM_WORDS, Rule};
+use super::{Grammar, ITEM_WORDS, Rule};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span, did_you_mean};
 
 pub(super) const CLAUSE_WORDS: [&str; 9] =
@@ -23,16 +24,29 @@ fn is_letter(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-pub(super) fn explain(file: FileId, text: &str, item_start: usize, error: &Error<Rule>) -> Diagnostic {
+pub(super) fn position(error: &Error<Rule>) -> usize {
     let (InputLocation::Pos(position) | InputLocation::Span((position, _))) = error.location;
-    let at = super::scan::skip_blank(text, item_start + position);
+    position
+}
+
+/// What could have followed the start of an item. Pest names only `keyword` for a line, so each kind of line is tried.
+pub(super) fn expected_after(start: &str, error: &Error<Rule>) -> Vec<Rule> {
+    let ErrorVariant::ParsingError { positives, .. } = &error.variant else { return Vec::new() };
+    let fits = |(_, line): &(Rule, &str)| {
+        let longer = format!("{start}\n{line}");
+        Grammar::parse(Rule::item, &longer).is_err_and(|error| position(&error) == longer.len())
+    };
+    let lines = [(Rule::clause, "when a"), (Rule::statement, "remove a"), (Rule::test_line, "expect a")];
+    let lines = lines.into_iter().filter(|line| positives.contains(&Rule::keyword) && fits(line));
+    positives.iter().copied().chain(lines.map(|(rule, _)| rule)).collect()
+}
+
+pub(super) fn explain(file: FileId, text: &str, item_start: usize, error: &Error<Rule>) -> Diagnostic {
+    let at = super::scan::skip_blank(text, item_start + position(error));
     let rest = &text[at..];
     let word = rest.split(|c| !is_letter(c)).next().unwrap_or_default();
     let token = if word.is_empty() { &rest[..rest.chars().next().map_or(0, char::len_utf8)] } else { word };
-    let expected = match &error.variant {
-        ErrorVariant::ParsingError { positives, .. } => positives.as_slice(),
-        ErrorVariant::CustomError { .. } => &[],
-    };
+    let expected = &expected_after(&text[item_start..at], error);
     let before = text[item_start..at].trim_end();
     let starts_line = text[..at].rsplit('\n').next().is_some_and(|line| line.trim().is_empty());
     let failure = Failure { expected, before, rest, token, starts_line };
@@ -99,7 +113,9 @@ impl Failure<'_> {
                 ("an API version goes in quotes", "write `match \"apps/v1\" Deployment`, or just `match Deployment`")
             }
             "#" => ("`#` does not start a comment", "comments start with `//`"),
-            "*" if self.before.ends_with('/') => ("there are no block comments", "start each line with `//`"),
+            "*" | "/" if self.before.ends_with('/') || self.rest.starts_with("/*") => {
+                ("there are no block comments", "start each line with `//`")
+            }
             ";" => ("statements need no `;`", "remove it"),
             "and" if after_operand => ("`and` is not an operator", "write `&&`"),
             "or" if after_operand => ("`or` is not an operator", "write `||`"),

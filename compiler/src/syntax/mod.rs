@@ -11,7 +11,7 @@ mod tree;
 
 use pest::Parser;
 
-pub(crate) use concrete::{Piece, Role, concrete};
+pub(crate) use concrete::{Piece, Role, concrete, one_line};
 pub(crate) use repair::{CURSOR, keywords_at, repairs};
 pub(crate) use tree::*;
 

@@ -1,9 +1,9 @@
 //! Makes a half-typed item parse, so that the checker can say what fits at the cursor.
 
 use pest::Parser;
-use pest::error::{ErrorVariant, InputLocation};
+use pest::error::Error;
 
-use super::errors::{CLAUSE_WORDS, STATEMENT_WORDS, TEST_WORDS};
+use super::errors::{CLAUSE_WORDS, STATEMENT_WORDS, TEST_WORDS, expected_after, position};
 use super::{Grammar, ITEM_WORDS, Rule, scan};
 
 /// Stands for the word that is being typed.
@@ -11,14 +11,8 @@ pub(crate) const CURSOR: &str = "admitc_cursor";
 const ENDINGS: [&str; 11] = ["}", ")", "]", " = 0", ": 0", " to x", " else \"\"", " {}", " in x", " 0", " x"];
 const MAX_ENDINGS: usize = 40;
 
-/// Where the item fails to parse, and what could stand there. None if it parses.
-fn failure(item: &str) -> Option<(usize, Vec<Rule>)> {
-    let error = Grammar::parse(Rule::item, item).err()?;
-    let (InputLocation::Pos(position) | InputLocation::Span((position, _))) = error.location;
-    Some((
-        position,
-        if let ErrorVariant::ParsingError { positives, .. } = error.variant { positives } else { Vec::new() },
-    ))
+fn failure(item: &str) -> Option<Error<Rule>> {
+    Grammar::parse(Rule::item, item).err()
 }
 
 /// Where the item around the offset starts, and where the next one does.
@@ -39,7 +33,7 @@ fn closed(mut item: String) -> Option<String> {
         item = ENDINGS
             .iter()
             .map(|ending| format!("{item}{ending}"))
-            .find(|longer| failure(longer).is_none_or(|(at, _)| at == longer.len()))?;
+            .find(|longer| failure(longer).is_none_or(|error| position(&error) == longer.len()))?;
     }
     None
 }
@@ -64,7 +58,7 @@ pub(crate) fn keywords_at(text: &str, offset: usize) -> Vec<&'static str> {
     let Some((start, _)) = item_around(text, offset) else { return Vec::new() };
     let before = &text[start..offset];
     let (at, expected) = match failure(&format!("{before}§")) {
-        Some(found) if !before.trim().is_empty() => found,
+        Some(error) if !before.trim().is_empty() => (position(&error), expected_after(before, &error)),
         _ => return ITEM_WORDS.into(),
     };
     let mut words = before.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()).rev();

@@ -118,8 +118,10 @@ impl Judge<'_, '_> {
             .case
             .cluster(&self.suite.policies)
             .admit(&Request { object: outcome.object.clone(), ..request.clone() });
+        // A plugin may add what a policy takes out again, which leaves the result as it was.
+        let differs = again.changed() && again.object != outcome.object;
         if let Some(Actor::Policy(policy)) =
-            again.edits.iter().map(|edit| &edit.by).find(|by| again.changed() && matches!(by, Actor::Policy(_)))
+            again.edits.iter().map(|edit| &edit.by).find(|by| differs && matches!(by, Actor::Policy(_)))
         {
             let message = format!("test {:?} failed: `{policy}` is not idempotent", self.test.name.text);
             let found = Diagnostic::new(Code::NotIdempotent, self.test.name.span, message);

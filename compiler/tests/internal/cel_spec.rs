@@ -26,7 +26,7 @@ impl Inputs for NoInputs {
     }
 }
 
-fn evaluate(source: &str) -> Option<Val> {
+pub(super) fn evaluate(source: &str) -> Option<Val> {
     let program =
         compile(source, &Environment { version: VERSION, place: Place::Policy, has_params: false, variables: None })
             .ok()?;
@@ -56,7 +56,7 @@ fn literal(value: &Message) -> String {
     }
 }
 
-fn is_identical(a: &Val, b: &Val) -> bool {
+pub(super) fn is_identical(a: &Val, b: &Val) -> bool {
     let both_nan = matches!((a, b), (Val::Double(a), Val::Double(b)) if a.is_nan() && b.is_nan());
     both_nan
         || (a.type_name() == b.type_name()

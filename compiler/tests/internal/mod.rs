@@ -2,9 +2,11 @@
 //! specification's cases, and a real kube-apiserver. `ADMITC_SCALE` multiplies the number of random cases.
 
 mod bench;
+mod cel_answers;
 mod cel_cost;
 mod cel_server;
 mod cel_spec;
+mod formatting;
 mod grammar;
 mod install_server;
 mod model;

@@ -13,7 +13,7 @@ use crate::project::{Build, Depth, Project};
 use crate::schema::Catalog;
 use crate::server::comparable;
 
-const GRAMMARS: [&str; 2] = [
+pub(super) const GRAMMARS: [&str; 2] = [
     concat!(include_str!("grammars/rules.txt"), include_str!("grammars/pods.txt")),
     concat!(include_str!("grammars/rules.txt"), include_str!("grammars/widgets.txt")),
 ];
@@ -114,7 +114,7 @@ fn disagreement(program: &Program, policies: &Policies, request: &Request) -> Op
     Some(format!("{}\n{difference}\nfor {}", program.text.split("never").nth(1)?, request.object))
 }
 
-fn with_deep_stacks<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub(super) fn with_deep_stacks<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().stack_size(64 << 20).build().unwrap().install(work)
 }
 

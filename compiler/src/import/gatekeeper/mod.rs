@@ -6,7 +6,7 @@ use location::Change;
 
 use super::Refusal;
 use super::code::{Expression, quoted};
-use super::draft::{Draft, object_name, selector};
+use super::draft::{Draft, object_name, selector, text_of};
 use crate::object::Value;
 use crate::schema::{Catalog, Resource, Shape};
 
@@ -132,6 +132,10 @@ pub(super) fn mutator(object: &Value, catalog: &Catalog) -> Result<Draft, Refusa
         _ => {}
     }
     draft.body = location::statements(&root, spec.field("location").text(), parameters.field("pathTests"), &change)?;
+    // Gatekeeper's webhook runs once, so a container that it puts in keeps the token that the server then adds.
+    if ["into spec.containers", "into spec.initContainers"].iter().any(|words| text_of(&draft.body).contains(words)) {
+        draft.clause("reinvoke never".to_owned());
+    }
     draft.note_create_only();
     Ok(draft)
 }
