@@ -60,6 +60,10 @@ pub fn expression(text: &str) {
     }
 }
 
+pub fn yaml_of(json: &str) -> String {
+    to_yaml(&Value::from_json(json).unwrap_or_default())
+}
+
 /// A throw-away kube-apiserver, with the built-in plugins off.
 pub struct Server(crate::server::Server);
 
@@ -76,9 +80,9 @@ impl Server {
     }
 
     /// Sends the Pods as dry runs over so many kept-alive connections, and counts those that are admitted.
-    pub fn admit(&self, pods: &[&str], connections: usize) -> usize {
+    pub fn admit(&self, pods: &[String], connections: usize) -> usize {
         let client = &self.0.client;
-        let is_admitted = |pod: &&&str| {
+        let is_admitted = |pod: &&String| {
             client
                 .post("/api/v1/namespaces/default/pods?dryRun=All", &Value::from_json(pod).unwrap_or_default())
                 .is_ok()

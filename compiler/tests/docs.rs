@@ -62,11 +62,12 @@ fn each_link_leads_to_a_file() {
 fn the_command_line_page_has_every_flag_and_each_command_an_example() {
     let (sandbox, page) = (Sandbox::new(&[]), read(root().join("docs/cli.md")));
     let help = sandbox.run("admitc --help").passes();
+    let flags = regex::Regex::new("--[a-z-]+").unwrap();
     let commands = help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
     for command in commands.filter(|command| *command != "help") {
         let help = sandbox.run(&format!("admitc {command} --help")).passes();
         assert!(help.contains("Example") && page.contains(&format!("admitc {command}")), "{command}");
-        for flag in regex::Regex::new("--[a-z-]+").unwrap().find_iter(help.split("Example").next().unwrap()) {
+        for flag in flags.find_iter(help.split("Example").next().unwrap()) {
             assert!(page.contains(flag.as_str()), "{command} {}", flag.as_str());
         }
     }

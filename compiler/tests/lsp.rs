@@ -54,7 +54,7 @@ impl Editor {
     }
 
     fn receive(&mut self) -> Json {
-        serde_json::to_value(Message::read(&mut self.replies).unwrap().expect("the server has ended")).unwrap()
+        serde_json::to_value(Message::read(&mut self.replies).unwrap().unwrap()).unwrap()
     }
 
     fn tell(&mut self, method: &str, params: Json) {

@@ -86,7 +86,7 @@ impl Decoder {
         self.custom(object, Some(before), &resource.schema, &FieldPath::Root)
     }
 
-    /// `owner` names the struct that holds the value, as Go's error messages do.
+    /// `owner` is the id of the struct that holds the value, which Go's error messages name.
     pub(super) fn typed(
         &mut self,
         value: &mut Value,
@@ -167,7 +167,7 @@ impl Decoder {
             if map.get(&field.name).is_none() {
                 let mut value = fill.clone();
                 if value.as_map().is_some() {
-                    self.typed(&mut value, None, &field.schema, &path.field(&field.name), definition.name())?;
+                    self.typed(&mut value, None, &field.schema, &path.field(&field.name), &definition.id)?;
                 }
                 map.insert(&field.name, value);
             }
@@ -194,7 +194,7 @@ impl Decoder {
         if value.is_null() {
             return Ok(false);
         }
-        self.typed(value, before, &field.schema, path, owner.name())?;
+        self.typed(value, before, &field.schema, path, &owner.id)?;
         if let (true, Value::Map(amounts)) = (field.rounds_to_milli, &mut *value) {
             for (_, amount) in
                 amounts.iter_mut().filter(|(_, amount)| amount.text().contains(['u', 'n', 'e', 'E', '.']))
@@ -331,5 +331,6 @@ fn mismatch(value: &Value, schema: &Schema, path: &FieldPath<'_>, owner: &str) -
         (Value::Bool(_), _) => "bool".to_owned(),
         _ => value.type_name().to_owned(),
     };
+    let owner = owner.rsplit('.').next().unwrap_or_default();
     format!("json: cannot unmarshal {found} into Go struct field {owner}.{path} of type {}", go_type(schema))
 }

@@ -18,6 +18,7 @@ mod policy;
 mod prepare;
 mod rbac;
 mod request;
+mod runtime_class;
 mod validate;
 mod validation;
 

@@ -45,7 +45,9 @@ fn interfering(cluster: &Cluster<'_>, outcome: &mut Outcome) -> Option<(usize, u
     // A patch also changes whatever is defaulted from the places that it names.
     for edit in &outcome.edits {
         let by_name = |run: &&mut Run| {
-            policies.get(run.policy).is_some_and(|policy| edit.by == Actor::Policy(policy.name.clone()))
+            policies
+                .get(run.policy)
+                .is_some_and(|policy| matches!(&edit.by, Actor::Policy(name) if *name == policy.name))
         };
         if let Some(run) = outcome.runs.iter_mut().find(by_name) {
             run.written.extend(changes(&edit.before, &edit.after).iter().map(|change| change.path().to_vec()));

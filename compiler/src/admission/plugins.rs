@@ -2,7 +2,7 @@
 
 use super::prepare::RANDOM_SUFFIX;
 use super::request::Call;
-use super::{Actor, Denial, Outcome, Stage, limit_ranger};
+use super::{Actor, Denial, Outcome, Stage, limit_ranger, runtime_class};
 use crate::object::{Value, object};
 use crate::schema::Operation;
 
@@ -21,8 +21,10 @@ fn plugins(call: &Call<'_>) -> &'static [(&'static str, Plugin)] {
         ("core.v1.Pod", Operation::Create) => &[
             ("LimitRanger", limit_ranger::fill),
             ("ServiceAccount", service_account),
+            ("PodSecurity", note_pod_security),
             ("Priority", priority),
             ("DefaultTolerationSeconds", default_tolerations),
+            ("RuntimeClass", runtime_class::fill),
         ],
         ("core.v1.Pod", Operation::Update) => {
             &[("Priority", keep_priority), ("DefaultTolerationSeconds", default_tolerations)]
@@ -50,7 +52,19 @@ pub(super) fn mutate(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), Denia
 
 pub(super) fn validate(call: &Call<'_>, object: &Value) -> Result<(), Denial> {
     if plugins(call).iter().any(|(name, _)| *name == "LimitRanger") {
-        limit_ranger::check(call, object).map_err(|reason| call.forbidden(Stage::Plugin, object, &reason))?;
+        limit_ranger::check(call, object)
+            .and_then(|()| runtime_class::check(call, object))
+            .map_err(|reason| call.forbidden(Stage::Plugin, object, &reason))?;
+    }
+    Ok(())
+}
+
+fn note_pod_security(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
+    let namespace = call.cluster.context.get("", "Namespace", "", call.namespace);
+    let level =
+        namespace.and_then(|own| own.at("metadata.labels").field("pod-security.kubernetes.io/enforce").as_str());
+    if level.is_some_and(|level| level != "privileged") {
+        outcome.note("the namespace enforces a Pod Security level, which admitc does not check".to_owned());
     }
     Ok(())
 }

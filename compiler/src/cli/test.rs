@@ -32,7 +32,11 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
     }
     // Standard output holds one format only.
     let show = |text: String| {
-        if arguments.output == Findings::Text { terminal::print_styled(text) } else { Ok(terminal::tell(&text)) }
+        if arguments.output == Findings::Text {
+            return terminal::print_styled(text);
+        }
+        terminal::tell(&text);
+        Ok(())
     };
     for test in &build.tests {
         let (style, word) = if test.failures.is_empty() { (GOOD, "ok  ") } else { (BAD, "FAIL") };

@@ -21,6 +21,17 @@ pub(crate) enum Value {
 
 static NULL: Value = Value::Null;
 
+/// The names of a dotted path. On such short texts, `str::split` spends most of its time starting up.
+fn steps(path: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(path);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == b'.').unwrap_or(text.len());
+        rest = text.get(end + 1..);
+        text.get(..end)
+    })
+}
+
 /// Builds a [`Value::Map`] from keys and anything that converts to a value.
 macro_rules! object {
     ($($key:expr => $value:expr),* $(,)?) => {
@@ -61,7 +72,7 @@ impl Value {
 
     /// The value at a dotted path of field names, or null.
     pub(crate) fn at(&self, path: &str) -> &Value {
-        path.split('.').fold(self, Value::field)
+        steps(path).fold(self, Value::field)
     }
 
     /// Whether the member is there and not null.
@@ -71,7 +82,7 @@ impl Value {
 
     /// The place at a dotted path of field names, created as null with its parents if need be.
     pub(crate) fn place(&mut self, path: &str) -> &mut Value {
-        path.split('.').fold(self, Value::entry)
+        steps(path).fold(self, Value::entry)
     }
 
     /// The member called `key`, created as null if need be. Anything but a map becomes one.
@@ -331,7 +342,7 @@ impl Map {
 
     #[expect(clippy::indexing_slicing, reason = "the index was just found or inserted")]
     pub(crate) fn entry(&mut self, key: &str) -> &mut Value {
-        let index = self.search(key).unwrap_or_else(|index| {
+        let index = self.position(key).map_or_else(|| self.search(key), Ok).unwrap_or_else(|index| {
             self.0.insert(index, (key.into(), Value::Null));
             index
         });

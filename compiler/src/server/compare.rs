@@ -108,6 +108,12 @@ impl Server {
             let accounts = [&request.object, &outcome.object]
                 .map(|pod| pod.at("spec.serviceAccountName").as_str().unwrap_or("default"));
             accounts.iter().for_each(|name| add("", "ServiceAccount", &named(name)));
+            for spec in [&request.object, &outcome.object].map(|pod| pod.field("spec")) {
+                let Some(name) = spec.field("runtimeClassName").as_str() else { continue };
+                let mut class = object! { "metadata" => object! { "name" => name }, "handler" => "any" };
+                spec.get("overhead").into_iter().for_each(|overhead| class.set("overhead.podFixed", overhead.clone()));
+                add("node.k8s.io", "RuntimeClass", &class);
+            }
         }
         if let Some(pod) = cluster
             .catalog
@@ -181,6 +187,11 @@ impl Server {
         }
         let mut request = request.clone();
         request.options.dry_run = true;
+        // A stored Pod always has an account, and here the ServiceAccount plugin insists on it.
+        if request.resource.subresource == "ephemeralcontainers" && cluster.builtin_plugins {
+            let pods = [&mut request.object, &mut request.old].into_iter().filter(|pod| !pod.is_null());
+            pods.for_each(|pod| pod.fill("spec.serviceAccountName", "default"));
+        }
         let outcome = cluster.admit(&request);
         self.furnish(cluster, &request, &outcome)?;
         loop {

@@ -14,11 +14,10 @@ use crate::schema::Resource;
 
 /// Completes one struct, whose own fields are already defaulted.
 pub(super) fn fill(struct_id: &str, value: &mut Value) {
-    let Some((group, name)) = struct_id.split_once('.') else { return };
-    match group {
-        "core" => pods::fill(name, value),
-        "apps" | "batch" | "autoscaling" => workloads::fill(name, value),
-        _ => {}
+    if let Some(name) = struct_id.strip_prefix("core.") {
+        pods::fill(name, value);
+    } else if let Some(("apps" | "batch" | "autoscaling", name)) = struct_id.split_once('.') {
+        workloads::fill(name, value);
     }
     others::fill(struct_id, value);
 }

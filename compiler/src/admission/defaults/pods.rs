@@ -33,7 +33,7 @@ fn pull_policy(image: &str) -> &'static str {
         Regex::new(&format!(r"^(({host}(\.{host})*|\[[a-fA-F0-9:]+\])(:[0-9]+)?/)?{part}(/{part})*(:latest{digest})?$"))
             .ok()
     });
-    let last = image.rsplit('/').next().unwrap_or(image);
+    let last = &image[memchr::memrchr(b'/', image.as_bytes()).map_or(0, |slash| slash + 1)..];
     let is_latest = last.contains(":latest") || !last.contains([':', '@']);
     let is_bare_id = image.len() == 64 && image.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_latest && !is_bare_id && NAME.as_ref().is_some_and(|name| name.is_match(image)) {

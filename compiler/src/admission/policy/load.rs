@@ -40,7 +40,7 @@ const RESERVED_WORDS: [&str; 21] = [
 
 enum Loaded {
     Policy(Box<Policy>),
-    Binding(Binding),
+    Binding(Box<Binding>),
 }
 
 pub(super) fn load(objects: &[Value], version: KubernetesVersion) -> Result<Policies, Vec<Finding>> {
@@ -60,7 +60,7 @@ pub(super) fn load(objects: &[Value], version: KubernetesVersion) -> Result<Poli
         findings.extend(found);
         match loaded {
             Some(Loaded::Policy(policy)) => policies.push((is_mutating, policy)),
-            Some(Loaded::Binding(binding)) => bindings.push((is_mutating, binding)),
+            Some(Loaded::Binding(binding)) => bindings.push((is_mutating, *binding)),
             None => {}
         }
     }
@@ -184,7 +184,7 @@ impl Reader {
         let name = self.name(object.field("metadata"), "name", names::dns_subdomain, &root.field("metadata"));
         let (spec, path) = (object.field("spec"), root.field("spec"));
         Some(match kind.ends_with("Binding") {
-            true => Loaded::Binding(self.binding(name, spec, api_version.text().ends_with("alpha1"), &path)),
+            true => Loaded::Binding(Box::new(self.binding(name, spec, api_version.text().ends_with("alpha1"), &path))),
             false => Loaded::Policy(Box::new(self.policy(name, spec, &path))),
         })
     }
@@ -264,7 +264,8 @@ impl Reader {
         if !self.is_mutating {
             self.required(spec, "validationActions", path);
             self.each(spec, "validationActions", path, |this, action, path| {
-                Some(this.one_of(action, &["Audit", "Deny", "Warn"], path))
+                this.one_of(action, &["Audit", "Deny", "Warn"], path);
+                Some(())
             });
             if acts("Deny") + acts("Warn") > 1 || acts("Audit") > 1 {
                 self.refuse(

@@ -58,16 +58,24 @@ impl Selector {
     }
 
     pub(crate) fn matches(&self, labels: &Value) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
-            labels.get(key).is_some_and(|label| values.is_empty() || values.iter().any(|value| value == label.text()))
-                != *negated
-        })
+        self.0.iter().all(|requirement| requirement.accepts(labels.get(&requirement.key).map(Value::text)))
     }
 
-    /// Adds labels that satisfy the selector.
-    pub(crate) fn satisfy(&self, labels: &mut Value) {
-        for requirement in self.0.iter().filter(|requirement| !requirement.negated) {
-            *labels.entry(&requirement.key) = requirement.values.first().map_or("a", Str::as_str).into();
+    /// Adds labels that satisfy all the selectors, as far as they can be satisfied together.
+    pub(crate) fn satisfy(selectors: &[Selector], labels: &mut Value) {
+        let all = || selectors.iter().flat_map(|selector| &selector.0);
+        for Requirement { key, .. } in all().filter(|requirement| !requirement.negated) {
+            let rivals = || all().filter(|other| other.key == *key);
+            let mut candidates = rivals().flat_map(|other| &other.values).map(Str::as_str).chain(["a", "other"]);
+            let fitting = candidates.find(|value| rivals().all(|other| other.accepts(Some(value))));
+            *labels.entry(key) = fitting.unwrap_or("a").into();
         }
+    }
+}
+
+impl Requirement {
+    fn accepts(&self, label: Option<&str>) -> bool {
+        let is_listed = |label: &str| self.values.is_empty() || self.values.iter().any(|value| value == label);
+        label.is_some_and(is_listed) != self.negated
     }
 }

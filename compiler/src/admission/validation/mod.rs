@@ -174,9 +174,14 @@ impl Faults {
                 self.required(&path.field(&field.name), "");
             }
         }
+        let mut fields = definition.fields();
         for (key, member) in value.entries().iter().filter(|(key, _)| key != "status" && key != "metadata") {
-            if let Some(field) = definition.field(key) {
-                self.scalars(member, field, &path.field(key));
+            // Both are sorted by name, so each search goes on where the last one ended.
+            let Some(position) = fields.iter().position(|field| field.name == *key) else { continue };
+            let Some((field, later)) = fields.get(position..).and_then(<[Field]>::split_first) else { continue };
+            fields = later;
+            self.scalars(member, field, &path.field(key));
+            if matches!(member, Value::Map(_) | Value::List(_)) {
                 self.by_schema(member, &field.schema, &path.field(key));
             }
         }

@@ -37,6 +37,7 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
             }
         }
     }
+    host_ports(faults, spec.field("containers"), &path.field("containers"));
     faults.labels(spec.field("nodeSelector"), &path.field("nodeSelector"));
     for (index, each) in spec.field("tolerations").items().iter().enumerate() {
         toleration(faults, each, &path.field("tolerations").index(index));
@@ -57,6 +58,25 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
     }
     profiles(faults, spec.field("securityContext"), &path.field("securityContext"));
     spread(faults, spec.field("topologySpreadConstraints"), &path.field("topologySpreadConstraints"));
+}
+
+fn host_ports(faults: &mut Faults, containers: &Value, path: &FieldPath<'_>) {
+    let mut seen = HashSet::new();
+    for (index, container) in containers.items().iter().enumerate() {
+        for (position, port) in
+            container.field("ports").items().iter().enumerate().filter(|(_, port)| port.has("hostPort"))
+        {
+            let key =
+                format!("{}/{}/{}", port.field("protocol").text(), port.field("hostIP").text(), port.field("hostPort"));
+            if let Some(key) = seen.replace(key) {
+                faults.add(
+                    &path.index(index).field("ports").index(position).field("hostPort"),
+                    format!("Duplicate value: {key:?}"),
+                    "",
+                );
+            }
+        }
+    }
 }
 
 fn spread(faults: &mut Faults, constraints: &Value, path: &FieldPath<'_>) {

@@ -13,6 +13,8 @@ use crate::cel::{Fault, Val};
 const BILLION: i64 = 1_000_000_000;
 const YEAR_ONE: i64 = -62_135_596_800;
 const END_OF_YEAR_9999: i64 = 253_402_300_799;
+/// The seconds in 400 years, after which dates and weekdays repeat.
+const CALENDAR_CYCLE: i64 = 146_097 * 86_400;
 const CIVIL_EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
 #[derive(Clone, Copy, Debug)]
@@ -142,6 +144,14 @@ fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> O
         }
         ([Val::Duration(length)], Some(unit)) => length / unit,
         ([Val::Timestamp(time)], _) => of_time(time.civil(0)),
+        // A zone can take the time past the last year that `jiff` has, so two earlier calendar cycles are extrapolated.
+        ([Val::Timestamp(time), zone @ Val::String(_)], _) if time.seconds > END_OF_YEAR_9999 - CALENDAR_CYCLE => {
+            let earlier = |cycles: i64| Timestamp { seconds: time.seconds - cycles * CALENDAR_CYCLE, ..*time };
+            match [1, 2].map(|cycles| part(&[Val::Timestamp(earlier(cycles)), zone.clone()], unit, of_time)) {
+                [Ok(Val::Int(one)), Ok(Val::Int(two))] => 2 * one - two,
+                [failure, _] => return failure,
+            }
+        }
         ([Val::Timestamp(time), Val::String(zone)], _) => of_time(time.civil(zone_offset(zone, *time)?)),
         _ => return no_overload(),
     }))

@@ -130,7 +130,7 @@ struct Printer {
 impl Printer {
     fn print(&mut self, batch: Vec<Results>) -> Result<(), Stop> {
         if self.started.elapsed() > QUIET_START {
-            let progress = self.progress.get_or_insert_with(|| indicatif::ProgressBar::new_spinner());
+            let progress = self.progress.get_or_insert_with(indicatif::ProgressBar::new_spinner);
             progress.set_message(counted(self.totals.summary.objects, "object"));
         }
         let progress = self.progress.clone().unwrap_or_else(indicatif::ProgressBar::hidden);

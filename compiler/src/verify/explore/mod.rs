@@ -28,10 +28,7 @@ pub(crate) fn explore(project: &Project, compiled: &[Compiled]) -> Vec<Diagnosti
     let alone = compiled
         .par_iter()
         .flat_map_iter(|policy| alone(policy, project.files.get(policy.unit).map_or(&catalog, |file| &file.catalog)));
-    // One warning for each policy is enough to start from.
-    let with_earlier = |(index, second): (usize, &Compiled)| {
-        compiled.iter().take(index).find_map(|first| order::check(first, second, &catalog))
-    };
+    let with_earlier = |(index, policy)| order::check(compiled.get(..index)?, policy, compiled.len(), &catalog);
     alone.chain(compiled.par_iter().enumerate().filter_map(with_earlier)).collect()
 }
 
@@ -94,7 +91,7 @@ fn alone(policy: &Compiled, catalog: &Catalog) -> Vec<Diagnostic> {
     let walk = Walk { catalog, compiled: &[policy], policies: &policy.policies };
     let places = policy.footprints.iter().map(|footprint| footprint.reads.len()).max().unwrap_or(0);
     let steps = (places * STEPS_PER_PLACE).clamp(*STEPS_PER_POLICY.start(), *STEPS_PER_POLICY.end());
-    let (mut faults, mut costliest): (Vec<(Code, World)>, Vec<(u64, World)>) = (Vec::new(), Vec::new());
+    let (mut faults, mut costliest) = (Vec::<(Code, World)>::new(), Vec::<(u64, World)>::new());
     for (index, footprint) in policy.footprints.iter().enumerate() {
         // The first kind gets a full walk, since the others have the same statements.
         let steps = if index == 0 { steps } else { (steps / policy.footprints.len()).max(30) };

@@ -3,21 +3,51 @@
 use super::walk::{Walk, concrete};
 use super::world::World;
 use crate::admission::{Order, Outcome, Policies};
+use crate::check::Footprint;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::object::text_diff;
 use crate::project::Compiled;
-use crate::schema::Catalog;
+use crate::schema::{Catalog, Operation};
 
-const STEPS: usize = 200;
+const STEPS_PER_PAIR: std::ops::RangeInclusive<usize> = 3..=200;
+/// A policy's rivals share its steps, or the time would grow with the square of the number of policies.
+const STEPS_PER_PROJECT: usize = 20_000;
+const MIN_STEPS_PER_POLICY: usize = 200;
 
-pub(super) fn check(first: &Compiled, second: &Compiled, catalog: &Catalog) -> Option<Diagnostic> {
-    let pairs = first.footprints.iter().flat_map(|a| second.footprints.iter().map(move |b| (a, b)));
-    let mut rivals = pairs.filter(|(a, b)| {
-        let meet = a.resource.is_same_endpoint(&b.resource) || [a, b].iter().any(|each| each.resource.kind == "*");
-        meet && !a.writes.is_empty() && !b.writes.is_empty() && (a.may_disturb(b) || b.may_disturb(a))
-    });
+/// The first warning about `policy` and an earlier one, of `count` in all. One is enough to start from.
+pub(super) fn check(earlier: &[Compiled], policy: &Compiled, count: usize, catalog: &Catalog) -> Option<Diagnostic> {
+    let rivals: Vec<_> = earlier.iter().filter_map(|other| Some((other, rivalry(other, policy, catalog)?))).collect();
+    let steps = (STEPS_PER_PROJECT / count).max(MIN_STEPS_PER_POLICY).checked_div(rivals.len())?;
+    let steps = steps.clamp(*STEPS_PER_PAIR.start(), *STEPS_PER_PAIR.end());
+    rivals.into_iter().find_map(|(other, footprints)| search([other, policy], footprints, steps, catalog))
+}
+
+/// Where both can match one request, and one writes what the other reads or writes.
+fn rivalry<'a>(first: &'a Compiled, second: &'a Compiled, catalog: &Catalog) -> Option<(&'a Footprint, &'a Footprint)> {
+    let mut pairs = first.footprints.iter().flat_map(|a| second.footprints.iter().map(move |b| (a, b)));
     // The kinds of one policy share their statements, so one pair of them stands for all.
-    let (a, b) = rivals.find(|(a, b)| a.operations.iter().any(|operation| b.operations.contains(operation)))?;
+    let (a, b) = pairs.find(|(a, b)| {
+        let meet = || a.resource.is_same_endpoint(&b.resource) || [a, b].iter().any(|each| each.resource.kind == "*");
+        !a.writes.is_empty()
+            && !b.writes.is_empty()
+            && meet()
+            && a.operations.iter().any(|operation| b.operations.contains(operation))
+            && (a.may_disturb(b) || b.may_disturb(a))
+    })?;
+    let selects = |policy: &Compiled| !policy.selectors.objects.is_zero() || !policy.selectors.namespaces.is_zero();
+    let can_meet = || {
+        let world = World::new(&concrete(a, catalog), Operation::Create, &[first, second], 0);
+        world.is_selected_by(first) && world.is_selected_by(second)
+    };
+    (!(selects(first) && selects(second)) || can_meet()).then_some((a, b))
+}
+
+fn search(
+    [first, second]: [&Compiled; 2],
+    (a, b): (&Footprint, &Footprint),
+    steps: usize,
+    catalog: &Catalog,
+) -> Option<Diagnostic> {
     let operations: Vec<_> =
         a.operations.iter().filter(|operation| b.operations.contains(operation)).copied().collect();
     let policies = Policies::union([&first.policies, &second.policies]);
@@ -30,7 +60,7 @@ pub(super) fn check(first: &Compiled, second: &Compiled, catalog: &Catalog) -> O
     Walk { catalog, compiled: &[first, second], policies: &policies }.run(
         &resource,
         &operations,
-        STEPS,
+        steps,
         |world, outcome| {
             witness = (differs(world, outcome) && world.is_valid(catalog)).then(|| world.clone());
             witness.is_none()

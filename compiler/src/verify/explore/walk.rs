@@ -12,6 +12,9 @@ use crate::object::Step;
 use crate::project::Compiled;
 use crate::schema::{Catalog, Operation, Resource};
 
+/// Filled worlds reach the most, so even a short walk has some.
+const FIRST_FILLS: usize = 3;
+
 pub(super) struct Walk<'a> {
     pub(super) catalog: &'a Catalog,
     pub(super) compiled: &'a [&'a Compiled],
@@ -71,7 +74,8 @@ impl Walk<'_> {
             .collect();
         let (mut notable, mut seen, mut current): (Vec<World>, _, Option<World>) = (Vec::new(), HashSet::new(), None);
         for step in 0..steps.max(starts.len()) {
-            let world = match (starts.get(step), editor.rng.u8(..10), current.take()) {
+            let roll = if step < starts.len() + FIRST_FILLS { 0 } else { editor.rng.u8(..10) };
+            let world = match (starts.get(step), roll, current.take()) {
                 (Some(start), ..) => Some(start.clone()),
                 (_, 0 | 1, _) => editor.rng.choice(&starts).cloned().map(|mut world| {
                     editor.fill(&mut world);

@@ -24,9 +24,10 @@ pub(super) struct World {
     pub(super) user: Value,
 }
 
-fn satisfy(selector: &Value, object: &mut Value) {
-    if let Some(selector) = Selector::new(selector).ok().filter(|selector| !selector.selects_everything()) {
-        selector.satisfy(object.place("metadata.labels"));
+fn satisfy<'a>(selectors: impl IntoIterator<Item = &'a Value>, object: &mut Value) {
+    let selectors: Vec<Selector> = selectors.into_iter().flat_map(Selector::new).collect();
+    if !selectors.iter().all(Selector::selects_everything) {
+        Selector::satisfy(&selectors, object.place("metadata.labels"));
     }
 }
 
@@ -45,25 +46,23 @@ impl World {
             params: Vec::new(),
             user: Value::Null,
         };
+        let mut selectors = Vec::new();
         for policy in policies {
             let binding = policy.bindings.get(choice % policy.bindings.len().max(1));
-            for selectors in binding.map(|binding| &binding.selectors).into_iter().chain([&policy.selectors]) {
-                satisfy(&selectors.objects, &mut world.object);
-                satisfy(
-                    &selectors.namespaces,
-                    if resource.holds("core.v1.Namespace") { &mut world.object } else { &mut world.namespace },
-                );
-            }
+            selectors.extend(binding.map(|binding| &binding.selectors).into_iter().chain([&policy.selectors]));
             let params = binding.and_then(|binding| binding.params.as_ref()).map(|params| {
                 let mut object = smallest(&params.resource, &Value::Null);
                 for key in ["name", "namespace"].into_iter().filter(|key| params.reference.has(key)) {
                     *object.entry("metadata").entry(key) = params.reference.field(key).clone();
                 }
-                satisfy(params.reference.field("selector"), &mut object);
+                satisfy([params.reference.field("selector")], &mut object);
                 object
             });
             world.params.push(params.unwrap_or_default());
         }
+        satisfy(selectors.iter().map(|each| &each.objects), &mut world.object);
+        let namespace = if resource.holds("core.v1.Namespace") { &mut world.object } else { &mut world.namespace };
+        satisfy(selectors.iter().map(|each| &each.namespaces), namespace);
         if let Some(name) = world.namespace.at("metadata.labels").get("kubernetes.io/metadata.name").cloned() {
             world.namespace.set("metadata.name", name);
         }
@@ -71,6 +70,14 @@ impl World {
             world.old = world.object.clone();
         }
         world
+    }
+
+    pub(super) fn is_selected_by(&self, policy: &Compiled) -> bool {
+        let matches = |selector: &Value, object: &Value| {
+            Selector::new(selector).is_ok_and(|selector| selector.matches(object.at("metadata.labels")))
+        };
+        let namespace = if self.resource.holds("core.v1.Namespace") { &self.object } else { &self.namespace };
+        matches(&policy.selectors.objects, &self.object) && matches(&policy.selectors.namespaces, namespace)
     }
 
     fn namespace_name(&self) -> Str {
