@@ -7,7 +7,7 @@ use base64::Engine;
 
 use super::defaults;
 use crate::cel::parse_timestamp;
-use crate::object::{FieldPath, Map, Quantity, Str, Value};
+use crate::object::{FieldPath, Map, Quantity, Str, Value, is_same_key};
 use crate::schema::{Field, KubernetesVersion, OBJECT_META, Resource, Schema, Shape, Struct, builtin_schema};
 
 /// A struct's id and a field that it does not have.
@@ -35,11 +35,13 @@ pub(super) struct Decoder {
     /// Unknown fields that came with the request. They may be from a newer Kubernetes, so they stay.
     pub(super) kept: Vec<UnknownField>,
     pub(super) notes: Vec<String>,
+    /// Whether a patch set off a default at a place that it does not name.
+    pub(super) has_derived: bool,
 }
 
 impl Decoder {
     pub(super) fn new(version: KubernetesVersion) -> Self {
-        Self { version, after_patch: false, kept: Vec::new(), notes: Vec::new() }
+        Self { version, after_patch: false, kept: Vec::new(), notes: Vec::new(), has_derived: false }
     }
 
     pub(super) fn for_patches(version: KubernetesVersion, kept: &[UnknownField]) -> Self {
@@ -95,116 +97,165 @@ impl Decoder {
         path: &FieldPath<'_>,
         owner: &str,
     ) -> Result<(), String> {
-        if before.is_some_and(|before| value.shares_storage(before)) {
-            return Ok(());
+        if let Some(changed) = self.reformed(value, before, schema, path, owner)? {
+            *value = changed;
         }
-        if value.is_null() {
-            *value = schema.zero();
-        }
-        match (&schema.shape, &mut *value) {
-            (Shape::String, Value::String(_))
-            | (Shape::Bool, Value::Bool(_))
-            | (Shape::Int64, Value::Int(_))
-            | (Shape::Number, Value::Int(_) | Value::Float(_))
-            | (Shape::IntOrString, Value::String(_))
-            | (Shape::Time | Shape::MicroTime, Value::Null)
-            | (Shape::Any, _) => {}
-            (Shape::Int32 | Shape::IntOrString, Value::Int(number)) if i32::try_from(*number).is_ok() => {}
-            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number))
-                if self.after_patch && Value::number(*number).as_int().is_some() =>
-            {
-                *value = Value::number(*number);
-                return self.typed(value, None, schema, path, owner);
+        Ok(())
+    }
+
+    /// None if the value is in form already. Most of an object is, and stays shared with the request.
+    fn reformed(
+        &mut self,
+        value: &Value,
+        before: Option<&Value>,
+        schema: &Schema,
+        path: &FieldPath<'_>,
+        owner: &str,
+    ) -> Result<Option<Value>, String> {
+        let mut instead = |other: Value| Ok(self.reformed(&other, None, schema, path, owner)?.or(Some(other)));
+        match (&schema.shape, value) {
+            _ if is_in_form(value, schema) || before.is_some_and(|before| value.shares_storage(before)) => Ok(None),
+            (_, Value::Null) => instead(schema.zero()),
+            (Shape::List(item, _), Value::List(items)) => {
+                let mut changed: Option<Value> = None;
+                for (index, own) in items.iter().enumerate() {
+                    let before = before.and_then(|before| before.items().get(index));
+                    if let Some(new) = self.reformed(own, before, item, &path.index(index), owner)?
+                        && let Some(slot) = changed.get_or_insert_with(|| value.clone()).items_mut().get_mut(index)
+                    {
+                        *slot = new;
+                    }
+                }
+                Ok(changed)
             }
-            (Shape::Quantity, _) => *value = quantity(value)?.to_string().into(),
-            (Shape::Bytes, Value::String(text)) => *text = canonical_base64(text)?.into(),
+            (Shape::Map(element), Value::Map(map)) => {
+                let mut changed: Option<Value> = None;
+                for (key, own) in map.entries().iter().filter(|(_, own)| !is_in_form(own, element)) {
+                    let before = before.and_then(|before| before.get(key));
+                    if before != Some(own)
+                        && let Some(new) = self.reformed(own, before, element, &path.field(key), owner)?
+                    {
+                        *changed.get_or_insert_with(|| value.clone()).entry(key) = new;
+                    }
+                }
+                Ok(changed)
+            }
+            (Shape::Struct(definition), Value::Map(map)) => {
+                let changed = self.fields(map, before, definition, path)?;
+                Ok(self.completed(value, changed, definition))
+            }
+            _ => match self.scalar(value, schema)? {
+                Some(canonical) => Ok(Some(canonical).filter(|canonical| canonical != value)),
+                None => Err(mismatch(value, schema, path, owner)),
+            },
+        }
+    }
+
+    /// None if the value has the wrong type.
+    fn scalar(&self, value: &Value, schema: &Schema) -> Result<Option<Value>, String> {
+        Ok(match (&schema.shape, value) {
+            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number)) if self.after_patch => {
+                Some(Value::number(*number)).filter(|whole| is_in_form(whole, schema))
+            }
+            (Shape::Quantity, _) => Some(quantity(value)?.to_string().into()),
+            (Shape::Bytes, Value::String(text)) => Some(canonical_base64(text)?.into()),
             (Shape::Time | Shape::MicroTime, Value::String(text)) => {
                 let time = parse_timestamp(text)
                     .ok_or_else(|| format!("parsing time {text:?}: it is not in RFC 3339 form"))?;
                 let digits = if matches!(schema.shape, Shape::Time) { 0 } else { 6 };
-                *value = if time.is_go_zero() { Value::Null } else { time.in_utc(digits).into() };
+                Some(if time.is_go_zero() { Value::Null } else { time.in_utc(digits).into() })
             }
-            (Shape::List(item, _), Value::List(items)) => {
-                for (index, value) in items.make_mut().iter_mut().enumerate() {
-                    let before = before.and_then(|before| before.items().get(index));
-                    self.typed(value, before, item, &path.index(index), owner)?;
-                }
-            }
-            (Shape::Map(element), Value::Map(map)) => {
-                for (key, value) in map.iter_mut() {
-                    self.typed(value, before.and_then(|before| before.get(key)), element, &path.field(key), owner)?;
-                }
-            }
-            (Shape::Struct(definition), Value::Map(map)) => {
-                self.fields(map, before, definition, path)?;
-                // Image volumes are behind a feature gate until 1.35.
-                if self.version.minor() >= 35 || definition.id != "core.v1.ImageVolumeSource" {
-                    defaults::fill(&definition.id, value);
-                }
-            }
-            _ => return Err(mismatch(value, schema, path, owner)),
-        }
-        Ok(())
+            _ => None,
+        })
     }
 
+    /// Adds the defaults that depend on other fields to `changed`, or else to `value`.
+    fn completed(&mut self, value: &Value, changed: Option<Value>, definition: &Struct) -> Option<Value> {
+        // Image volumes are behind a feature gate until 1.35.
+        let is_gated = || self.version.minor() < 35 && definition.id == "core.v1.ImageVolumeSource";
+        let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else { return changed };
+        let earlier = self.after_patch.then(|| changed.as_ref().unwrap_or(value).clone());
+        let mut completed = changed.unwrap_or_else(|| value.clone());
+        complete(&mut completed);
+        self.has_derived |= earlier.is_some_and(|earlier| earlier != completed);
+        Some(completed).filter(|completed| !completed.shares_storage(value))
+    }
+
+    /// Walks the entries and the fields that have a fill side by side, since both are sorted.
     fn fields(
         &mut self,
-        map: &mut Map,
+        map: &Map,
         before: Option<&Value>,
         definition: &Struct,
         path: &FieldPath<'_>,
-    ) -> Result<(), String> {
-        let mut result = Ok(());
-        map.retain(|key, value| {
-            let kept = self.field(key, value, before.and_then(|before| before.get(key)), definition, &path.field(key));
-            kept.unwrap_or_else(|error| {
-                result = std::mem::replace(&mut result, Ok(())).and(Err(error));
-                true
-            })
-        });
-        result?;
-        for (field, fill) in definition.fills() {
-            if map.get(&field.name).is_none() {
-                let mut value = fill.clone();
-                if value.as_map().is_some() {
-                    self.typed(&mut value, None, &field.schema, &path.field(&field.name), &definition.id)?;
-                }
-                map.insert(&field.name, value);
+    ) -> Result<Option<Value>, String> {
+        let (mut fills, mut result) = (definition.filled(), Rebuilt::of(map));
+        for (index, (key, value)) in map.entries().iter().enumerate() {
+            let found = definition.positioned(key);
+            let position =
+                found.map_or_else(|| definition.fields().partition_point(|field| field.name < *key), |(at, _)| at);
+            while let Some((missing, later)) = fills.split_first().filter(|(at, _)| **at < position) {
+                result.after(index).extend(self.filled(*missing, definition, path)?);
+                fills = later;
+            }
+            let in_step =
+                before.and_then(|before| before.entries().get(index)).filter(|(own, _)| is_same_key(own, key));
+            let before = in_step.map(|(_, value)| value).or_else(|| before?.get(key));
+            let fate = match found.map(|(_, field)| field) {
+                _ if before.is_some_and(|before| is_untouched(value, before)) => Fate::Stays,
+                Some(field) if field.exists_in(self.version) => self.field(field, value, before, definition, path)?,
+                other if self.unknown(key, other, definition, &path.field(key))? => Fate::Stays,
+                _ => Fate::Goes,
+            };
+            if found.is_some() && fills.first() == Some(&position) && !matches!(fate, Fate::Goes) {
+                fills.split_off_first();
+            }
+            match fate {
+                Fate::Stays => result.keep(key, value),
+                Fate::Becomes(new) => result.after(index).push((key.clone(), new)),
+                Fate::Goes => _ = result.after(index),
             }
         }
-        Ok(())
+        for missing in fills {
+            result.after(map.len()).extend(self.filled(*missing, definition, path)?);
+        }
+        Ok(result.entries.map(|entries| Map::from_sorted(entries).into()))
     }
 
-    /// Whether the field stays.
+    fn filled(
+        &mut self,
+        position: usize,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<Option<(Str, Value)>, String> {
+        let Some(Field { name, schema, fill: Some(fill), .. }) = owner.fields().get(position) else { return Ok(None) };
+        let mut value = fill.clone();
+        if value.as_map().is_some() {
+            self.typed(&mut value, None, schema, &path.field(name), &owner.id)?;
+        }
+        Ok(Some((name.clone(), value)))
+    }
+
+    #[inline]
     fn field(
         &mut self,
-        key: &Str,
-        value: &mut Value,
+        field: &Field,
+        value: &Value,
         before: Option<&Value>,
         owner: &Struct,
         path: &FieldPath<'_>,
-    ) -> Result<bool, String> {
-        if before == Some(value) {
-            return Ok(true);
-        }
-        let field = match owner.field(key) {
-            Some(field) if field.exists_in(self.version) => field,
-            other => return self.unknown(key, other, owner, path),
+    ) -> Result<Fate, String> {
+        let mut changed = match value {
+            Value::Null => return Ok(Fate::Goes),
+            _ if is_in_form(value, &field.schema) => None,
+            _ => self.reformed(value, before, &field.schema, &path.field(&field.name), &owner.id)?,
         };
-        if value.is_null() {
-            return Ok(false);
+        if field.rounds_to_milli {
+            changed = rounded(changed.as_ref().unwrap_or(value))?.or(changed);
         }
-        self.typed(value, before, &field.schema, path, &owner.id)?;
-        if let (true, Value::Map(amounts)) = (field.rounds_to_milli, &mut *value) {
-            for (_, amount) in
-                amounts.iter_mut().filter(|(_, amount)| amount.text().contains(['u', 'n', 'e', 'E', '.']))
-            {
-                let mut rounded = quantity(amount)?;
-                rounded.round_up(-3);
-                *amount = rounded.to_string().into();
-            }
-        }
-        Ok(!(value.is_null() || field.omits_zero && value.is_zero()))
+        let result = changed.as_ref().unwrap_or(value);
+        let is_dropped = result.is_null() || (field.omits_zero && result.is_zero());
+        Ok(if is_dropped { Fate::Goes } else { changed.map_or(Fate::Stays, Fate::Becomes) })
     }
 
     fn unknown(
@@ -286,6 +337,73 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+enum Fate {
+    Stays,
+    Becomes(Value),
+    Goes,
+}
+
+/// A map's new entries. Nothing is copied until one differs.
+struct Rebuilt<'a> {
+    original: &'a Map,
+    entries: Option<Vec<(Str, Value)>>,
+}
+
+impl<'a> Rebuilt<'a> {
+    const ROOM_FOR_DEFAULTS: usize = 7;
+
+    fn of(original: &'a Map) -> Self {
+        Self { original, entries: None }
+    }
+
+    /// The entries so far, which are the first `count` of the original if none has differed.
+    fn after(&mut self, count: usize) -> &mut Vec<(Str, Value)> {
+        self.entries.get_or_insert_with(|| {
+            let mut entries = Vec::with_capacity(self.original.len() + Self::ROOM_FOR_DEFAULTS);
+            entries.extend_from_slice(self.original.entries().get(..count).unwrap_or_default());
+            entries
+        })
+    }
+
+    fn keep(&mut self, key: &Str, value: &Value) {
+        if let Some(entries) = &mut self.entries {
+            entries.push((key.clone(), value.clone()));
+        }
+    }
+}
+
+/// A list or map that is merely equal counts as touched, since finding that out costs as much as decoding it.
+fn is_untouched(value: &Value, before: &Value) -> bool {
+    if value.entries().is_empty() && value.items().is_empty() { before == value } else { before.shares_storage(value) }
+}
+
+/// Whether it is a value that decoding need not look into.
+#[inline]
+fn is_in_form(value: &Value, schema: &Schema) -> bool {
+    match (&schema.shape, value) {
+        (Shape::String | Shape::IntOrString, Value::String(_))
+        | (Shape::Bool, Value::Bool(_))
+        | (Shape::Int64, Value::Int(_))
+        | (Shape::Number, Value::Int(_) | Value::Float(_))
+        | (Shape::Time | Shape::MicroTime, Value::Null)
+        | (Shape::Any, _) => true,
+        (Shape::Int32 | Shape::IntOrString, Value::Int(number)) => i32::try_from(*number).is_ok(),
+        _ => false,
+    }
+}
+
+/// The amounts rounded up to thousandths. None if none can be finer than that.
+fn rounded(amounts: &Value) -> Result<Option<Value>, String> {
+    let may_be_finer = |amount: &Value| amount.text().bytes().any(|byte| b"uneE.".contains(&byte));
+    let mut changed: Option<Value> = None;
+    for (name, amount) in amounts.entries().iter().filter(|(_, amount)| may_be_finer(amount)) {
+        let mut rounded = quantity(amount)?;
+        rounded.round_up(-3);
+        *changed.get_or_insert_with(|| amounts.clone()).entry(name) = rounded.to_string().into();
+    }
+    Ok(changed)
 }
 
 pub(super) fn quantity(value: &Value) -> Result<Quantity, &'static str> {

@@ -7,7 +7,7 @@ use super::patch::{self, PatchError};
 use super::policy::{Mutation, Selection};
 use super::request::Call;
 use super::{Actor, Denial, Order, Outcome, Stage, defaults};
-use crate::object::{Step, Value};
+use crate::object::{Step, Value, changes};
 
 /// A policy, a binding and a params object, by position and address.
 type RunKey = (usize, usize, *const Value);
@@ -87,7 +87,9 @@ impl<'a> Passes<'a> {
                 }
             };
             outcome.skipped.extend(skip.filter(|_| explain).map(|skip| (policy.name.clone(), skip)));
-            outcome.runs.push(Run { policy: run.policy_index, written });
+            if !(self.is_second && written.is_empty()) {
+                outcome.runs.push(Run { policy: run.policy_index, written });
+            }
             for message in errors {
                 if policy.fails_closed && denial.is_none() {
                     let message = format!(
@@ -128,6 +130,9 @@ fn apply(
         true => PatchError::Request(format!("Internal error occurred: {reason}")),
         false => PatchError::Policy(reason),
     })?;
+    if decoder.has_derived {
+        written.extend(changes(&before, &after).iter().map(|change| change.path().to_vec()));
+    }
     outcome.object = after;
     Ok(())
 }

@@ -1,9 +1,8 @@
 //! Finds out whether the server's random choices can change an answer.
 
-use super::outcome::Run;
-use super::{Actor, Cluster, Order, Outcome, Request};
+use super::{Cluster, Order, Outcome, Request};
 use crate::cel::{Access, Depth, MapOrder, Segment};
-use crate::object::{Step, changes};
+use crate::object::Step;
 
 /// Each further order costs a whole run.
 const MAX_ROTATIONS: usize = 6;
@@ -32,7 +31,7 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
 }
 
 /// Two runs of which one writes what the other reads or writes.
-fn interfering(cluster: &Cluster<'_>, outcome: &mut Outcome) -> Option<(usize, usize)> {
+fn interfering(cluster: &Cluster<'_>, outcome: &Outcome) -> Option<(usize, usize)> {
     let policies = &cluster.policies.mutating;
     let repeats = |index: usize| policies.get(index).is_some_and(|policy| policy.may_run_repeatedly());
     if !outcome
@@ -41,17 +40,6 @@ fn interfering(cluster: &Cluster<'_>, outcome: &mut Outcome) -> Option<(usize, u
         .any(|run| repeats(run.policy) || Some(run.policy) != outcome.runs.first().map(|first| first.policy))
     {
         return None;
-    }
-    // A patch also changes whatever is defaulted from the places that it names.
-    for edit in &outcome.edits {
-        let by_name = |run: &&mut Run| {
-            policies
-                .get(run.policy)
-                .is_some_and(|policy| matches!(&edit.by, Actor::Policy(name) if *name == policy.name))
-        };
-        if let Some(run) = outcome.runs.iter_mut().find(by_name) {
-            run.written.extend(changes(&edit.before, &edit.after).iter().map(|change| change.path().to_vec()));
-        }
     }
     for (position, writer) in outcome.runs.iter().enumerate().filter(|(_, run)| !run.written.is_empty()) {
         for (other_position, other) in outcome.runs.iter().enumerate() {

@@ -59,7 +59,7 @@ pub(crate) struct Visit {
     pub(crate) params: Value,
 }
 
-/// One run of a mutating policy in the first pass, for finding out whether order matters.
+/// One run of a mutating policy, for finding out whether order matters.
 #[derive(Clone, Debug)]
 pub(super) struct Run {
     /// A position in the list of mutating policies.

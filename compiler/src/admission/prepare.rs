@@ -4,7 +4,7 @@
 
 use super::request::Call;
 use super::{Denial, Stage, defaults, stored_part};
-use crate::object::{Map, Value};
+use crate::object::{Map, Str, Value};
 use crate::schema::{Operation, Resource};
 
 pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
@@ -14,7 +14,7 @@ const CLUSTER_IP: &str = "10.0.0.10";
 const FIRST_NODE_PORT: i32 = 30000;
 
 pub(super) fn identify(metadata: &mut Value) {
-    metadata.fill("uid", UID);
+    metadata.fill("uid", Str::new_static(UID));
     metadata.fill("creationTimestamp", NOW);
 }
 
@@ -98,7 +98,7 @@ fn created(resource: &Resource, object: &mut Value, has_status: bool) {
     let metadata = object.entry("metadata");
     if let Some(prefix) = metadata.field("generateName").as_str().filter(|_| !metadata.has("name")) {
         metadata.set("name", format!("{prefix:.58}{RANDOM_SUFFIX}"));
-        defaults::fill(resource.struct_id(), object);
+        resource.schema.as_struct().and_then(defaults::rule).into_iter().for_each(|complete| complete(object));
     }
     for path in ["metadata.uid", "metadata.creationTimestamp", "metadata.generation"] {
         object.unset(path);
@@ -167,12 +167,13 @@ fn quality_of_service(spec: &Value) -> &'static str {
     let containers = ["containers", "initContainers"].into_iter().flat_map(|list| spec.field(list).items());
     let owners: Vec<&Value> = if spec.field("resources").is_zero() { containers.collect() } else { vec![spec] };
     let amounts = owners.iter().flat_map(|owner| {
-        let amount =
-            |side, name| owner.field("resources").field(side).field(name).as_str().filter(|amount| *amount != "0");
-        ["cpu", "memory"].map(|name| (amount("requests", name), amount("limits", name)))
+        let resources = owner.field("resources");
+        let [requests, limits] = ["requests", "limits"].map(|side| resources.field(side));
+        ["cpu", "memory"]
+            .map(|name| [requests, limits].map(|side| side.field(name).as_str().filter(|amount| *amount != "0")).into())
     });
     let same = |a: &str, b: &str| a == b || crate::object::Quantity::parse(a) == crate::object::Quantity::parse(b);
-    match amounts.clone().any(|(request, limit)| request.or(limit).is_some()) {
+    match amounts.clone().any(|(request, limit): (Option<&str>, _)| request.or(limit).is_some()) {
         false => "BestEffort",
         true if amounts.into_iter().all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) => {
             "Guaranteed"

@@ -15,7 +15,7 @@ pub(crate) enum Segment {
     Each,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Depth {
     /// Only whether it is there.
     Presence,
@@ -29,6 +29,19 @@ pub(crate) struct Access {
     pub(crate) root: Global,
     pub(crate) path: Vec<Segment>,
     pub(crate) depth: Depth,
+}
+
+impl Access {
+    /// Whether any change that the other would see is seen by this one.
+    pub(crate) fn covers(&self, other: &Access) -> bool {
+        let is_same = |pair| match pair {
+            (Segment::Key(a, _), Segment::Key(b, _)) => a == b,
+            (a, b) => a == b,
+        };
+        let is_on_the_way = other.depth == Depth::Presence && other.path.len() <= self.path.len();
+        (is_on_the_way || (other.path.len() == self.path.len() && other.depth <= self.depth))
+            && self.path.iter().cloned().zip(other.path.iter().cloned()).all(is_same)
+    }
 }
 
 /// A part of an input that a value may be, or may hold `wrapped` lists deep.

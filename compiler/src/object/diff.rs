@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::{Step, Value, pointer, to_yaml};
+use super::{Step, Value, is_same_key, pointer, to_yaml};
 
 /// One RFC 6902 operation. In a list of them, each index counts after the operations before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +53,8 @@ fn compare(before: &Value, after: &Value, path: &mut Vec<Step>, found: &mut Vec<
         (Value::Map(old), Value::Map(new)) => {
             let mut kept = 0;
             for (key, value) in new.entries() {
-                let Some(previous) = old.get(key) else {
+                let in_step = old.entries().get(kept).filter(|(own, _)| is_same_key(own, key));
+                let Some(previous) = in_step.map(|(_, value)| value).or_else(|| old.get(key)) else {
                     found.push(Change::Add(with(path, Step::Key(key.clone())), value.clone()));
                     continue;
                 };

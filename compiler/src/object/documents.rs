@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Step, Value, yaml_read};
+use super::{Step, Value, json_plain, yaml_read};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ReadError {
@@ -102,20 +102,25 @@ fn json_values(text: &str, section: Range<usize>) -> Vec<Parsed> {
     let mut rest = text[section.clone()].trim_start();
     while !rest.is_empty() {
         let start = section.end - rest.len();
-        let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-        let parsed = stream.next().unwrap_or(Ok(Value::Null));
-        // After an error, resume where JSON Lines or printed JSON would start its next object.
-        let length = if parsed.is_ok() { stream.byte_offset() } else { rest.find("\n{").unwrap_or(rest.len()) };
-        let parsed = parsed.map_err(|error| {
-            let message = error.to_string();
-            let last_line = rest[..length].trim_end().matches('\n').count();
-            let line = error.line().saturating_sub(1).min(last_line);
-            ReadError { line, message: format!("invalid JSON: {}", message.split(" at line ").next().unwrap_or("")) }
-        });
+        let (parsed, length) =
+            json_plain::read(rest).map_or_else(|| read_fully(rest), |(value, length)| (Ok(value), length));
         values.push((start..start + length, parsed));
         rest = rest[length..].trim_start();
     }
     values
+}
+
+/// The first JSON value, and how far to go on. After an error, that is where JSON Lines would start the next object.
+fn read_fully(text: &str) -> (Result<Value, ReadError>, usize) {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let parsed = stream.next().unwrap_or(Ok(Value::Null));
+    let length = if parsed.is_ok() { stream.byte_offset() } else { text.find("\n{").unwrap_or(text.len()) };
+    let located = |error: serde_json::Error| {
+        let (message, last_line) = (error.to_string(), text[..length].trim_end().matches('\n').count());
+        let line = error.line().saturating_sub(1).min(last_line);
+        ReadError { line, message: format!("invalid JSON: {}", message.split(" at line ").next().unwrap_or("")) }
+    };
+    (parsed.map_err(located), length)
 }
 
 fn unwrap_lists(document: Document, found: &mut Vec<Result<Document, ReadError>>) {

@@ -11,6 +11,61 @@ impl Value {
     pub(crate) fn from_json(text: &str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
     }
+
+    /// The same bytes as serde gives. Few objects have text to escape, so that is looked for afterwards, in one pass.
+    pub(crate) fn write_json(&self, out: &mut Vec<u8>) {
+        let (start, mut texts) = (out.len(), 0);
+        self.write_unescaped(out, &mut texts);
+        let is_special = |byte: &u8| (*byte < b' ') | (*byte == b'"') | (*byte == b'\\');
+        // A count that fits in a byte lets the compiler check many bytes at once.
+        let count =
+            |piece: &[u8]| usize::from(piece.iter().fold(0_u8, |count, byte| count + u8::from(is_special(byte))));
+        if out.get(start..).unwrap_or_default().chunks(128).map(count).sum::<usize>() != 2 * texts {
+            out.truncate(start);
+            write_serde(self, out);
+        }
+    }
+
+    fn write_unescaped(&self, out: &mut Vec<u8>, texts: &mut usize) {
+        let close = |out: &mut Vec<u8>, bracket: u8| {
+            out.pop_if(|last| *last == b',');
+            out.push(bracket);
+        };
+        match self {
+            Self::String(text) => {
+                *texts += 1;
+                out.push(b'"');
+                out.extend_from_slice(text.as_bytes());
+                out.push(b'"');
+            }
+            Self::List(items) => {
+                out.push(b'[');
+                for item in items {
+                    item.write_unescaped(out, texts);
+                    out.push(b',');
+                }
+                close(out, b']');
+            }
+            Self::Map(map) => {
+                *texts += map.len();
+                out.push(b'{');
+                for (key, value) in map.entries() {
+                    out.push(b'"');
+                    out.extend_from_slice(key.as_bytes());
+                    out.extend_from_slice(b"\":");
+                    value.write_unescaped(out, texts);
+                    out.push(b',');
+                }
+                close(out, b'}');
+            }
+            scalar => write_serde(scalar, out),
+        }
+    }
+}
+
+pub(crate) fn write_serde(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
+    // Writing to memory cannot fail.
+    let _ = serde_json::to_writer(out, value);
 }
 
 impl Serialize for Value {

@@ -1,5 +1,6 @@
 //! Paths into a value, and their two spellings: JSON Pointer and Kubernetes' field paths.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use super::{Str, Value};
@@ -22,16 +23,24 @@ impl From<usize> for Step {
     }
 }
 
-pub(crate) fn escape_key(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
+pub(crate) fn escape_key(key: &str) -> Cow<'_, str> {
+    if key.bytes().any(|byte| matches!(byte, b'~' | b'/')) {
+        key.replace('~', "~0").replace('/', "~1").into()
+    } else {
+        key.into()
+    }
 }
 
 pub(crate) fn pointer(steps: &[Step]) -> String {
-    let segment = |step: &Step| match step {
-        Step::Key(key) => format!("/{}", escape_key(key)),
-        Step::Index(index) => format!("/{index}"),
-    };
-    steps.iter().map(segment).collect()
+    let mut text = String::with_capacity(64);
+    for step in steps {
+        text.push('/');
+        match step {
+            Step::Key(key) => text += &escape_key(key),
+            Step::Index(index) => text += &index.to_string(),
+        }
+    }
+    text
 }
 
 impl Value {

@@ -21,12 +21,25 @@ pub(crate) enum Value {
 
 static NULL: Value = Value::Null;
 
-/// The names of a dotted path. On such short texts, `str::split` spends most of its time starting up.
-fn steps(path: &str) -> impl Iterator<Item = &str> {
+/// Most keys differ in length, which is quicker to get at than the text.
+#[inline]
+pub(crate) fn is_same_key(a: &Str, b: &str) -> bool {
+    a.len() == b.len() && a.as_str() == b
+}
+
+/// Most keys differ in their first byte, which spares the call that compares the rest.
+#[inline]
+fn key_order(a: &str, b: &str) -> std::cmp::Ordering {
+    a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
+}
+
+/// For paths. On such short texts, `str::split` spends most of its time starting up.
+#[inline]
+pub(crate) fn split_at_byte(path: &str, separator: u8) -> impl Iterator<Item = &str> {
     let mut rest = Some(path);
     std::iter::from_fn(move || {
         let text = rest?;
-        let end = text.bytes().position(|byte| byte == b'.').unwrap_or(text.len());
+        let end = text.bytes().position(|byte| byte == separator).unwrap_or(text.len());
         rest = text.get(end + 1..);
         text.get(..end)
     })
@@ -54,6 +67,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Value> {
         self.as_map()?.get(key)
     }
@@ -66,23 +80,25 @@ impl Value {
     }
 
     /// The member called `key`, or null.
+    #[inline]
     pub(crate) fn field(&self, key: &str) -> &Value {
         self.get(key).unwrap_or(&NULL)
     }
 
     /// The value at a dotted path of field names, or null.
     pub(crate) fn at(&self, path: &str) -> &Value {
-        steps(path).fold(self, Value::field)
+        split_at_byte(path, b'.').fold(self, Value::field)
     }
 
     /// Whether the member is there and not null.
+    #[inline]
     pub(crate) fn has(&self, key: &str) -> bool {
         !self.field(key).is_null()
     }
 
     /// The place at a dotted path of field names, created as null with its parents if need be.
     pub(crate) fn place(&mut self, path: &str) -> &mut Value {
-        steps(path).fold(self, Value::entry)
+        split_at_byte(path, b'.').fold(self, Value::entry)
     }
 
     /// The member called `key`, created as null if need be. Anything but a map becomes one.
@@ -117,7 +133,7 @@ impl Value {
 
     /// Removes the member at a dotted path, if it is there.
     pub(crate) fn unset(&mut self, path: &str) {
-        match path.rsplit_once('.') {
+        match path.bytes().rposition(|byte| byte == b'.').map(|dot| (&path[..dot], &path[dot + 1..])) {
             Some((parent, key)) if self.at(parent).get(key).is_some() => self.place(parent).unset(key),
             Some(_) => {}
             None => {
@@ -222,6 +238,7 @@ impl Value {
     }
 
     /// Whether both are the very same list or map, which proves them equal without a walk.
+    #[inline]
     pub(crate) fn shares_storage(&self, other: &Value) -> bool {
         match (self, other) {
             (Self::List(a), Self::List(b)) => !a.is_empty() && std::ptr::eq(a.as_slice(), b.as_slice()),
@@ -297,11 +314,22 @@ pub(crate) struct Map(EcoVec<(Str, Value)>);
 impl Map {
     /// Of two entries with one key, the later stays.
     pub(crate) fn from_entries(mut entries: Vec<(Str, Value)>) -> Self {
-        if !entries.is_sorted_by(|a, b| a.0 < b.0) {
-            entries.reverse();
-            entries.sort_by(|a, b| a.0.cmp(&b.0));
-            entries.dedup_by(|a, b| a.0 == b.0);
+        if !entries.is_sorted_by(|a, b| key_order(&a.0, &b.0).is_lt()) {
+            entries.sort_by(|a, b| key_order(&a.0, &b.0));
+            entries.dedup_by(|later, earlier| {
+                let is_repeat = is_same_key(&later.0, &earlier.0);
+                if is_repeat {
+                    std::mem::swap(later, earlier);
+                }
+                is_repeat
+            });
         }
+        Self(entries.into())
+    }
+
+    /// The keys must be in order, and distinct.
+    pub(crate) fn from_sorted(entries: Vec<(Str, Value)>) -> Self {
+        debug_assert!(entries.is_sorted_by(|a, b| a.0 < b.0));
         Self(entries.into())
     }
 
@@ -322,15 +350,21 @@ impl Map {
         self.0.is_empty()
     }
 
+    #[inline(never)]
     fn search(&self, key: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(candidate, _)| candidate.as_str().cmp(key))
+        self.0.binary_search_by(|(candidate, _)| key_order(candidate, key))
     }
 
+    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
-        // Most keys differ in length, so a scan of a small map compares almost no bytes.
-        if self.len() <= 24 { self.0.iter().position(|(candidate, _)| candidate == key) } else { self.search(key).ok() }
+        if self.len() <= 24 {
+            self.0.iter().position(|(candidate, _)| is_same_key(candidate, key))
+        } else {
+            self.search(key).ok()
+        }
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Value> {
         self.0.get(self.position(key)?).map(|(_, value)| value)
     }

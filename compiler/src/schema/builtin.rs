@@ -39,6 +39,7 @@ pub(super) fn entry(id: &str) -> Option<&'static Entry> {
 }
 
 impl Entry {
+    #[inline]
     pub(super) fn definition(&self) -> &Struct {
         self.parsed.get_or_init(|| {
             let mut lines = self.text.lines();
@@ -53,7 +54,7 @@ fn columns<const N: usize>(line: &str) -> [&str; N] {
     [(); N].map(|()| columns.next().unwrap_or_default())
 }
 
-fn field(line: &str) -> Field {
+fn field(line: &'static str) -> Field {
     let [_, name, spelling, flags, fill, allowed] = columns(line);
     let flag = |wanted: &str| flags.split(' ').any(|flag| flag == wanted);
     let setting = |prefix: &str| flags.split(' ').find_map(|flag| flag.strip_prefix(prefix));
@@ -66,6 +67,7 @@ fn field(line: &str) -> Field {
     };
     let allowed = json(allowed).map(|values| values.items().into()).unwrap_or_default();
     Field {
+        name: Str::new_static(name),
         required: flag("required"),
         omits_zero: flag("omitzero"),
         fill: json(fill),

@@ -10,12 +10,12 @@ pub(crate) mod names;
 mod version;
 
 use std::ops::{Deref, RangeInclusive};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use catalog::{Catalog, Operation, Resource};
 pub(crate) use version::KubernetesVersion;
 
-use crate::object::{Str, Value};
+use crate::object::{Str, Value, is_same_key};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
@@ -157,15 +157,45 @@ pub(crate) struct Struct {
     pub(crate) atomic: bool,
     pub(crate) keeps_unknown_fields: bool,
     fields: Vec<Field>,
-    /// The positions of the fields that have a fill.
+    /// For each [`bucket`], the position of the first field in it.
+    first_in_bucket: [u8; BUCKETS],
     filled: Vec<usize>,
+    /// The positions of the fields that validation insists on.
+    needed: Vec<usize>,
+    /// Where admission keeps the code for this struct's conditional defaults, once it has looked that up.
+    pub(crate) completion: OnceLock<Option<fn(&mut Value)>>,
+}
+
+const BUCKETS: usize = 128;
+
+/// A hash that tells most field names of one struct apart.
+#[inline]
+fn bucket(name: &str) -> usize {
+    let [first, last] = [name.bytes().next(), name.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
+    (first * 31 + last * 7 + name.len()) % BUCKETS
 }
 
 impl Struct {
     pub(crate) fn new(id: &str, mut fields: Vec<Field>) -> Self {
         fields.sort_by(|a, b| a.name.cmp(&b.name));
-        let filled = fields.iter().enumerate().filter(|(_, field)| field.fill.is_some()).map(|(at, _)| at).collect();
-        Self { id: id.into(), builtin: false, atomic: false, keeps_unknown_fields: false, fields, filled }
+        let positions =
+            |test: fn(&Field) -> bool| (0..).zip(&fields).filter(|(_, field)| test(field)).map(|(at, _)| at).collect();
+        let (filled, needed) = (positions(|field| field.fill.is_some()), positions(|field| field.refuses.empty));
+        let (completion, mut first_in_bucket) = (OnceLock::new(), [u8::MAX; BUCKETS]);
+        for (position, field) in (0..u8::MAX).zip(&fields).rev() {
+            first_in_bucket.get_mut(bucket(&field.name)).into_iter().for_each(|first| *first = position);
+        }
+        Self {
+            id: id.into(),
+            builtin: false,
+            atomic: false,
+            keeps_unknown_fields: false,
+            fields,
+            first_in_bucket,
+            filled,
+            needed,
+            completion,
+        }
     }
 
     /// The name to show in messages.
@@ -184,7 +214,29 @@ impl Struct {
     }
 
     pub(crate) fn field(&self, name: &str) -> Option<&Field> {
-        self.fields.iter().find(|field| field.name == name)
+        self.positioned(name).map(|(_, field)| field)
+    }
+
+    /// The field, and its position among [`Self::fields`].
+    #[inline(always)]
+    pub(crate) fn positioned(&self, name: &str) -> Option<(usize, &Field)> {
+        let first = usize::from(*self.first_in_bucket.get(bucket(name))?);
+        let likely = self.fields.get(first).filter(|field| field.name.as_str() == name);
+        likely.map(|field| (first, field)).or_else(|| self.search(name))
+    }
+
+    #[inline(never)]
+    fn search(&self, name: &str) -> Option<(usize, &Field)> {
+        self.fields.iter().enumerate().find(|(_, field)| is_same_key(&field.name, name))
+    }
+
+    pub(crate) fn needed(&self) -> impl Iterator<Item = &Field> {
+        self.needed.iter().filter_map(|&at| self.fields.get(at))
+    }
+
+    /// The positions of the fields that have a fill, in order.
+    pub(crate) fn filled(&self) -> &[usize] {
+        &self.filled
     }
 
     pub(crate) fn fills(&self) -> impl Iterator<Item = (&Field, &Value)> {
@@ -208,6 +260,7 @@ impl StructRef {
 impl Deref for StructRef {
     type Target = Struct;
 
+    #[inline]
     fn deref(&self) -> &Struct {
         match self {
             Self::Builtin(entry) => entry.definition(),

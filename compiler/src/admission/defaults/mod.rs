@@ -10,16 +10,14 @@ use base64::Engine;
 pub(super) use pods::totals;
 
 use crate::object::{Value, object};
-use crate::schema::Resource;
+use crate::schema::{Resource, Struct};
 
 /// Completes one struct, whose own fields are already defaulted.
-pub(super) fn fill(struct_id: &str, value: &mut Value) {
-    if let Some(name) = struct_id.strip_prefix("core.") {
-        pods::fill(name, value);
-    } else if let Some(("apps" | "batch" | "autoscaling", name)) = struct_id.split_once('.') {
-        workloads::fill(name, value);
-    }
-    others::fill(struct_id, value);
+type Rule = fn(&mut Value);
+
+pub(super) fn rule(definition: &Struct) -> Option<Rule> {
+    let id = definition.id.as_str();
+    *definition.completion.get_or_init(|| pods::rule(id).or(workloads::rule(id)).or(others::rule(id)))
 }
 
 /// What happens to an object on its way through the server's internal form, before and after each pass of policies.

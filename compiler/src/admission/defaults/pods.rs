@@ -4,25 +4,32 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Rule;
 use crate::object::{Map, Quantity, Value};
 
-pub(super) fn fill(name: &str, value: &mut Value) {
-    match name {
-        "v1.Container" | "v1.EphemeralContainer" if !value.has("imagePullPolicy") => {
-            value.set("imagePullPolicy", pull_policy(value.field("image").text()));
-        }
-        "v1.ImageVolumeSource" => value.fill("pullPolicy", pull_policy(value.field("reference").text())),
-        "v1.Volume" if value.entries().iter().all(|(key, _)| key == "name") => value.set("emptyDir", Map::default()),
-        "v1.PodSpec" => {
-            let account = value.get("serviceAccountName").or(value.get("serviceAccount")).cloned();
-            if let Some(account) = account {
-                value.set("serviceAccountName", account.clone());
-                value.set("serviceAccount", account);
+pub(super) fn rule(struct_id: &str) -> Option<Rule> {
+    Some(match struct_id {
+        "core.v1.Container" | "core.v1.EphemeralContainer" => |container| {
+            if !container.has("imagePullPolicy") {
+                container.set("imagePullPolicy", pull_policy(container.field("image").text()));
             }
-        }
-        "v1.Pod" => pod(value.entry("spec")),
-        _ => {}
-    }
+        },
+        "core.v1.ImageVolumeSource" => |image| image.fill("pullPolicy", pull_policy(image.field("reference").text())),
+        "core.v1.Volume" => |volume| {
+            if volume.entries().iter().all(|(key, _)| key == "name") {
+                volume.set("emptyDir", Map::default());
+            }
+        },
+        "core.v1.PodSpec" => |spec| {
+            let (name, older) = (spec.get("serviceAccountName"), spec.get("serviceAccount"));
+            if let Some(account) = name.or(older).filter(|_| name != older).cloned() {
+                spec.set("serviceAccountName", account.clone());
+                spec.set("serviceAccount", account);
+            }
+        },
+        "core.v1.Pod" => pod,
+        _ => return None,
+    })
 }
 
 /// `Always` for a valid reference to the tag `latest`, which is also what no tag and no digest mean.
@@ -43,26 +50,39 @@ fn pull_policy(image: &str) -> &'static str {
     }
 }
 
-/// What only a Pod gets, and not a template.
-fn pod(spec: &mut Value) {
-    spec.fill("enableServiceLinks", true);
-    if spec.field("terminationGracePeriodSeconds").as_int().is_some_and(i64::is_negative) {
-        spec.set("terminationGracePeriodSeconds", 1);
+/// What only a Pod gets, and not a template. It runs after each patch, so it copies nothing that it does not change.
+fn pod(pod: &mut Value) {
+    let (mut has_links, mut has_negative_grace, mut host_network, mut has_resources) = (false, false, false, false);
+    for (key, value) in pod.field("spec").entries() {
+        match key.as_str() {
+            "enableServiceLinks" => has_links = true,
+            "terminationGracePeriodSeconds" => has_negative_grace = value.as_int().is_some_and(i64::is_negative),
+            "hostNetwork" => host_network = value.is_true(),
+            "resources" => has_resources = true,
+            _ => {}
+        }
     }
-    let host_network = spec.field("hostNetwork").is_true();
+    if !has_links {
+        pod.set("spec.enableServiceLinks", true);
+    }
+    if has_negative_grace {
+        pod.set("spec.terminationGracePeriodSeconds", 1);
+    }
     let lacks_request = |container: &Value| {
         let resources = container.field("resources");
         resources.field("limits").entries().iter().any(|(name, _)| !resources.field("requests").has(name))
     };
     let lacks_host_port =
         |port: &Value| host_network && !port.has("hostPort") && !port.field("containerPort").is_zero();
-    let incomplete =
-        |container: &Value| lacks_request(container) || container.field("ports").items().iter().any(lacks_host_port);
+    let incomplete = |container: &Value| {
+        lacks_request(container) || (host_network && container.field("ports").items().iter().any(lacks_host_port))
+    };
     for list in ["containers", "initContainers"] {
-        if !spec.field(list).items().iter().any(incomplete) {
+        if !pod.field("spec").field(list).items().iter().any(incomplete) {
             continue;
         }
-        for container in spec.entry(list).items_mut().iter_mut().filter(|container| incomplete(container)) {
+        for container in pod.entry("spec").entry(list).items_mut().iter_mut().filter(|container| incomplete(container))
+        {
             requests_from_limits(container.entry("resources"), |_| true);
             for port in
                 container.get_mut("ports").into_iter().flat_map(Value::items_mut).filter(|port| lacks_host_port(port))
@@ -71,8 +91,8 @@ fn pod(spec: &mut Value) {
             }
         }
     }
-    if spec.has("resources") {
-        pod_level_resources(spec);
+    if has_resources {
+        pod_level_resources(pod.entry("spec"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::PatchError;
 use crate::cel::{Opaque, PatchValueError, Val, json_value};
-use crate::object::{MAX_DEPTH, Step, Str, Value};
+use crate::object::{MAX_DEPTH, Step, Str, Value, split_at_byte};
 use crate::schema::KubernetesVersion;
 
 const MISSING: &str = "missing value";
@@ -40,7 +40,7 @@ pub(crate) fn json_patch(
     let (mut patched, mut copied) = (object.clone(), 0);
     for operation in operations {
         let paths = [&operation.path, &operation.from].into_iter().filter(|path| !path.is_empty());
-        written.extend(paths.map(|path| path.split('/').skip(1).map(step).collect()));
+        written.extend(paths.map(|path| segments(path).map(step).collect()));
         match operation.apply(&mut patched, &mut copied) {
             Ok(()) => {}
             Err(Stop::TestFailed) => return Ok(object.clone()),
@@ -51,6 +51,11 @@ pub(crate) fn json_patch(
     Ok(patched)
 }
 
+/// The text before the first slash is ignored.
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    split_at_byte(path, b'/').skip(1)
+}
+
 fn step(segment: &str) -> Step {
     if segment == "-" {
         Step::Index(usize::MAX)
@@ -59,8 +64,12 @@ fn step(segment: &str) -> Step {
     }
 }
 
+fn is_escaped(segment: &str) -> bool {
+    segment.bytes().any(|byte| byte == b'~')
+}
+
 pub(crate) fn unescape(segment: &str) -> Str {
-    if segment.contains('~') { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() }
+    if is_escaped(segment) { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() }
 }
 
 fn operation(item: &Val, version: KubernetesVersion) -> Result<Operation, PatchError> {
@@ -100,11 +109,17 @@ fn unconvertible(error: PatchValueError) -> PatchError {
     }
 }
 
-/// The map or list that holds what `path` names, and the last segment. The text before the first slash is ignored.
+/// The map or list that holds what `path` names, and the last segment.
 fn container<'v>(root: &'v mut Value, path: &str) -> Option<(&'v mut Value, Str)> {
     let (parents, last) = path.rsplit_once('/')?;
-    let found = parents.split('/').skip(1).try_fold(root, |value, segment| match value {
-        Value::Map(map) => map.get_mut(&unescape(segment)),
+    let found = segments(parents).try_fold(root, |value, segment| match value {
+        Value::Map(map) => {
+            if is_escaped(segment) {
+                map.get_mut(&unescape(segment))
+            } else {
+                map.get_mut(segment)
+            }
+        }
         Value::List(items) => {
             let index = position(segment, items.len()).ok()?;
             items.make_mut().get_mut(index)
@@ -165,7 +180,7 @@ impl Operation {
             return Err(format!("Unexpected kind: {op}").into());
         }
         // The server quotes the path as Go does, and JSON does not have all of Go's escapes.
-        if path.chars().any(|c| c.is_ascii_control() && !"\x08\x0c\n\r\t".contains(c)) {
+        if path.bytes().any(|byte| byte.is_ascii_control() && !b"\x08\x0c\n\r\t".contains(&byte)) {
             return Err(format!("{op} operation failed to decode path: {MISSING}").into());
         }
         let in_op = |error: String| format!("error in {op} for path: '{path}': {error}");
@@ -184,7 +199,7 @@ impl Operation {
             }
             _ => value,
         };
-        if path.matches('/').count() + value.as_ref().map_or(0, height) > 2 * MAX_DEPTH {
+        if path.bytes().filter(|byte| *byte == b'/').count() + value.as_ref().map_or(0, height) > 2 * MAX_DEPTH {
             return Err(format!("the patch nests deeper than admitc's limit of {} levels", 2 * MAX_DEPTH).into());
         }
         match (op.as_str(), path.as_str(), value) {

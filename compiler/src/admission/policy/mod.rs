@@ -141,7 +141,14 @@ impl Policy {
     pub(super) fn object_reads(&self) -> &[Access] {
         self.object_reads.get_or_init(|| {
             let reads = self.programs().into_iter().flat_map(|(_, program)| program.accesses(&self.variables));
-            reads.filter(|read| read.root == Global::Object).collect()
+            let mut distinct: Vec<Access> = Vec::new();
+            for read in reads.filter(|read| read.root == Global::Object) {
+                if !distinct.iter().any(|known| known.covers(&read)) {
+                    distinct.retain(|known| !read.covers(known));
+                    distinct.push(read);
+                }
+            }
+            distinct
         })
     }
 

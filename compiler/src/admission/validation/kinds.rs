@@ -1,6 +1,6 @@
 //! Rules of particular built-in kinds.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::{Faults, pods};
 use crate::admission::Selector;
@@ -101,7 +101,7 @@ fn service(faults: &mut Faults, spec: &Value, path: &FieldPath<'_>) {
         faults.required(&ports_path, "");
     }
     faults.labels(spec.field("selector"), &path.field("selector"));
-    faults.unique(&mut HashSet::new(), ports, "name", &ports_path);
+    faults.unique(&mut BTreeSet::new(), ports, "name", &ports_path);
     for (index, port) in ports.items().iter().enumerate() {
         let path = ports_path.index(index);
         pods::port_number(faults, port, "port", &path);

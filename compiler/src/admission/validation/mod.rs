@@ -8,6 +8,7 @@ mod kinds;
 mod pods;
 mod updates;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use super::inputs::aggregate;
@@ -86,13 +87,7 @@ impl Faults {
     }
 
     /// Reports each item whose `key` an earlier one has.
-    fn unique<'v>(
-        &mut self,
-        seen: &mut std::collections::HashSet<&'v str>,
-        list: &'v Value,
-        key: &str,
-        path: &FieldPath<'_>,
-    ) {
+    fn unique<'v>(&mut self, seen: &mut BTreeSet<&'v str>, list: &'v Value, key: &str, path: &FieldPath<'_>) {
         for (index, item) in list.items().iter().enumerate() {
             let value = item.field(key);
             if !value.is_zero() && !seen.insert(value.text()) {
@@ -168,18 +163,14 @@ impl Faults {
         if definition.id == "meta.v1.LabelSelector" {
             return Selector::new(value).err().iter().for_each(|reason| self.add(path, reason, ""));
         }
-        for field in definition.fields().iter().filter(|field| field.refuses.empty) {
+        for field in definition.needed() {
             let member = value.field(&field.name);
             if member.is_null() || (member.is_zero() && member.as_map().is_none()) {
                 self.required(&path.field(&field.name), "");
             }
         }
-        let mut fields = definition.fields();
-        for (key, member) in value.entries().iter().filter(|(key, _)| key != "status" && key != "metadata") {
-            // Both are sorted by name, so each search goes on where the last one ended.
-            let Some(position) = fields.iter().position(|field| field.name == *key) else { continue };
-            let Some((field, later)) = fields.get(position..).and_then(<[Field]>::split_first) else { continue };
-            fields = later;
+        for (key, member) in value.entries().iter().filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata")) {
+            let Some(field) = definition.field(key) else { continue };
             self.scalars(member, field, &path.field(key));
             if matches!(member, Value::Map(_) | Value::List(_)) {
                 self.by_schema(member, &field.schema, &path.field(key));
@@ -187,10 +178,11 @@ impl Faults {
         }
     }
 
+    #[inline]
     fn scalars(&mut self, value: &Value, field: &Field, path: &FieldPath<'_>) {
-        let allowed = &field.schema.element().unwrap_or(&field.schema).allowed;
+        let allowed = || &field.schema.element().unwrap_or(&field.schema).allowed;
         match (value, field.refuses) {
-            (Value::List(items), _) => {
+            (Value::List(items), _) if field.schema.element().is_some_and(|item| item.as_struct().is_none()) => {
                 items.iter().enumerate().for_each(|(index, item)| self.scalars(item, field, &path.index(index)))
             }
             (Value::Int(..0), refuses) if refuses.negative => {
@@ -203,8 +195,8 @@ impl Faults {
                 self.invalid(path, value, "must be between 0 and 2147483647, inclusive");
             }
             (Value::String(text), _) if text.is_empty() => {}
-            (Value::String(_), refuses) if refuses.outside_enum && !allowed.contains(value) => {
-                self.unsupported(path, value, allowed.iter())
+            (Value::String(_), refuses) if refuses.outside_enum && !allowed().contains(value) => {
+                self.unsupported(path, value, allowed().iter())
             }
             (Value::String(text), refuses) => {
                 refuses.syntax.into_iter().for_each(|syntax| self.syntax(path, text, syntax))

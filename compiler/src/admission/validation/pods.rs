@@ -1,6 +1,6 @@
 //! Rules that relate the fields of a pod spec to one another.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::Faults;
 use crate::object::{FieldPath, Quantity, Value};
@@ -10,7 +10,7 @@ const PORT_RANGE: &str = "must be between 1 and 65535, inclusive";
 const HANDLERS: [&str; 5] = ["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
 
 pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &FieldPath<'_>) {
-    let (mut volumes, mut containers) = (HashSet::new(), HashSet::new());
+    let (mut volumes, mut containers) = (BTreeSet::new(), BTreeSet::new());
     faults.unique(&mut volumes, spec.field("volumes"), "name", &path.field("volumes"));
     for (index, volume) in spec.field("volumes").items().iter().enumerate() {
         if let Some((second, _)) = volume.entries().iter().filter(|(key, _)| key != "name").nth(1) {
@@ -20,13 +20,15 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
             );
         }
     }
+    let host_network = spec.field("hostNetwork").is_true();
     for list in ["containers", "initContainers", "ephemeralContainers"] {
-        faults.unique(&mut containers, spec.field(list), "name", &path.field(list));
-        for (index, each) in spec.field(list).items().iter().enumerate() {
+        let Some(all) = spec.get(list) else { continue };
+        faults.unique(&mut containers, all, "name", &path.field(list));
+        for (index, each) in all.items().iter().enumerate() {
             let path = path.field(list);
             container(faults, each, list == "initContainers", &path.index(index));
             mounts(faults, each.field("volumeMounts"), &volumes, &path.index(index).field("volumeMounts"));
-            ports(faults, each.field("ports"), spec.field("hostNetwork").is_true(), &path.index(index).field("ports"));
+            ports(faults, each.field("ports"), host_network, &path.index(index).field("ports"));
             let image = each.field("image");
             if is_pod && image.text().trim() != image.text() {
                 faults.invalid(
@@ -61,7 +63,7 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, is_pod: bool, path: &Field
 }
 
 fn host_ports(faults: &mut Faults, containers: &Value, path: &FieldPath<'_>) {
-    let mut seen = HashSet::new();
+    let mut seen = BTreeSet::new();
     for (index, container) in containers.items().iter().enumerate() {
         for (position, port) in
             container.field("ports").items().iter().enumerate().filter(|(_, port)| port.has("hostPort"))
@@ -80,7 +82,7 @@ fn host_ports(faults: &mut Faults, containers: &Value, path: &FieldPath<'_>) {
 }
 
 fn spread(faults: &mut Faults, constraints: &Value, path: &FieldPath<'_>) {
-    let mut seen = HashSet::new();
+    let mut seen = BTreeSet::new();
     for (index, constraint) in constraints.items().iter().enumerate() {
         if constraint.field("maxSkew").is_zero() {
             faults.invalid(&path.index(index).field("maxSkew"), &0.into(), "must be greater than zero");
@@ -113,10 +115,15 @@ fn container(faults: &mut Faults, container: &Value, is_init: bool, path: &Field
         }
     }
     let runs_once = is_init && container.field("restartPolicy").text() != "Always";
-    for key in ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"] {
-        let (probe, path) = (container.at(key), path.field(key));
+    let probes = container
+        .entries()
+        .iter()
+        .filter(|(key, _)| matches!(key.as_str(), "livenessProbe" | "readinessProbe" | "startupProbe"));
+    let (lifecycle, lifecycle_path) = (container.field("lifecycle"), path.field("lifecycle"));
+    let hooks = lifecycle.entries().iter().filter(|(key, _)| matches!(key.as_str(), "postStart" | "preStop"));
+    let hooks = hooks.map(|(key, hook)| (hook, lifecycle_path.field(key)));
+    for (probe, path) in probes.map(|(key, probe)| (probe, path.field(key))).chain(hooks) {
         match HANDLERS.iter().filter(|handler| probe.has(handler)).count() {
-            _ if probe.is_null() => {}
             _ if runs_once => {
                 faults.forbidden(&path, "may not be set for init containers without restartPolicy=Always")
             }
@@ -144,7 +151,7 @@ fn container(faults: &mut Faults, container: &Value, is_init: bool, path: &Field
 
 fn profiles(faults: &mut Faults, security: &Value, path: &FieldPath<'_>) {
     for key in ["seccompProfile", "appArmorProfile"] {
-        let (profile, path) = (security.field(key), path.field(key));
+        let (Some(profile), path) = (security.get(key), path.field(key)) else { continue };
         match (profile.field("type").text() == "Localhost", profile.get("localhostProfile")) {
             (true, None) => faults.required(&path.field("localhostProfile"), "must be set when type is Localhost"),
             (false, Some(name)) => {
@@ -157,7 +164,7 @@ fn profiles(faults: &mut Faults, security: &Value, path: &FieldPath<'_>) {
 
 fn env(faults: &mut Faults, variable: &Value, path: &FieldPath<'_>) {
     let name = variable.field("name");
-    if name.text().chars().any(|c| c == '=' || !(' '..='~').contains(&c)) {
+    if name.text().bytes().any(|byte| byte == b'=' || !(b' '..=b'~').contains(&byte)) {
         let detail = "a valid environment variable name must consist only of printable ASCII characters other than '='";
         faults.invalid(&path.field("name"), name, detail);
     }
@@ -170,7 +177,7 @@ fn env(faults: &mut Faults, variable: &Value, path: &FieldPath<'_>) {
     faults.invalid(&path.field("valueFrom"), &"".into(), detail);
 }
 
-fn mounts(faults: &mut Faults, mounts: &Value, volumes: &HashSet<&str>, path: &FieldPath<'_>) {
+fn mounts(faults: &mut Faults, mounts: &Value, volumes: &BTreeSet<&str>, path: &FieldPath<'_>) {
     for (index, mount) in mounts.items().iter().enumerate() {
         let (name, mount_path, path) = (mount.field("name"), mount.field("mountPath"), path.index(index));
         if !volumes.contains(name.text()) {
@@ -189,7 +196,7 @@ pub(super) fn port_number(faults: &mut Faults, port: &Value, key: &str, path: &F
 }
 
 fn ports(faults: &mut Faults, ports: &Value, host_network: bool, path: &FieldPath<'_>) {
-    faults.unique(&mut HashSet::new(), ports, "name", path);
+    faults.unique(&mut BTreeSet::new(), ports, "name", path);
     for (index, port) in ports.items().iter().enumerate() {
         let path = path.index(index);
         if let Some(name) = port.field("name").as_str() {

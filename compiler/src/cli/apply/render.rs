@@ -6,47 +6,41 @@ use super::{Results, Run};
 use crate::admission::{Actor, Outcome, Request};
 use crate::cli::arguments::Output;
 use crate::cli::terminal::{BAD, BOLD, GOOD, NOTABLE, coloured_diff, plain};
-use crate::object::{Change, Value, text_diff, to_yaml, without_secrets};
+use crate::object::{text_diff, to_yaml, without_secrets, write_serde};
 
-#[derive(Serialize)]
-struct Answer<'a> {
-    allowed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    changed: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    object: Option<&'a Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<Vec<Change>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<&'a str>,
-    warnings: &'a [String],
+/// One member of a JSON object. `lead` is what comes before its value.
+fn member(lead: &str, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
+    out.extend_from_slice(lead.as_bytes());
+    write_serde(value, out);
 }
 
-#[derive(Serialize)]
-struct Line<'a> {
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
-    #[serde(flatten)]
-    answer: Answer<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    before: Option<Answer<'a>>,
-}
-
-impl<'a> From<&'a Outcome> for Answer<'a> {
-    fn from(outcome: &'a Outcome) -> Self {
-        let allowed = outcome.denial.is_none();
-        let patch = allowed.then(|| outcome.patch());
-        let message = outcome.denial.as_ref().map(|denial| denial.message.as_str());
-        Self {
-            allowed,
-            changed: patch.as_ref().map(|patch| !patch.is_empty()),
-            object: allowed.then_some(&outcome.object),
-            patch,
-            message,
-            warnings: &outcome.warnings,
+fn answer(outcome: &Outcome, out: &mut Vec<u8>) {
+    member(r#""allowed":"#, &outcome.denial.is_none(), out);
+    match &outcome.denial {
+        Some(denial) => member(r#","message":"#, &denial.message, out),
+        None => {
+            let patch = outcome.patch();
+            member(r#","changed":"#, &!patch.is_empty(), out);
+            out.extend_from_slice(br#","object":"#);
+            outcome.object.write_json(out);
+            member(r#","patch":"#, &patch, out);
         }
     }
+    member(r#","warnings":"#, &outcome.warnings, out);
+}
+
+fn json_line(request: &Request, outcome: &Outcome, earlier: Option<&Outcome>, out: &mut Vec<u8>) {
+    member(r#"{"kind":"#, request.resource.kind.as_str(), out);
+    member(r#","namespace":"#, request.namespace.as_str(), out);
+    member(r#","name":"#, request.name.as_str(), out);
+    out.push(b',');
+    answer(outcome, out);
+    if let Some(earlier) = earlier {
+        out.extend_from_slice(br#","before":{"#);
+        answer(earlier, out);
+        out.push(b'}');
+    }
+    out.extend_from_slice(b"}\n");
 }
 
 pub(super) fn label(request: &Request) -> String {
@@ -155,16 +149,7 @@ pub(super) fn object(
         (Output::Diff, None) => results.output.extend(diff(request, outcome).bytes()),
         (Output::Diff, Some(earlier)) => results.output.extend(comparison(request, earlier, outcome).bytes()),
         (Output::Json, _) => {
-            let line = Line {
-                kind: &request.resource.kind,
-                namespace: &request.namespace,
-                name: &request.name,
-                answer: outcome.into(),
-                before: earlier.map(Answer::from),
-            };
-            // Writing to memory cannot fail.
-            let _ = serde_json::to_writer(&mut results.output, &line);
-            results.output.push(b'\n');
+            json_line(request, outcome, earlier, &mut results.output);
             aside = remarks(request, outcome, false);
         }
         (Output::Yaml, _) if outcome.denial.is_some() => {
