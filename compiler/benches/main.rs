@@ -34,25 +34,31 @@ fn yaml(count: usize) -> impl Iterator<Item = String> {
 fn throughput(folder: &Folder) {
     folder.write("pods.json", lines(CLUSTER, 1));
     folder.write("pods.yaml", yaml(CLUSTER).map(|text| format!("---\n{text}")));
-    let (mut server, sample) = (Server::start().unwrap(), lines(1500, 1).collect::<Vec<_>>());
+    let (mut server, sample) = (Server::start().unwrap(), lines(1000, 1).collect::<Vec<_>>());
     server.install(HANDWRITTEN).unwrap();
     folder.write("sample.json", &sample);
     let admitted = folder.output(&format!("{APPLY} handwritten.yaml sample.json")).matches("\"allowed\":true").count();
     assert_eq!(server.admit(&sample, 4), admitted);
-    let theirs = sample.len() as f64 / median((0..3).map(|_| seconds(|| server.admit(&sample, 4))));
-    drop(server);
-    let times = ["json", "yaml"].map(|form| folder.time(3, &format!("{APPLY} handwritten.yaml pods.{form}")));
-    for (form, time) in ["JSON Lines", "YAML"].into_iter().zip(times) {
-        let ours = CLUSTER as f64 / time;
-        let figures = format!("{ours:.0} against {theirs:.0} a second");
-        row(&format!("Objects a second on {form}, against the server"), format!("{:.0}×", ours / theirs), figures);
+    let reprint = |line: &str| serde_json::to_vec(&serde_json::from_str::<serde_json::Value>(line).unwrap()).unwrap();
+    let floor = || {
+        let text = std::fs::read_to_string(folder.path("pods.json")).unwrap();
+        text.par_lines().map(|line| reprint(line).len()).sum::<usize>()
+    };
+    // Seconds for a whole cluster. The four take turns, so that a slow spell of the machine hits them all.
+    let round = |_| {
+        let theirs = seconds(|| server.admit(&sample, 4)) * (CLUSTER / sample.len()) as f64;
+        let [yaml, json] =
+            ["yaml", "json"].map(|form| folder.time(1, &format!("{APPLY} handwritten.yaml pods.{form}")));
+        [theirs, json, yaml, seconds(floor)]
+    };
+    let rounds: Vec<[f64; 4]> = (0..7).map(round).collect();
+    let [theirs, json, yaml, floor] = [0, 1, 2, 3].map(|part| median(rounds.iter().map(|round| round[part])));
+    for (form, ours) in [("JSON Lines", json), ("YAML", yaml)] {
+        let figures = format!("{:.0} against {:.0} a second", CLUSTER as f64 / ours, CLUSTER as f64 / theirs);
+        row(&format!("Objects a second on {form}, against the server"), format!("{:.0}×", theirs / ours), figures);
     }
-    let reprint =
-        |line: &str| serde_json::to_vec(&serde_json::from_str::<serde_json::Value>(line).unwrap()).unwrap().len();
-    let read = || std::fs::read_to_string(folder.path("pods.json")).unwrap();
-    let floor = median((0..3).map(|_| seconds(|| read().par_lines().map(reprint).sum::<usize>())));
-    let figures = format!("{:.2} against {floor:.2} s", times[0]);
-    row("Time on JSON Lines, against `serde_json` alone", format!("{:.1}×", times[0] / floor), figures);
+    let figures = format!("{json:.1} against {floor:.1} s");
+    row("Time on JSON Lines, against `serde_json` alone", format!("{:.1}×", json / floor), figures);
 }
 
 fn memory(folder: &Folder) {

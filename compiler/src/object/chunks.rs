@@ -4,7 +4,8 @@ use std::io::Read;
 
 use super::{Document, ReadError, Value, decode_text, locate, read_documents};
 
-const CHUNK_BYTES: usize = 64 << 10;
+/// Small, so that a chunk's values are still in the processor's cache when they are evaluated.
+const CHUNK_BYTES: usize = 6 << 10;
 /// The server takes requests up to 3 MB, and a `List` past this size is read item by item.
 const MAX_DOCUMENT_BYTES: usize = 8 << 20;
 const MAX_WHOLE_LIST_BYTES: usize = 1 << 20;

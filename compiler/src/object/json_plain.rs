@@ -36,8 +36,9 @@ impl Reader<'_> {
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
-                byte => return Some(byte),
+                _ => return None,
             }
         }
     }
@@ -67,7 +68,7 @@ impl Reader<'_> {
             return if let Value::String(text) = self.unusual()? { Some(text) } else { None };
         }
         self.at = end + 1;
-        self.text.get(start..end).map(Str::new)
+        Some(Str::new(&self.text[start..end]))
     }
 
     /// Takes the token if a comma or a closing bracket follows it.
@@ -107,7 +108,11 @@ impl Reader<'_> {
                 return None;
             }
             let key = self.string()?;
-            let value = self.takes(b':').then(|| self.value(depth))??;
+            // Most values are strings, which are not worth a call.
+            let value = match self.takes(b':').then(|| self.peek())?? {
+                b'"' => Value::String(self.string()?),
+                _ => self.value(depth)?,
+            };
             entries.push((key, value));
         }
         Some(Value::Map(Map::from_entries(entries)))

@@ -24,7 +24,20 @@ static NULL: Value = Value::Null;
 /// Most keys differ in length, which is quicker to get at than the text.
 #[inline]
 pub(crate) fn is_same_key(a: &Str, b: &str) -> bool {
-    a.len() == b.len() && a.as_str() == b
+    a.len() == b.len() && is_same_bytes(a.as_bytes(), b.as_bytes())
+}
+
+/// Two overlapping words cover most keys, without the call to `memcmp`.
+#[inline]
+fn is_same_bytes(a: &[u8], b: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (bytes.first_chunk(), bytes.last_chunk())
+    }
+    match b.len() {
+        4..8 => ends::<4>(a) == ends::<4>(b),
+        8..=16 => ends::<8>(a) == ends::<8>(b),
+        _ => a == b,
+    }
 }
 
 /// Most keys differ in their first byte, which spares the call that compares the rest.

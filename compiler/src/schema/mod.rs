@@ -162,6 +162,8 @@ pub(crate) struct Struct {
     filled: Vec<usize>,
     /// The positions of the fields that validation insists on.
     needed: Vec<usize>,
+    /// The positions of the fields whose values validation looks at.
+    checked: Vec<usize>,
     /// Where admission keeps the code for this struct's conditional defaults, once it has looked that up.
     pub(crate) completion: OnceLock<Option<fn(&mut Value)>>,
 }
@@ -181,6 +183,13 @@ impl Struct {
         let positions =
             |test: fn(&Field) -> bool| (0..).zip(&fields).filter(|(_, field)| test(field)).map(|(at, _)| at).collect();
         let (filled, needed) = (positions(|field| field.fill.is_some()), positions(|field| field.refuses.empty));
+        let checked = positions(|Field { refuses, schema, .. }| {
+            let inner = schema.element().unwrap_or(schema);
+            refuses.outside_enum
+                || refuses.negative
+                || refuses.syntax.is_some()
+                || matches!(inner.shape, Shape::Int64 | Shape::List(..) | Shape::Struct(_))
+        });
         let (completion, mut first_in_bucket) = (OnceLock::new(), [u8::MAX; BUCKETS]);
         for (position, field) in (0..u8::MAX).zip(&fields).rev() {
             first_in_bucket.get_mut(bucket(&field.name)).into_iter().for_each(|first| *first = position);
@@ -194,6 +203,7 @@ impl Struct {
             first_in_bucket,
             filled,
             needed,
+            checked,
             completion,
         }
     }
@@ -221,13 +231,17 @@ impl Struct {
     #[inline(always)]
     pub(crate) fn positioned(&self, name: &str) -> Option<(usize, &Field)> {
         let first = usize::from(*self.first_in_bucket.get(bucket(name))?);
-        let likely = self.fields.get(first).filter(|field| field.name.as_str() == name);
+        let likely = self.fields.get(first).filter(|field| is_same_key(&field.name, name));
         likely.map(|field| (first, field)).or_else(|| self.search(name))
     }
 
     #[inline(never)]
     fn search(&self, name: &str) -> Option<(usize, &Field)> {
         self.fields.iter().enumerate().find(|(_, field)| is_same_key(&field.name, name))
+    }
+
+    pub(crate) fn checked(&self) -> impl ExactSizeIterator<Item = Option<&Field>> {
+        self.checked.iter().map(|&at| self.fields.get(at))
     }
 
     pub(crate) fn needed(&self) -> impl Iterator<Item = &Field> {

@@ -40,7 +40,7 @@ pub(crate) fn json_patch(
     let (mut patched, mut copied) = (object.clone(), 0);
     for operation in operations {
         let paths = [&operation.path, &operation.from].into_iter().filter(|path| !path.is_empty());
-        written.extend(paths.map(|path| segments(path).map(step).collect()));
+        written.extend(paths.map(|path| steps(path)));
         match operation.apply(&mut patched, &mut copied) {
             Ok(()) => {}
             Err(Stop::TestFailed) => return Ok(object.clone()),
@@ -54,6 +54,12 @@ pub(crate) fn json_patch(
 /// The text before the first slash is ignored.
 fn segments(path: &str) -> impl Iterator<Item = &str> {
     split_at_byte(path, b'/').skip(1)
+}
+
+fn steps(path: &str) -> Vec<Step> {
+    let mut steps = Vec::with_capacity(8);
+    steps.extend(segments(path).map(step));
+    steps
 }
 
 fn step(segment: &str) -> Step {
@@ -111,7 +117,8 @@ fn unconvertible(error: PatchValueError) -> PatchError {
 
 /// The map or list that holds what `path` names, and the last segment.
 fn container<'v>(root: &'v mut Value, path: &str) -> Option<(&'v mut Value, Str)> {
-    let (parents, last) = path.rsplit_once('/')?;
+    let slash = path.bytes().rposition(|byte| byte == b'/')?;
+    let (parents, last) = (&path[..slash], &path[slash + 1..]);
     let found = segments(parents).try_fold(root, |value, segment| match value {
         Value::Map(map) => {
             if is_escaped(segment) {

@@ -169,12 +169,20 @@ impl Faults {
                 self.required(&path.field(&field.name), "");
             }
         }
-        for (key, member) in value.entries().iter().filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata")) {
-            let Some(field) = definition.field(key) else { continue };
-            self.scalars(member, field, &path.field(key));
-            if matches!(member, Value::Map(_) | Value::List(_)) {
-                self.by_schema(member, &field.schema, &path.field(key));
+        let check = |(field, member): (&Field, &Value)| {
+            let key = field.name.as_str();
+            if !matches!(key, "status" | "metadata") {
+                self.scalars(member, field, &path.field(key));
+                if matches!(member, Value::Map(_) | Value::List(_)) {
+                    self.by_schema(member, &field.schema, &path.field(key));
+                }
             }
+        };
+        // Both are in the same order, and the shorter is walked.
+        if definition.checked().len() <= value.entries().len() {
+            definition.checked().flatten().filter_map(|field| Some((field, value.get(&field.name)?))).for_each(check);
+        } else {
+            value.entries().iter().filter_map(|(key, member)| Some((definition.field(key)?, member))).for_each(check);
         }
     }
 

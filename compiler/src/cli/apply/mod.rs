@@ -22,7 +22,7 @@ use crate::admission::Request;
 use crate::object::{Chunk, Chunks, Document, ReadError};
 use crate::server::{Server, Verdict};
 
-const CHUNKS_PER_THREAD: usize = 8;
+const CHUNKS_PER_THREAD: usize = 64;
 const QUIET_START: Duration = Duration::from_millis(500);
 
 /// What one chunk of the input gave.
@@ -139,7 +139,9 @@ impl Printer {
                 for (note, subject) in results.notes.into_iter().filter(|(note, _)| self.noted.insert(note.clone())) {
                     terminal::warn(&format!("{subject}: {note}"));
                 }
-                terminal::tell(&results.messages);
+                if !results.messages.is_empty() {
+                    terminal::tell(&results.messages);
+                }
                 self.totals.status = self.totals.status.max(results.status);
                 self.totals.summary.merge(results.summary);
                 if self.is_styled {

@@ -3,12 +3,15 @@
 //! A built-in kind passes through Go structs, which drop zero values and canonicalise quantities. A custom
 //! resource stays as it is, apart from pruning. Both are then defaulted.
 
+mod custom;
+mod structs;
+
 use base64::Engine;
 
 use super::defaults;
 use crate::cel::parse_timestamp;
-use crate::object::{FieldPath, Map, Quantity, Str, Value, is_same_key};
-use crate::schema::{Field, KubernetesVersion, OBJECT_META, Resource, Schema, Shape, Struct, builtin_schema};
+use crate::object::{FieldPath, Quantity, Str, Value};
+use crate::schema::{KubernetesVersion, OBJECT_META, Resource, Schema, Shape, builtin_schema};
 
 /// A struct's id and a field that it does not have.
 pub(super) type UnknownField = (Str, Str);
@@ -140,10 +143,7 @@ impl Decoder {
                 }
                 Ok(changed)
             }
-            (Shape::Struct(definition), Value::Map(map)) => {
-                let changed = self.fields(map, before, definition, path)?;
-                Ok(self.completed(value, changed, definition))
-            }
+            (Shape::Struct(definition), Value::Map(map)) => self.record(value, map, before, definition, path),
             _ => match self.scalar(value, schema)? {
                 Some(canonical) => Ok(Some(canonical).filter(|canonical| canonical != value)),
                 None => Err(mismatch(value, schema, path, owner)),
@@ -168,215 +168,6 @@ impl Decoder {
             _ => None,
         })
     }
-
-    /// Adds the defaults that depend on other fields to `changed`, or else to `value`.
-    fn completed(&mut self, value: &Value, changed: Option<Value>, definition: &Struct) -> Option<Value> {
-        // Image volumes are behind a feature gate until 1.35.
-        let is_gated = || self.version.minor() < 35 && definition.id == "core.v1.ImageVolumeSource";
-        let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else { return changed };
-        let earlier = self.after_patch.then(|| changed.as_ref().unwrap_or(value).clone());
-        let mut completed = changed.unwrap_or_else(|| value.clone());
-        complete(&mut completed);
-        self.has_derived |= earlier.is_some_and(|earlier| earlier != completed);
-        Some(completed).filter(|completed| !completed.shares_storage(value))
-    }
-
-    /// Walks the entries and the fields that have a fill side by side, since both are sorted.
-    fn fields(
-        &mut self,
-        map: &Map,
-        before: Option<&Value>,
-        definition: &Struct,
-        path: &FieldPath<'_>,
-    ) -> Result<Option<Value>, String> {
-        let (mut fills, mut result) = (definition.filled(), Rebuilt::of(map));
-        for (index, (key, value)) in map.entries().iter().enumerate() {
-            let found = definition.positioned(key);
-            let position =
-                found.map_or_else(|| definition.fields().partition_point(|field| field.name < *key), |(at, _)| at);
-            while let Some((missing, later)) = fills.split_first().filter(|(at, _)| **at < position) {
-                result.after(index).extend(self.filled(*missing, definition, path)?);
-                fills = later;
-            }
-            let in_step =
-                before.and_then(|before| before.entries().get(index)).filter(|(own, _)| is_same_key(own, key));
-            let before = in_step.map(|(_, value)| value).or_else(|| before?.get(key));
-            let fate = match found.map(|(_, field)| field) {
-                _ if before.is_some_and(|before| is_untouched(value, before)) => Fate::Stays,
-                Some(field) if field.exists_in(self.version) => self.field(field, value, before, definition, path)?,
-                other if self.unknown(key, other, definition, &path.field(key))? => Fate::Stays,
-                _ => Fate::Goes,
-            };
-            if found.is_some() && fills.first() == Some(&position) && !matches!(fate, Fate::Goes) {
-                fills.split_off_first();
-            }
-            match fate {
-                Fate::Stays => result.keep(key, value),
-                Fate::Becomes(new) => result.after(index).push((key.clone(), new)),
-                Fate::Goes => _ = result.after(index),
-            }
-        }
-        for missing in fills {
-            result.after(map.len()).extend(self.filled(*missing, definition, path)?);
-        }
-        Ok(result.entries.map(|entries| Map::from_sorted(entries).into()))
-    }
-
-    fn filled(
-        &mut self,
-        position: usize,
-        owner: &Struct,
-        path: &FieldPath<'_>,
-    ) -> Result<Option<(Str, Value)>, String> {
-        let Some(Field { name, schema, fill: Some(fill), .. }) = owner.fields().get(position) else { return Ok(None) };
-        let mut value = fill.clone();
-        if value.as_map().is_some() {
-            self.typed(&mut value, None, schema, &path.field(name), &owner.id)?;
-        }
-        Ok(Some((name.clone(), value)))
-    }
-
-    #[inline]
-    fn field(
-        &mut self,
-        field: &Field,
-        value: &Value,
-        before: Option<&Value>,
-        owner: &Struct,
-        path: &FieldPath<'_>,
-    ) -> Result<Fate, String> {
-        let mut changed = match value {
-            Value::Null => return Ok(Fate::Goes),
-            _ if is_in_form(value, &field.schema) => None,
-            _ => self.reformed(value, before, &field.schema, &path.field(&field.name), &owner.id)?,
-        };
-        if field.rounds_to_milli {
-            changed = rounded(changed.as_ref().unwrap_or(value))?.or(changed);
-        }
-        let result = changed.as_ref().unwrap_or(value);
-        let is_dropped = result.is_null() || (field.omits_zero && result.is_zero());
-        Ok(if is_dropped { Fate::Goes } else { changed.map_or(Fate::Stays, Fate::Becomes) })
-    }
-
-    fn unknown(
-        &mut self,
-        key: &Str,
-        in_other_versions: Option<&Field>,
-        owner: &Struct,
-        path: &FieldPath<'_>,
-    ) -> Result<bool, String> {
-        let (name, identity) = (owner.name(), (owner.id.clone(), key.clone()));
-        if self.kept.contains(&identity) {
-            return Ok(true);
-        }
-        if self.after_patch {
-            return Err(format!("strict decoding error: unknown field \"{path}\""));
-        }
-        if in_other_versions.is_some() {
-            self.notes.push(format!("`{name}` has no field `{key}` in Kubernetes {}, so it is dropped", self.version));
-            return Ok(false);
-        }
-        self.notes.push(format!(
-            "`{name}` has no field `{key}` up to Kubernetes {}; it is kept in case it is newer, but a server \
-             without it drops or refuses it",
-            KubernetesVersion::NEWEST
-        ));
-        self.kept.push(identity);
-        Ok(true)
-    }
-
-    fn custom(
-        &mut self,
-        value: &mut Value,
-        before: Option<&Value>,
-        schema: &Schema,
-        path: &FieldPath<'_>,
-    ) -> Result<(), String> {
-        if before.is_some_and(|before| value.shares_storage(before)) {
-            return Ok(());
-        }
-        match (&schema.shape, &mut *value) {
-            (Shape::Struct(definition), _) if definition.builtin && !self.after_patch => {
-                self.typed(value, None, schema, path, "")?;
-                if let Value::Map(metadata) = value {
-                    metadata.retain(|key, _| definition.field(key).is_some());
-                }
-            }
-            (Shape::Struct(definition), Value::Map(map)) if !definition.builtin => {
-                if !self.after_patch {
-                    map.retain(|key, value| match definition.field(key) {
-                        Some(field) => field.schema.nullable || !value.is_null(),
-                        None => definition.keeps_unknown_fields,
-                    });
-                }
-                for (field, default) in definition.fills() {
-                    if map.get(&field.name).is_none_or(|value| value.is_null() && !field.schema.nullable) {
-                        map.insert(&field.name, default.clone());
-                    }
-                }
-                for (key, value) in map.iter_mut() {
-                    if let Some(field) = definition.field(key) {
-                        self.custom(value, before.and_then(|before| before.get(key)), &field.schema, &path.field(key))?;
-                    }
-                }
-            }
-            (Shape::Map(element), Value::Map(map)) => {
-                if !self.after_patch && !element.nullable && !matches!(element.shape, Shape::Any) {
-                    map.retain(|_, value| !value.is_null());
-                }
-                for (key, value) in map.iter_mut() {
-                    self.custom(value, None, element, &path.field(key))?;
-                }
-            }
-            (Shape::List(item, _), Value::List(items)) => {
-                for (index, value) in items.make_mut().iter_mut().enumerate() {
-                    self.custom(value, None, item, &path.index(index))?;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-}
-
-enum Fate {
-    Stays,
-    Becomes(Value),
-    Goes,
-}
-
-/// A map's new entries. Nothing is copied until one differs.
-struct Rebuilt<'a> {
-    original: &'a Map,
-    entries: Option<Vec<(Str, Value)>>,
-}
-
-impl<'a> Rebuilt<'a> {
-    const ROOM_FOR_DEFAULTS: usize = 7;
-
-    fn of(original: &'a Map) -> Self {
-        Self { original, entries: None }
-    }
-
-    /// The entries so far, which are the first `count` of the original if none has differed.
-    fn after(&mut self, count: usize) -> &mut Vec<(Str, Value)> {
-        self.entries.get_or_insert_with(|| {
-            let mut entries = Vec::with_capacity(self.original.len() + Self::ROOM_FOR_DEFAULTS);
-            entries.extend_from_slice(self.original.entries().get(..count).unwrap_or_default());
-            entries
-        })
-    }
-
-    fn keep(&mut self, key: &Str, value: &Value) {
-        if let Some(entries) = &mut self.entries {
-            entries.push((key.clone(), value.clone()));
-        }
-    }
-}
-
-/// A list or map that is merely equal counts as touched, since finding that out costs as much as decoding it.
-fn is_untouched(value: &Value, before: &Value) -> bool {
-    if value.entries().is_empty() && value.items().is_empty() { before == value } else { before.shares_storage(value) }
 }
 
 /// Whether it is a value that decoding need not look into.
@@ -392,18 +183,6 @@ fn is_in_form(value: &Value, schema: &Schema) -> bool {
         (Shape::Int32 | Shape::IntOrString, Value::Int(number)) => i32::try_from(*number).is_ok(),
         _ => false,
     }
-}
-
-/// The amounts rounded up to thousandths. None if none can be finer than that.
-fn rounded(amounts: &Value) -> Result<Option<Value>, String> {
-    let may_be_finer = |amount: &Value| amount.text().bytes().any(|byte| b"uneE.".contains(&byte));
-    let mut changed: Option<Value> = None;
-    for (name, amount) in amounts.entries().iter().filter(|(_, amount)| may_be_finer(amount)) {
-        let mut rounded = quantity(amount)?;
-        rounded.round_up(-3);
-        *changed.get_or_insert_with(|| amounts.clone()).entry(name) = rounded.to_string().into();
-    }
-    Ok(changed)
 }
 
 pub(super) fn quantity(value: &Value) -> Result<Quantity, &'static str> {

@@ -1,0 +1,253 @@
+//! Decodes one struct of a built-in kind: drops what Go would leave out, and fills what it would put in.
+
+use super::{Decoder, is_in_form, quantity};
+use crate::admission::defaults;
+use crate::object::{FieldPath, Map, Str, Value, is_same_key};
+use crate::schema::{Field, KubernetesVersion, Struct};
+
+impl Decoder {
+    /// None if `value`, whose entries are `map`, is in form already.
+    pub(super) fn record(
+        &mut self,
+        value: &Value,
+        map: &Map,
+        before: Option<&Value>,
+        definition: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<Option<Value>, String> {
+        let changed = match before.map(|before| self.only_touched(map, before, definition)) {
+            None if self.is_plainly_in_form(map, definition) => None,
+            Some(Some(touched)) => self.around(map, touched, definition, path)?,
+            _ => self.fields(map, before, definition, path)?,
+        };
+        Ok(self.completed(value, changed, definition))
+    }
+
+    /// Adds the defaults that depend on other fields to `changed`, or else to `value`.
+    fn completed(&mut self, value: &Value, changed: Option<Value>, definition: &Struct) -> Option<Value> {
+        // Image volumes are behind a feature gate until 1.35.
+        let is_gated = || self.version.minor() < 35 && definition.id == "core.v1.ImageVolumeSource";
+        let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else { return changed };
+        let earlier = self.after_patch.then(|| changed.as_ref().unwrap_or(value).clone());
+        let mut completed = changed.unwrap_or_else(|| value.clone());
+        complete(&mut completed);
+        self.has_derived |= earlier.is_some_and(|earlier| earlier != completed);
+        Some(completed).filter(|completed| !completed.shares_storage(value))
+    }
+
+    /// A shortcut for the many small structs that hold only scalars.
+    #[inline]
+    fn is_plainly_in_form(&self, map: &Map, definition: &Struct) -> bool {
+        let mut filled = 0;
+        let stays = |(key, value): &(Str, Value)| {
+            definition.positioned(key).is_some_and(|(_, field)| {
+                filled += usize::from(field.fill.is_some());
+                is_in_form(value, &field.schema) && !value.is_zero() && field.exists_in(self.version)
+            })
+        };
+        map.entries().iter().all(stays) && filled == definition.filled().len()
+    }
+
+    /// A shortcut for the structs on the way to a patched place. They have all their fills, and one touched member.
+    fn around(
+        &mut self,
+        map: &Map,
+        touched: Touched<'_>,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<Option<Value>, String> {
+        let Touched { field, value, before } = touched;
+        let new = match self.field(field, value, Some(before), owner, path)? {
+            Fate::Stays => return Ok(None),
+            Fate::Becomes(new) => Some(new),
+            Fate::Goes => None,
+        };
+        let mut map = map.clone();
+        match new {
+            Some(new) => map.insert(&field.name, new),
+            None => drop(map.remove(&field.name)),
+        }
+        Ok(Some(map.into()))
+    }
+
+    fn only_touched<'v>(&self, map: &'v Map, before: &'v Value, owner: &'v Struct) -> Option<Touched<'v>> {
+        let pairs = map.entries().iter().zip(Some(before.entries()).filter(|entries| entries.len() == map.len())?);
+        let mut touched =
+            pairs.filter(|((key, value), (own, before))| !(is_untouched(value, before) && is_same_key(own, key)));
+        let ((key, value), (own, before)) = touched.next().filter(|_| touched.next().is_none())?;
+        let field = owner.field(key).filter(|field| own == key && field.exists_in(self.version))?;
+        // One that is dropped would have to be filled again.
+        (field.fill.is_none() || (value.as_map().is_some() && !field.omits_zero)).then_some(Touched {
+            field,
+            value,
+            before,
+        })
+    }
+
+    /// Walks the entries and the fields that have a fill side by side, since both are sorted.
+    fn fields(
+        &mut self,
+        map: &Map,
+        before: Option<&Value>,
+        definition: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<Option<Value>, String> {
+        let (mut fills, mut result) = (definition.filled(), Rebuilt::of(map));
+        for (index, (key, value)) in map.entries().iter().enumerate() {
+            let found = definition.positioned(key);
+            let position =
+                found.map_or_else(|| definition.fields().partition_point(|field| field.name < *key), |(at, _)| at);
+            while let Some((missing, later)) = fills.split_first().filter(|(at, _)| **at < position) {
+                result.after(index).extend(self.filled(*missing, definition, path)?);
+                fills = later;
+            }
+            let in_step =
+                before.and_then(|before| before.entries().get(index)).filter(|(own, _)| is_same_key(own, key));
+            let before = in_step.map(|(_, value)| value).or_else(|| before?.get(key));
+            let fate = match found.map(|(_, field)| field) {
+                _ if before.is_some_and(|before| is_untouched(value, before)) => Fate::Stays,
+                Some(field) if field.exists_in(self.version) => self.field(field, value, before, definition, path)?,
+                other if self.unknown(key, other, definition, &path.field(key))? => Fate::Stays,
+                _ => Fate::Goes,
+            };
+            if found.is_some() && fills.first() == Some(&position) && !matches!(fate, Fate::Goes) {
+                fills.split_off_first();
+            }
+            match fate {
+                Fate::Stays => result.keep(key, value),
+                Fate::Becomes(new) => result.after(index).push((key.clone(), new)),
+                Fate::Goes => _ = result.after(index),
+            }
+        }
+        for missing in fills {
+            result.after(map.len()).extend(self.filled(*missing, definition, path)?);
+        }
+        Ok(result.entries.map(|entries| Map::from_sorted(entries).into()))
+    }
+
+    fn filled(
+        &mut self,
+        position: usize,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<Option<(Str, Value)>, String> {
+        let Some(Field { name, schema, fill: Some(fill), .. }) = owner.fields().get(position) else { return Ok(None) };
+        let mut value = fill.clone();
+        if value.as_map().is_some() {
+            self.typed(&mut value, None, schema, &path.field(name), &owner.id)?;
+        }
+        Ok(Some((name.clone(), value)))
+    }
+
+    #[inline]
+    fn field(
+        &mut self,
+        field: &Field,
+        value: &Value,
+        before: Option<&Value>,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<Fate, String> {
+        let mut changed = match value {
+            Value::Null => return Ok(Fate::Goes),
+            _ if is_in_form(value, &field.schema) => None,
+            _ => self.reformed(value, before, &field.schema, &path.field(&field.name), &owner.id)?,
+        };
+        if field.rounds_to_milli {
+            changed = rounded(changed.as_ref().unwrap_or(value))?.or(changed);
+        }
+        let result = changed.as_ref().unwrap_or(value);
+        let is_dropped = result.is_null() || (field.omits_zero && result.is_zero());
+        Ok(if is_dropped { Fate::Goes } else { changed.map_or(Fate::Stays, Fate::Becomes) })
+    }
+
+    fn unknown(
+        &mut self,
+        key: &Str,
+        in_other_versions: Option<&Field>,
+        owner: &Struct,
+        path: &FieldPath<'_>,
+    ) -> Result<bool, String> {
+        let (name, identity) = (owner.name(), (owner.id.clone(), key.clone()));
+        if self.kept.contains(&identity) {
+            return Ok(true);
+        }
+        if self.after_patch {
+            return Err(format!("strict decoding error: unknown field \"{path}\""));
+        }
+        if in_other_versions.is_some() {
+            self.notes.push(format!("`{name}` has no field `{key}` in Kubernetes {}, so it is dropped", self.version));
+            return Ok(false);
+        }
+        self.notes.push(format!(
+            "`{name}` has no field `{key}` up to Kubernetes {}; it is kept in case it is newer, but a server \
+             without it drops or refuses it",
+            KubernetesVersion::NEWEST
+        ));
+        self.kept.push(identity);
+        Ok(true)
+    }
+}
+
+struct Touched<'a> {
+    field: &'a Field,
+    value: &'a Value,
+    before: &'a Value,
+}
+
+enum Fate {
+    Stays,
+    Becomes(Value),
+    Goes,
+}
+
+/// A map's new entries. Nothing is copied until one differs.
+struct Rebuilt<'a> {
+    original: &'a Map,
+    entries: Option<Vec<(Str, Value)>>,
+}
+
+impl<'a> Rebuilt<'a> {
+    const ROOM_FOR_DEFAULTS: usize = 7;
+
+    fn of(original: &'a Map) -> Self {
+        Self { original, entries: None }
+    }
+
+    /// The entries so far, which are the first `count` of the original if none has differed.
+    fn after(&mut self, count: usize) -> &mut Vec<(Str, Value)> {
+        self.entries.get_or_insert_with(|| {
+            let mut entries = Vec::with_capacity(self.original.len() + Self::ROOM_FOR_DEFAULTS);
+            entries.extend_from_slice(self.original.entries().get(..count).unwrap_or_default());
+            entries
+        })
+    }
+
+    fn keep(&mut self, key: &Str, value: &Value) {
+        if let Some(entries) = &mut self.entries {
+            entries.push((key.clone(), value.clone()));
+        }
+    }
+}
+
+/// A list or map that is merely equal counts as touched, since finding that out costs as much as decoding it.
+#[inline]
+fn is_untouched(value: &Value, before: &Value) -> bool {
+    match (value, before) {
+        (Value::String(a), Value::String(b)) => a == b,
+        _ if value.entries().is_empty() && value.items().is_empty() => before == value,
+        _ => before.shares_storage(value),
+    }
+}
+
+/// The amounts rounded up to thousandths. None if none can be finer than that.
+fn rounded(amounts: &Value) -> Result<Option<Value>, String> {
+    let may_be_finer = |amount: &Value| amount.text().bytes().any(|byte| b"uneE.".contains(&byte));
+    let mut changed: Option<Value> = None;
+    for (name, amount) in amounts.entries().iter().filter(|(_, amount)| may_be_finer(amount)) {
+        let mut rounded = quantity(amount)?;
+        rounded.round_up(-3);
+        *changed.get_or_insert_with(|| amounts.clone()).entry(name) = rounded.to_string().into();
+    }
+    Ok(changed)
+}
