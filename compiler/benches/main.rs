@@ -34,11 +34,16 @@ fn yaml(count: usize) -> impl Iterator<Item = String> {
 fn throughput(folder: &Folder) {
     folder.write("pods.json", lines(CLUSTER, 1));
     folder.write("pods.yaml", yaml(CLUSTER).map(|text| format!("---\n{text}")));
-    let (mut server, sample) = (Server::start().unwrap(), lines(1000, 1).collect::<Vec<_>>());
-    server.install(HANDWRITTEN).unwrap();
+    let sample: Vec<String> = lines(1000, 1).collect();
     folder.write("sample.json", &sample);
     let admitted = folder.output(&format!("{APPLY} handwritten.yaml sample.json")).matches("\"allowed\":true").count();
-    assert_eq!(server.admit(&sample, 4), admitted);
+    // An idle server takes time too, so each side has the machine to itself.
+    let dry_run = || {
+        let mut server = Server::start().unwrap();
+        server.install(HANDWRITTEN).unwrap();
+        assert_eq!(server.admit(&sample, 4), admitted);
+        seconds(|| server.admit(&sample, 4))
+    };
     let reprint = |line: &str| serde_json::to_vec(&serde_json::from_str::<serde_json::Value>(line).unwrap()).unwrap();
     let floor = || {
         let text = std::fs::read_to_string(folder.path("pods.json")).unwrap();
@@ -46,7 +51,7 @@ fn throughput(folder: &Folder) {
     };
     // Seconds for a whole cluster. The four take turns, so that a slow spell of the machine hits them all.
     let round = |_| {
-        let theirs = seconds(|| server.admit(&sample, 4)) * (CLUSTER / sample.len()) as f64;
+        let theirs = dry_run() * (CLUSTER / sample.len()) as f64;
         let [yaml, json] =
             ["yaml", "json"].map(|form| folder.time(1, &format!("{APPLY} handwritten.yaml pods.{form}")));
         [theirs, json, yaml, seconds(floor)]

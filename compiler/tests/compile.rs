@@ -123,6 +123,17 @@ fn policies_that_commute_get_no_warning() {
 }
 
 #[test]
+fn a_crowd_of_policies_that_commute_does_not_hide_one_that_does_not() {
+    let policy = |name: &str, body: &str| format!("policy {name} {{ match Pod {body} }}\n");
+    let crowd: String = (0..50).map(|n| policy(&format!("a{n}"), "set metadata.labels.a = \"1\"")).collect();
+    let last = policy("b", "set spec.hostname = \"b\"")
+        + &policy("c", "set metadata.labels.a = \"1\" set spec.hostname = \"c\"");
+    Sandbox::new(&[("a.admit", &(crowd + &last))])
+        .run("admitc check --deny-warnings")
+        .exits(1, "the order of `b` and `c`");
+}
+
+#[test]
 fn a_witness_can_be_pasted_into_a_test() {
     let rule = "policy p { match Pod params ConfigMap \"p\" optional when namespace.metadata.labels.a == \"b\" set metadata.labels.c = params.data.c }";
     let sandbox = Sandbox::new(&[("a.admit", rule)]);

@@ -9,7 +9,7 @@ use crate::schema::{Operation, Resource};
 /// In a larger comparison, which constant goes with which path is anyone's guess.
 const MAX_COMPARISON_SIZE: usize = 200;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Key {
     Name(Str),
     /// An index or a computed key.

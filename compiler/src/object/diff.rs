@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
-
-use super::{Step, Value, is_same_key, pointer, to_yaml};
+use super::{Step, Value, is_same_key, pointer, to_yaml, write_serde};
 
 /// One RFC 6902 operation. In a list of them, each index counts after the operations before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,19 +20,24 @@ impl Change {
     }
 }
 
-impl Serialize for Change {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (op, value) = match self {
-            Self::Add(_, value) => ("add", Some(value)),
-            Self::Replace(_, value) => ("replace", Some(value)),
-            Self::Remove(_) => ("remove", None),
+pub(crate) fn write_patch(patch: &[Change], out: &mut Vec<u8>) {
+    out.push(b'[');
+    for change in patch {
+        let (lead, value): (&[u8], _) = match change {
+            Change::Add(_, value) => (br#"{"op":"add","path":"#, Some(value)),
+            Change::Replace(_, value) => (br#"{"op":"replace","path":"#, Some(value)),
+            Change::Remove(_) => (br#"{"op":"remove","path":"#, None),
         };
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("op", op)?;
-        map.serialize_entry("path", &pointer(self.path()))?;
-        value.into_iter().try_for_each(|value| map.serialize_entry("value", value))?;
-        map.end()
+        out.extend_from_slice(lead);
+        write_serde(&pointer(change.path()), out);
+        if let Some(value) = value {
+            out.extend_from_slice(br#","value":"#);
+            value.write_json(out);
+        }
+        out.extend_from_slice(b"},");
     }
+    out.pop_if(|last| *last == b',');
+    out.push(b']');
 }
 
 pub(crate) fn changes(before: &Value, after: &Value) -> Vec<Change> {
@@ -142,7 +145,9 @@ mod tests {
 
     fn patch(before: &str, after: &str) -> String {
         let [before, after] = [before, after].map(|text| Value::from_json(text).unwrap());
-        serde_json::to_string(&changes(&before, &after)).unwrap()
+        let mut out = Vec::new();
+        write_patch(&changes(&before, &after), &mut out);
+        String::from_utf8(out).unwrap()
     }
 
     #[test]

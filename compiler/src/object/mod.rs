@@ -17,7 +17,7 @@ mod yaml_scalar;
 mod yaml_write;
 
 pub(crate) use chunks::{Chunk, Chunks};
-pub(crate) use diff::{Change, changes, text_diff};
+pub(crate) use diff::{Change, changes, text_diff, write_patch};
 pub(crate) use documents::{Document, ReadError, decode_text, read_documents};
 pub(crate) use json::write_serde;
 pub(crate) use locate::locate;

@@ -62,6 +62,14 @@ fn read_suffix(suffix: &str) -> Result<(Notation, i32), &'static str> {
 }
 
 impl Quantity {
+    /// A shortcut for the usual spellings, such as `128Mi`. False says nothing.
+    pub(crate) fn is_plainly_canonical(text: &str) -> bool {
+        let (digits, suffix) = split_digits(text);
+        (1..=3).contains(&digits.len())
+            && !digits.starts_with('0')
+            && matches!(suffix, "" | "m" | "M" | "G" | "Mi" | "Gi")
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         if text.is_empty() {
             return Err(NOT_A_QUANTITY);
@@ -240,5 +248,14 @@ mod tests {
         for written in ["", "1GB", "1 Gi", "1gi", "1e", "1.2.3", "1e999999999"] {
             assert!(Quantity::parse(written).is_err(), "{written}");
         }
+    }
+
+    #[test]
+    fn what_is_plainly_canonical_prints_as_it_is_written() {
+        let suffixes = || DECIMAL_SUFFIXES.iter().chain(&BINARY_SUFFIXES);
+        let texts = (0..2100).flat_map(|number| suffixes().map(move |suffix| format!("{number}{suffix}")));
+        let plain: Vec<String> = texts.filter(|text| Quantity::is_plainly_canonical(text)).collect();
+        assert!(plain.len() > 5000);
+        plain.iter().for_each(|text| assert_eq!(Quantity::parse(text).unwrap().to_string(), *text));
     }
 }

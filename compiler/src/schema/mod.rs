@@ -168,13 +168,13 @@ pub(crate) struct Struct {
     pub(crate) completion: OnceLock<Option<fn(&mut Value)>>,
 }
 
-const BUCKETS: usize = 128;
+const BUCKETS: usize = 256;
 
 /// A hash that tells most field names of one struct apart.
 #[inline]
 fn bucket(name: &str) -> usize {
-    let [first, last] = [name.bytes().next(), name.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
-    (first * 31 + last * 7 + name.len()) % BUCKETS
+    let byte = |at: usize| usize::from(name.as_bytes().get(at).copied().unwrap_or(0));
+    (byte(0) * 31 + byte(name.len() / 2) * 13 + byte(name.len().wrapping_sub(1)) * 7 + name.len()) % BUCKETS
 }
 
 impl Struct {
@@ -232,12 +232,12 @@ impl Struct {
     pub(crate) fn positioned(&self, name: &str) -> Option<(usize, &Field)> {
         let first = usize::from(*self.first_in_bucket.get(bucket(name))?);
         let likely = self.fields.get(first).filter(|field| is_same_key(&field.name, name));
-        likely.map(|field| (first, field)).or_else(|| self.search(name))
+        likely.map(|field| (first, field)).or_else(|| self.search(name, first))
     }
 
     #[inline(never)]
-    fn search(&self, name: &str) -> Option<(usize, &Field)> {
-        self.fields.iter().enumerate().find(|(_, field)| is_same_key(&field.name, name))
+    fn search(&self, name: &str, first: usize) -> Option<(usize, &Field)> {
+        self.fields.iter().enumerate().skip(first).find(|(_, field)| is_same_key(&field.name, name))
     }
 
     pub(crate) fn checked(&self) -> impl ExactSizeIterator<Item = Option<&Field>> {

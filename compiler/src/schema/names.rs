@@ -42,7 +42,7 @@ pub(crate) fn dns_label(text: &str) -> Vec<String> {
 
 pub(crate) fn dns_subdomain(text: &str) -> Vec<String> {
     let mut faults = too_long(text, 253, "characters");
-    if !text.split('.').all(is_dns_word) {
+    if !crate::object::split_at_byte(text, b'.').all(is_dns_word) {
         faults.push(format!(
             "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must \
              start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is \

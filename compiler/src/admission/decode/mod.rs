@@ -180,6 +180,7 @@ fn is_in_form(value: &Value, schema: &Schema) -> bool {
         | (Shape::Number, Value::Int(_) | Value::Float(_))
         | (Shape::Time | Shape::MicroTime, Value::Null)
         | (Shape::Any, _) => true,
+        (Shape::Quantity, Value::String(text)) => Quantity::is_plainly_canonical(text),
         (Shape::Int32 | Shape::IntOrString, Value::Int(number)) => i32::try_from(*number).is_ok(),
         _ => false,
     }

@@ -37,7 +37,8 @@ impl Rule {
 
     /// Whether an entry of `resources` names the resource.
     pub(crate) fn names(entry: &str, resource: &Resource) -> bool {
-        let (plural, subresource) = entry.split_once('/').unwrap_or((entry, ""));
+        let slash = entry.bytes().position(|byte| byte == b'/');
+        let (plural, subresource) = slash.map_or((entry, ""), |slash| (&entry[..slash], &entry[slash + 1..]));
         (plural == "*" || plural == resource.plural) && (subresource == "*" || subresource == resource.subresource)
     }
 

@@ -231,7 +231,7 @@ fn resources(faults: &mut Faults, resources: &Value, path: &FieldPath<'_>) {
                 faults.invalid(&path.key(name), amount, "must be an integer");
             }
             let (limit, exact) = (resources.field("limits").field(name), is_extended || name.starts_with("hugepages-"));
-            if side == "limits" || limit == amount {
+            if side == "limits" || limit == amount || (limit.is_null() && !exact) {
                 continue;
             }
             match Quantity::parse(amount.text()).and_then(|request| Ok(request.cmp(&Quantity::parse(limit.text())?))) {

@@ -64,6 +64,10 @@ impl Run<'_> {
     fn chunk(&self, name: &str, chunk: Result<Chunk, ReadError>) -> Results {
         let mut results = Results::default();
         let Ok(chunk) = chunk.map_err(|error| results.unreadable(name, error)) else { return results };
+        if !self.arguments.summary {
+            // Defaults and the patch make an answer up to about twice as long as its object.
+            results.output.reserve(2 * chunk.text.len());
+        }
         for document in chunk.documents() {
             let request = document.and_then(|Document { value, range, path }| {
                 let line = || chunk.line_of(&Document { value: Default::default(), range, path });

@@ -6,7 +6,7 @@ use super::{Results, Run};
 use crate::admission::{Actor, Outcome, Request};
 use crate::cli::arguments::Output;
 use crate::cli::terminal::{BAD, BOLD, GOOD, NOTABLE, coloured_diff, plain};
-use crate::object::{text_diff, to_yaml, without_secrets, write_serde};
+use crate::object::{text_diff, to_yaml, without_secrets, write_patch, write_serde};
 
 /// One member of a JSON object. `lead` is what comes before its value.
 fn member(lead: &str, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
@@ -23,7 +23,8 @@ fn answer(outcome: &Outcome, out: &mut Vec<u8>) {
             member(r#","changed":"#, &!patch.is_empty(), out);
             out.extend_from_slice(br#","object":"#);
             outcome.object.write_json(out);
-            member(r#","patch":"#, &patch, out);
+            out.extend_from_slice(br#","patch":"#);
+            write_patch(&patch, out);
         }
     }
     member(r#","warnings":"#, &outcome.warnings, out);

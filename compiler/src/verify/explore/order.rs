@@ -1,5 +1,7 @@
 //! Looks for a request whose answer depends on which of two policies the server runs first.
 
+use std::collections::HashMap;
+
 use super::walk::{Walk, concrete};
 use super::world::World;
 use crate::admission::{Order, Outcome, Policies};
@@ -9,17 +11,35 @@ use crate::object::text_diff;
 use crate::project::Compiled;
 use crate::schema::{Catalog, Operation};
 
-const STEPS_PER_PAIR: std::ops::RangeInclusive<usize> = 3..=200;
-/// A policy's rivals share its steps, or the time would grow with the square of the number of policies.
+const MAX_STEPS_PER_PAIR: usize = 200;
+/// A policy's rivals are limited and share its steps, or the time would grow with the square of the number of policies.
+const MAX_RIVALS: usize = 40;
 const STEPS_PER_PROJECT: usize = 20_000;
 const MIN_STEPS_PER_POLICY: usize = 200;
 
 /// The first warning about `policy` and an earlier one, of `count` in all. One is enough to start from.
 pub(super) fn check(earlier: &[Compiled], policy: &Compiled, count: usize, catalog: &Catalog) -> Option<Diagnostic> {
     let rivals: Vec<_> = earlier.iter().filter_map(|other| Some((other, rivalry(other, policy, catalog)?))).collect();
+    let rivals = most_varied(rivals);
     let steps = (STEPS_PER_PROJECT / count).max(MIN_STEPS_PER_POLICY).checked_div(rivals.len())?;
-    let steps = steps.clamp(*STEPS_PER_PAIR.start(), *STEPS_PER_PAIR.end());
+    let steps = steps.min(MAX_STEPS_PER_PAIR);
     rivals.into_iter().find_map(|(other, footprints)| search([other, policy], footprints, steps, catalog))
+}
+
+type Rival<'a> = (&'a Compiled, (&'a Footprint, &'a Footprint));
+
+/// Of too many rivals, takes those that touch the same places in turns, so that a crowd does not hide an odd one.
+fn most_varied(mut rivals: Vec<Rival<'_>>) -> Vec<Rival<'_>> {
+    if rivals.len() > MAX_RIVALS {
+        let mut counts = HashMap::new();
+        rivals.sort_by_cached_key(|(_, (footprint, _))| {
+            let written = footprint.writes.iter().map(|written| &written.path);
+            let places: Vec<_> = written.chain(footprint.reads.iter().map(|read| &read.path)).collect();
+            *counts.entry(places).and_modify(|count| *count += 1).or_insert(0_usize)
+        });
+        rivals.truncate(MAX_RIVALS);
+    }
+    rivals
 }
 
 /// Where both can match one request, and one writes what the other reads or writes.
