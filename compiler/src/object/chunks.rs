@@ -224,7 +224,7 @@ impl<R: Read> Chunks<R> {
                     MAX_DOCUMENT_BYTES >> 20
                 )));
             }
-            self.read(length)?;
+            self.read(length.min(MAX_DOCUMENT_BYTES - length))?;
         }
     }
 }
