@@ -62,6 +62,13 @@ fn a_newcomers_mistakes_lead_to_the_fix() {
 }
 
 #[test]
+fn a_carriage_return_cannot_hide_rules_in_a_comment() {
+    let check = |ending: &str| Sandbox::new(&[("a.admit", &format!("// One{ending}{LABEL}"))]).run("admitc check");
+    check("\r").exits(1, "LF or CRLF line endings");
+    check("\r\n").passes();
+}
+
+#[test]
 fn one_run_reports_several_errors() {
     let source = "policy a {\n  match Pod\n  set spec.nope = 1\n  set spec.hostname = 1\n}\npolicy b { match Pod set = }\npolicy c { match Pdo remove spec }\n";
     let ran = Sandbox::new(&[("a.admit", source)]).run("admitc check -o json").exits(1, "4 errors");

@@ -36,6 +36,73 @@ fn a_result_is_compared_after_defaulting() {
     sandbox.run("admitc test").exits(0, "1 passed");
 }
 
+const SECRET_RULE: &str = "policy p { match Secret set data.ca = \"b25l\" }";
+
+#[test]
+fn a_snapshot_of_a_secret_hides_its_values_and_still_pins_them() {
+    let rules = format!("{SECRET_RULE} test \"it\" {{ given Secret {{}} expect snapshot }}");
+    let sandbox = Sandbox::new(&[("a.admit", &rules)]);
+    assert!(!sandbox.run("admitc test --update && admitc test && cat a.snapshots/it.diff").passes().contains("b25l"));
+    sandbox.write("a.admit", rules.replace("b25l", "dHdv"));
+    sandbox.run("admitc test").exits(1, "checksum of the values");
+}
+
+#[test]
+fn a_failure_shows_no_part_of_a_secrets_value() {
+    let rules = format!("{SECRET_RULE} test \"it\" {{ given \"s.yaml\" expect data.key.substring(1) == \"x\" }}");
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}";
+    let ran = Sandbox::new(&[("a.admit", &rules), ("s.yaml", secret)]).run("admitc test").exits(1, "right: \"x\"");
+    assert!(!ran.err.contains("VudGVyMg"), "{}", ran.err);
+}
+
+#[test]
+fn what_cannot_be_known_is_said_in_a_test_too() {
+    let sandbox = with_test("context \"ns.yaml\" given Pod {} expect true");
+    let labels = "{pod-security.kubernetes.io/enforce: restricted}";
+    sandbox.write(
+        "ns.yaml",
+        format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {labels}}}}}"),
+    );
+    sandbox.run("admitc test").exits(0, "Pod Security level");
+}
+
+const GATED: &str = r#"
+policy ungated {
+  match workloads
+  require !has(pod.spec.hostnameOverride) && !pod.spec.volumes.exists(v, has(v.image)) else "the pod keeps a field"
+  require containers.all(c, !has(c.lifecycle) && !c.volumeMounts.exists(m, m.name == "v")) else "a container does"
+}
+policy whole-devices {
+  match ResourceSlice
+  require spec.devices.all(d, !has(d.nodeName) && !has(d.taints)) else "a device does"
+}
+const gated = {
+  hostnameOverride: "a",
+  volumes: [{ name: "v", image: { reference: "a:1" } }],
+  containers: [{ name: "a", image: "a", lifecycle: { stopSignal: "SIGINT" }, volumeMounts: [{ name: "v", mountPath: "/v" }] }],
+}
+test "pod" { given Pod { spec: gated } expect unchanged }
+test "template" { given Deployment { spec: { template: { spec: gated } } } expect unchanged }
+const taint = { key: "a", effect: "NoSchedule", timeAdded: "2024-01-01T00:00:00Z" }
+test "slice" {
+  given ResourceSlice { spec: { devices: [{ name: "a", nodeName: "a", taints: [taint] }] } }
+  expect unchanged
+}
+"#;
+
+#[test]
+fn validating_policies_do_not_see_fields_whose_gate_is_off() {
+    let sandbox = Sandbox::new(&[("a.admit", GATED)]);
+    sandbox.run("admitc test --kubernetes 1.34").exits(0, "`hostnameOverride` is behind a feature gate");
+    sandbox.run("admitc test --kubernetes 1.36").exits(1, "the pod keeps a field");
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn the_server_drops_those_fields_too() {
+    Sandbox::new(&[("a.admit", GATED)]).run("admitc test --server --kubernetes 1.34").passes();
+}
+
 #[test]
 fn finding_no_tests_is_a_failure() {
     Sandbox::new(&[("a.admit", LABEL)]).run("admitc test").exits(1, "there are no tests");

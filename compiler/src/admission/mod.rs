@@ -5,6 +5,7 @@
 mod context;
 mod decode;
 mod defaults;
+mod gates;
 mod inputs;
 mod limit_ranger;
 mod lint;
@@ -88,6 +89,7 @@ impl Cluster<'_> {
                 ));
             }
         }
+        gates::drop_disabled(&call, &mut kept, outcome);
         let prepared = prepare::for_storage(&call, &kept)?;
         validation::validate(&call, &prepared, &mut outcome.notes)?;
         plugins::validate(&call, &prepared)?;

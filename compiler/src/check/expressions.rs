@@ -2,7 +2,7 @@
 
 use super::{Checker, Form, Presence, Root, Sight, Term, Ty};
 use crate::cel::Val;
-use crate::diagnostic::{Code, Span, did_you_mean};
+use crate::diagnostic::{Code, Diagnostic, Span, did_you_mean};
 use crate::object::Quantity;
 use crate::schema::Struct;
 use crate::syntax::{Expr, ExprKind};
@@ -238,7 +238,13 @@ impl Checker<'_> {
                             "use a label",
                         )
                     }
-                    Some(field) => owner.read(definition, field),
+                    Some(field) => {
+                        if name == "stringData" && definition.id == "core.v1.Secret" {
+                            let found = Diagnostic::new(Code::AlwaysAbsent, span, "`stringData` is always absent");
+                            self.report(found.help("the server has already moved it into `data`, as base64 text"));
+                        }
+                        owner.read(definition, field)
+                    }
                     None if definition.keeps_unknown_fields => {
                         owner.member(key, Presence { optional: true, nullable: true }, true, Ty::Any)
                     }

@@ -235,6 +235,7 @@ pub(super) struct Apply {
 }
 
 #[derive(Args)]
+#[command(override_usage = "admitc import [OPTIONS] <FILE>... [--tests [<FILE>]]")]
 pub(super) struct Import {
     /// Kyverno policies or Gatekeeper mutators, folders of them, or - for standard input
     #[arg(value_name = "FILE", required = true)]

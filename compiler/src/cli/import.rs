@@ -46,7 +46,9 @@ pub(super) fn run(arguments: &Import, settings: &Settings) -> Result<Status, Sto
             .map(|name| folder.join(name))
             .into_iter()
             .find(|path| path.is_file());
-        tests.push(beside.ok_or("there is no kyverno-test.yaml beside the policy; name it after --tests".to_owned())?);
+        tests.push(beside.ok_or(
+            "there is no kyverno-test.yaml beside the policy; name it after --tests, or leave --tests out".to_owned(),
+        )?);
     }
     let tests = tests
         .iter()

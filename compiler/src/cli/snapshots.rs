@@ -96,6 +96,7 @@ pub(super) fn update(loaded: &Loaded, tests: &mut [TestResult], orphans: &[PathB
         .filter_map(|(path, test)| Some((path, test.snapshot.clone()?.1)))
         .collect();
     if tests.iter().any(|test| !test.failures.is_empty()) {
+        terminal::warn("no snapshot was updated, because a test fails");
         return Ok(());
     }
     for (path, text) in wanted.iter().filter(|(path, text)| stored(path).as_ref() != Some(text)) {

@@ -42,6 +42,12 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
         let (style, word) = if test.failures.is_empty() { (GOOD, "ok  ") } else { (BAD, "FAIL") };
         show(format!("{style}{word}{style:#} {}: {}\n", sources.name(test.name.span.file), plain(&test.name.text)))?;
     }
+    let mut noted = std::collections::HashSet::new();
+    for (test, case) in build.tests.iter().filter_map(|test| Some((test, test.case.as_ref()?))) {
+        for note in case.outcome.notes.iter().filter(|note| noted.insert(*note)) {
+            terminal::warn(&format!("test {:?}: {note}", test.name.text));
+        }
+    }
     let mut status = reports::findings(&loaded, &build, arguments.output)?;
     let mut problems: Vec<String> = orphans
         .iter()
@@ -118,7 +124,7 @@ fn replay(loaded: &Loaded, build: &mut Build) -> Result<(), String> {
                         format!("test {:?} has another result on the server", test.name.text),
                     );
                     test.failures.push(found.detail(difference).help(
-                        "the server is right; unless the list of known differences has this one, please report it",
+                        "the server is right, so fix the rule or the sample; if it is more than a validation error, please report it",
                     ));
                 }
             }

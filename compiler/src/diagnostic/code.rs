@@ -74,6 +74,7 @@ codes! {
     PassesByAbsence = "W0306",
     ScaleBypass = "W0307",
     BlocksKubeSystem = "W0308",
+    AlwaysAbsent = "W0309",
     InvalidResult = "W0401",
     OrderMatters = "W0402",
     CostLimit = "W0403",

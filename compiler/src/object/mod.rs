@@ -23,7 +23,7 @@ pub(crate) use json::write_serde;
 pub(crate) use locate::locate;
 pub(crate) use pointer::{FieldPath, Step, escape_key, pointer};
 pub(crate) use quantity::Quantity;
-pub(crate) use secrets::without_secrets;
+pub(crate) use secrets::{checksum_of_values, is_secret, without_secrets};
 pub(crate) use value::{List, Map, Str, Value, is_same_key, object, split_at_byte};
 #[cfg(feature = "internals")]
 pub(crate) use yaml_plain::readers_agree;

@@ -9,7 +9,7 @@ const VALUE_MAPS: [&str; 2] = ["data", "stringData"];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MASK: &str = "***";
 
-fn is_secret(object: &Value) -> bool {
+pub(crate) fn is_secret(object: &Value) -> bool {
     object.field("kind").text() == "Secret" && object.field("apiVersion").text() == "v1"
 }
 
@@ -30,6 +30,14 @@ fn values(secret: &Value) -> Vec<String> {
 pub(crate) fn without_secrets(text: &str, object: &Value) -> String {
     let values = if is_secret(object) { values(object) } else { Vec::new() };
     values.iter().fold(text.to_owned(), |text, value| text.replace(value, MASK))
+}
+
+/// Shows that a Secret's values have changed, and is far too short to tell what they are.
+pub(crate) fn checksum_of_values(secret: &Value) -> u16 {
+    // FNV-1a, which unlike the standard hasher stays the same from one release to the next.
+    let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    let hash = secret.field("data").to_string().bytes().fold(0x811c_9dc5, step);
+    (hash >> 16) as u16 ^ hash as u16
 }
 
 /// Two versions of an object. If it is a Secret, only whether a value differs can be seen.

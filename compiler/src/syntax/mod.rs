@@ -37,8 +37,8 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
     }
     let scanned = match scan::scan(file, text) {
         Ok(scanned) => scanned,
-        Err(too_deep) => {
-            diagnostics.push(*too_deep);
+        Err(refusal) => {
+            diagnostics.push(*refusal);
             return module;
         }
     };

@@ -1,4 +1,4 @@
-//! A pass before parsing that finds the comments, and refuses nesting that would overflow the parser's stack.
+//! A pass before parsing that finds the comments, and refuses what the parser would misread or overflow its stack on.
 
 use std::ops::Range;
 
@@ -53,6 +53,9 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
             (_, [b')' | b']' | b'}', ..]) if open.len() > 1 => drop(open.pop()),
             (_, [b'/', b'/', ..]) => {
                 length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+                if let Some(offset) = memchr::memchr(b'\r', rest.split_at(length).0.trim_ascii_end()) {
+                    return Err(Box::new(hidden_by_comment(Span::new(file, at..at + offset))));
+                }
                 scanned.comments.push(at..at + length);
             }
             (_, [b'"' | b'\'', ..]) if prefix(b'f') => open.push(Open::Format(*byte)),
@@ -77,6 +80,12 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
         at += length;
     }
     Ok(scanned)
+}
+
+/// Editors break the line at a carriage return, so what follows it looks like rules and would be ignored.
+fn hidden_by_comment(span: Span) -> Diagnostic {
+    Diagnostic::new(Code::Syntax, span, "a carriage return does not end this comment")
+        .help("save the file with LF or CRLF line endings")
 }
 
 fn string_length(text: &[u8], is_raw: bool) -> usize {

@@ -7,7 +7,7 @@ use crate::cel::{Val, json_value};
 use crate::check::Term;
 use crate::codegen;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::object::{Value, text_diff, without_secrets};
+use crate::object::{Value, checksum_of_values, is_secret, text_diff, without_secrets};
 use crate::schema::Operation;
 use crate::syntax::{Expectation, Expr, ExprKind, Sample, Test, TestLineKind};
 
@@ -16,6 +16,10 @@ pub(super) struct Judge<'a, 'p> {
     pub(super) case: &'a Case,
     pub(super) suite: &'a Suite,
     pub(super) test: &'a Test,
+}
+
+fn reads_data(term: &Term) -> bool {
+    term.as_text() == Some("data") || term.parts.iter().any(reads_data)
 }
 
 impl Judge<'_, '_> {
@@ -100,7 +104,10 @@ impl Judge<'_, '_> {
                     let denial = denial
                         .iter()
                         .map(|denial| format!("denied: {}\n", without_secrets(&denial.message, &request.object)));
-                    let text: String = [self.diff()].into_iter().chain(denial).collect();
+                    // The diff masks a Secret's values, and the test must still fail when they change.
+                    let checksum = (is_secret(&outcome.object) && outcome.changed())
+                        .then(|| format!("checksum of the values: {:04x}\n", checksum_of_values(&outcome.object)));
+                    let text: String = [self.diff()].into_iter().chain(checksum).chain(denial).collect();
                     snapshot = Some((span, if text.is_empty() { "unchanged\n".to_owned() } else { text }));
                 }
                 _ => {}
@@ -154,7 +161,11 @@ impl Judge<'_, '_> {
             Ok(Some(Val::Bool(true))) => {}
             Err(reason) => self.fail(expression.span, "this cannot be evaluated", [reason]),
             _ => {
+                // A part or an encoding of a Secret's value would pass the mask.
+                let is_hidden =
+                    |side: &Term| is_secret(&self.case.request.object) && side.constant().is_none() && reads_data(side);
                 let show = |side: &Term| match self.value(side) {
+                    Ok(Some(Val::String(_) | Val::Bytes(_) | Val::List(..))) if is_hidden(side) => "***".to_owned(),
                     Ok(Some(value)) => json_value(&value, true)
                         .map_or_else(|_| value.type_name().to_owned(), |value| value.to_string()),
                     _ => "absent".to_owned(),
