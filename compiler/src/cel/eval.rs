@@ -84,8 +84,9 @@ impl<'a> Evaluation<'a> {
     fn value(&mut self, node: &Node) -> Outcome {
         match node {
             Node::Const(value) => Ok(value.clone()),
+            Node::Path { base, steps, test: true } => Ok(Val::Bool(self.path(base, steps, true)?.0.is_some())),
             Node::Global(_) | Node::Local(_) | Node::Variable(_) | Node::Path { .. } => {
-                self.cost += u64::from(!matches!(node, Node::Path { test: true, .. }));
+                self.cost += 1;
                 self.uncharged(node)
             }
             Node::Logic { decisive, terms } => self.logic(*decisive, terms),
@@ -137,7 +138,8 @@ impl<'a> Evaluation<'a> {
             Node::Local(slot) => Ok(self.locals.get(*slot).cloned().unwrap_or(Val::Null)),
             Node::Variable(index) => self.variable(*index),
             Node::Path { base, steps, test } => Ok(match self.path(base, steps, *test)? {
-                (found, _) if *test => Val::Bool(found.is_some()),
+                // There, cel-go forgets to turn the optional of `has(a.?b.c)` into a bool.
+                (found, false) if *test => Val::Bool(found.is_some()),
                 (Some(found), false) => found,
                 (found, _) => found.into(),
             }),
@@ -230,7 +232,7 @@ impl<'a> Evaluation<'a> {
             self.cost += u64::from(found.is_some() || tested);
             match found {
                 Some(found) => (current, rest) = (found, after),
-                None if optional || tested => return Ok((None, true)),
+                None if optional || tested => return Ok((None, optional)),
                 None if current.is_list() => return fail(format!("index out of bounds: {key}")),
                 None => return fail(format!("no such key: {key}")),
             }

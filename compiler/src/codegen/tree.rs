@@ -278,10 +278,26 @@ impl Cel {
             }
             (Node::Prefix("!", inner), _) => Self::choose(inner.clone(), otherwise, then),
             _ => match unify(&then.ty, &otherwise.ty) {
-                Some(ty) => Self::new(Node::Conditional([test.as_bool(), then, otherwise]), ty),
+                Some(ty) => {
+                    Self::new(Node::Conditional([test.as_bool(), then.for_branch(), otherwise.for_branch()]), ty)
+                }
                 None => Self::new(Node::Conditional([test.as_bool(), then.dynamic(), otherwise.dynamic()]), Type::Dyn),
             },
         }
+    }
+
+    /// As a branch of `?:`, the server gives an optional for `has(a.?b.c)`, and no bool.
+    fn for_branch(self) -> Self {
+        if let Node::Call { name, arguments, .. } = &*self.node
+            && name == "has"
+            && let Some(Node::Select { owner, field, .. }) = arguments.first().map(|member| &*member.node)
+            && matches!(owner.ty, Type::Optional(_))
+        {
+            let member = Node::Select { owner: owner.clone(), field: field.clone(), optional: true };
+            let member = Self::new(member, Type::optional(Type::Dyn));
+            return Self::typed_call(Some(member), "hasValue", Vec::new(), Type::Bool);
+        }
+        self
     }
 
     /// The value, as an optional that is empty unless `test` holds.
