@@ -33,22 +33,39 @@ impl Folder {
     pub(crate) fn write(&self, name: &str, pieces: impl IntoIterator<Item = impl AsRef<str>>) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         let mut file = std::io::BufWriter::new(std::fs::File::create(self.path(name)).unwrap());
-        pieces.into_iter().for_each(|piece| file.write_all(piece.as_ref().as_bytes()).unwrap());
+        pieces
+            .into_iter()
+            .for_each(|piece| file.write_all(piece.as_ref().as_bytes()).unwrap());
     }
 
     /// `line` is a program and its arguments, and may end in `< FILE`.
     pub(crate) fn command(&self, line: &str) -> Command {
-        let (line, input) = line.split_once(" < ").map_or((line, None), |(line, input)| (line, Some(input)));
+        let (line, input) = line
+            .split_once(" < ")
+            .map_or((line, None), |(line, input)| (line, Some(input)));
         let (program, arguments) = line.split_once(' ').unwrap();
         let assets = PathBuf::from(std::env::var_os("KUBEBUILDER_ASSETS").unwrap_or_default());
-        let mut command = Command::new(if program == "admitc" { ADMITC.into() } else { assets.join(program) });
-        command.args(arguments.split(' ')).current_dir(self.0.path()).env("KUBECONFIG", self.path("no-kubeconfig"));
-        command.stdin(input.map_or(Stdio::null(), |name| std::fs::File::open(self.path(name)).unwrap().into()));
+        let mut command = Command::new(if program == "admitc" {
+            ADMITC.into()
+        } else {
+            assets.join(program)
+        });
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.0.path())
+            .env("KUBECONFIG", self.path("no-kubeconfig"));
+        command.stdin(input.map_or(Stdio::null(), |name| {
+            std::fs::File::open(self.path(name)).unwrap().into()
+        }));
         command
     }
 
     pub(crate) fn output(&self, line: &str) -> String {
-        let output = self.command(line).stderr(Stdio::inherit()).output().unwrap();
+        let output = self
+            .command(line)
+            .stderr(Stdio::inherit())
+            .output()
+            .unwrap();
         assert!(!output.stdout.is_empty(), "{line}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -56,19 +73,37 @@ impl Folder {
     /// The median of so many runs. Only `apply` may exit with 1, which means that it denied an object.
     pub(crate) fn time(&self, runs: usize, line: &str) -> f64 {
         let run = || {
-            let status = self.command(line).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-            assert!(status.success() || (status.code() == Some(1) && line.contains("apply")), "{line}");
+            let status = self
+                .command(line)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status()
+                .unwrap();
+            assert!(
+                status.success() || (status.code() == Some(1) && line.contains("apply")),
+                "{line}"
+            );
         };
         median((0..runs).map(|_| seconds(run)))
     }
 
     /// Linux's count of the most resident memory. `wait4` would count this process's memory in.
     pub(crate) fn peak_megabytes(&self, line: &str) -> f64 {
-        let (mut child, mut peak) =
-            (self.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), 0.0);
+        let (mut child, mut peak) = (
+            self.command(line)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+            0.0,
+        );
         while child.try_wait().unwrap().is_none() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let kilobytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+            let status =
+                std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let kilobytes = status
+                .split("VmHWM:")
+                .nth(1)
+                .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
             peak = kilobytes.map_or(peak, |kilobytes: f64| kilobytes / 1000.0);
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -78,11 +113,21 @@ impl Folder {
 
     /// The median time from an edit of the text to its diagnostics.
     pub(crate) fn edit_time(&self, text: &str) -> f64 {
-        let mut server = self.command("admitc lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+        let mut server = self
+            .command("admitc lsp")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (mut input, mut output) = (
+            server.stdin.take().unwrap(),
+            BufReader::new(server.stdout.take().unwrap()),
+        );
         let uri = format!("file://{}", self.path("edited.admit").display());
         let mut exchange = |message| exchange(&mut input, &mut output, message);
-        exchange(serde_json::json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}));
+        exchange(
+            serde_json::json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}),
+        );
         exchange(
             serde_json::json!({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": uri, "text": text}}}),
         );
@@ -96,6 +141,9 @@ impl Folder {
 }
 
 fn exchange(input: &mut impl Write, output: &mut impl BufRead, message: serde_json::Value) {
-    serde_json::from_value::<lsp_server::Message>(message).unwrap().write(input).unwrap();
+    serde_json::from_value::<lsp_server::Message>(message)
+        .unwrap()
+        .write(input)
+        .unwrap();
     lsp_server::Message::read(output).unwrap().unwrap();
 }

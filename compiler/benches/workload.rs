@@ -7,12 +7,19 @@ pub(crate) const RULES: &str = include_str!("equivalent.admit");
 pub(crate) const ONE_POLICY: &str = include_str!("merged.admit");
 
 fn container(index: usize, size: usize, rng: &mut fastrand::Rng) -> Value {
-    let registry = rng.choice(["docker.io/bitnami", "registry.example.com/shop", "quay.io/tools"]).unwrap();
+    let registry = rng
+        .choice([
+            "docker.io/bitnami",
+            "registry.example.com/shop",
+            "quay.io/tools",
+        ])
+        .unwrap();
     let variables: Vec<Value> = (0..rng.usize(2..12) * size)
         .map(|number| json!({"name": format!("OPTION_{number}"), "value": format!("choice-{}", rng.u32(..1_000_000))}))
         .collect();
-    let arguments: Vec<String> =
-        (0..rng.usize(1..5) * size).map(|number| format!("--flag-{number}={}", rng.u16(..))).collect();
+    let arguments: Vec<String> = (0..rng.usize(1..5) * size)
+        .map(|number| format!("--flag-{number}={}", rng.u16(..)))
+        .collect();
     let mut container = json!({
         "name": format!("part-{index}"),
         "image": format!("{registry}/service{}:2.{}", rng.u16(..500), rng.u8(..40)),
@@ -24,8 +31,14 @@ fn container(index: usize, size: usize, rng: &mut fastrand::Rng) -> Value {
         "securityContext": {"allowPrivilegeEscalation": rng.u8(..100) == 0, "runAsUser": 1000},
     });
     match rng.u8(..10) {
-        0..3 => container["resources"] = json!({"requests": {"memory": format!("{}Mi", rng.u16(1..33) * 64)}}),
-        3..6 => container["resources"] = json!({"requests": {"memory": "64Mi"}, "limits": {"cpu": "2000m"}}),
+        0..3 => {
+            container["resources"] =
+                json!({"requests": {"memory": format!("{}Mi", rng.u16(1..33) * 64)}})
+        }
+        3..6 => {
+            container["resources"] =
+                json!({"requests": {"memory": "64Mi"}, "limits": {"cpu": "2000m"}})
+        }
         _ => {}
     }
     container

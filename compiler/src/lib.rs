@@ -14,11 +14,11 @@ mod import;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod kubernetes;
 mod lower;
 mod lsp;
 mod object;
 mod project;
-mod schema;
 mod server;
 mod syntax;
 mod verify;

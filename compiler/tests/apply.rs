@@ -4,12 +4,14 @@ use serde_json::json;
 
 use crate::support::{LABEL, POD, Sandbox, snapshot};
 
-const GUARD: &str = "policy guard {\n  match Pod\n  require !spec.hostPID else \"no <host> | PID\"\n}\n";
+const GUARD: &str =
+    "policy guard {\n  match Pod\n  require !spec.hostPID else \"no <host> | PID\"\n}\n";
 
 fn sandbox() -> Sandbox {
     let others = format!(
         "{}---\n{}",
-        POD.replace("web}", "root, namespace: ops}").replace("spec: {", "spec: {hostPID: true, "),
+        POD.replace("web}", "root, namespace: ops}")
+            .replace("spec: {", "spec: {hostPID: true, "),
         POD.replace("web}", "done, labels: {team: web}}")
     );
     Sandbox::new(&[
@@ -33,7 +35,9 @@ fn each_output_form() {
         "--against rules/label.admit -o markdown",
     ];
     let show = |flags: &str| {
-        let ran = sandbox.run(&format!("admitc apply --policy rules pod.yaml others.yaml {flags}"));
+        let ran = sandbox.run(&format!(
+            "admitc apply --policy rules pod.yaml others.yaml {flags}"
+        ));
         format!("$ {flags} (exit {})\n{}{}\n", ran.status, ran.out, ran.err)
     };
     snapshot("apply-forms", &forms.map(show).concat());
@@ -45,9 +49,16 @@ fn json_has_the_stored_object_and_the_patch() {
         .run("cat pod.yaml | admitc apply --policy rules -n web -o json - others.yaml")
         .exits(1, "")
         .json_lines();
-    assert_eq!(lines[0]["patch"], json!([{"op": "add", "path": "/metadata/labels", "value": {"team": "web"}}]));
     assert_eq!(
-        [&lines[0]["namespace"], &lines[0]["object"]["spec"]["dnsPolicy"], &lines[0]["object"]["spec"]["priority"]],
+        lines[0]["patch"],
+        json!([{"op": "add", "path": "/metadata/labels", "value": {"team": "web"}}])
+    );
+    assert_eq!(
+        [
+            &lines[0]["namespace"],
+            &lines[0]["object"]["spec"]["dnsPolicy"],
+            &lines[0]["object"]["spec"]["priority"]
+        ],
         [&json!("web"), &json!("ClusterFirst"), &json!(0)]
     );
     let message = "pods \"root\" is forbidden: ValidatingAdmissionPolicy 'guard' with binding 'guard' denied request: no <host> | PID";
@@ -61,7 +72,10 @@ fn json_has_the_stored_object_and_the_patch() {
 #[test]
 fn an_unreadable_document_names_its_line_and_hides_nothing() {
     let ran = sandbox()
-        .pipe(format!("{POD}---\na: [\n---\n\nkind: Pod\n---\n{POD}"), "admitc apply --policy rules -o json")
+        .pipe(
+            format!("{POD}---\na: [\n---\n\nkind: Pod\n---\n{POD}"),
+            "admitc apply --policy rules -o json",
+        )
         .exits(2, "<stdin>:9: the object has no `apiVersion`");
     assert_eq!((ran.json_lines().len(), ran.err.lines().count()), (2, 2));
 }
@@ -71,44 +85,78 @@ fn results_keep_the_order_of_a_long_input_and_a_closed_pipe_is_quiet() {
     let sandbox = sandbox();
     sandbox.write(
         "many.yaml",
-        (0..6000).map(|number| format!("---\n{}", POD.replace("web", &format!("p{number}")))).collect::<String>(),
+        (0..6000)
+            .map(|number| format!("---\n{}", POD.replace("web", &format!("p{number}"))))
+            .collect::<String>(),
     );
-    let lines =
-        sandbox.run("admitc apply --policy rules/label.admit --no-builtin-plugins -o json many.yaml").json_lines();
-    assert!(lines.len() == 6000 && lines.iter().enumerate().all(|(number, line)| line["name"] == format!("p{number}")));
-    assert_eq!(sandbox.run("admitc apply --policy rules many.yaml | head -n 1").err, "");
+    let lines = sandbox
+        .run("admitc apply --policy rules/label.admit --no-builtin-plugins -o json many.yaml")
+        .json_lines();
+    assert!(
+        lines.len() == 6000
+            && lines
+                .iter()
+                .enumerate()
+                .all(|(number, line)| line["name"] == format!("p{number}"))
+    );
+    assert_eq!(
+        sandbox
+            .run("admitc apply --policy rules many.yaml | head -n 1")
+            .err,
+        ""
+    );
 }
 
 #[test]
 fn a_secrets_values_are_masked() {
-    let rule =
-        "policy p { match Secret default data.copy = data.key require has(data.other) else f\"bad {data.key}\" }";
+    let rule = "policy p { match Secret default data.copy = data.key require has(data.other) else f\"bad {data.key}\" }";
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}";
     for flags in ["", "--against none.admit -o markdown", "-o yaml"] {
         let ran = Sandbox::new(&[("a.admit", rule), ("none.admit", LABEL)])
-            .pipe(secret, &format!("admitc apply --policy a.admit {flags} 2>&1"))
+            .pipe(
+                secret,
+                &format!("admitc apply --policy a.admit {flags} 2>&1"),
+            )
             .exits(1, "bad ");
-        assert!(!ran.out.contains("hunter2") && !ran.out.contains("aHVudGVyMg"), "{}", ran.out);
+        assert!(
+            !ran.out.contains("hunter2") && !ran.out.contains("aHVudGVyMg"),
+            "{}",
+            ran.out
+        );
     }
 }
 
 #[test]
 fn what_cannot_be_known_is_said_once_on_standard_error() {
     let sandbox = sandbox();
-    sandbox.write("rules/other.admit", LABEL.replace("team {", "other {").replace("web", "api"));
+    sandbox.write(
+        "rules/other.admit",
+        LABEL.replace("team {", "other {").replace("web", "api"),
+    );
     let newer = POD.replace("spec: {", "spec: {teleport: true, ");
     let unknown = "{apiVersion: example.com/v1, kind: Thing, metadata: {name: a}}\n";
     let ran = sandbox
-        .pipe([&newer, &newer, unknown, unknown].join("---\n"), "admitc apply --policy rules -o json")
+        .pipe(
+            [&newer, &newer, unknown, unknown].join("---\n"),
+            "admitc apply --policy rules -o json",
+        )
         .exits(0, "");
     assert_eq!(
-        ["has no field `teleport`", "there is no schema", "picks at random"].map(|note| ran.err.matches(note).count()),
+        [
+            "has no field `teleport`",
+            "there is no schema",
+            "picks at random"
+        ]
+        .map(|note| ran.err.matches(note).count()),
         [1, 1, 1],
         "{}",
         ran.err
     );
     assert_eq!(
-        (&ran.json_lines()[0]["object"]["spec"]["teleport"], &ran.json_lines()[0]["warnings"]),
+        (
+            &ran.json_lines()[0]["object"]["spec"]["teleport"],
+            &ran.json_lines()[0]["warnings"]
+        ),
         (&json!(true), &json!([]))
     );
 }
@@ -116,9 +164,14 @@ fn what_cannot_be_known_is_said_once_on_standard_error() {
 #[test]
 fn a_policy_that_the_server_would_refuse_gives_no_results() {
     let sandbox = sandbox();
-    sandbox.run("admitc compile rules | sed 's/orValue/orElse/' > policy.yaml").passes();
+    sandbox
+        .run("admitc compile rules | sed 's/orValue/orElse/' > policy.yaml")
+        .passes();
     assert_eq!(
-        sandbox.run("admitc apply --policy policy.yaml pod.yaml").exits(1, "undeclared reference to 'orElse'").out,
+        sandbox
+            .run("admitc apply --policy policy.yaml pod.yaml")
+            .exits(1, "undeclared reference to 'orElse'")
+            .out,
         ""
     );
 }
@@ -132,26 +185,49 @@ fn validating(resources: &str, operation: &str, expression: &str) -> String {
     );
     format!(
         "{policy}\n{}",
-        head("ValidatingAdmissionPolicyBinding", json!({"policyName": "p", "validationActions": ["Deny"]}))
+        head(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": "p", "validationActions": ["Deny"]})
+        )
     )
 }
 
 #[test]
 fn other_operations_and_subresources() {
     let exec = "{apiVersion: v1, kind: PodExecOptions, metadata: {name: web}, command: [sh]}";
-    let scale = "{apiVersion: autoscaling/v1, kind: Scale, metadata: {name: web}, spec: {replicas: 9}}";
+    let scale =
+        "{apiVersion: autoscaling/v1, kind: Scale, metadata: {name: web}, spec: {replicas: 9}}";
     for (policy, object, flags) in [
-        (validating("pods", "DELETE", "object != null || oldObject.metadata.name != 'web'"), POD, "--operation delete"),
-        (validating("pods/exec", "CONNECT", "object.command != ['sh']"), exec, ""),
+        (
+            validating(
+                "pods",
+                "DELETE",
+                "object != null || oldObject.metadata.name != 'web'",
+            ),
+            POD,
+            "--operation delete",
+        ),
+        (
+            validating("pods/exec", "CONNECT", "object.command != ['sh']"),
+            exec,
+            "",
+        ),
         (
             validating("deployments/scale", "UPDATE", "object.spec.replicas < 5"),
             scale,
             "--subresource deployments/scale",
         ),
-        (validating("pods", "CREATE", "!request.dryRun"), POD, "--dry-run"),
+        (
+            validating("pods", "CREATE", "!request.dryRun"),
+            POD,
+            "--dry-run",
+        ),
     ] {
         Sandbox::new(&[("policy.json", &policy)])
-            .pipe(object, &format!("admitc apply --policy policy.json {flags}"))
+            .pipe(
+                object,
+                &format!("admitc apply --policy policy.json {flags}"),
+            )
             .exits(1, "failed expression");
     }
 }
@@ -169,7 +245,10 @@ fn ask_the_authorizer(flags: &str) {
         "authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()",
     );
     let sandbox = Sandbox::new(&[("policy.json", &policy), ("roles.yaml", ROLES)]);
-    let objects = format!("{POD}---\n{}", POD.replace("web}", "web, namespace: other}"));
+    let objects = format!(
+        "{POD}---\n{}",
+        POD.replace("web}", "web, namespace: other}")
+    );
     let ran = sandbox
         .pipe(
             objects,
@@ -178,7 +257,13 @@ fn ask_the_authorizer(flags: &str) {
             ),
         )
         .exits(1, "");
-    assert_eq!(ran.json_lines().iter().map(|line| line["allowed"] == true).collect::<Vec<_>>(), [true, false]);
+    assert_eq!(
+        ran.json_lines()
+            .iter()
+            .map(|line| line["allowed"] == true)
+            .collect::<Vec<_>>(),
+        [true, false]
+    );
 }
 
 #[test]

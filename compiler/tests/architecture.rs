@@ -5,18 +5,21 @@ use crate::support::{files_in, read, root};
 const MAY_USE: [(&str, &str); 14] = [
     ("object", ""),
     ("diagnostic", ""),
-    ("schema", ""),
-    ("cel", "schema"),
-    ("admission", "cel schema"),
-    ("syntax", "cel schema"),
+    ("kubernetes", ""),
+    ("cel", "kubernetes"),
+    ("admission", "cel kubernetes"),
+    ("syntax", "cel kubernetes"),
     ("format", "syntax"),
-    ("check", "syntax schema cel admission"),
-    ("lower", "check schema"),
-    ("codegen", "lower check cel schema"),
-    ("emit", "codegen check schema"),
-    ("verify", "project codegen lower check syntax admission cel schema"),
-    ("project", "verify emit check syntax admission schema"),
-    ("import", "project format schema admission cel"),
+    ("check", "syntax kubernetes cel admission"),
+    ("lower", "check kubernetes"),
+    ("codegen", "lower check cel kubernetes"),
+    ("emit", "codegen check kubernetes"),
+    (
+        "verify",
+        "project codegen lower check syntax admission cel kubernetes",
+    ),
+    ("project", "verify emit check syntax admission kubernetes"),
+    ("import", "project format kubernetes admission cel"),
 ];
 
 #[test]
@@ -27,7 +30,10 @@ fn each_core_module_uses_only_what_it_may() {
             for used in uses.captures_iter(&read(&path)) {
                 let name = used.get(1).map_or(&used[0], |name| name.as_str());
                 assert!(
-                    allowed.split(' ').chain([module, "object", "diagnostic"]).any(|each| each == name),
+                    allowed
+                        .split(' ')
+                        .chain([module, "object", "diagnostic"])
+                        .any(|each| each == name),
                     "{} uses {name}",
                     path.display()
                 );

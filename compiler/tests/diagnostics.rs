@@ -16,25 +16,44 @@ fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
     };
     page.split("\n## ")
         .skip(1)
-        .map(|section| (section[..5].to_owned(), <[_; 2]>::try_from(blocks(section)).unwrap().map(sandbox)))
+        .map(|section| {
+            (
+                section[..5].to_owned(),
+                <[_; 2]>::try_from(blocks(section)).unwrap().map(sandbox),
+            )
+        })
         .collect()
 }
 
 #[test]
 fn each_wrong_example_has_its_code_and_each_fixed_one_passes() {
-    for (code, [(source, wrong), (_, fixed)]) in examples().into_iter().filter(|(code, _)| code != "E0406") {
-        let ran =
-            wrong.run("admitc check --deny-warnings").exits(if code == "E0108" { 2 } else { 1 }, &format!("[{code}]"));
-        snapshot(&format!("diagnostic-{code}"), &format!("{source}\n{}", ran.err));
+    for (code, [(source, wrong), (_, fixed)]) in
+        examples().into_iter().filter(|(code, _)| code != "E0406")
+    {
+        let ran = wrong
+            .run("admitc check --deny-warnings")
+            .exits(if code == "E0108" { 2 } else { 1 }, &format!("[{code}]"));
+        snapshot(
+            &format!("diagnostic-{code}"),
+            &format!("{source}\n{}", ran.err),
+        );
         fixed.run("admitc check --deny-warnings").passes();
-        assert!(fixed.run(&format!("admitc explain {code}")).passes().contains("Fixed:"));
+        assert!(
+            fixed
+                .run(&format!("admitc explain {code}"))
+                .passes()
+                .contains("Fixed:")
+        );
     }
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_difference_from_the_server_fails_the_test() {
-    let (_, [(_, wrong), (_, fixed)]) = examples().into_iter().find(|(code, _)| code == "E0406").unwrap();
+    let (_, [(_, wrong), (_, fixed)]) = examples()
+        .into_iter()
+        .find(|(code, _)| code == "E0406")
+        .unwrap();
     wrong.run("admitc test").passes();
     wrong.run("admitc test --server").exits(1, "[E0406]");
     fixed.run("admitc test --server").passes();
@@ -46,9 +65,14 @@ fn a_newcomers_mistakes_lead_to_the_fix() {
     let report = |line: &str| {
         let source = line
             .strip_prefix('!')
-            .map_or_else(|| format!("policy example {{\n  match Pod\n  {line}\n}}"), str::to_owned)
+            .map_or_else(
+                || format!("policy example {{\n  match Pod\n  {line}\n}}"),
+                str::to_owned,
+            )
             .replace('⏎', "\n");
-        let ran = Sandbox::new(&[("example.admit", &source)]).run("admitc check -o json").exits(1, "");
+        let ran = Sandbox::new(&[("example.admit", &source)])
+            .run("admitc check -o json")
+            .exits(1, "");
         let first = &ran.json_lines()[0];
         format!(
             "{line}\n  {}:{}: {}\n  help: {}\n\n",
@@ -58,12 +82,20 @@ fn a_newcomers_mistakes_lead_to_the_fix() {
             first["help"].as_str().unwrap()
         )
     };
-    snapshot("newcomer-mistakes", &include_str!("newcomer-mistakes.txt").lines().map(report).collect::<String>());
+    snapshot(
+        "newcomer-mistakes",
+        &include_str!("newcomer-mistakes.txt")
+            .lines()
+            .map(report)
+            .collect::<String>(),
+    );
 }
 
 #[test]
 fn a_carriage_return_cannot_hide_rules_in_a_comment() {
-    let check = |ending: &str| Sandbox::new(&[("a.admit", &format!("// One{ending}{LABEL}"))]).run("admitc check");
+    let check = |ending: &str| {
+        Sandbox::new(&[("a.admit", &format!("// One{ending}{LABEL}"))]).run("admitc check")
+    };
     check("\r").exits(1, "LF or CRLF line endings");
     check("\r\n").passes();
 }
@@ -71,16 +103,23 @@ fn a_carriage_return_cannot_hide_rules_in_a_comment() {
 #[test]
 fn one_run_reports_several_errors() {
     let source = "policy a {\n  match Pod\n  set spec.nope = 1\n  set spec.hostname = 1\n}\npolicy b { match Pod set = }\npolicy c { match Pdo remove spec }\n";
-    let ran = Sandbox::new(&[("a.admit", source)]).run("admitc check -o json").exits(1, "4 errors");
-    let found: Vec<String> =
-        ran.json_lines().iter().map(|found| format!("{} {}", found["line"], found["code"].as_str().unwrap())).collect();
+    let ran = Sandbox::new(&[("a.admit", source)])
+        .run("admitc check -o json")
+        .exits(1, "4 errors");
+    let found: Vec<String> = ran
+        .json_lines()
+        .iter()
+        .map(|found| format!("{} {}", found["line"], found["code"].as_str().unwrap()))
+        .collect();
     assert_eq!(found, ["3 E0203", "4 E0204", "6 E0101", "7 E0202"]);
 }
 
 #[test]
 fn sarif_and_github_carry_the_position_and_keep_text_as_text() {
-    let sandbox =
-        Sandbox::new(&[("a, b.admit", "policy a {\n  match Pod\n  set spec[\"é%\\n\"] = \"\" set spec.nope = 1\n}\n")]);
+    let sandbox = Sandbox::new(&[(
+        "a, b.admit",
+        "policy a {\n  match Pod\n  set spec[\"é%\\n\"] = \"\" set spec.nope = 1\n}\n",
+    )]);
     let sarif: serde_json::Value =
         serde_json::from_str(&sandbox.run("admitc check -o sarif").exits(1, "").out).unwrap();
     let location = &sarif["runs"][0]["results"][1]["locations"][0]["physicalLocation"];

@@ -6,19 +6,31 @@ use crate::support::{Sandbox, files_in, read, root};
 
 /// The tag and text of each fenced block.
 pub(crate) fn blocks(page: &str) -> Vec<(&str, &str)> {
-    page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect()
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .map(|block| block.split_once('\n').unwrap())
+        .collect()
 }
 
 fn pages() -> Vec<PathBuf> {
-    [files_in(&root().join("docs"), ".md"), vec![root().join("README.md")]].concat()
+    [
+        files_in(&root().join("docs"), ".md"),
+        vec![root().join("README.md")],
+    ]
+    .concat()
 }
 
 #[test]
 fn each_rule_block_passes_without_warnings() {
     let mut count = 0;
     for page in pages() {
-        for (_, source) in blocks(&read(&page)).into_iter().filter(|(tag, _)| *tag == "admit") {
-            let ran = Sandbox::new(&[("example.admit", source)]).run("admitc check --deny-warnings");
+        for (_, source) in blocks(&read(&page))
+            .into_iter()
+            .filter(|(tag, _)| *tag == "admit")
+        {
+            let ran =
+                Sandbox::new(&[("example.admit", source)]).run("admitc check --deny-warnings");
             assert_eq!(ran.status, 0, "{}\n{}", page.display(), ran.err);
             count += 1;
         }
@@ -39,8 +51,10 @@ fn the_tutorial_can_be_followed() {
             let printed = sandbox.run(&format!("{command} 2>&1")).out;
             let mut rest = printed.as_str();
             for line in shown.lines().filter(|line| line.trim() != "…") {
-                rest =
-                    rest.split_once(line).unwrap_or_else(|| panic!("`{command}` did not print `{line}`:\n{printed}")).1;
+                rest = rest
+                    .split_once(line)
+                    .unwrap_or_else(|| panic!("`{command}` did not print `{line}`:\n{printed}"))
+                    .1;
             }
         }
     }
@@ -50,10 +64,16 @@ fn the_tutorial_can_be_followed() {
 fn each_link_leads_to_a_file() {
     let link = regex::Regex::new(r"\]\(([^):#]+)(#[^)]*)?\)").unwrap();
     for page in pages() {
-        for target in
-            link.captures_iter(&read(&page)).filter(|target| target[1].contains(['.', '/']) && !target[1].contains(' '))
+        for target in link
+            .captures_iter(&read(&page))
+            .filter(|target| target[1].contains(['.', '/']) && !target[1].contains(' '))
         {
-            assert!(page.parent().unwrap().join(&target[1]).exists(), "{} links to {}", page.display(), &target[1]);
+            assert!(
+                page.parent().unwrap().join(&target[1]).exists(),
+                "{} links to {}",
+                page.display(),
+                &target[1]
+            );
         }
     }
 }
@@ -63,10 +83,18 @@ fn the_command_line_page_has_every_flag_and_each_command_an_example() {
     let (sandbox, page) = (Sandbox::new(&[]), read(root().join("docs/cli.md")));
     let help = sandbox.run("admitc --help").passes();
     let flags = regex::Regex::new("--[a-z-]+").unwrap();
-    let commands = help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
+    let commands = help
+        .split("Commands:\n")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .map_while(|line| line.split_whitespace().next());
     for command in commands.filter(|command| *command != "help") {
         let help = sandbox.run(&format!("admitc {command} --help")).passes();
-        assert!(help.contains("Example") && page.contains(&format!("admitc {command}")), "{command}");
+        assert!(
+            help.contains("Example") && page.contains(&format!("admitc {command}")),
+            "{command}"
+        );
         for flag in flags.find_iter(help.split("Example").next().unwrap()) {
             assert!(page.contains(flag.as_str()), "{command} {}", flag.as_str());
         }

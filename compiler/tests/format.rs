@@ -29,7 +29,9 @@ fn check_reports_and_changes_nothing_and_formatting_then_satisfies_it() {
     let sandbox = Sandbox::new(&[("rules/a.admit", UNTIDY)]);
     sandbox.run("admitc fmt --check rules").exits(1, "a.admit");
     assert_eq!(read(sandbox.path("rules/a.admit")), UNTIDY);
-    sandbox.run("admitc fmt rules && admitc fmt --check rules").passes();
+    sandbox
+        .run("admitc fmt rules && admitc fmt --check rules")
+        .passes();
 }
 
 #[test]
@@ -42,7 +44,9 @@ fn a_syntax_error_in_one_file_leaves_every_file_as_it_is() {
 
 #[test]
 fn windows_line_ends_are_kept() {
-    let formatted = Sandbox::new(&[]).pipe("const a=1\r\nconst b=2\r\n", "admitc fmt -").passes();
+    let formatted = Sandbox::new(&[])
+        .pipe("const a=1\r\nconst b=2\r\n", "admitc fmt -")
+        .passes();
     assert_eq!(formatted, "const a = 1\r\nconst b = 2\r\n");
 }
 

@@ -31,9 +31,20 @@ fn in_policy(body: &str) -> String {
 
 impl Editor {
     fn new(sandbox: Sandbox) -> Self {
-        let mut server = sandbox.command("exec admitc lsp").stderr(std::process::Stdio::inherit()).spawn().unwrap();
-        let mut editor = Self { replies: BufReader::new(server.stdout.take().unwrap()), sandbox, server };
-        assert_eq!(editor.ask("initialize", json!({"capabilities": {}}))["capabilities"]["hoverProvider"], true);
+        let mut server = sandbox
+            .command("exec admitc lsp")
+            .stderr(std::process::Stdio::inherit())
+            .spawn()
+            .unwrap();
+        let mut editor = Self {
+            replies: BufReader::new(server.stdout.take().unwrap()),
+            sandbox,
+            server,
+        };
+        assert_eq!(
+            editor.ask("initialize", json!({"capabilities": {}}))["capabilities"]["hoverProvider"],
+            true
+        );
         editor.tell("initialized", json!({}));
         editor
     }
@@ -50,7 +61,12 @@ impl Editor {
     fn send(&mut self, message: Message) {
         let mut bytes = Vec::new();
         message.write(&mut bytes).unwrap();
-        self.server.stdin.as_mut().unwrap().write_all(&bytes).unwrap();
+        self.server
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(&bytes)
+            .unwrap();
     }
 
     fn receive(&mut self) -> Json {
@@ -63,7 +79,9 @@ impl Editor {
 
     fn reply(&mut self, method: &str, params: Json) -> Json {
         self.send(Request::new(1.into(), method.to_owned(), params).into());
-        std::iter::repeat_with(|| self.receive()).find(|message| message["id"] == 1).unwrap()
+        std::iter::repeat_with(|| self.receive())
+            .find(|message| message["id"] == 1)
+            .unwrap()
     }
 
     fn ask(&mut self, method: &str, params: Json) -> Json {
@@ -74,17 +92,25 @@ impl Editor {
 
     fn diagnostics(&mut self, name: &str) -> Vec<Json> {
         let uri = self.uri(name);
-        let published = std::iter::repeat_with(|| self.receive()).find(|message| message["params"]["uri"] == uri);
-        published.unwrap()["params"]["diagnostics"].as_array().unwrap().clone()
+        let published = std::iter::repeat_with(|| self.receive())
+            .find(|message| message["params"]["uri"] == uri);
+        published.unwrap()["params"]["diagnostics"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     fn open(&mut self, name: &str, text: &str) -> Vec<Json> {
-        self.tell("textDocument/didOpen", json!({"textDocument": {"uri": self.uri(name), "text": text}}));
+        self.tell(
+            "textDocument/didOpen",
+            json!({"textDocument": {"uri": self.uri(name), "text": text}}),
+        );
         self.diagnostics(name)
     }
 
     fn change(&mut self, name: &str, text: &str) -> Vec<Json> {
-        let params = json!({"textDocument": {"uri": self.uri(name)}, "contentChanges": [{"text": text}]});
+        let params =
+            json!({"textDocument": {"uri": self.uri(name)}, "contentChanges": [{"text": text}]});
         self.tell("textDocument/didChange", params);
         self.diagnostics(name)
     }
@@ -97,18 +123,33 @@ impl Editor {
     /// Opens the text without its `¦`, and asks at that spot.
     fn at_mark(&mut self, method: &str, marked: &str) -> Json {
         self.open("a.admit", &marked.replace('¦', ""));
-        self.about("a.admit", method, json!({"position": position(marked, marked.find('¦').unwrap())}))
+        self.about(
+            "a.admit",
+            method,
+            json!({"position": position(marked, marked.find('¦').unwrap())}),
+        )
     }
 
     #[track_caller]
     fn offers(&mut self, marked: &str, wanted: &[&str], unwanted: &str) {
         let items = self.at_mark("completion", marked);
-        let labels: Vec<&str> = items.as_array().unwrap().iter().map(|item| item["label"].as_str().unwrap()).collect();
-        assert!(wanted.iter().all(|each| labels.contains(each)) && !labels.contains(&unwanted), "{marked}\n{labels:?}");
+        let labels: Vec<&str> = items
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["label"].as_str().unwrap())
+            .collect();
+        assert!(
+            wanted.iter().all(|each| labels.contains(each)) && !labels.contains(&unwanted),
+            "{marked}\n{labels:?}"
+        );
     }
 
     fn hover(&mut self, marked: &str) -> String {
-        self.at_mark("hover", marked)["contents"]["value"].as_str().unwrap_or_default().to_owned()
+        self.at_mark("hover", marked)["contents"]["value"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 }
 
@@ -120,7 +161,10 @@ impl Drop for Editor {
 }
 
 fn codes(diagnostics: &[Json]) -> Vec<&str> {
-    diagnostics.iter().map(|found| found["code"].as_str().unwrap()).collect()
+    diagnostics
+        .iter()
+        .map(|found| found["code"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -128,31 +172,58 @@ fn diagnostics_follow_each_edit_and_go_on_after_a_syntax_error() {
     let mut editor = Editor::empty();
     let text = "policy a { match Pod set = }\npolicy b { match Pod set spec.nope = 1 }\n";
     assert_eq!(codes(&editor.open("a.admit", text)), ["E0101", "E0203"]);
-    assert_eq!(codes(&editor.change("a.admit", &in_policy("set spec.hostname = 1"))), ["E0204"]);
-    assert!(editor.change("a.admit", &in_policy("set spec.hostname = \"a\"")).is_empty());
+    assert_eq!(
+        codes(&editor.change("a.admit", &in_policy("set spec.hostname = 1"))),
+        ["E0204"]
+    );
+    assert!(
+        editor
+            .change("a.admit", &in_policy("set spec.hostname = \"a\""))
+            .is_empty()
+    );
 }
 
 #[test]
 fn a_failing_test_shows_when_the_file_is_opened() {
-    let text = in_policy("set spec.hostname = \"a\"") + "test \"t\" { given Pod {} expect unchanged }";
+    let text =
+        in_policy("set spec.hostname = \"a\"") + "test \"t\" { given Pod {} expect unchanged }";
     let found = Editor::empty().open("a.admit", &text);
-    assert_eq!((found.len(), &found[0]["range"]["start"]["line"]), (1, &json!(4)));
+    assert_eq!(
+        (found.len(), &found[0]["range"]["start"]["line"]),
+        (1, &json!(4))
+    );
 }
 
 #[test]
 fn a_quick_fix_replaces_the_misspelt_word_after_text_that_is_not_ascii() {
     let mut editor = Editor::empty();
     for (body, wrong, right) in [
-        ("set metadata.annotations[\"a\"] = \"é😀\" set spec.hostnam = \"a\"", "hostnam", "hostname"),
+        (
+            "set metadata.annotations[\"a\"] = \"é😀\" set spec.hostnam = \"a\"",
+            "hostnam",
+            "hostname",
+        ),
         ("set spec.restartPolicy = \"Nevr\"", "Nevr", "Never"),
-        ("match Deploymnt set metadata.labels[\"a\"] = \"b\"", "Deploymnt", "Deployment"),
+        (
+            "match Deploymnt set metadata.labels[\"a\"] = \"b\"",
+            "Deploymnt",
+            "Deployment",
+        ),
         ("set spec.hostname = metdata.name", "metdata", "metadata"),
     ] {
         let text = in_policy(body);
         let found = editor.open("a.admit", &text);
-        let actions = editor.about("a.admit", "codeAction", json!({"context": {"diagnostics": found}}));
+        let actions = editor.about(
+            "a.admit",
+            "codeAction",
+            json!({"context": {"diagnostics": found}}),
+        );
         let edits = &actions[0]["edit"]["changes"][editor.uri("a.admit")];
-        assert_eq!(*edits, json!([{"range": range_of(&text, wrong), "newText": right}]), "{body}");
+        assert_eq!(
+            *edits,
+            json!([{"range": range_of(&text, wrong), "newText": right}]),
+            "{body}"
+        );
     }
 }
 
@@ -160,22 +231,58 @@ fn a_quick_fix_replaces_the_misspelt_word_after_text_that_is_not_ascii() {
 fn completion_knows_what_can_stand_in_a_half_typed_line() {
     let mut editor = Editor::empty();
     for (body, wanted, unwanted) in [
-        ("set spec.securityContext.¦", &["seccompProfile", "runAsUser"][..], "privileged"),
+        (
+            "set spec.securityContext.¦",
+            &["seccompProfile", "runAsUser"][..],
+            "privileged",
+        ),
         ("set spec.secu¦", &["securityContext"], "metadata"),
-        ("for c in containers { set c.securityContext.¦ }", &["privileged"], "fsGroup"),
+        (
+            "for c in containers { set c.securityContext.¦ }",
+            &["privileged"],
+            "fsGroup",
+        ),
         ("for c in containers {\n if c.¦\n }", &["image"], "hostname"),
         ("when containers.exists(c, c.¦", &["image"], "hostname"),
         ("when metadata.name.¦", &["startsWith"], "name"),
-        ("when image(containers[0].image).¦", &["registry", "tag"], "name"),
-        ("set spec.restartPolicy = \"¦\"", &["Always", "Never"], "spec"),
+        (
+            "when image(containers[0].image).¦",
+            &["registry", "tag"],
+            "name",
+        ),
+        (
+            "set spec.restartPolicy = \"¦\"",
+            &["Always", "Never"],
+            "spec",
+        ),
         ("set spec.restartPolicy = \"Ne¦", &["Never"], "spec"),
         ("set spec.restartPolicy = ¦", &["\"Never\"", "spec"], "set"),
         ("when spec.dnsPolicy == \"¦\"", &["ClusterFirst"], "Never"),
-        ("add { key: \"a\", ¦ } to spec.tolerations", &["effect", "operator"], "image"),
-        ("add { effect: \"¦\" } to spec.tolerations", &["NoSchedule"], "effect"),
-        ("set spec.securityContext = { seccompProfile: { ¦", &["type"], "runAsUser"),
-        ("let mine = \"a\"\n set spec.hostname = m¦", &["mine", "metadata", "containers"], "require"),
-        ("set spec.hostname = f\"é😀{metadata.¦}\"", &["name"], "image"),
+        (
+            "add { key: \"a\", ¦ } to spec.tolerations",
+            &["effect", "operator"],
+            "image",
+        ),
+        (
+            "add { effect: \"¦\" } to spec.tolerations",
+            &["NoSchedule"],
+            "effect",
+        ),
+        (
+            "set spec.securityContext = { seccompProfile: { ¦",
+            &["type"],
+            "runAsUser",
+        ),
+        (
+            "let mine = \"a\"\n set spec.hostname = m¦",
+            &["mine", "metadata", "containers"],
+            "require",
+        ),
+        (
+            "set spec.hostname = f\"é😀{metadata.¦}\"",
+            &["name"],
+            "image",
+        ),
         ("¦", &["set", "when", "require"], "expect"),
         ("match Dep¦", &["Deployment", "workloads"], "spec"),
         ("match Pod/¦", &["status", "binding"], "Deployment"),
@@ -184,17 +291,37 @@ fn completion_knows_what_can_stand_in_a_half_typed_line() {
         editor.offers(&in_policy(body), wanted, unwanted);
     }
     editor.offers("¦", &["policy", "test", "const"], "set");
-    editor.offers("policy a {\n  match Deployment\n  set spec.¦", &["replicas"], "containers");
-    editor.offers("test \"t\" {\n  given Deployment { spec: { ¦ } }\n}", &["replicas"], "containers");
-    editor.offers("test \"t\" {\n  given Service {}\n  expect spec.¦\n}", &["ports"], "containers");
+    editor.offers(
+        "policy a {\n  match Deployment\n  set spec.¦",
+        &["replicas"],
+        "containers",
+    );
+    editor.offers(
+        "test \"t\" {\n  given Deployment { spec: { ¦ } }\n}",
+        &["replicas"],
+        "containers",
+    );
+    editor.offers(
+        "test \"t\" {\n  given Service {}\n  expect spec.¦\n}",
+        &["ports"],
+        "containers",
+    );
     editor.offers("test \"t\" {\n  ¦\n}", &["given", "expect"], "set");
 }
 
 #[test]
 fn completion_knows_custom_resources() {
     let mut editor = Editor::new(Sandbox::copy_of("policies/operators"));
-    editor.offers("schema \"schemas\"\npolicy a { match Auto¦ }", &["AutoscalingRunnerSet"], "spec");
-    editor.offers("schema \"schemas\"\npolicy a { match AutoscalingRunnerSet set spec.¦ }", &["listenerTemplate"], "x");
+    editor.offers(
+        "schema \"schemas\"\npolicy a { match Auto¦ }",
+        &["AutoscalingRunnerSet"],
+        "spec",
+    );
+    editor.offers(
+        "schema \"schemas\"\npolicy a { match AutoscalingRunnerSet set spec.¦ }",
+        &["listenerTemplate"],
+        "x",
+    );
 }
 
 #[test]
@@ -213,10 +340,23 @@ fn complete_at_every(stride: usize) {
     let sweep = |share: usize| {
         let (mut editor, mut offered) = (Editor::new(Sandbox::copy_of("policies")), 0);
         for path in files(&editor.sandbox).into_iter().skip(share).step_by(2) {
-            let (text, name) = (read(&path), path.strip_prefix(editor.sandbox.path("")).unwrap().to_str().unwrap());
+            let (text, name) = (
+                read(&path),
+                path.strip_prefix(editor.sandbox.path(""))
+                    .unwrap()
+                    .to_str()
+                    .unwrap(),
+            );
             assert_eq!(editor.open(name, &text), [Json::Null; 0]);
-            for offset in (0..=text.len()).step_by(stride).filter(|offset| text.is_char_boundary(*offset)) {
-                let items = editor.about(name, "completion", json!({"position": position(&text, offset)}));
+            for offset in (0..=text.len())
+                .step_by(stride)
+                .filter(|offset| text.is_char_boundary(*offset))
+            {
+                let items = editor.about(
+                    name,
+                    "completion",
+                    json!({"position": position(&text, offset)}),
+                );
                 offered += usize::from(!items.as_array().unwrap().is_empty());
             }
         }
@@ -229,15 +369,30 @@ fn complete_at_every(stride: usize) {
 fn hover_gives_a_fields_type_description_and_default_and_a_policys_cel() {
     let mut editor = Editor::empty();
     let field = editor.hover(&in_policy("set spec.dns¦Policy = \"Default\""));
-    for part in ["dnsPolicy: a string", "DNS policy", "default is `\"ClusterFirst\"`"] {
+    for part in [
+        "dnsPolicy: a string",
+        "DNS policy",
+        "default is `\"ClusterFirst\"`",
+    ] {
         assert!(field.contains(part), "{field}");
     }
     assert!(
-        editor.hover(&in_policy("add { ef¦fect: \"NoSchedule\" } to spec.tolerations")).contains("`\"NoExecute\"`")
+        editor
+            .hover(&in_policy(
+                "add { ef¦fect: \"NoSchedule\" } to spec.tolerations"
+            ))
+            .contains("`\"NoExecute\"`")
     );
-    assert!(editor.hover(&in_policy("for c in containers { set ¦c.image = \"a\" }")).contains("Container"));
+    assert!(
+        editor
+            .hover(&in_policy("for c in containers { set ¦c.image = \"a\" }"))
+            .contains("Container")
+    );
     let policy = editor.hover("policy ex¦ample { match Pod set spec.hostname = \"a\" }");
-    assert!(policy.contains("JSONPatch{op: \"add\", path: \"/spec/hostname\", value: \"a\"}"), "{policy}");
+    assert!(
+        policy.contains("JSONPatch{op: \"add\", path: \"/spec/hostname\", value: \"a\"}"),
+        "{policy}"
+    );
 }
 
 #[test]
@@ -245,8 +400,12 @@ fn definitions_are_found_in_the_file_and_across_imports() {
     let helpers = "// é😀\nconst team = \"a\"\nfn twice(s) = s + s\n";
     let mut editor = Editor::new(Sandbox::new(&[("my lib/helpers.admit", helpers)]));
     let importing = |body: &str| format!("import \"my lib/helpers.admit\"\n{}", in_policy(body));
-    for (body, name) in [("set spec.hostname = te¦am", "team"), ("set spec.hostname = tw¦ice(\"a\")", "twice")] {
-        let wanted = json!({"uri": editor.uri("my lib/helpers.admit"), "range": range_of(helpers, name)});
+    for (body, name) in [
+        ("set spec.hostname = te¦am", "team"),
+        ("set spec.hostname = tw¦ice(\"a\")", "twice"),
+    ] {
+        let wanted =
+            json!({"uri": editor.uri("my lib/helpers.admit"), "range": range_of(helpers, name)});
         assert_eq!(editor.at_mark("definition", &importing(body)), wanted);
     }
     for body in [
@@ -269,11 +428,17 @@ fn definitions_are_found_in_the_file_and_across_imports() {
 #[test]
 fn unsaved_and_changed_imports_are_seen() {
     let mut editor = Editor::new(Sandbox::new(&[("lib.admit", "const team = \"a\"")]));
-    let text = format!("import \"lib.admit\"\n{}", in_policy("set spec.hostname = team"));
+    let text = format!(
+        "import \"lib.admit\"\n{}",
+        in_policy("set spec.hostname = team")
+    );
     assert!(editor.open("a.admit", &text).is_empty());
     editor.open("lib.admit", "const team = 1");
     assert_eq!(codes(&editor.diagnostics("a.admit")), ["E0204"]);
-    editor.tell("textDocument/didClose", json!({"textDocument": {"uri": editor.uri("lib.admit")}}));
+    editor.tell(
+        "textDocument/didClose",
+        json!({"textDocument": {"uri": editor.uri("lib.admit")}}),
+    );
     assert!(editor.diagnostics("a.admit").is_empty());
     editor.sandbox.write("lib.admit", "const other = 1");
     editor.tell("workspace/didChangeWatchedFiles", json!({"changes": []}));
@@ -282,25 +447,49 @@ fn unsaved_and_changed_imports_are_seen() {
 
 #[test]
 fn symbols_and_formatting() {
-    let (mut editor, text) = (Editor::empty(), "const  a=\"é😀\" fn b(x)=x policy c{match Pod remove spec.hostname}");
+    let (mut editor, text) = (
+        Editor::empty(),
+        "const  a=\"é😀\" fn b(x)=x policy c{match Pod remove spec.hostname}",
+    );
     editor.open("a.admit", text);
     let symbols = editor.about("a.admit", "documentSymbol", json!({}));
-    assert_eq!(symbols.as_array().unwrap().iter().map(|symbol| &symbol["name"]).collect::<Vec<_>>(), ["a", "b", "c"]);
+    assert_eq!(
+        symbols
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|symbol| &symbol["name"])
+            .collect::<Vec<_>>(),
+        ["a", "b", "c"]
+    );
     assert_eq!(symbols[1]["range"], range_of(text, "fn b(x)=x"));
     let formatted = editor.sandbox.pipe(text, "admitc fmt -").passes();
     let edits = editor.about("a.admit", "formatting", json!({}));
-    assert_eq!(edits, json!([{"range": range_of(text, text), "newText": formatted}]));
+    assert_eq!(
+        edits,
+        json!([{"range": range_of(text, text), "newText": formatted}])
+    );
 }
 
 #[test]
 fn odd_requests_are_answered_and_the_server_ends_cleanly() {
     let mut editor = Editor::empty();
-    assert_eq!(editor.reply("textDocument/rename", json!({}))["error"]["code"], -32601);
-    assert_eq!(editor.about("never-opened.admit", "hover", json!({})), Json::Null);
+    assert_eq!(
+        editor.reply("textDocument/rename", json!({}))["error"]["code"],
+        -32601
+    );
+    assert_eq!(
+        editor.about("never-opened.admit", "hover", json!({})),
+        Json::Null
+    );
     editor.open("a.admit", "policy 😀");
     for method in ["hover", "definition", "completion"] {
         for (line, character) in [(0, 8), (0, 99), (99, 0)] {
-            editor.about("a.admit", method, json!({"position": {"line": line, "character": character}}));
+            editor.about(
+                "a.admit",
+                method,
+                json!({"position": {"line": line, "character": character}}),
+            );
         }
     }
     editor.ask("shutdown", Json::Null);
@@ -312,13 +501,28 @@ fn odd_requests_are_answered_and_the_server_ends_cleanly() {
 #[ignore = "needs Neovim"]
 fn neovim_shows_a_diagnostic_with_the_documented_settings() {
     let page = read(crate::support::root().join("docs/editors.md"));
-    let (_, settings) = crate::docs::blocks(&page).into_iter().find(|(tag, _)| *tag == "lua").unwrap();
+    let (_, settings) = crate::docs::blocks(&page)
+        .into_iter()
+        .find(|(tag, _)| *tag == "lua")
+        .unwrap();
     let script = "vim.cmd.edit('a.admit')
         vim.wait(30000, function() return #vim.diagnostic.get(0) > 0 end)
         local found = vim.diagnostic.get(0)[1]
         io.stdout:write(found.lnum, ':', found.col, ' ', found.code)";
     let text = in_policy("set spec.hostname = \"é😀\" + spec.nope");
-    let sandbox = Sandbox::new(&[("a.admit", &text), ("init.lua", settings), ("script.lua", script)]);
-    let printed = sandbox.run("XDG_STATE_HOME=. nvim --headless -i NONE -u init.lua -l script.lua").passes();
-    assert_eq!(printed, format!("2:{} E0203", text.lines().nth(2).unwrap().find("nope").unwrap()));
+    let sandbox = Sandbox::new(&[
+        ("a.admit", &text),
+        ("init.lua", settings),
+        ("script.lua", script),
+    ]);
+    let printed = sandbox
+        .run("XDG_STATE_HOME=. nvim --headless -i NONE -u init.lua -l script.lua")
+        .passes();
+    assert_eq!(
+        printed,
+        format!(
+            "2:{} E0203",
+            text.lines().nth(2).unwrap().find("nope").unwrap()
+        )
+    );
 }

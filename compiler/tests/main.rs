@@ -1,6 +1,11 @@
 //! Tests that drive the `admitc` binary. Those that need other programs are ignored, and `.ci/run` runs them.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a test's helpers fail by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "a test's helpers fail by panicking"
+)]
 
 mod apply;
 mod architecture;

@@ -10,8 +10,17 @@ const ODD_TEXT: &str = "/// {{ .Values }} ${VAR}\npolicy odd {\n  match Pod\n  p
     set metadata.annotations[\"a\"] = \"{{- end }} {{{ helm0x0\"\n  require !spec.hostPID else \"yes: {{ no }}\"\n}\n";
 
 fn objects(text: &str) -> Vec<Value> {
-    let documents = serde_json::Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap);
-    documents.flat_map(|document| document["items"].as_array().cloned().unwrap_or(vec![document])).collect()
+    let documents = serde_json::Deserializer::from_str(text)
+        .into_iter::<Value>()
+        .map(Result::unwrap);
+    documents
+        .flat_map(|document| {
+            document["items"]
+                .as_array()
+                .cloned()
+                .unwrap_or(vec![document])
+        })
+        .collect()
 }
 
 /// Each object's API version, kind, name and spec.
@@ -19,7 +28,10 @@ fn specs(sandbox: &Sandbox, command: &str) -> Vec<String> {
     let mut specs: Vec<String> = objects(&sandbox.run(&format!("{command} | {AS_JSON}")).passes())
         .iter()
         .map(|object| {
-            format!("{} {} {} {}", object["apiVersion"], object["kind"], object["metadata"]["name"], object["spec"])
+            format!(
+                "{} {} {} {}",
+                object["apiVersion"], object["kind"], object["metadata"]["name"], object["spec"]
+            )
         })
         .collect();
     specs.sort();
@@ -36,14 +48,25 @@ fn kustomize_and_helm_give_the_plain_specs() {
     assert_eq!(specs(&sandbox, "kustomize build base"), plain);
     assert_eq!(specs(&sandbox, "helm template chart"), plain);
     let older = "helm template chart --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy";
-    assert_eq!(specs(&sandbox, older), specs(&sandbox, "admitc compile --kubernetes 1.34"));
-    assert_eq!(specs(&sandbox, "helm template chart --set policies.odd.enabled=false").len(), plain.len() - 4);
+    assert_eq!(
+        specs(&sandbox, older),
+        specs(&sandbox, "admitc compile --kubernetes 1.34")
+    );
+    assert_eq!(
+        specs(
+            &sandbox,
+            "helm template chart --set policies.odd.enabled=false"
+        )
+        .len(),
+        plain.len() - 4
+    );
     let changed = specs(
         &sandbox,
         "helm template chart -s templates/odd.yaml --set policies.odd.failurePolicy=Ignore,policies.odd.paramsNamespace=123",
     );
     assert_eq!(
-        ["\"failurePolicy\":\"Ignore\"", "\"namespace\":\"123\""].map(|text| changed.concat().matches(text).count()),
+        ["\"failurePolicy\":\"Ignore\"", "\"namespace\":\"123\""]
+            .map(|text| changed.concat().matches(text).count()),
         [2, 2]
     );
 }
@@ -54,19 +77,38 @@ fn apply_works_after_helm_and_as_a_kustomize_function() {
     let function = "apiVersion: example.com/v1\nkind: Admit\nmetadata:\n  name: admit\n  annotations:\n    config.kubernetes.io/function: 'exec: {path: ./admit}'\n";
     let sandbox = Sandbox::new(&[
         ("a.admit", LABEL),
-        ("chart/Chart.yaml", "apiVersion: v2\nname: a\nversion: 0.1.0\n"),
+        (
+            "chart/Chart.yaml",
+            "apiVersion: v2\nname: a\nversion: 0.1.0\n",
+        ),
         ("chart/templates/pod.yaml", POD),
         ("chart/templates/empty.yaml", "# nothing\n"),
-        ("kustomization.yaml", "resources: [chart/templates/pod.yaml]\ntransformers: [function.yaml]\n"),
+        (
+            "kustomization.yaml",
+            "resources: [chart/templates/pod.yaml]\ntransformers: [function.yaml]\n",
+        ),
         ("function.yaml", function),
-        ("admit", "#!/bin/sh\nexec admitc apply --policy a.admit -o yaml\n"),
+        (
+            "admit",
+            "#!/bin/sh\nexec admitc apply --policy a.admit -o yaml\n",
+        ),
     ]);
-    let expected = objects(&sandbox.pipe(POD.replace("name: web", "name: web, labels: {team: web}"), AS_JSON).passes());
+    let expected = objects(
+        &sandbox
+            .pipe(
+                POD.replace("name: web", "name: web, labels: {team: web}"),
+                AS_JSON,
+            )
+            .passes(),
+    );
     for command in [
         "helm template chart | admitc apply --policy a.admit -o yaml",
         "chmod +x admit && kustomize build --enable-alpha-plugins --enable-exec .",
     ] {
-        assert_eq!(objects(&sandbox.run(&format!("{command} | {AS_JSON}")).passes()), expected);
+        assert_eq!(
+            objects(&sandbox.run(&format!("{command} | {AS_JSON}")).passes()),
+            expected
+        );
     }
 }
 
@@ -76,11 +118,19 @@ fn yaml_is_read_as_kubectl_reads_it() {
     let spellings = "yes ¦ No ¦ on ¦ y ¦ ~ ¦ null ¦ 0644 ¦ 0o17 ¦ 0x1F ¦ 0b11 ¦ 089 ¦ 1_000 ¦ +1 ¦ -0 ¦ 1e3 ¦ 1.0 ¦ 1.5 ¦ .5 ¦ 1:30 ¦ 2024-01-01 ¦ 2024-01-01T00:00:00Z ¦ 1.2.3 ¦ \
         9223372036854775807 ¦ !!str 1 ¦ !!float 1 ¦ !!binary aGk= ¦ 'it''s' ¦ \"\\x41\\u00e9\\t\" ¦ a # b ¦ a#b ¦ = ¦ [a, {b: c}] ¦ {1: a, yes: b} ¦ {a: 1, a: 2} ¦ \
         [&x {a: 1}, {<<: *x, b: 2}] ¦ [&z {a: 1}, {a: 2, <<: *z}] ¦ |\n    a\n     b\n ¦ >-\n    a\n    b ¦ |+\n    a\n\n ¦ a\n    b";
-    let values: String =
-        spellings.split(" ¦ ").enumerate().map(|(number, text)| format!("  k{number}: {text}\n")).collect();
-    let one = format!("apiVersion: example.com/v1\nkind: Thing\nmetadata: {{name: a}}\nspec:\n{values}");
-    let utf16 =
-        |order: fn(u16) -> [u8; 2]| format!("\u{feff}{one}").encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let values: String = spellings
+        .split(" ¦ ")
+        .enumerate()
+        .map(|(number, text)| format!("  k{number}: {text}\n"))
+        .collect();
+    let one =
+        format!("apiVersion: example.com/v1\nkind: Thing\nmetadata: {{name: a}}\nspec:\n{values}");
+    let utf16 = |order: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{one}")
+            .encode_utf16()
+            .flat_map(order)
+            .collect::<Vec<u8>>()
+    };
     let line = "{\"apiVersion\": \"example.com/v1\", \"kind\": \"Thing\", \"metadata\": {\"name\": \"a\"}, \"spec\": {\"a\": 1.0}}\n";
     let texts = [
         one.clone(),
@@ -91,16 +141,36 @@ fn yaml_is_read_as_kubectl_reads_it() {
         format!("apiVersion: v1\nkind: List\nitems:\n- {line}- {line}"),
     ];
     let sandbox = Sandbox::new(&[("a.admit", LABEL)]);
-    for input in texts.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
+    for input in texts
+        .map(String::into_bytes)
+        .into_iter()
+        .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
+    {
         sandbox.write("input.yaml", input);
-        let theirs = objects(&sandbox.run(&AS_JSON.replace("-f -", "-f input.yaml")).passes());
-        let ours = sandbox.run("admitc apply --policy a.admit -o json input.yaml").json_lines();
-        assert_eq!(
-            ours.iter().map(|line| &line["object"]["spec"]).collect::<Vec<_>>(),
-            theirs.iter().map(|object| &object["spec"]).collect::<Vec<_>>()
+        let theirs = objects(
+            &sandbox
+                .run(&AS_JSON.replace("-f -", "-f input.yaml"))
+                .passes(),
         );
-        let written =
-            objects(&sandbox.run(&format!("admitc apply --policy a.admit -o yaml input.yaml | {AS_JSON}")).passes());
+        let ours = sandbox
+            .run("admitc apply --policy a.admit -o json input.yaml")
+            .json_lines();
+        assert_eq!(
+            ours.iter()
+                .map(|line| &line["object"]["spec"])
+                .collect::<Vec<_>>(),
+            theirs
+                .iter()
+                .map(|object| &object["spec"])
+                .collect::<Vec<_>>()
+        );
+        let written = objects(
+            &sandbox
+                .run(&format!(
+                    "admitc apply --policy a.admit -o yaml input.yaml | {AS_JSON}"
+                ))
+                .passes(),
+        );
         assert_eq!(written, theirs);
     }
 }
@@ -108,7 +178,9 @@ fn yaml_is_read_as_kubectl_reads_it() {
 #[test]
 #[ignore = "needs actionlint"]
 fn the_example_workflow_is_valid() {
-    Sandbox::copy_of("examples/gitops").run("actionlint .github/workflows/policies.yaml").passes();
+    Sandbox::copy_of("examples/gitops")
+        .run("actionlint .github/workflows/policies.yaml")
+        .passes();
 }
 
 #[test]
@@ -127,7 +199,9 @@ fn an_installed_copy_works_outside_the_checkout() {
         ))
         .passes();
     sandbox
-        .run(&format!("{cargo} install -q --debug --locked --root cloned --git 'file://{checkout}' admitc"))
+        .run(&format!(
+            "{cargo} install -q --debug --locked --root cloned --git 'file://{checkout}' admitc"
+        ))
         .passes();
     for copy in ["packaged", "cloned"] {
         sandbox

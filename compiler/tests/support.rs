@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub(crate) const ADMITC: &str = env!("CARGO_BIN_EXE_admitc");
-pub(crate) const LABEL: &str = "policy team {\n  match Pod\n  set metadata.labels[\"team\"] = \"web\"\n}\n";
-pub(crate) const POD: &str =
-    "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: app, image: 'app:1'}]}\n";
+pub(crate) const LABEL: &str =
+    "policy team {\n  match Pod\n  set metadata.labels[\"team\"] = \"web\"\n}\n";
+pub(crate) const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: app, image: 'app:1'}]}\n";
 
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -15,8 +15,13 @@ pub(crate) fn root() -> &'static Path {
 
 /// The files under a folder that have the extension, or all for an empty one.
 pub(crate) fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
-    entries.filter(|path| path.is_file() && path.to_str().unwrap().ends_with(extension)).collect()
+    let entries = walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
+    entries
+        .filter(|path| path.is_file() && path.to_str().unwrap().ends_with(extension))
+        .collect()
 }
 
 pub(crate) fn read(path: impl AsRef<Path>) -> String {
@@ -58,7 +63,10 @@ impl Ran {
     }
 
     pub(crate) fn json_lines(&self) -> Vec<serde_json::Value> {
-        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
@@ -67,13 +75,17 @@ pub(crate) struct Sandbox(tempfile::TempDir);
 impl Sandbox {
     pub(crate) fn new(files: &[(&str, &str)]) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        files
+            .iter()
+            .for_each(|(name, text)| sandbox.write(name, text));
         sandbox
     }
 
     pub(crate) fn copy_of(folder: &str) -> Self {
         let (sandbox, folder) = (Self::new(&[]), root().join(folder));
-        files_in(&folder, "").iter().for_each(|path| sandbox.write(path.strip_prefix(&folder).unwrap(), read(path)));
+        files_in(&folder, "")
+            .iter()
+            .for_each(|path| sandbox.write(path.strip_prefix(&folder).unwrap(), read(path)));
         sandbox
     }
 
@@ -92,7 +104,12 @@ impl Sandbox {
         let folder = self.path(folder);
         files_in(&folder, "")
             .iter()
-            .map(|path| (path.strip_prefix(&folder).unwrap().display().to_string(), read(path)))
+            .map(|path| {
+                (
+                    path.strip_prefix(&folder).unwrap().display().to_string(),
+                    read(path),
+                )
+            })
             .collect()
     }
 
@@ -101,8 +118,10 @@ impl Sandbox {
         let folders = [Path::new(ADMITC).parent().unwrap().into()]
             .into_iter()
             .chain(std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from));
-        let path =
-            std::env::join_paths(folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()))).unwrap();
+        let path = std::env::join_paths(
+            folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+        )
+        .unwrap();
         let mut command = Command::new("sh");
         command
             .args(["-c", script])
@@ -110,7 +129,10 @@ impl Sandbox {
             .env("PATH", path)
             .env("NO_COLOR", "1")
             .env("KUBECONFIG", self.path("kubeconfig"));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 

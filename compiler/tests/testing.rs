@@ -4,7 +4,10 @@ use crate::support::{LABEL, POD, Sandbox, read, snapshot};
 
 fn with_test(lines: &str) -> Sandbox {
     Sandbox::new(&[
-        ("a.admit", &format!("{LABEL}\ntest \"Sets <it> & \\\"more\\\"\" {{\n{lines}\n}}\n")),
+        (
+            "a.admit",
+            &format!("{LABEL}\ntest \"Sets <it> & \\\"more\\\"\" {{\n{lines}\n}}\n"),
+        ),
         ("pod.yaml", POD),
     ])
 }
@@ -14,16 +17,28 @@ fn a_test_cannot_pass_by_accident() {
     for (lines, message) in [
         ("given Pod {}", "expects nothing"),
         ("expect unchanged", "has no object"),
-        ("given Secret {} expect unchanged", "no policy of this file matches"),
-        ("given Pod { metadata: { name: \"No\" } } expect true", "the request was denied"),
+        (
+            "given Secret {} expect unchanged",
+            "no policy of this file matches",
+        ),
+        (
+            "given Pod { metadata: { name: \"No\" } } expect true",
+            "the request was denied",
+        ),
         (
             "given Pod { metadata: { name: \"No\", labels: { team: \"web\" } } } expect denied",
             "not because of a policy",
         ),
         ("given Pod {} expect spec.nope == 1", "has no field `nope`"),
-        ("given Pod {} old Pod { metadata: { name: \"other\" } } expect true", "not the same object"),
+        (
+            "given Pod {} old Pod { metadata: { name: \"other\" } } expect true",
+            "not the same object",
+        ),
         ("given Pod {} expect warning \"x\"", "no such warning"),
-        ("given \"pod.yaml\" expect result \"pod.yaml\"", "+     team: web"),
+        (
+            "given \"pod.yaml\" expect result \"pod.yaml\"",
+            "+     team: web",
+        ),
     ] {
         with_test(lines).run("admitc test").exits(1, message);
     }
@@ -32,7 +47,10 @@ fn a_test_cannot_pass_by_accident() {
 #[test]
 fn a_result_is_compared_after_defaulting() {
     let sandbox = with_test("given \"pod.yaml\" expect result \"result.yaml\"");
-    sandbox.write("result.yaml", POD.replace("name: web", "name: web, labels: {team: web}"));
+    sandbox.write(
+        "result.yaml",
+        POD.replace("name: web", "name: web, labels: {team: web}"),
+    );
     sandbox.run("admitc test").exits(0, "1 passed");
 }
 
@@ -42,16 +60,27 @@ const SECRET_RULE: &str = "policy p { match Secret set data.ca = \"b25l\" }";
 fn a_snapshot_of_a_secret_hides_its_values_and_still_pins_them() {
     let rules = format!("{SECRET_RULE} test \"it\" {{ given Secret {{}} expect snapshot }}");
     let sandbox = Sandbox::new(&[("a.admit", &rules)]);
-    assert!(!sandbox.run("admitc test --update && admitc test && cat a.snapshots/it.diff").passes().contains("b25l"));
+    assert!(
+        !sandbox
+            .run("admitc test --update && admitc test && cat a.snapshots/it.diff")
+            .passes()
+            .contains("b25l")
+    );
     sandbox.write("a.admit", rules.replace("b25l", "dHdv"));
-    sandbox.run("admitc test").exits(1, "checksum of the values");
+    sandbox
+        .run("admitc test")
+        .exits(1, "checksum of the values");
 }
 
 #[test]
 fn a_failure_shows_no_part_of_a_secrets_value() {
-    let rules = format!("{SECRET_RULE} test \"it\" {{ given \"s.yaml\" expect data.key.substring(1) == \"x\" }}");
+    let rules = format!(
+        "{SECRET_RULE} test \"it\" {{ given \"s.yaml\" expect data.key.substring(1) == \"x\" }}"
+    );
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}";
-    let ran = Sandbox::new(&[("a.admit", &rules), ("s.yaml", secret)]).run("admitc test").exits(1, "right: \"x\"");
+    let ran = Sandbox::new(&[("a.admit", &rules), ("s.yaml", secret)])
+        .run("admitc test")
+        .exits(1, "right: \"x\"");
     assert!(!ran.err.contains("VudGVyMg"), "{}", ran.err);
 }
 
@@ -61,7 +90,9 @@ fn what_cannot_be_known_is_said_in_a_test_too() {
     let labels = "{pod-security.kubernetes.io/enforce: restricted}";
     sandbox.write(
         "ns.yaml",
-        format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {labels}}}}}"),
+        format!(
+            "{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {labels}}}}}"
+        ),
     );
     sandbox.run("admitc test").exits(0, "Pod Security level");
 }
@@ -93,21 +124,31 @@ test "slice" {
 #[test]
 fn validating_policies_do_not_see_fields_whose_gate_is_off() {
     let sandbox = Sandbox::new(&[("a.admit", GATED)]);
-    sandbox.run("admitc test --kubernetes 1.34").exits(0, "`hostnameOverride` is behind a feature gate");
-    sandbox.run("admitc test --kubernetes 1.36").exits(1, "the pod keeps a field");
+    sandbox
+        .run("admitc test --kubernetes 1.34")
+        .exits(0, "`hostnameOverride` is behind a feature gate");
+    sandbox
+        .run("admitc test --kubernetes 1.36")
+        .exits(1, "the pod keeps a field");
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_server_drops_those_fields_too() {
-    Sandbox::new(&[("a.admit", GATED)]).run("admitc test --server --kubernetes 1.34").passes();
+    Sandbox::new(&[("a.admit", GATED)])
+        .run("admitc test --server --kubernetes 1.34")
+        .passes();
 }
 
 #[test]
 fn finding_no_tests_is_a_failure() {
-    Sandbox::new(&[("a.admit", LABEL)]).run("admitc test").exits(1, "there are no tests");
+    Sandbox::new(&[("a.admit", LABEL)])
+        .run("admitc test")
+        .exits(1, "there are no tests");
     let sandbox = with_test("given Pod {} expect true");
-    sandbox.run("admitc test --filter other").exits(1, "no test has");
+    sandbox
+        .run("admitc test --filter other")
+        .exits(1, "no test has");
     sandbox.run("admitc test --filter Sets").passes();
 }
 
@@ -115,29 +156,47 @@ fn finding_no_tests_is_a_failure() {
 fn snapshots_are_written_compared_and_removed() {
     let sandbox = with_test("given Pod {} expect snapshot");
     sandbox.run("admitc test").exits(1, "is missing");
-    sandbox.run("admitc test --update && admitc compile").passes();
+    sandbox
+        .run("admitc test --update && admitc compile")
+        .passes();
     assert_eq!(
         sandbox.contents("a.snapshots"),
-        [("sets-it-more.diff".to_owned(), "  metadata:\n+   labels:\n+     team: web\n".to_owned())]
+        [(
+            "sets-it-more.diff".to_owned(),
+            "  metadata:\n+   labels:\n+     team: web\n".to_owned()
+        )]
     );
-    sandbox.run("sed -i.old s/web/api/ a.admit && admitc compile").exits(1, "++     team: api");
-    sandbox.run("sed -i.old s/snapshot/true/ a.admit && admitc test").exits(1, "no test uses the snapshot");
-    sandbox.run("admitc test --update && test ! -e a.snapshots").passes();
+    sandbox
+        .run("sed -i.old s/web/api/ a.admit && admitc compile")
+        .exits(1, "++     team: api");
+    sandbox
+        .run("sed -i.old s/snapshot/true/ a.admit && admitc test")
+        .exits(1, "no test uses the snapshot");
+    sandbox
+        .run("admitc test --update && test ! -e a.snapshots")
+        .passes();
 }
 
 #[test]
 fn coverage_names_what_no_test_reached() {
     let rule = "policy p {\n  match Pod\n  unless spec.hostPID\n  for c in containers {\n    if c.tty {\n      set c.stdin = true\n    }\n  }\n  set spec.hostname = \"a\"\n}\ntest \"t\" { given Pod {} expect true }\n";
     let sandbox = Sandbox::new(&[("a.admit", rule)]);
-    let ran = sandbox.run("admitc test --min-coverage 60 --lcov lcov.info").exits(1, "below the minimum");
-    snapshot("coverage", &format!("{rule}\n{}\n{}", ran.out, read(sandbox.path("lcov.info"))));
+    let ran = sandbox
+        .run("admitc test --min-coverage 60 --lcov lcov.info")
+        .exits(1, "below the minimum");
+    snapshot(
+        "coverage",
+        &format!("{rule}\n{}\n{}", ran.out, read(sandbox.path("lcov.info"))),
+    );
     sandbox.run("admitc test --min-coverage 50").passes();
 }
 
 #[test]
 fn junit_keeps_text_as_text() {
     let sandbox = with_test("given Pod {} expect metadata.name == \"]]>\\u0001\"");
-    sandbox.run("admitc test --junit report.xml").exits(1, "1 failed");
+    sandbox
+        .run("admitc test --junit report.xml")
+        .exits(1, "1 failed");
     snapshot("junit", &read(sandbox.path("report.xml")));
 }
 

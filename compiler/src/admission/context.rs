@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::rbac::Rbac;
 use super::{Request, RequestOptions, prepare, stored_form};
+use crate::kubernetes::Catalog;
 use crate::object::{Str, Value, object};
-use crate::schema::Catalog;
 
 /// Namespace, then name.
 type Objects = BTreeMap<Str, BTreeMap<Str, Value>>;
@@ -26,33 +26,50 @@ impl Context {
         object: Value,
         default_namespace: Option<&str>,
     ) -> Result<(), String> {
-        let options = RequestOptions { namespace: default_namespace.map(Str::from), ..RequestOptions::default() };
+        let options = RequestOptions {
+            namespace: default_namespace.map(Str::from),
+            ..RequestOptions::default()
+        };
         let request = Request::new(catalog, object, &options)?;
         let resource = &request.resource;
         if request.name.is_empty() {
             return Err(format!("the {} has no `metadata.name`", resource.kind));
         }
-        let mut stored =
-            prepare::as_stored(resource, stored_form(&request.placed(&request.object), resource, catalog.version)?);
+        let mut stored = prepare::as_stored(
+            resource,
+            stored_form(&request.placed(&request.object), resource, catalog.release)?,
+        );
         // The server's caches of built-in kinds hold typed objects, which do not say their type.
         if resource.is_builtin() {
             stored.remove("apiVersion");
             stored.remove("kind");
         }
-        let of_kind = self.objects.entry(resource.kind.clone()).or_default().entry(resource.group.clone()).or_default();
-        of_kind.entry(request.namespace).or_default().insert(request.name, stored);
+        let of_kind = self
+            .objects
+            .entry(resource.kind.clone())
+            .or_default()
+            .entry(resource.group.clone())
+            .or_default();
+        of_kind
+            .entry(request.namespace)
+            .or_default()
+            .insert(request.name, stored);
         self.rbac = OnceLock::new();
         Ok(())
     }
 
     /// Every object as it is stored, with its API group and kind.
     pub(crate) fn stored(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
-        let groups = self
-            .objects
-            .iter()
-            .flat_map(|(kind, groups)| groups.iter().map(move |(group, objects)| (group, kind, objects)));
+        let groups = self.objects.iter().flat_map(|(kind, groups)| {
+            groups
+                .iter()
+                .map(move |(group, objects)| (group, kind, objects))
+        });
         groups.flat_map(|(group, kind, objects)| {
-            objects.values().flat_map(BTreeMap::values).map(|object| (group.as_str(), kind.as_str(), object))
+            objects
+                .values()
+                .flat_map(BTreeMap::values)
+                .map(|object| (group.as_str(), kind.as_str(), object))
         })
     }
 
@@ -64,16 +81,37 @@ impl Context {
         self.objects.get(kind)?.get(group)
     }
 
-    pub(super) fn get(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
+    pub(super) fn get(
+        &self,
+        group: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Option<&Value> {
         self.of_kind(group, kind)?.get(namespace)?.get(name)
     }
 
-    pub(super) fn list(&self, group: &str, kind: &str, namespace: &str) -> impl Iterator<Item = &Value> + use<'_> {
-        self.of_kind(group, kind).and_then(|objects| objects.get(namespace)).into_iter().flat_map(BTreeMap::values)
+    pub(super) fn list(
+        &self,
+        group: &str,
+        kind: &str,
+        namespace: &str,
+    ) -> impl Iterator<Item = &Value> + use<'_> {
+        self.of_kind(group, kind)
+            .and_then(|objects| objects.get(namespace))
+            .into_iter()
+            .flat_map(BTreeMap::values)
     }
 
-    pub(super) fn everywhere(&self, group: &str, kind: &str) -> impl Iterator<Item = &Value> + use<'_> {
-        self.of_kind(group, kind).into_iter().flat_map(BTreeMap::values).flat_map(BTreeMap::values)
+    pub(super) fn everywhere(
+        &self,
+        group: &str,
+        kind: &str,
+    ) -> impl Iterator<Item = &Value> + use<'_> {
+        self.of_kind(group, kind)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .flat_map(BTreeMap::values)
     }
 
     /// A namespace that was not given exists all the same, with only its name label.

@@ -7,21 +7,35 @@ use crate::object::Value;
 /// The gates of later versions have not been observed.
 const OBSERVED_MINOR: u8 = 34;
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
-const DEVICE_FIELDS: [&str; 5] = ["allNodes", "consumesCounters", "nodeName", "nodeSelector", "taints"];
+const DEVICE_FIELDS: [&str; 5] = [
+    "allNodes",
+    "consumesCounters",
+    "nodeName",
+    "nodeSelector",
+    "taints",
+];
 
 pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut Outcome) {
-    if call.cluster.catalog.version.minor() != OBSERVED_MINOR {
+    if call.cluster.catalog.release.minor() != OBSERVED_MINOR {
         return;
     }
     let mut dropped = Vec::new();
     if let Some(template) = call.resource.pod_path() {
-        let path = if template.is_empty() { "spec".into() } else { std::borrow::Cow::from(format!("{template}.spec")) };
+        let path = if template.is_empty() {
+            "spec".into()
+        } else {
+            std::borrow::Cow::from(format!("{template}.spec"))
+        };
         if let Some(spec) = pod_spec(object.at(&path), &mut dropped) {
             object.set(&path, spec);
         }
     } else if call.resource.holds("resource.v1.ResourceSlice") && object.has("spec") {
         let spec = object.entry("spec");
-        remove(spec, &["sharedCounters", "perDeviceNodeSelection"], &mut dropped);
+        remove(
+            spec,
+            &["sharedCounters", "perDeviceNodeSelection"],
+            &mut dropped,
+        );
         each(spec, "devices").for_each(|device| remove(device, &DEVICE_FIELDS, &mut dropped));
     }
     for field in dropped {
@@ -45,7 +59,14 @@ fn remove(owner: &mut Value, paths: &[&'static str], dropped: &mut Vec<&'static 
 }
 
 fn remove_items(owner: &mut Value, list: &str, goes: impl Fn(&Value) -> bool) {
-    match owner.field(list).items().iter().filter(|item| !goes(item)).cloned().collect::<Value>() {
+    match owner
+        .field(list)
+        .items()
+        .iter()
+        .filter(|item| !goes(item))
+        .cloned()
+        .collect::<Value>()
+    {
         none if none.is_zero() => owner.unset(list),
         rest => owner.set(list, rest),
     }
@@ -60,9 +81,14 @@ fn pod_spec(original: &Value, dropped: &mut Vec<&'static str>) -> Option<Value> 
         .filter(|volume| volume.has("image"))
         .map(|volume| volume.field("name"))
         .collect();
-    let containers = || CONTAINER_LISTS.iter().flat_map(|list| original.field(list).items());
+    let containers = || {
+        CONTAINER_LISTS
+            .iter()
+            .flat_map(|list| original.field(list).items())
+    };
     let has_stop_signal = |container: &Value| container.field("lifecycle").has("stopSignal");
-    if images.is_empty() && !original.has("hostnameOverride") && !containers().any(has_stop_signal) {
+    if images.is_empty() && !original.has("hostnameOverride") && !containers().any(has_stop_signal)
+    {
         return None;
     }
     let mut spec = original.clone();
@@ -71,7 +97,9 @@ fn pod_spec(original: &Value, dropped: &mut Vec<&'static str>) -> Option<Value> 
     dropped.extend(images.first().map(|_| "volumes[].image"));
     for list in CONTAINER_LISTS {
         for container in each(&mut spec, list) {
-            remove_items(container, "volumeMounts", |mount| images.contains(&mount.field("name")));
+            remove_items(container, "volumeMounts", |mount| {
+                images.contains(&mount.field("name"))
+            });
             if has_stop_signal(container) {
                 remove(container, &["lifecycle.stopSignal"], dropped);
                 if container.field("lifecycle").is_zero() {

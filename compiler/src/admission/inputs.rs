@@ -7,8 +7,8 @@ use super::policy::Policy;
 use super::request::Call;
 use super::{Order, Outcome};
 use crate::cel::{AccessRequest, Evaluation, Global, Inputs, MapOrder, Program, Val};
+use crate::kubernetes::Operation;
 use crate::object::{Value, object};
-use crate::schema::Operation;
 
 const CONDITIONS_BUDGET: u64 = 2_500_000;
 const BUDGET: u64 = 10_000_000;
@@ -32,15 +32,21 @@ impl Inputs for Scope<'_> {
             Global::OldObject => (&call.old).into(),
             Global::Params => self.params.into(),
             Global::Request => call.attributes.get_or_init(|| attributes(call)).into(),
-            Global::Namespace if self.has_namespace && call.resource.namespaced => call.namespace_object().into(),
+            Global::Namespace if self.has_namespace && call.resource.namespaced => {
+                call.namespace_object().into()
+            }
             Global::Namespace => Val::Null,
             Global::Authorizer | Global::RequestResource => {
                 self.asked_authorizer.set(true);
                 let user = &call.options.user;
-                let mut request =
-                    AccessRequest { user: user.name.clone(), groups: user.groups.to_vec(), ..AccessRequest::default() };
+                let mut request = AccessRequest {
+                    user: user.name.clone(),
+                    groups: user.groups.to_vec(),
+                    ..AccessRequest::default()
+                };
                 if name == Global::RequestResource {
-                    (request.group, request.resource) = (call.resource.group.clone(), call.resource.plural.clone());
+                    (request.group, request.resource) =
+                        (call.resource.group.clone(), call.resource.plural.clone());
                     (request.namespace, request.name) = (call.namespace.into(), call.name.clone());
                     request.subresource = call.resource.subresource.clone();
                 }
@@ -53,7 +59,10 @@ impl Inputs for Scope<'_> {
 /// CEL's `request`. Empty fields are left out, as on the server.
 fn attributes(call: &Call<'_>) -> Value {
     let target = &call.resource;
-    let (group, version) = target.api_version.rsplit_once('/').unwrap_or(("", &target.api_version));
+    let (group, version) = target
+        .api_version
+        .rsplit_once('/')
+        .unwrap_or(("", &target.api_version));
     let kind = object! { "group" => group, "version" => version, "kind" => target.kind.clone() };
     let resource = object! { "group" => target.group.clone(), "version" => target.version.clone(), "resource" => target.plural.clone() };
     let options = match call.operation {
@@ -99,7 +108,12 @@ impl Expressions<'_> {
         if self.evaluation.spent > self.budget {
             return Err(OUT_OF_BUDGET.to_owned());
         }
-        result.map_err(|fault| format!("expression '{}' resulted in error: {}", program.source, fault.0))
+        result.map_err(|fault| {
+            format!(
+                "expression '{}' resulted in error: {}",
+                program.source, fault.0
+            )
+        })
     }
 }
 
@@ -113,9 +127,22 @@ pub(super) struct Invocation<'a> {
 }
 
 /// Runs an expression that belongs to no policy.
-pub(super) fn evaluate(call: &Call<'_>, object: &Value, params: &Value, program: &Program) -> Result<Val, String> {
-    let scope = Scope { call, object, params, has_namespace: true, asked_authorizer: Cell::new(false) };
-    Evaluation::new(&scope, &[], MapOrder::Ascending).run(program).map_err(|fault| fault.0.to_string())
+pub(super) fn evaluate(
+    call: &Call<'_>,
+    object: &Value,
+    params: &Value,
+    program: &Program,
+) -> Result<Val, String> {
+    let scope = Scope {
+        call,
+        object,
+        params,
+        has_namespace: true,
+        asked_authorizer: Cell::new(false),
+    };
+    Evaluation::new(&scope, &[], MapOrder::Ascending)
+        .run(program)
+        .map_err(|fault| fault.0.to_string())
 }
 
 impl Invocation<'_> {
@@ -145,10 +172,17 @@ impl Invocation<'_> {
         work: impl FnOnce(&mut Expressions<'_>) -> T,
     ) -> T {
         let has_namespace = budget != CONDITIONS_BUDGET;
-        let scope =
-            Scope { call: self.call, object, params: self.params, has_namespace, asked_authorizer: Cell::new(false) };
-        let mut expressions =
-            Expressions { evaluation: Evaluation::new(&scope, &self.policy.variables, self.order.maps), budget };
+        let scope = Scope {
+            call: self.call,
+            object,
+            params: self.params,
+            has_namespace,
+            asked_authorizer: Cell::new(false),
+        };
+        let mut expressions = Expressions {
+            evaluation: Evaluation::new(&scope, &self.policy.variables, self.order.maps),
+            budget,
+        };
         let result = work(&mut expressions);
         outcome.peak_cost = outcome.peak_cost.max(expressions.evaluation.peak);
         outcome.used_map_order |= expressions.evaluation.used_map_order;
@@ -161,7 +195,11 @@ impl Invocation<'_> {
     }
 
     /// The reason to skip the policy, if there is one. A false condition wins over an error in another.
-    pub(super) fn unmet_condition(&self, object: &Value, outcome: &mut Outcome) -> Result<Option<Skip>, String> {
+    pub(super) fn unmet_condition(
+        &self,
+        object: &Value,
+        outcome: &mut Outcome,
+    ) -> Result<Option<Skip>, String> {
         if self.policy.conditions.is_empty() {
             return Ok(None);
         }
@@ -169,13 +207,19 @@ impl Invocation<'_> {
             let (mut unmet, mut errors) = (None, Vec::new());
             for (name, condition) in &self.policy.conditions {
                 match expressions.run(condition) {
-                    Ok(Val::Bool(false)) => unmet = unmet.or_else(|| Some(Skip::Condition(name.clone()))),
+                    Ok(Val::Bool(false)) => {
+                        unmet = unmet.or_else(|| Some(Skip::Condition(name.clone())))
+                    }
                     Ok(_) => {}
                     Err(error) if error == OUT_OF_BUDGET => return Err(error),
                     Err(error) => errors.push(error),
                 }
             }
-            if unmet.is_some() || errors.is_empty() { Ok(unmet) } else { Err(aggregate(&errors)) }
+            if unmet.is_some() || errors.is_empty() {
+                Ok(unmet)
+            } else {
+                Err(aggregate(&errors))
+            }
         })
     }
 }
@@ -183,7 +227,11 @@ impl Invocation<'_> {
 /// Several errors as one, in Kubernetes' way.
 pub(super) fn aggregate(errors: &[String]) -> String {
     let mut seen = std::collections::HashSet::new();
-    let distinct: Vec<&str> = errors.iter().map(String::as_str).filter(|error| seen.insert(*error)).collect();
+    let distinct: Vec<&str> = errors
+        .iter()
+        .map(String::as_str)
+        .filter(|error| seen.insert(*error))
+        .collect();
     match distinct.as_slice() {
         [only] => (*only).to_owned(),
         _ => format!("[{}]", distinct.join(", ")),

@@ -7,26 +7,39 @@ use super::patch::{is_atomic, unescape};
 use super::policy::{Finding, Matcher, Policy, Rule};
 use crate::cel::{Global, Node, Program, Segment};
 use crate::diagnostic::{Code, did_you_mean};
+use crate::kubernetes::{Catalog, Resource, Schema, Shape, builtin_schema};
 use crate::object::{Step, Str};
-use crate::schema::{Catalog, Resource, Schema, Shape, builtin_schema};
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 /// Stands for a part of a patch path that is computed.
 const COMPUTED: char = '\0';
 
 pub(crate) fn lint(policies: &Policies, catalog: &Catalog) -> Vec<Finding> {
-    let mut linter = Linter { catalog, object: 0, path: Vec::new(), findings: Vec::new() };
+    let mut linter = Linter {
+        catalog,
+        object: 0,
+        path: Vec::new(),
+        findings: Vec::new(),
+    };
     for binding in &policies.orphans {
         (linter.object, linter.path) = (binding.object, vec!["spec".into(), "policyName".into()]);
         let help = did_you_mean(
             &binding.policy,
-            policies.all().map(|policy| policy.name.as_str()).filter(|name| *name != binding.policy),
+            policies
+                .all()
+                .map(|policy| policy.name.as_str())
+                .filter(|name| *name != binding.policy),
         );
-        let help = help.unwrap_or_else(|| "a binding without its policy does nothing; pass both together".to_owned());
+        let help = help.unwrap_or_else(|| {
+            "a binding without its policy does nothing; pass both together".to_owned()
+        });
         linter.report(
             Code::BindingWithoutPolicy,
             None,
-            format!("there is no policy `{}` of this binding's kind", binding.policy),
+            format!(
+                "there is no policy `{}` of this binding's kind",
+                binding.policy
+            ),
             help,
         );
     }
@@ -45,18 +58,26 @@ struct Linter<'a> {
 type Candidates = Vec<Schema>;
 
 fn is_open(schema: &Schema) -> bool {
-    matches!(schema.shape, Shape::Any) || schema.as_struct().is_some_and(|definition| definition.keeps_unknown_fields)
+    matches!(schema.shape, Shape::Any)
+        || schema
+            .as_struct()
+            .is_some_and(|definition| definition.keeps_unknown_fields)
 }
 
 fn elements(schemas: &[Schema]) -> Candidates {
-    schemas.iter().map(|schema| schema.element().cloned().unwrap_or(Shape::Any.into())).collect()
+    schemas
+        .iter()
+        .map(|schema| schema.element().cloned().unwrap_or(Shape::Any.into()))
+        .collect()
 }
 
 fn path_template(node: &Node) -> String {
     match node {
-        Node::Call { function, arguments, .. } if function.name == "_+_" => {
-            arguments.iter().map(path_template).collect()
-        }
+        Node::Call {
+            function,
+            arguments,
+            ..
+        } if function.name == "_+_" => arguments.iter().map(path_template).collect(),
         other => other.as_text().map_or(COMPUTED.to_string(), Str::to_string),
     }
 }
@@ -64,7 +85,11 @@ fn path_template(node: &Node) -> String {
 fn builds_object(node: &Node) -> Option<usize> {
     match node {
         Node::Struct { offset, .. } => Some(*offset),
-        Node::Call { function, arguments, .. } if function.name == "dyn" => arguments.iter().find_map(builds_object),
+        Node::Call {
+            function,
+            arguments,
+            ..
+        } if function.name == "dyn" => arguments.iter().find_map(builds_object),
         Node::Conditional(nodes) => nodes.iter().skip(1).find_map(builds_object),
         _ => None,
     }
@@ -78,14 +103,25 @@ fn nested_object(node: &Node) -> Option<usize> {
         Node::Map(entries) => entries.iter().find_map(|entry| member(&entry.value)),
         Node::Loop(each) => member(&each.body).filter(|_| each.builds_collection()),
         Node::Conditional(nodes) => nodes.iter().skip(1).find_map(nested_object),
-        Node::Call { function, arguments, .. } if function.name == "dyn" => arguments.iter().find_map(nested_object),
+        Node::Call {
+            function,
+            arguments,
+            ..
+        } if function.name == "dyn" => arguments.iter().find_map(nested_object),
         _ => None,
     }
 }
 
 impl Linter<'_> {
     fn report(&mut self, code: Code, offset: Option<usize>, message: String, help: String) {
-        let finding = Finding { object: self.object, path: self.path.clone(), offset, code, message, help: Some(help) };
+        let finding = Finding {
+            object: self.object,
+            path: self.path.clone(),
+            offset,
+            code,
+            message,
+            help: Some(help),
+        };
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }
@@ -109,15 +145,28 @@ impl Linter<'_> {
         }
         let objects = self.rules(&policy.matcher, "matchConstraints");
         let params = policy.param_kind.as_ref().and_then(|(api_version, kind)| {
-            let known = self.catalog.by_kind(api_version, kind).map(|resource| resource.schema.clone());
+            let known = self
+                .catalog
+                .by_kind(api_version, kind)
+                .map(|resource| resource.schema.clone());
             if known.is_none() {
                 self.path = vec!["spec".into(), "paramKind".into(), "kind".into()];
                 let help = did_you_mean(
                     kind,
-                    self.catalog.kinds().map(|resource| resource.kind.as_str()).filter(|name| name != kind),
+                    self.catalog
+                        .kinds()
+                        .map(|resource| resource.kind.as_str())
+                        .filter(|name| name != kind),
                 );
-                let help = help.unwrap_or_else(|| "check `apiVersion`, or pass the CRD with --schema".to_owned());
-                self.report(Code::NoSchema, None, format!("there is no schema for {api_version} {kind}"), help);
+                let help = help.unwrap_or_else(|| {
+                    "check `apiVersion`, or pass the CRD with --schema".to_owned()
+                });
+                self.report(
+                    Code::NoSchema,
+                    None,
+                    format!("there is no schema for {api_version} {kind}"),
+                    help,
+                );
             }
             known
         });
@@ -134,12 +183,18 @@ impl Linter<'_> {
     /// Checks the resource names, and gives the schemas of what the rules match.
     fn rules(&mut self, matcher: &Matcher, key: &str) -> Candidates {
         let mut schemas = Vec::new();
-        for (list, rules) in [("resourceRules", &matcher.rules), ("excludeResourceRules", &matcher.exclusions)] {
+        for (list, rules) in [
+            ("resourceRules", &matcher.rules),
+            ("excludeResourceRules", &matcher.exclusions),
+        ] {
             for (index, rule) in rules.iter().enumerate() {
-                let covered: Vec<&Arc<Resource>> =
-                    self.catalog.resources().filter(|resource| rule.covers(resource)).collect();
-                let mut complete =
-                    !rule.groups.contains(&"*".into()) || !rule.resources.iter().any(|entry| entry.starts_with('*'));
+                let covered: Vec<&Arc<Resource>> = self
+                    .catalog
+                    .resources()
+                    .filter(|resource| rule.covers(resource))
+                    .collect();
+                let mut complete = !rule.groups.contains(&"*".into())
+                    || !rule.resources.iter().any(|entry| entry.starts_with('*'));
                 for (position, entry) in rule.resources.iter().enumerate() {
                     if !covered.iter().any(|resource| Rule::names(entry, resource)) {
                         self.path = vec![
@@ -165,20 +220,37 @@ impl Linter<'_> {
     /// Says whether the entry is known to match nothing, and not just to have no schema.
     fn unmatched(&mut self, rule: &Rule, entry: &str) -> bool {
         let catalog = self.catalog;
-        let is_known =
-            |group: &Str| catalog.resources().any(|resource| resource.group == *group) || !group.contains('.');
-        let names: Vec<String> = catalog.resources().map(|resource| resource.name()).collect();
-        let elsewhere = catalog.resources().find(|resource| resource.name() == entry);
+        let is_known = |group: &Str| {
+            catalog.resources().any(|resource| resource.group == *group) || !group.contains('.')
+        };
+        let names: Vec<String> = catalog
+            .resources()
+            .map(|resource| resource.name())
+            .collect();
+        let elsewhere = catalog
+            .resources()
+            .find(|resource| resource.name() == entry);
         let suggestion = did_you_mean(entry, names.iter().map(String::as_str));
-        if !rule.groups.iter().all(is_known) || (rule.groups.contains(&"*".into()) && suggestion.is_none()) {
+        if !rule.groups.iter().all(is_known)
+            || (rule.groups.contains(&"*".into()) && suggestion.is_none())
+        {
             let help = "pass its CRD with --schema to have its name and fields checked".to_owned();
-            self.report(Code::NoSchema, None, format!("there is no schema for `{entry}`"), help);
+            self.report(
+                Code::NoSchema,
+                None,
+                format!("there is no schema for `{entry}`"),
+                help,
+            );
             return false;
         }
         let help = match elsewhere {
-            Some(resource) => format!("it is in the group `\"{}\"`, version `{}`", resource.group, resource.version),
-            None => suggestion
-                .unwrap_or_else(|| "resources are named in the plural and in lower case, such as `pods`".to_owned()),
+            Some(resource) => format!(
+                "it is in the group `\"{}\"`, version `{}`",
+                resource.group, resource.version
+            ),
+            None => suggestion.unwrap_or_else(|| {
+                "resources are named in the plural and in lower case, such as `pods`".to_owned()
+            }),
         };
         self.report(
             Code::MatchesNothing,
@@ -192,11 +264,18 @@ impl Linter<'_> {
     /// The schemas of the member `key`. None, after reporting it, if no candidate has one.
     fn member(&mut self, owners: &[Schema], key: &str, offset: usize) -> Option<Candidates> {
         let member = |owner: &Schema| match owner.field(key) {
-            Some(field) => field.exists_in(self.catalog.version).then(|| field.schema.clone()),
-            None => owner.member(key).cloned().or(is_open(owner).then(|| Shape::Any.into())),
+            Some(field) => field
+                .exists_in(self.catalog.release)
+                .then(|| field.schema.clone()),
+            None => owner
+                .member(key)
+                .cloned()
+                .or(is_open(owner).then(|| Shape::Any.into())),
         };
         let found: Candidates = owners.iter().filter_map(member).collect();
-        let Some(first) = owners.first().filter(|_| found.is_empty()) else { return Some(found) };
+        let Some(first) = owners.first().filter(|_| found.is_empty()) else {
+            return Some(found);
+        };
         let fields = owners
             .iter()
             .filter_map(Schema::as_struct)
@@ -204,20 +283,39 @@ impl Linter<'_> {
             .map(|field| field.name.as_str());
         let help = match did_you_mean(key, fields) {
             _ if first.field(key).is_some() => {
-                format!("Kubernetes {} does not have it; see --kubernetes", self.catalog.version)
+                format!(
+                    "Kubernetes {} does not have it; see --kubernetes",
+                    self.catalog.release
+                )
             }
             Some(suggestion) => suggestion,
             None => "the server does not check this until a request arrives".to_owned(),
         };
-        let owner = first.as_struct().map_or("this value".to_owned(), |owner| format!("`{}`", owner.name()));
-        self.report(Code::UnknownField, Some(offset), format!("{owner} has no field `{key}`"), help);
+        let owner = first.as_struct().map_or("this value".to_owned(), |owner| {
+            format!("`{}`", owner.name())
+        });
+        self.report(
+            Code::UnknownField,
+            Some(offset),
+            format!("{owner} has no field `{key}`"),
+            help,
+        );
         None
     }
 
-    fn reads(&mut self, policy: &Policy, program: &Program, objects: &[Schema], params: Option<&Schema>) {
+    fn reads(
+        &mut self,
+        policy: &Policy,
+        program: &Program,
+        objects: &[Schema],
+        params: Option<&Schema>,
+    ) {
         // A path that goes through a variable is reported where its wrong step is written.
         let is_here = |key: &str, offset: usize| {
-            program.source.get(offset..).is_some_and(|rest| format!("{rest:.*}", key.len() + 4).contains(key))
+            program
+                .source
+                .get(offset..)
+                .is_some_and(|rest| format!("{rest:.*}", key.len() + 4).contains(key))
         };
         for access in program.accesses(&policy.variables) {
             let mut schemas: Candidates = match access.root {
@@ -239,33 +337,56 @@ impl Linter<'_> {
             for segment in &access.path {
                 let before = self.findings.len();
                 schemas = match segment {
-                    Segment::Each => elements(&schemas),
-                    Segment::Key(key, offset) => self.member(&schemas, key, *offset).unwrap_or_else(|| {
-                        self.findings.truncate(if is_here(key, *offset) { usize::MAX } else { before });
-                        Vec::new()
-                    }),
+                    Segment::LoopVariables => elements(&schemas),
+                    Segment::Key(key, offset) => {
+                        self.member(&schemas, key, *offset).unwrap_or_else(|| {
+                            self.findings.truncate(if is_here(key, *offset) {
+                                usize::MAX
+                            } else {
+                                before
+                            });
+                            Vec::new()
+                        })
+                    }
                 };
             }
         }
     }
 
     fn patch(&mut self, node: &Node, objects: &[Schema]) {
-        let Node::Struct { name, fields, .. } = node else { return };
-        let field = |wanted: &str| fields.iter().find(|field| name == "JSONPatch" && field.key == wanted);
-        if let Some((op, offset)) = field("op").and_then(|op| Some((op.value.as_text()?, op.offset)))
+        let Node::Struct { name, fields, .. } = node else {
+            return;
+        };
+        let field = |wanted: &str| {
+            fields
+                .iter()
+                .find(|field| name == "JSONPatch" && field.key == wanted)
+        };
+        if let Some((op, offset)) =
+            field("op").and_then(|op| Some((op.value.as_text()?, op.offset)))
             && !OPERATIONS.contains(&op.as_str())
         {
-            let help =
-                did_you_mean(op, OPERATIONS).unwrap_or_else(|| format!("the operations are {}", OPERATIONS.join(", ")));
-            self.report(Code::BadPatch, Some(offset), format!("`{op}` is not a JSONPatch operation"), help);
+            let help = did_you_mean(op, OPERATIONS)
+                .unwrap_or_else(|| format!("the operations are {}", OPERATIONS.join(", ")));
+            self.report(
+                Code::BadPatch,
+                Some(offset),
+                format!("`{op}` is not a JSONPatch operation"),
+                help,
+            );
         }
         if let Some(from) = field("from") {
             self.pointer(&path_template(&from.value), objects, from.offset);
         }
-        let target = field("path").map(|path| self.pointer(&path_template(&path.value), objects, path.offset));
+        let target = field("path")
+            .map(|path| self.pointer(&path_template(&path.value), objects, path.offset));
         let Some(value) = field("value") else { return };
-        if let Some(offset) = nested_object(&value.value).filter(|_| self.catalog.version.minor() < 37) {
-            let message = "`Object…{}` inside a list or map crashes the API server's request handler".to_owned();
+        if let Some(offset) =
+            nested_object(&value.value).filter(|_| self.catalog.release.minor() < 37)
+        {
+            let message =
+                "`Object…{}` inside a list or map crashes the API server's request handler"
+                    .to_owned();
             self.report(
                 Code::CrashesServer,
                 Some(offset),
@@ -273,7 +394,12 @@ impl Linter<'_> {
                 "write a plain map, with `dyn(…)` around each value".to_owned(),
             );
         }
-        self.value(&value.value, &target.unwrap_or_default(), value.offset, false);
+        self.value(
+            &value.value,
+            &target.unwrap_or_default(),
+            value.offset,
+            false,
+        );
     }
 
     /// The schemas of what a patch path leads to, as far as it is constant.
@@ -281,7 +407,12 @@ impl Linter<'_> {
         let Some(rest) = template.strip_prefix('/') else {
             if !template.is_empty() && !template.starts_with(COMPUTED) {
                 let help = "the server ignores everything before the first slash".to_owned();
-                self.report(Code::BadPatch, Some(offset), "a patch path must start with `/`".to_owned(), help);
+                self.report(
+                    Code::BadPatch,
+                    Some(offset),
+                    "a patch path must start with `/`".to_owned(),
+                    help,
+                );
             }
             return Vec::new();
         };
@@ -289,12 +420,16 @@ impl Linter<'_> {
         let mut under_map = false;
         for segment in rest.split('/') {
             let is_index = segment == "-" || segment.parse::<i64>().is_ok();
-            let all =
-                |test: fn(&Shape) -> bool| !schemas.is_empty() && schemas.iter().all(|schema| test(&schema.shape));
-            let (in_list, in_map) =
-                (all(|shape| matches!(shape, Shape::List(..))), all(|shape| matches!(shape, Shape::Map(_))));
+            let all = |test: fn(&Shape) -> bool| {
+                !schemas.is_empty() && schemas.iter().all(|schema| test(&schema.shape))
+            };
+            let (in_list, in_map) = (
+                all(|shape| matches!(shape, Shape::List(..))),
+                all(|shape| matches!(shape, Shape::Map(_))),
+            );
             if under_map && all(|shape| matches!(shape, Shape::String | Shape::Quantity)) {
-                let help = "write a `/` inside a key as `~1`, or use `jsonpatch.escapeKey`".to_owned();
+                let help =
+                    "write a `/` inside a key as `~1`, or use `jsonpatch.escapeKey`".to_owned();
                 self.report(
                     Code::BadPatch,
                     Some(offset),
@@ -307,7 +442,9 @@ impl Linter<'_> {
                 true if in_list || in_map => elements(&schemas),
                 true => return Vec::new(),
                 false if is_index && !in_map => elements(&schemas),
-                false => self.member(&schemas, &unescape(segment), offset).unwrap_or_default(),
+                false => self
+                    .member(&schemas, &unescape(segment), offset)
+                    .unwrap_or_default(),
             };
             under_map = in_map;
         }
@@ -328,15 +465,23 @@ impl Linter<'_> {
             Shape::String | Shape::Bytes | Shape::Time | Shape::MicroTime => {
                 !matches!(found, "int" | "uint" | "double" | "bool" | "list" | "map")
             }
-            Shape::Int32 | Shape::Int64 | Shape::Number => matches!(found, "int" | "uint" | "double"),
+            Shape::Int32 | Shape::Int64 | Shape::Number => {
+                matches!(found, "int" | "uint" | "double")
+            }
             Shape::Quantity | Shape::IntOrString => !matches!(found, "bool" | "list" | "map"),
             Shape::Bool => found == "bool",
             Shape::List(..) => found == "list",
             Shape::Map(_) | Shape::Struct(_) => found == "map",
             Shape::Any => true,
         };
-        if let Some(first) = schemas.first().filter(|_| found != "null_type" && !schemas.iter().any(fits)) {
-            let message = format!("the field holds {}, but this value is of type {found}", first.zero().type_name());
+        if let Some(first) = schemas
+            .first()
+            .filter(|_| found != "null_type" && !schemas.iter().any(fits))
+        {
+            let message = format!(
+                "the field holds {}, but this value is of type {found}",
+                first.zero().type_name()
+            );
             return self.report(
                 Code::WrongType,
                 Some(offset),
@@ -344,40 +489,61 @@ impl Linter<'_> {
                 "the server refuses every request that this is applied to".to_owned(),
             );
         }
-        constant.items().for_each(|item| self.constant(&item, &elements(schemas), offset));
+        constant
+            .items()
+            .for_each(|item| self.constant(&item, &elements(schemas), offset));
         for (key, value) in constant.entries() {
-            let inner = self.member(schemas, &key.to_string(), offset).unwrap_or_default();
+            let inner = self
+                .member(schemas, &key.to_string(), offset)
+                .unwrap_or_default();
             self.constant(&value, &inner, offset);
         }
     }
 
     fn literal(&mut self, node: &Node, schemas: &[Schema], merges: bool) {
         let members: Vec<(&Str, &Node, usize)> = match node {
-            Node::Struct { fields, .. } => {
-                fields.iter().map(|field| (&field.key, &field.value, field.offset)).collect()
-            }
-            Node::Map(entries) => {
-                entries.iter().filter_map(|entry| Some((entry.key.as_text()?, &entry.value, entry.offset))).collect()
-            }
+            Node::Struct { fields, .. } => fields
+                .iter()
+                .map(|field| (&field.key, &field.value, field.offset))
+                .collect(),
+            Node::Map(entries) => entries
+                .iter()
+                .filter_map(|entry| Some((entry.key.as_text()?, &entry.value, entry.offset)))
+                .collect(),
             Node::List(items) => {
-                return items.iter().for_each(|item| self.value(&item.value, &elements(schemas), item.offset, merges));
+                return items.iter().for_each(|item| {
+                    self.value(&item.value, &elements(schemas), item.offset, merges)
+                });
             }
             Node::Loop(each) if each.builds_collection() => {
                 return self.literal(&each.body, &elements(schemas), merges);
             }
             Node::Conditional(nodes) => {
-                return nodes.iter().skip(1).for_each(|branch| self.literal(branch, schemas, merges));
+                return nodes
+                    .iter()
+                    .skip(1)
+                    .for_each(|branch| self.literal(branch, schemas, merges));
             }
-            Node::Call { function, arguments, .. } if matches!(function.name, "dyn" | "_+_") => {
-                return arguments.iter().for_each(|argument| self.literal(argument, schemas, merges));
+            Node::Call {
+                function,
+                arguments,
+                ..
+            } if matches!(function.name, "dyn" | "_+_") => {
+                return arguments
+                    .iter()
+                    .for_each(|argument| self.literal(argument, schemas, merges));
             }
             _ => return,
         };
         for (key, value, offset) in members {
-            let Some(inner) = self.member(schemas, key, offset) else { continue };
+            let Some(inner) = self.member(schemas, key, offset) else {
+                continue;
+            };
             let is_declared = schemas.iter().any(|schema| schema.field(key).is_some());
             if merges && is_declared && inner.iter().all(is_atomic) {
-                let help = "the server fails every request that this runs on; use a JSONPatch mutation".to_owned();
+                let help =
+                    "the server fails every request that this runs on; use a JSONPatch mutation"
+                        .to_owned();
                 self.report(
                     Code::AtomicField,
                     Some(offset),

@@ -1,20 +1,26 @@
 //! Carries what policies changed in the defaulted object back to the manifest that the user wrote.
 
 use super::{Actor, Outcome, Request, stored_form};
+use crate::kubernetes::Release;
 use crate::object::{Change, Step, Value, changes};
-use crate::schema::KubernetesVersion;
 
 /// Each candidate costs one decoding of the object.
 const MAX_CANDIDATES: usize = 2000;
 
-pub(super) fn carry_changes(request: &Request, outcome: &Outcome, version: KubernetesVersion) -> Value {
-    let by_policies = outcome.edits.iter().filter(|edit| matches!(edit.by, Actor::Policy(_)));
-    let mut manifest =
-        by_policies.fold(request.object.clone(), |manifest, edit| carry(&manifest, &edit.before, &edit.after));
+pub(super) fn carry_changes(request: &Request, outcome: &Outcome, version: Release) -> Value {
+    let by_policies = outcome
+        .edits
+        .iter()
+        .filter(|edit| matches!(edit.by, Actor::Policy(_)));
+    let mut manifest = by_policies.fold(request.object.clone(), |manifest, edit| {
+        carry(&manifest, &edit.before, &edit.after)
+    });
     // `stringData` would overwrite what a policy put in `data`.
     if request.resource.holds("core.v1.Secret") {
         for (key, _) in request.object.field("stringData").entries() {
-            if outcome.before_policies.field("data").field(key) != outcome.object.field("data").field(key) {
+            if outcome.before_policies.field("data").field(key)
+                != outcome.object.field("data").field(key)
+            {
                 manifest.entry("stringData").remove(key);
             }
         }
@@ -27,7 +33,11 @@ pub(super) fn carry_changes(request: &Request, outcome: &Outcome, version: Kuber
     }
     let stored = |manifest: &Value| stored_form(manifest, &request.resource, version).ok();
     let meaning = stored(&manifest);
-    for path in candidates.iter().take(MAX_CANDIDATES).filter(|_| meaning.is_some()) {
+    for path in candidates
+        .iter()
+        .take(MAX_CANDIDATES)
+        .filter(|_| meaning.is_some())
+    {
         let mut without = manifest.clone();
         if without.take_at(path).is_some() && stored(&without) == meaning {
             manifest = without;
@@ -43,8 +53,15 @@ fn members(value: &Value, path: Vec<Step>, found: &mut Vec<Vec<Step>>) {
     if matches!(path.last(), Some(Step::Key(key)) if key != "emptyDir") {
         found.push(path.clone());
     }
-    value.entries().iter().for_each(|(key, value)| members(value, under(Step::Key(key.clone())), found));
-    value.items().iter().enumerate().for_each(|(index, item)| members(item, under(Step::Index(index)), found));
+    value
+        .entries()
+        .iter()
+        .for_each(|(key, value)| members(value, under(Step::Key(key.clone())), found));
+    value
+        .items()
+        .iter()
+        .enumerate()
+        .for_each(|(index, item)| members(item, under(Step::Index(index)), found));
 }
 
 fn carry(manifest: &Value, before: &Value, after: &Value) -> Value {
@@ -53,7 +70,11 @@ fn carry(manifest: &Value, before: &Value, after: &Value) -> Value {
         (Value::Map(old), Value::Map(new)) => {
             let mut result = manifest.as_map().cloned().unwrap_or_default();
             result.retain(|key, _| old.get(key).is_none() || new.get(key).is_some());
-            for (key, value) in new.entries().iter().filter(|(key, value)| old.get(key) != Some(value)) {
+            for (key, value) in new
+                .entries()
+                .iter()
+                .filter(|(key, value)| old.get(key) != Some(value))
+            {
                 result.insert(key, carry(manifest.field(key), before.field(key), value));
             }
             Value::Map(result)
@@ -67,18 +88,25 @@ fn carry(manifest: &Value, before: &Value, after: &Value) -> Value {
 fn stems_from(stored: &Value, written: &Value) -> bool {
     match written.get("name") {
         Some(name) if !written.has("mountPath") => stored.field("name") == name,
-        _ => written.entries().iter().all(|(key, value)| value.is_zero() || stored.field(key) == value),
+        _ => written
+            .entries()
+            .iter()
+            .all(|(key, value)| value.is_zero() || stored.field(key) == value),
     }
 }
 
 fn carry_items(manifest: &[Value], before: &[Value], after: &[Value]) -> Value {
     // An item with no source in the manifest was added by a plugin.
     let mut written = manifest.iter().peekable();
-    let source = |stored| written.next_if(|written| manifest.len() == before.len() || stems_from(stored, written));
-    let mut unused: Vec<(&Value, Option<&Value>)> = before.iter().zip(before.iter().map(source)).collect();
+    let source = |stored| {
+        written.next_if(|written| manifest.len() == before.len() || stems_from(stored, written))
+    };
+    let mut unused: Vec<(&Value, Option<&Value>)> =
+        before.iter().zip(before.iter().map(source)).collect();
     let mut result = Vec::new();
     for (index, item) in after.iter().enumerate() {
-        let same_name = |(old, _): &(&Value, _)| old.has("name") && old.field("name") == item.field("name");
+        let same_name =
+            |(old, _): &(&Value, _)| old.has("name") && old.field("name") == item.field("name");
         let in_place = |(old, _): &(&Value, _)| {
             before.len() == after.len() && before.get(index) == Some(old) && !after.contains(old)
         };

@@ -31,8 +31,8 @@ pub(crate) use policy::{Finding, Policies, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 
 use crate::cel::{MapOrder, Program, Val};
+use crate::kubernetes::Catalog;
 use crate::object::{Value, changes, pointer};
-use crate::schema::Catalog;
 
 /// Everything that decides the answer, apart from the request.
 #[derive(Clone, Copy)]
@@ -78,11 +78,14 @@ impl Cluster<'_> {
         let mut kept = outcome.object.clone();
         if !call.resource.is_builtin() && outcome.changed() {
             defaults::drop_broken_metadata(&mut kept);
-            let pruned = stored_part(&kept, &call.resource.schema, false).unwrap_or_else(|_| kept.clone());
-            if let Some(lost) = changes(&outcome.object, &pruned)
-                .iter()
-                .find(|lost| outcome.object.lookup(lost.path()).is_some_and(|value| !value.is_zero()))
-            {
+            let pruned =
+                stored_part(&kept, &call.resource.schema, false).unwrap_or_else(|_| kept.clone());
+            if let Some(lost) = changes(&outcome.object, &pruned).iter().find(|lost| {
+                outcome
+                    .object
+                    .lookup(lost.path())
+                    .is_some_and(|value| !value.is_zero())
+            }) {
                 outcome.note(format!(
                     "what policies leave at {} does not fit the CRD, so the server drops it when it stores the object",
                     pointer(lost.path())
@@ -104,17 +107,22 @@ impl Cluster<'_> {
         params: &Value,
         program: &Program,
     ) -> Result<Val, String> {
-        let call = request.decode(self, &mut Outcome::default()).map_err(|denial| denial.message)?;
+        let call = request
+            .decode(self, &mut Outcome::default())
+            .map_err(|denial| denial.message)?;
         inputs::evaluate(&call, object, params, program)
     }
 
     /// The stored object as the server holds it, or null if the request has none.
     pub(crate) fn stored(&self, request: &Request) -> Value {
-        request.decode(self, &mut Outcome::default()).map(|call| call.old).unwrap_or_default()
+        request
+            .decode(self, &mut Outcome::default())
+            .map(|call| call.old)
+            .unwrap_or_default()
     }
 
     /// The request's own object with what the policies changed, and nothing that the server would add anyway.
     pub(crate) fn manifest(&self, request: &Request, outcome: &Outcome) -> Value {
-        manifest::carry_changes(request, outcome, self.catalog.version)
+        manifest::carry_changes(request, outcome, self.catalog.release)
     }
 }

@@ -23,15 +23,25 @@ pub(super) struct Passes<'a> {
 
 impl<'a> Passes<'a> {
     pub(super) fn new(call: &'a Call<'a>, order: Order) -> Self {
-        Self { call, order, is_second: false, repeatable: Vec::new() }
+        Self {
+            call,
+            order,
+            is_second: false,
+            repeatable: Vec::new(),
+        }
     }
 
     /// Runs the next pass, and says whether another is due.
     pub(super) fn run(&mut self, outcome: &mut Outcome) -> Result<bool, Denial> {
         let call = self.call;
         let explain = call.options.explain && !self.is_second;
-        let mut selection =
-            Selection::new(call, &call.cluster.policies.mutating, &outcome.object.clone(), outcome, explain);
+        let mut selection = Selection::new(
+            call,
+            &call.cluster.policies.mutating,
+            &outcome.object.clone(),
+            outcome,
+            explain,
+        );
         if self.order.reversed {
             selection.runs.reverse();
         }
@@ -39,7 +49,9 @@ impl<'a> Passes<'a> {
         selection.runs.rotate_left(rotation);
 
         let mut denial = selection.errors.into_iter().next().map(|error| {
-            let binding = error.binding.map(|binding| format!(" with binding '{binding}'"));
+            let binding = error
+                .binding
+                .map(|binding| format!(" with binding '{binding}'"));
             let quote = if binding.is_some() { '\'' } else { '"' };
             let message = format!(
                 "policy {quote}{}{quote}{} denied request: {}",
@@ -47,14 +59,33 @@ impl<'a> Passes<'a> {
                 binding.unwrap_or_default(),
                 error.message
             );
-            Denial { stage: Stage::Mutation, message, policy: Some(error.policy) }
+            Denial {
+                stage: Stage::Mutation,
+                message,
+                policy: Some(error.policy),
+            }
         });
         let mut mutated = false;
         for run in selection.runs {
-            let (policy, key) = (run.policy, (run.policy_index, run.binding_index, std::ptr::from_ref(run.params)));
-            let invocation = Invocation { call, policy, params: run.params, order: self.order };
-            let (before, mut written, mut errors) = (outcome.object.clone(), Vec::new(), Vec::new());
-            outcome.visits.extend(explain.then(|| invocation.visit(&before)));
+            let (policy, key) = (
+                run.policy,
+                (
+                    run.policy_index,
+                    run.binding_index,
+                    std::ptr::from_ref(run.params),
+                ),
+            );
+            let invocation = Invocation {
+                call,
+                policy,
+                params: run.params,
+                order: self.order,
+            };
+            let (before, mut written, mut errors) =
+                (outcome.object.clone(), Vec::new(), Vec::new());
+            outcome
+                .visits
+                .extend(explain.then(|| invocation.visit(&before)));
             let skip = match invocation.unmet_condition(&before, outcome) {
                 Ok(None) if self.is_second && !self.repeatable.contains(&key) => continue,
                 Ok(None) => {
@@ -63,9 +94,10 @@ impl<'a> Passes<'a> {
                             Ok(()) => mutated = true,
                             Err(PatchError::Policy(message)) => errors.push(message),
                             Err(PatchError::Request(message)) => {
-                                outcome
-                                    .failures
-                                    .push(Failure { policy: policy.name.clone(), message: message.clone() });
+                                outcome.failures.push(Failure {
+                                    policy: policy.name.clone(),
+                                    message: message.clone(),
+                                });
                                 return Err(Denial {
                                     stage: Stage::Mutation,
                                     message,
@@ -77,8 +109,9 @@ impl<'a> Passes<'a> {
                     if policy.reinvoked && !self.is_second {
                         self.repeatable.push(key);
                     }
-                    (!outcome.record(Actor::Policy(policy.name.clone()), before) && errors.is_empty())
-                        .then_some(Skip::NoChange)
+                    (!outcome.record(Actor::Policy(policy.name.clone()), before)
+                        && errors.is_empty())
+                    .then_some(Skip::NoChange)
                 }
                 Ok(skip) => skip,
                 Err(message) => {
@@ -86,9 +119,15 @@ impl<'a> Passes<'a> {
                     None
                 }
             };
-            outcome.skipped.extend(skip.filter(|_| explain).map(|skip| (policy.name.clone(), skip)));
+            outcome.skipped.extend(
+                skip.filter(|_| explain)
+                    .map(|skip| (policy.name.clone(), skip)),
+            );
             if !(self.is_second && written.is_empty()) {
-                outcome.runs.push(Run { policy: run.policy_index, written });
+                outcome.runs.push(Run {
+                    policy: run.policy_index,
+                    written,
+                });
             }
             for message in errors {
                 if policy.fails_closed && denial.is_none() {
@@ -96,9 +135,16 @@ impl<'a> Passes<'a> {
                         "policy '{}' with binding '{}' denied request: {message}",
                         policy.name, run.binding.name
                     );
-                    denial = Some(Denial { stage: Stage::Mutation, message, policy: Some(policy.name.clone()) });
+                    denial = Some(Denial {
+                        stage: Stage::Mutation,
+                        message,
+                        policy: Some(policy.name.clone()),
+                    });
                 }
-                outcome.failures.push(Failure { policy: policy.name.clone(), message });
+                outcome.failures.push(Failure {
+                    policy: policy.name.clone(),
+                    message,
+                });
             }
         }
         if mutated {
@@ -117,8 +163,10 @@ fn apply(
     written: &mut Vec<Vec<Step>>,
 ) -> Result<(), PatchError> {
     let (call, before) = (invocation.call, outcome.object.clone());
-    let version = call.cluster.catalog.version;
-    let result = invocation.evaluate(&before, outcome, |expressions| expressions.run(&mutation.program));
+    let version = call.cluster.catalog.release;
+    let result = invocation.evaluate(&before, outcome, |expressions| {
+        expressions.run(&mutation.program)
+    });
     let result = result.map_err(PatchError::Policy)?;
     let mut after = if mutation.is_json_patch {
         patch::json_patch(&before, &result, version, written)?
@@ -126,12 +174,18 @@ fn apply(
         patch::apply_configuration(&before, &result, &call.resource.schema, version, written)?
     };
     let mut decoder = Decoder::for_patches(version, &call.unknown_fields);
-    decoder.patched(&mut after, &before, &call.resource).map_err(|reason| match mutation.is_json_patch {
-        true => PatchError::Request(format!("Internal error occurred: {reason}")),
-        false => PatchError::Policy(reason),
-    })?;
+    decoder
+        .patched(&mut after, &before, &call.resource)
+        .map_err(|reason| match mutation.is_json_patch {
+            true => PatchError::Request(format!("Internal error occurred: {reason}")),
+            false => PatchError::Policy(reason),
+        })?;
     if decoder.has_derived {
-        written.extend(changes(&before, &after).iter().map(|change| change.path().to_vec()));
+        written.extend(
+            changes(&before, &after)
+                .iter()
+                .map(|change| change.path().to_vec()),
+        );
     }
     outcome.object = after;
     Ok(())

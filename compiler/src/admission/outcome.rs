@@ -25,7 +25,11 @@ pub(crate) struct Denial {
 
 impl Denial {
     pub(super) fn new(stage: Stage, message: String) -> Self {
-        Self { stage, message, policy: None }
+        Self {
+            stage,
+            message,
+            policy: None,
+        }
     }
 }
 
@@ -143,7 +147,11 @@ impl Outcome {
     pub(super) fn record(&mut self, by: Actor, before: Value) -> bool {
         let changed = before != self.object;
         if changed {
-            self.edits.push(Edit { by, before, after: self.object.clone() });
+            self.edits.push(Edit {
+                by,
+                before,
+                after: self.object.clone(),
+            });
         }
         changed
     }

@@ -3,13 +3,15 @@
 use super::prepare::RANDOM_SUFFIX;
 use super::request::Call;
 use super::{Actor, Denial, Outcome, Stage, limit_ranger, runtime_class};
+use crate::kubernetes::Operation;
 use crate::object::{Value, object};
-use crate::schema::Operation;
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const TOKEN_VOLUME_PREFIX: &str = "kube-api-access-";
-const SYSTEM_PRIORITIES: [(&str, i64); 2] =
-    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+const SYSTEM_PRIORITIES: [(&str, i64); 2] = [
+    ("system-cluster-critical", 2_000_000_000),
+    ("system-node-critical", 2_000_001_000),
+];
 
 type Plugin = fn(&Call<'_>, &mut Outcome) -> Result<(), String>;
 
@@ -26,13 +28,15 @@ fn plugins(call: &Call<'_>) -> &'static [(&'static str, Plugin)] {
             ("DefaultTolerationSeconds", default_tolerations),
             ("RuntimeClass", runtime_class::fill),
         ],
-        ("core.v1.Pod", Operation::Update) => {
-            &[("Priority", keep_priority), ("DefaultTolerationSeconds", default_tolerations)]
-        }
+        ("core.v1.Pod", Operation::Update) => &[
+            ("Priority", keep_priority),
+            ("DefaultTolerationSeconds", default_tolerations),
+        ],
         ("core.v1.Node", Operation::Create) => &[("TaintNodesByCondition", taint_node)],
-        ("core.v1.PersistentVolumeClaim", Operation::Create) => {
-            &[("DefaultStorageClass", default_class), ("StorageObjectInUseProtection", protect_storage)]
-        }
+        ("core.v1.PersistentVolumeClaim", Operation::Create) => &[
+            ("DefaultStorageClass", default_class),
+            ("StorageObjectInUseProtection", protect_storage),
+        ],
         ("core.v1.PersistentVolume" | "storage.v1.VolumeAttributesClass", Operation::Create) => {
             &[("StorageObjectInUseProtection", protect_storage)]
         }
@@ -60,21 +64,43 @@ pub(super) fn validate(call: &Call<'_>, object: &Value) -> Result<(), Denial> {
 }
 
 fn note_pod_security(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
-    let namespace = call.cluster.context.get("", "Namespace", "", call.namespace);
-    let level =
-        namespace.and_then(|own| own.at("metadata.labels").field("pod-security.kubernetes.io/enforce").as_str());
+    let namespace = call
+        .cluster
+        .context
+        .get("", "Namespace", "", call.namespace);
+    let level = namespace.and_then(|own| {
+        own.at("metadata.labels")
+            .field("pod-security.kubernetes.io/enforce")
+            .as_str()
+    });
     if level.is_some_and(|level| level != "privileged") {
-        outcome.note("the namespace enforces a Pod Security level, which admitc does not check".to_owned());
+        outcome.note(
+            "the namespace enforces a Pod Security level, which admitc does not check".to_owned(),
+        );
     }
     Ok(())
 }
 
 fn service_account(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
-    if outcome.object.at("metadata.annotations").has("kubernetes.io/config.mirror") {
+    if outcome
+        .object
+        .at("metadata.annotations")
+        .has("kubernetes.io/config.mirror")
+    {
         return Ok(());
     }
-    let name = outcome.object.at("spec.serviceAccountName").as_str().unwrap_or("default").to_owned();
-    let account = call.cluster.context.get("", "ServiceAccount", call.namespace, &name).cloned().unwrap_or_default();
+    let name = outcome
+        .object
+        .at("spec.serviceAccountName")
+        .as_str()
+        .unwrap_or("default")
+        .to_owned();
+    let account = call
+        .cluster
+        .context
+        .get("", "ServiceAccount", call.namespace, &name)
+        .cloned()
+        .unwrap_or_default();
     if account.is_null() && name != "default" {
         outcome.note(
             "a ServiceAccount that is not in the context is taken to exist, with no settings of its own".to_owned(),
@@ -97,17 +123,35 @@ fn service_account(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
 }
 
 fn mount_token(spec: &mut Value) {
-    let names = spec.field("volumes").items().iter().map(|volume| volume.field("name").text());
-    let existing = names.into_iter().find(|name| name.starts_with(TOKEN_VOLUME_PREFIX)).map(str::to_owned);
-    let name = existing.clone().unwrap_or_else(|| format!("{TOKEN_VOLUME_PREFIX}{RANDOM_SUFFIX}"));
+    let names = spec
+        .field("volumes")
+        .items()
+        .iter()
+        .map(|volume| volume.field("name").text());
+    let existing = names
+        .into_iter()
+        .find(|name| name.starts_with(TOKEN_VOLUME_PREFIX))
+        .map(str::to_owned);
+    let name = existing
+        .clone()
+        .unwrap_or_else(|| format!("{TOKEN_VOLUME_PREFIX}{RANDOM_SUFFIX}"));
     let lacks_token = |container: &Value| {
-        !container.field("volumeMounts").items().iter().any(|mount| mount.field("mountPath").text() == TOKEN_PATH)
+        !container
+            .field("volumeMounts")
+            .items()
+            .iter()
+            .any(|mount| mount.field("mountPath").text() == TOKEN_PATH)
     };
     let mut needed = false;
     for list in ["initContainers", "containers"] {
         if spec.field(list).items().iter().any(lacks_token) {
             needed = true;
-            for container in spec.entry(list).items_mut().iter_mut().filter(|container| lacks_token(container)) {
+            for container in spec
+                .entry(list)
+                .items_mut()
+                .iter_mut()
+                .filter(|container| lacks_token(container))
+            {
                 container
                     .entry("volumeMounts")
                     .push(object! { "name" => name.as_str(), "readOnly" => true, "mountPath" => TOKEN_PATH });
@@ -128,15 +172,28 @@ fn mount_token(spec: &mut Value) {
 
 fn priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     let (context, group) = (call.cluster.context, "scheduling.k8s.io");
-    let name = outcome.object.at("spec.priorityClassName").text().to_owned();
-    let defaults = context.list(group, "PriorityClass", "").filter(|class| class.field("globalDefault").is_true());
-    let system =
-        SYSTEM_PRIORITIES.iter().find(|(known, _)| *known == name).map(|(_, value)| object! { "value" => *value });
-    let class = match context.get(group, "PriorityClass", "", &name).cloned().or(system) {
+    let name = outcome
+        .object
+        .at("spec.priorityClassName")
+        .text()
+        .to_owned();
+    let defaults = context
+        .list(group, "PriorityClass", "")
+        .filter(|class| class.field("globalDefault").is_true());
+    let system = SYSTEM_PRIORITIES
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, value)| object! { "value" => *value });
+    let class = match context
+        .get(group, "PriorityClass", "", &name)
+        .cloned()
+        .or(system)
+    {
         Some(class) => class,
-        None if name.is_empty() => {
-            defaults.min_by_key(|class| class.field("value").as_int()).cloned().unwrap_or(object! { "value" => 0 })
-        }
+        None if name.is_empty() => defaults
+            .min_by_key(|class| class.field("value").as_int())
+            .cloned()
+            .unwrap_or(object! { "value" => 0 }),
         None if call.object.field("spec").has("priority")
             && call.object.at("spec.priorityClassName").text() == name =>
         {
@@ -147,7 +204,9 @@ fn priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
             return Ok(());
         }
         None => {
-            outcome.note(format!("add the PriorityClass `{name}` to the context if the cluster has it"));
+            outcome.note(format!(
+                "add the PriorityClass `{name}` to the context if the cluster has it"
+            ));
             return Err(format!("no PriorityClass with name {name} was found"));
         }
     };
@@ -155,10 +214,21 @@ fn priority(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     if let Some(default_name) = class.at("metadata.name").as_str() {
         spec.fill("priorityClassName", default_name);
     }
-    let preemption = class.get("preemptionPolicy").cloned().unwrap_or("PreemptLowerPriority".into());
+    let preemption = class
+        .get("preemptionPolicy")
+        .cloned()
+        .unwrap_or("PreemptLowerPriority".into());
     for (field, what, value) in [
-        ("priority", "integer value of priority", class.field("value")),
-        ("preemptionPolicy", "string value of PreemptionPolicy", &preemption),
+        (
+            "priority",
+            "integer value of priority",
+            class.field("value"),
+        ),
+        (
+            "preemptionPolicy",
+            "string value of PreemptionPolicy",
+            &preemption,
+        ),
     ] {
         if let Some(given) = spec.get(field).filter(|given| *given != value) {
             let [given, value] = [given, value].map(|shown| shown.to_string().replace('"', ""));
@@ -187,14 +257,16 @@ fn default_tolerations(_: &Call<'_>, outcome: &mut Outcome) -> Result<(), String
 }
 
 pub(super) fn add_default_tolerations(pod: &mut Value) {
-    for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
+    for key in [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ] {
         let covers = |toleration: &Value| {
             ["", key].contains(&toleration.field("key").text())
                 && matches!(toleration.field("effect").text(), "" | "NoExecute")
         };
         if !pod.at("spec.tolerations").items().iter().any(covers) {
-            let toleration =
-                object! { "effect" => "NoExecute", "key" => key, "operator" => "Exists", "tolerationSeconds" => 300 };
+            let toleration = object! { "effect" => "NoExecute", "key" => key, "operator" => "Exists", "tolerationSeconds" => 300 };
             pod.place("spec.tolerations").push(toleration);
         }
     }
@@ -202,7 +274,11 @@ pub(super) fn add_default_tolerations(pod: &mut Value) {
 
 fn taint_node(_: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     let taint = object! { "key" => "node.kubernetes.io/not-ready", "effect" => "NoSchedule" };
-    let same = |other: &Value| ["key", "effect"].iter().all(|key| other.field(key) == taint.field(key));
+    let same = |other: &Value| {
+        ["key", "effect"]
+            .iter()
+            .all(|key| other.field(key) == taint.field(key))
+    };
     if !outcome.object.at("spec.taints").items().iter().any(same) {
         outcome.object.place("spec.taints").push(taint);
     }
@@ -215,8 +291,16 @@ fn protect_storage(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
         "PersistentVolumeClaim" => "kubernetes.io/pvc-protection",
         _ => "kubernetes.io/vac-protection",
     };
-    if !outcome.object.at("metadata.finalizers").texts().any(|name| name == finalizer) {
-        outcome.object.place("metadata.finalizers").push(finalizer.into());
+    if !outcome
+        .object
+        .at("metadata.finalizers")
+        .texts()
+        .any(|name| name == finalizer)
+    {
+        outcome
+            .object
+            .place("metadata.finalizers")
+            .push(finalizer.into());
     }
     Ok(())
 }
@@ -224,8 +308,18 @@ fn protect_storage(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
 /// Gives a claim or an Ingress the newest class that is marked as the default.
 fn default_class(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     let (group, kind, field, older_annotation) = match call.resource.kind.as_str() {
-        "Ingress" => ("networking.k8s.io", "IngressClass", "spec.ingressClassName", "kubernetes.io/ingress.class"),
-        _ => ("storage.k8s.io", "StorageClass", "spec.storageClassName", "volume.beta.kubernetes.io/storage-class"),
+        "Ingress" => (
+            "networking.k8s.io",
+            "IngressClass",
+            "spec.ingressClassName",
+            "kubernetes.io/ingress.class",
+        ),
+        _ => (
+            "storage.k8s.io",
+            "StorageClass",
+            "spec.storageClassName",
+            "volume.beta.kubernetes.io/storage-class",
+        ),
     };
     let marker = format!("{}.kubernetes.io/is-default-class", kind.to_lowercase());
     let defaults = call
@@ -233,9 +327,17 @@ fn default_class(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
         .context
         .list(group, kind, "")
         .filter(|class| class.at("metadata.annotations").field(&marker).text() == "true");
-    let newest = defaults.min_by_key(|class| std::cmp::Reverse(class.at("metadata.creationTimestamp").text()));
-    if let Some(class) = newest.filter(|_| !outcome.object.at("metadata.annotations").has(older_annotation)) {
-        outcome.object.fill(field, class.at("metadata.name").clone());
+    let newest = defaults
+        .min_by_key(|class| std::cmp::Reverse(class.at("metadata.creationTimestamp").text()));
+    if let Some(class) = newest.filter(|_| {
+        !outcome
+            .object
+            .at("metadata.annotations")
+            .has(older_annotation)
+    }) {
+        outcome
+            .object
+            .fill(field, class.at("metadata.name").clone());
     }
     Ok(())
 }

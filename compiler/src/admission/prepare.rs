@@ -4,8 +4,8 @@
 
 use super::request::Call;
 use super::{Denial, Stage, defaults, stored_part};
+use crate::kubernetes::{Operation, Resource};
 use crate::object::{Map, Str, Value};
-use crate::schema::{Operation, Resource};
 
 pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
@@ -44,7 +44,11 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
     }
     let has_status = match resource.is_builtin() {
         true => resource.schema.field("status").is_some() && !resource.holds("core.v1.Node"),
-        false => call.cluster.catalog.subresource(resource, "status").is_some(),
+        false => call
+            .cluster
+            .catalog
+            .subresource(resource, "status")
+            .is_some(),
     };
     if call.operation == Operation::Create {
         if resource.subresource.is_empty() && !resource.holds("core.v1.Binding") {
@@ -65,11 +69,18 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
         "resize" => object = resized(old, &object),
         _ => {}
     }
-    for path in ["metadata.uid", "metadata.creationTimestamp", "metadata.deletionTimestamp", "metadata.generation"] {
+    for path in [
+        "metadata.uid",
+        "metadata.creationTimestamp",
+        "metadata.deletionTimestamp",
+        "metadata.generation",
+    ] {
         object.copy_from(old, path);
     }
-    if let Some(generation) =
-        old.at("metadata.generation").as_int().filter(|_| object.field("spec") != old.field("spec"))
+    if let Some(generation) = old
+        .at("metadata.generation")
+        .as_int()
+        .filter(|_| object.field("spec") != old.field("spec"))
     {
         object.set("metadata.generation", generation.saturating_add(1));
     }
@@ -85,7 +96,11 @@ fn with_only(old: &Value, new: &Value, path: &str) -> Value {
 fn resized(old: &Value, new: &Value) -> Value {
     let mut object = old.clone();
     for list in ["containers", "initContainers"] {
-        let containers = object.entry("spec").get_mut(list).into_iter().flat_map(Value::items_mut);
+        let containers = object
+            .entry("spec")
+            .get_mut(list)
+            .into_iter()
+            .flat_map(Value::items_mut);
         for (container, wanted) in containers.zip(new.field("spec").field(list).items()) {
             container.copy_from(wanted, "resources");
             container.copy_from(wanted, "resizePolicy");
@@ -96,11 +111,24 @@ fn resized(old: &Value, new: &Value) -> Value {
 
 fn created(resource: &Resource, object: &mut Value, has_status: bool) {
     let metadata = object.entry("metadata");
-    if let Some(prefix) = metadata.field("generateName").as_str().filter(|_| !metadata.has("name")) {
+    if let Some(prefix) = metadata
+        .field("generateName")
+        .as_str()
+        .filter(|_| !metadata.has("name"))
+    {
         metadata.set("name", format!("{prefix:.58}{RANDOM_SUFFIX}"));
-        resource.schema.as_struct().and_then(defaults::rule).into_iter().for_each(|complete| complete(object));
+        resource
+            .schema
+            .as_struct()
+            .and_then(defaults::rule)
+            .into_iter()
+            .for_each(|complete| complete(object));
     }
-    for path in ["metadata.uid", "metadata.creationTimestamp", "metadata.generation"] {
+    for path in [
+        "metadata.uid",
+        "metadata.creationTimestamp",
+        "metadata.generation",
+    ] {
         object.unset(path);
     }
     if has_status {
@@ -120,12 +148,20 @@ fn created(resource: &Resource, object: &mut Value, has_status: bool) {
 fn counts_generations(resource: &Resource) -> bool {
     match resource.group.as_str() {
         _ if !resource.is_builtin() => true,
-        "" => matches!(resource.kind.as_str(), "Pod" | "PodTemplate" | "ReplicationController"),
+        "" => matches!(
+            resource.kind.as_str(),
+            "Pod" | "PodTemplate" | "ReplicationController"
+        ),
         "apps" => resource.kind != "ControllerRevision",
-        "batch" | "policy" | "discovery.k8s.io" | "flowcontrol.apiserver.k8s.io" | "admissionregistration.k8s.io" => {
-            true
-        }
-        "networking.k8s.io" => matches!(resource.kind.as_str(), "Ingress" | "IngressClass" | "NetworkPolicy"),
+        "batch"
+        | "policy"
+        | "discovery.k8s.io"
+        | "flowcontrol.apiserver.k8s.io"
+        | "admissionregistration.k8s.io" => true,
+        "networking.k8s.io" => matches!(
+            resource.kind.as_str(),
+            "Ingress" | "IngressClass" | "NetworkPolicy"
+        ),
         _ => matches!(
             resource.kind.as_str(),
             "PriorityClass" | "CustomResourceDefinition" | "DeviceClass" | "ResourceSlice"
@@ -143,7 +179,12 @@ fn complete(resource: &Resource, object: &mut Value) {
             object.fill("status.phase", "Pending");
             object.fill("status.qosClass", quality_of_service(object.field("spec")));
         }
-        "core.v1.Namespace" if !object.at("spec.finalizers").texts().any(|name| name == "kubernetes") => {
+        "core.v1.Namespace"
+            if !object
+                .at("spec.finalizers")
+                .texts()
+                .any(|name| name == "kubernetes") =>
+        {
             object.place("spec.finalizers").push("kubernetes".into());
         }
         "core.v1.LimitRange" => object.fill("metadata.name", UID),
@@ -151,9 +192,13 @@ fn complete(resource: &Resource, object: &mut Value) {
         "core.v1.PersistentVolumeClaim" if !object.at("spec.dataSourceRef.namespace").is_zero() => {
             object.unset("spec.dataSourceRef")
         }
-        "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => allocate(object.entry("spec")),
+        "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => {
+            allocate(object.entry("spec"))
+        }
         "apps.v1.DaemonSet" => {
-            let generation = object.place("metadata.annotations").entry("deprecated.daemonset.template.generation");
+            let generation = object
+                .place("metadata.annotations")
+                .entry("deprecated.daemonset.template.generation");
             if generation.text() == "0" {
                 *generation = "1".into();
             }
@@ -164,18 +209,35 @@ fn complete(resource: &Resource, object: &mut Value) {
 }
 
 fn quality_of_service(spec: &Value) -> &'static str {
-    let containers = ["containers", "initContainers"].into_iter().flat_map(|list| spec.field(list).items());
-    let owners: Vec<&Value> = if spec.field("resources").is_zero() { containers.collect() } else { vec![spec] };
+    let containers = ["containers", "initContainers"]
+        .into_iter()
+        .flat_map(|list| spec.field(list).items());
+    let owners: Vec<&Value> = if spec.field("resources").is_zero() {
+        containers.collect()
+    } else {
+        vec![spec]
+    };
     let amounts = owners.iter().flat_map(|owner| {
         let resources = owner.field("resources");
         let [requests, limits] = ["requests", "limits"].map(|side| resources.field(side));
-        ["cpu", "memory"]
-            .map(|name| [requests, limits].map(|side| side.field(name).as_str().filter(|amount| *amount != "0")).into())
+        ["cpu", "memory"].map(|name| {
+            [requests, limits]
+                .map(|side| side.field(name).as_str().filter(|amount| *amount != "0"))
+                .into()
+        })
     });
-    let same = |a: &str, b: &str| a == b || crate::object::Quantity::parse(a) == crate::object::Quantity::parse(b);
-    match amounts.clone().any(|(request, limit): (Option<&str>, _)| request.or(limit).is_some()) {
+    let same = |a: &str, b: &str| {
+        a == b || crate::object::Quantity::parse(a) == crate::object::Quantity::parse(b)
+    };
+    match amounts
+        .clone()
+        .any(|(request, limit): (Option<&str>, _)| request.or(limit).is_some())
+    {
         false => "BestEffort",
-        true if amounts.into_iter().all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) => {
+        true if amounts
+            .into_iter()
+            .all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) =>
+        {
             "Guaranteed"
         }
         true => "Burstable",
@@ -187,18 +249,39 @@ fn allocate(spec: &mut Value) {
     spec.fill("clusterIP", CLUSTER_IP);
     spec.fill("clusterIPs", vec![spec.field("clusterIP").clone()]);
     spec.fill("ipFamilies", Value::from_iter(["IPv4"]));
-    spec.fill("ipFamilyPolicy", if headless && !spec.has("selector") { "RequireDualStack" } else { "SingleStack" });
-    if spec.field("type").text() == "NodePort" || spec.field("allocateLoadBalancerNodePorts").is_true() {
-        for (port, number) in spec.get_mut("ports").into_iter().flat_map(Value::items_mut).zip(FIRST_NODE_PORT..) {
+    spec.fill(
+        "ipFamilyPolicy",
+        if headless && !spec.has("selector") {
+            "RequireDualStack"
+        } else {
+            "SingleStack"
+        },
+    );
+    if spec.field("type").text() == "NodePort"
+        || spec.field("allocateLoadBalancerNodePorts").is_true()
+    {
+        for (port, number) in spec
+            .get_mut("ports")
+            .into_iter()
+            .flat_map(Value::items_mut)
+            .zip(FIRST_NODE_PORT..)
+        {
             port.fill("nodePort", number);
         }
     }
 }
 
 fn generate_selector(job: &mut Value) {
-    let (name, uid) = (job.at("metadata.name").clone(), job.at("metadata.uid").clone());
+    let (name, uid) = (
+        job.at("metadata.name").clone(),
+        job.at("metadata.uid").clone(),
+    );
     let shares_labels = job.at("metadata.labels") == job.at("spec.template.metadata.labels");
-    let mut labels = job.at("spec.template.metadata.labels").as_map().cloned().unwrap_or_else(Map::default);
+    let mut labels = job
+        .at("spec.template.metadata.labels")
+        .as_map()
+        .cloned()
+        .unwrap_or_else(Map::default);
     for (key, value) in [("job-name", &name), ("controller-uid", &uid)] {
         for key in [key.to_owned(), format!("batch.kubernetes.io/{key}")] {
             if labels.get(&key).is_none() && !value.is_null() {
@@ -210,14 +293,20 @@ fn generate_selector(job: &mut Value) {
         job.set("metadata.labels", labels.clone());
     }
     job.set("spec.template.metadata.labels", labels);
-    *job.place("spec.selector.matchLabels").entry("batch.kubernetes.io/controller-uid") = uid;
+    *job.place("spec.selector.matchLabels")
+        .entry("batch.kubernetes.io/controller-uid") = uid;
 }
 
 /// A manifest does not repeat what creation generated, and `kubectl apply` would leave that in place.
 fn keep_allocations(resource: &Resource, object: &mut Value, old: &Value) {
     match resource.struct_id() {
         "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => {
-            for path in ["spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy"] {
+            for path in [
+                "spec.clusterIP",
+                "spec.clusterIPs",
+                "spec.ipFamilies",
+                "spec.ipFamilyPolicy",
+            ] {
                 if object.at(path).is_null() {
                     object.copy_from(old, path);
                 }
@@ -225,7 +314,10 @@ fn keep_allocations(resource: &Resource, object: &mut Value, old: &Value) {
             allocate(object.entry("spec"));
         }
         "core.v1.Namespace" => object.copy_from(old, "spec.finalizers"),
-        "batch.v1.Job" if object.at("spec.selector").is_null() && !object.at("spec.manualSelector").is_true() => {
+        "batch.v1.Job"
+            if object.at("spec.selector").is_null()
+                && !object.at("spec.manualSelector").is_true() =>
+        {
             object.copy_from(old, "metadata.uid");
             generate_selector(object);
         }

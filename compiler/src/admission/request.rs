@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::decode::{Decoder, UnknownField};
 use super::{Cluster, Denial, Outcome, Stage, prepare};
+use crate::kubernetes::{Catalog, Operation, Resource};
 use crate::object::{Str, Value};
-use crate::schema::{Catalog, Operation, Resource};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct User {
@@ -18,15 +18,30 @@ impl User {
     /// Adds the groups that the server adds when kubectl impersonates this user.
     pub(crate) fn new(name: &str, groups: &[impl AsRef<str>]) -> Self {
         let mut groups: Vec<Str> = groups.iter().map(Str::new).collect();
-        let account = name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
+        let account = name
+            .strip_prefix("system:serviceaccount:")
+            .and_then(|rest| rest.split_once(':'));
         if let Some((namespace, _)) = account.filter(|_| groups.is_empty()) {
-            groups = vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}").into()];
+            groups = vec![
+                "system:serviceaccounts".into(),
+                format!("system:serviceaccounts:{namespace}").into(),
+            ];
         }
-        let implied = if name == "system:anonymous" { "system:unauthenticated" } else { "system:authenticated" };
-        if !groups.iter().any(|group| group == implied || group == "system:unauthenticated") {
+        let implied = if name == "system:anonymous" {
+            "system:unauthenticated"
+        } else {
+            "system:authenticated"
+        };
+        if !groups
+            .iter()
+            .any(|group| group == implied || group == "system:unauthenticated")
+        {
             groups.push(implied.into());
         }
-        Self { name: name.into(), groups: groups.into() }
+        Self {
+            name: name.into(),
+            groups: groups.into(),
+        }
     }
 }
 
@@ -62,18 +77,37 @@ pub(crate) struct Request {
     pub(crate) options: RequestOptions,
 }
 
-fn find_resource(catalog: &Catalog, object: &Value, subresource: Option<&str>) -> Result<Arc<Resource>, String> {
-    let required =
-        |key| object.field(key).as_str().filter(|text| !text.is_empty()).ok_or(format!("the object has no `{key}`"));
+fn find_resource(
+    catalog: &Catalog,
+    object: &Value,
+    subresource: Option<&str>,
+) -> Result<Arc<Resource>, String> {
+    let required = |key| {
+        object
+            .field(key)
+            .as_str()
+            .filter(|text| !text.is_empty())
+            .ok_or(format!("the object has no `{key}`"))
+    };
     if object.as_map().is_none() {
-        return Err(format!("expected a Kubernetes object, found {} `{:.60}`", object.type_name(), object.to_string()));
+        return Err(format!(
+            "expected a Kubernetes object, found {} `{:.60}`",
+            object.type_name(),
+            object.to_string()
+        ));
     }
     let (api_version, kind) = (required("apiVersion")?, required("kind")?);
-    if let Some(resource) = catalog.by_kind(api_version, kind).filter(|_| subresource.is_none()) {
+    if let Some(resource) = catalog
+        .by_kind(api_version, kind)
+        .filter(|_| subresource.is_none())
+    {
         return Ok(resource.clone());
     }
-    let of_kind =
-        || catalog.resources().filter(|resource| resource.kind == kind && resource.api_version == api_version);
+    let of_kind = || {
+        catalog
+            .resources()
+            .filter(|resource| resource.kind == kind && resource.api_version == api_version)
+    };
     let named = |resource: &&Arc<Resource>| {
         subresource.is_none_or(|name| resource.subresource == name || resource.name() == name)
     };
@@ -91,25 +125,49 @@ fn find_resource(catalog: &Catalog, object: &Value, subresource: Option<&str>) -
                 .filter(|each| !each.subresource.is_empty())
                 .map(|each| format!("`{}`", each.name()))
                 .collect();
-            let choices = if choices.is_empty() { "none".to_owned() } else { choices.join(", ") };
+            let choices = if choices.is_empty() {
+                "none".to_owned()
+            } else {
+                choices.join(", ")
+            };
             Err(format!("name a subresource that takes a {kind}: {choices}"))
         }
     }
 }
 
 impl Request {
-    pub(crate) fn new(catalog: &Catalog, object: Value, options: &RequestOptions) -> Result<Self, String> {
+    pub(crate) fn new(
+        catalog: &Catalog,
+        object: Value,
+        options: &RequestOptions,
+    ) -> Result<Self, String> {
         let resource = find_resource(catalog, &object, options.subresource.as_deref())?;
-        if let Some(operation) = options.operation.filter(|operation| !resource.operations.contains(operation)) {
-            return Err(format!("`{}` has no {operation} operation", resource.name()));
+        if let Some(operation) = options
+            .operation
+            .filter(|operation| !resource.operations.contains(operation))
+        {
+            return Err(format!(
+                "`{}` has no {operation} operation",
+                resource.name()
+            ));
         }
         let namespace = match object.at("metadata.namespace").text() {
             _ if !resource.namespaced => Str::default(),
-            "" => options.namespace.clone().unwrap_or(Str::new_static("default")),
+            "" => options
+                .namespace
+                .clone()
+                .unwrap_or(Str::new_static("default")),
             own => own.into(),
         };
         let name = object.at("metadata.name").text().into();
-        Ok(Self { resource, namespace, name, object, old: Value::Null, options: options.clone() })
+        Ok(Self {
+            resource,
+            namespace,
+            name,
+            object,
+            old: Value::Null,
+            options: options.clone(),
+        })
     }
 
     pub(crate) fn operation(&self) -> Operation {
@@ -138,9 +196,13 @@ impl Request {
     }
 
     /// Leaves the decoded object in `outcome`.
-    pub(super) fn decode<'a>(&'a self, cluster: &'a Cluster<'a>, outcome: &mut Outcome) -> Result<Call<'a>, Denial> {
+    pub(super) fn decode<'a>(
+        &'a self,
+        cluster: &'a Cluster<'a>,
+        outcome: &mut Outcome,
+    ) -> Result<Call<'a>, Denial> {
         let (resource, operation) = (&self.resource, self.operation());
-        let mut decoder = Decoder::new(cluster.catalog.version);
+        let mut decoder = Decoder::new(cluster.catalog.release);
         let mut decoded = |object: &Value| {
             let mut object = self.placed(object);
             decoder.arriving(&mut object, resource).map(|()| object).map_err(|reason| {
@@ -154,7 +216,11 @@ impl Request {
         // Without a stored object, an update is taken to change nothing.
         let old = match operation {
             Operation::Update | Operation::Delete => {
-                let mut old = decoded(if self.old.is_null() { &self.object } else { &self.old })?;
+                let mut old = decoded(if self.old.is_null() {
+                    &self.object
+                } else {
+                    &self.old
+                })?;
                 // A hand-written Pod would have got these at its creation, so an update must not seem to add them.
                 let is_whole_pod = resource.holds("core.v1.Pod") && resource.subresource.is_empty();
                 if cluster.builtin_plugins && is_whole_pod && !old.field("metadata").has("uid") {
@@ -168,7 +234,13 @@ impl Request {
             outcome.object = decoded(&self.object)?;
         }
         if operation == Operation::Create && outcome.object.has("metadata") {
-            for field in ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+            for field in [
+                "uid",
+                "creationTimestamp",
+                "deletionTimestamp",
+                "deletionGracePeriodSeconds",
+                "selfLink",
+            ] {
                 if outcome.object.field("metadata").has(field) {
                     outcome.object.entry("metadata").remove(field);
                 }
@@ -177,7 +249,11 @@ impl Request {
         let owners = outcome.object.at("metadata.ownerReferences").items();
         if owners.len() > 1 {
             let mut seen = std::collections::HashSet::new();
-            let distinct: Value = owners.iter().filter(|owner| seen.insert(owner.to_string())).cloned().collect();
+            let distinct: Value = owners
+                .iter()
+                .filter(|owner| seen.insert(owner.to_string()))
+                .cloned()
+                .collect();
             outcome.object.set("metadata.ownerReferences", distinct);
         }
         if resource.schema.as_struct().is_none() {
@@ -187,8 +263,15 @@ impl Request {
                 resource.api_version, resource.kind, resource.plural
             ));
         }
-        decoder.notes.into_iter().for_each(|note| outcome.note(note));
-        let namespace = if resource.holds("core.v1.Namespace") { &self.name } else { &self.namespace };
+        decoder
+            .notes
+            .into_iter()
+            .for_each(|note| outcome.note(note));
+        let namespace = if resource.holds("core.v1.Namespace") {
+            &self.name
+        } else {
+            &self.namespace
+        };
         let (attributes, namespace_object) = Default::default();
         Ok(Call {
             cluster,
@@ -226,17 +309,28 @@ impl std::ops::Deref for Call<'_> {
 
 impl Call<'_> {
     pub(super) fn namespace_object(&self) -> &Value {
-        self.namespace_object.get_or_init(|| self.cluster.context.namespace(self.namespace))
+        self.namespace_object
+            .get_or_init(|| self.cluster.context.namespace(self.namespace))
     }
 
     /// The server's wording for a refusal by a plugin or validating policy.
     pub(super) fn forbidden(&self, stage: Stage, object: &Value, reason: &str) -> Denial {
         let Resource { plural, group, .. } = &*self.resource;
-        let names = [self.name.as_str(), object.at("metadata.name").text(), object.at("metadata.generateName").text()];
-        let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Unknown");
+        let names = [
+            self.name.as_str(),
+            object.at("metadata.name").text(),
+            object.at("metadata.generateName").text(),
+        ];
+        let name = names
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or("Unknown");
         Denial::new(
             stage,
-            format!("{plural}{}{group} \"{name}\" is forbidden: {reason}", if group.is_empty() { "" } else { "." }),
+            format!(
+                "{plural}{}{group} \"{name}\" is forbidden: {reason}",
+                if group.is_empty() { "" } else { "." }
+            ),
         )
     }
 }

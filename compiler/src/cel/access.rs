@@ -12,7 +12,7 @@ pub(crate) enum Segment {
     /// A constant key, and its offset in the expression that names it.
     Key(Str, usize),
     /// Any item or key.
-    Each,
+    LoopVariables,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -40,7 +40,12 @@ impl Access {
         };
         let is_on_the_way = other.depth == Depth::Presence && other.path.len() <= self.path.len();
         (is_on_the_way || (other.path.len() == self.path.len() && other.depth <= self.depth))
-            && self.path.iter().cloned().zip(other.path.iter().cloned()).all(is_same)
+            && self
+                .path
+                .iter()
+                .cloned()
+                .zip(other.path.iter().cloned())
+                .all(is_same)
     }
 }
 
@@ -55,15 +60,28 @@ struct Alias {
 impl Program {
     /// Includes what it reads through `variables`, but not what those read on their own account.
     pub(crate) fn accesses(&self, variables: &[Variable]) -> Vec<Access> {
-        let mut analysis = Analysis { variables: Vec::new(), locals: Vec::new(), found: Vec::new() };
+        let mut analysis = Analysis {
+            variables: Vec::new(),
+            locals: Vec::new(),
+            found: Vec::new(),
+        };
         for variable in variables {
             let aliases = analysis.aliases(&variable.program.root);
             analysis.variables.push(aliases);
         }
         analysis.found.clear();
         let result = analysis.aliases(&self.root);
-        let is_variable = variables.iter().any(|variable| std::ptr::eq(&variable.program, self));
-        analysis.read(&result, if is_variable { Depth::Presence } else { Depth::Whole });
+        let is_variable = variables
+            .iter()
+            .any(|variable| std::ptr::eq(&variable.program, self));
+        analysis.read(
+            &result,
+            if is_variable {
+                Depth::Presence
+            } else {
+                Depth::Whole
+            },
+        );
         analysis.found
     }
 }
@@ -92,8 +110,16 @@ fn descend(mut aliases: Vec<Alias>, segment: &Segment) -> Vec<Alias> {
 impl Analysis {
     fn read(&mut self, aliases: &[Alias], depth: Depth) {
         for alias in aliases {
-            let depth = if alias.wrapped > 0 && depth == Depth::Members { Depth::Presence } else { depth };
-            self.found.push(Access { root: alias.root, path: alias.path.clone(), depth });
+            let depth = if alias.wrapped > 0 && depth == Depth::Members {
+                Depth::Presence
+            } else {
+                depth
+            };
+            self.found.push(Access {
+                root: alias.root,
+                path: alias.path.clone(),
+                depth,
+            });
         }
     }
 
@@ -103,7 +129,10 @@ impl Analysis {
     }
 
     fn either<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) -> Vec<Alias> {
-        let mut all: Vec<Alias> = nodes.into_iter().flat_map(|node| self.aliases(node)).collect();
+        let mut all: Vec<Alias> = nodes
+            .into_iter()
+            .flat_map(|node| self.aliases(node))
+            .collect();
         all.dedup();
         if all.len() > MAX_ALIASES {
             self.read(&all, Depth::Whole);
@@ -114,15 +143,24 @@ impl Analysis {
 
     fn aliases(&mut self, node: &Node) -> Vec<Alias> {
         match node {
-            Node::Global(root) => return vec![Alias { root: *root, path: Vec::new(), wrapped: 0 }],
+            Node::Global(root) => {
+                return vec![Alias {
+                    root: *root,
+                    path: Vec::new(),
+                    wrapped: 0,
+                }];
+            }
             Node::Local(slot) => return self.locals.get(*slot).cloned().unwrap_or_default(),
-            Node::Variable(index) => return self.variables.get(*index).cloned().unwrap_or_default(),
+            Node::Variable(index) => {
+                return self.variables.get(*index).cloned().unwrap_or_default();
+            }
             Node::Path { base, steps, test } => {
                 let mut aliases = self.aliases(base);
                 for step in steps {
                     self.consume(&step.key, Depth::Whole);
-                    let segment =
-                        step.key.as_text().map_or(Segment::Each, |key| Segment::Key(key.clone(), step.offset));
+                    let segment = step.key.as_text().map_or(Segment::LoopVariables, |key| {
+                        Segment::Key(key.clone(), step.offset)
+                    });
                     aliases = descend(aliases, &segment);
                 }
                 self.read(&aliases, Depth::Presence);
@@ -136,15 +174,24 @@ impl Analysis {
             Node::Fallback { operands, .. } => return self.either(&**operands),
             Node::List(items) => return wrapped(self.either(items.iter().map(|item| &item.value))),
             Node::Loop(each) => return self.comprehension(each),
-            Node::Call { function, arguments, .. } => match (function.name, arguments.as_slice()) {
+            Node::Call {
+                function,
+                arguments,
+                ..
+            } => match (function.name, arguments.as_slice()) {
                 ("dyn" | "value" | "optional.of" | "_+_", _) => return self.either(arguments),
                 ("hasValue", [only]) | ("_==_" | "_!=_", [only, Node::Const(Val::Null)]) => {
                     self.consume(only, Depth::Presence)
                 }
                 ("size", [only]) => self.consume(only, Depth::Members),
-                _ => arguments.iter().for_each(|argument| self.consume(argument, Depth::Whole)),
+                _ => arguments
+                    .iter()
+                    .for_each(|argument| self.consume(argument, Depth::Whole)),
             },
-            other => other.children().into_iter().for_each(|child| self.consume(child, Depth::Whole)),
+            other => other
+                .children()
+                .into_iter()
+                .for_each(|child| self.consume(child, Depth::Whole)),
         }
         Vec::new()
     }
@@ -159,8 +206,14 @@ impl Analysis {
         if each.two_variables {
             self.locals.push(Vec::new());
         }
-        self.locals.push(if over_optional { range.clone() } else { descend(range.clone(), &Segment::Each) });
-        each.filter.iter().for_each(|filter| self.consume(filter, Depth::Whole));
+        self.locals.push(if over_optional {
+            range.clone()
+        } else {
+            descend(range.clone(), &Segment::LoopVariables)
+        });
+        each.filter
+            .iter()
+            .for_each(|filter| self.consume(filter, Depth::Whole));
         let body = self.aliases(&each.body);
         self.locals.truncate(outer);
         match each.kind {
@@ -168,7 +221,11 @@ impl Analysis {
             Macro::List => wrapped(body),
             kind => {
                 self.read(&body, Depth::Whole);
-                if kind == Macro::SortBy { range } else { Vec::new() }
+                if kind == Macro::SortBy {
+                    range
+                } else {
+                    Vec::new()
+                }
             }
         }
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ::cel::common::ast::{CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, ListExpr, LiteralValue, SourceInfo};
+use ::cel::common::ast::{
+    CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, ListExpr, LiteralValue, SourceInfo,
+};
 
 use super::environment::{field_type, type_identifier};
 use super::library::{check_format_arguments, fold_call};
@@ -14,7 +16,11 @@ use crate::object::Str;
 
 pub(super) type Typed = Result<(Node, Type), CompileError>;
 
-pub(super) fn check(tree: &IdedExpr, positions: &SourceInfo, environment: &Environment<'_>) -> Typed {
+pub(super) fn check(
+    tree: &IdedExpr,
+    positions: &SourceInfo,
+    environment: &Environment<'_>,
+) -> Typed {
     let mut checker = Checker {
         environment,
         positions,
@@ -51,7 +57,11 @@ pub(super) struct Checker<'a> {
 fn dotted_name(expression: &IdedExpr) -> Option<String> {
     match &expression.expr {
         Expr::Ident(name) => Some(name.trim_start_matches('.').to_owned()),
-        Expr::Select(select) if !select.test => Some(format!("{}.{}", dotted_name(&select.operand)?, select.field)),
+        Expr::Select(select) if !select.test => Some(format!(
+            "{}.{}",
+            dotted_name(&select.operand)?,
+            select.field
+        )),
         _ => None,
     }
 }
@@ -70,11 +80,19 @@ fn literal(value: &LiteralValue) -> (Val, Type) {
 
 fn qualified(base: Node, step: Qualifier, test: bool) -> Node {
     match base {
-        Node::Path { base, mut steps, test: false } => {
+        Node::Path {
+            base,
+            mut steps,
+            test: false,
+        } => {
             steps.push(step);
             Node::Path { base, steps, test }
         }
-        base => Node::Path { base: Box::new(base), steps: vec![step], test },
+        base => Node::Path {
+            base: Box::new(base),
+            steps: vec![step],
+            test,
+        },
     }
 }
 
@@ -87,11 +105,16 @@ fn constant<K>(entry: &Entry<K>) -> Option<Val> {
 
 impl<'a> Checker<'a> {
     fn offset(&self, id: u64) -> usize {
-        self.positions.offset_for(id).map_or(0, |(start, _)| start as usize)
+        self.positions
+            .offset_for(id)
+            .map_or(0, |(start, _)| start as usize)
     }
 
     pub(super) fn refuse<T>(&self, at: &IdedExpr, message: String) -> Result<T, CompileError> {
-        Err(CompileError { message, offset: self.offset(at.id) })
+        Err(CompileError {
+            message,
+            offset: self.offset(at.id),
+        })
     }
 
     pub(super) fn expression(&mut self, expression: &'a IdedExpr) -> Typed {
@@ -104,33 +127,60 @@ impl<'a> Checker<'a> {
                 Ok((Node::Const(value), found))
             }
             Expr::Ident(name) => self.undeclared(expression, name),
-            Expr::Select(select) => self.select(expression, &select.operand, &select.field, false, select.test),
+            Expr::Select(select) => self.select(
+                expression,
+                &select.operand,
+                &select.field,
+                false,
+                select.test,
+            ),
             Expr::Call(call) => self.call(expression, call),
             Expr::List(list) => self.list(list),
             Expr::Map(map) => self.map(&map.entries),
-            Expr::Struct(literal) => {
-                self.structure(expression, literal.type_name.trim_start_matches('.'), &literal.entries)
-            }
+            Expr::Struct(literal) => self.structure(
+                expression,
+                literal.type_name.trim_start_matches('.'),
+                &literal.entries,
+            ),
             Expr::Comprehension(expanded) => self.expanded_macro(expression, expanded),
-            Expr::Unspecified => self.refuse(expression, "Syntax error: incomplete expression".to_owned()),
+            Expr::Unspecified => {
+                self.refuse(expression, "Syntax error: incomplete expression".to_owned())
+            }
         }
     }
 
-    pub(super) fn expecting(&mut self, expression: &'a IdedExpr, wanted: &Type) -> Result<Node, CompileError> {
+    pub(super) fn expecting(
+        &mut self,
+        expression: &'a IdedExpr,
+        wanted: &Type,
+    ) -> Result<Node, CompileError> {
         let (node, found) = self.expression(expression)?;
         if !self.types.assignable(wanted, &found) {
-            return self
-                .refuse(expression, format!("expected type '{wanted}' but found '{}'", self.types.finish(&found)));
+            return self.refuse(
+                expression,
+                format!(
+                    "expected type '{wanted}' but found '{}'",
+                    self.types.finish(&found)
+                ),
+            );
         }
         Ok(node)
     }
 
     fn undeclared<T>(&self, at: &IdedExpr, name: &str) -> Result<T, CompileError> {
-        self.refuse(at, format!("undeclared reference to '{name}' (in container '')"))
+        self.refuse(
+            at,
+            format!("undeclared reference to '{name}' (in container '')"),
+        )
     }
 
     fn declared(&self, name: &str) -> Option<(Node, Type)> {
-        if let Some((slot, (_, found))) = self.locals.iter().enumerate().rfind(|(_, (local, _))| *local == name) {
+        if let Some((slot, (_, found))) = self
+            .locals
+            .iter()
+            .enumerate()
+            .rfind(|(_, (local, _))| *local == name)
+        {
             return Some((Node::Local(slot), found.clone()));
         }
         if let Some((global, found)) = self.environment.global(name) {
@@ -140,17 +190,38 @@ impl<'a> Checker<'a> {
         is_type.then(|| (Node::Const(Opaque::Type(name.into()).into()), Type::Kind))
     }
 
-    fn select(&mut self, at: &IdedExpr, operand: &'a IdedExpr, field: &str, optional: bool, test: bool) -> Typed {
+    fn select(
+        &mut self,
+        at: &IdedExpr,
+        operand: &'a IdedExpr,
+        field: &str,
+        optional: bool,
+        test: bool,
+    ) -> Typed {
         let names_variables = matches!(&operand.expr, Expr::Ident(name) if name == "variables");
-        if let Some(variables) =
-            self.environment.variables.filter(|_| names_variables && self.declared("variables").is_none())
+        if let Some(variables) = self
+            .environment
+            .variables
+            .filter(|_| names_variables && self.declared("variables").is_none())
         {
-            let Some((index, variable)) = variables.iter().enumerate().rfind(|(_, known)| known.name == field) else {
+            let Some((index, variable)) = variables
+                .iter()
+                .enumerate()
+                .rfind(|(_, known)| known.name == field)
+            else {
                 return self.refuse(at, format!("undefined field '{field}'"));
             };
             let read = (Node::Variable(index), variable.program.result.as_variable());
-            let wrapped = if optional || test { self.named_call(at, "optional.of", false, vec![read])? } else { read };
-            return if test { self.named_call(at, "hasValue", true, vec![wrapped]) } else { Ok(wrapped) };
+            let wrapped = if optional || test {
+                self.named_call(at, "optional.of", false, vec![read])?
+            } else {
+                read
+            };
+            return if test {
+                self.named_call(at, "hasValue", true, vec![wrapped])
+            } else {
+                Ok(wrapped)
+            };
         }
         let (base, owner) = self.expression(operand)?;
         let (owner, through_optional) = match self.types.resolve(&owner) {
@@ -167,21 +238,40 @@ impl<'a> Checker<'a> {
                 self.types.assignable(&Type::Dyn, &owner);
                 Type::Dyn
             }
-            other => return self.refuse(at, format!("type '{other}' does not support field selection")),
+            other => {
+                return self.refuse(
+                    at,
+                    format!("type '{other}' does not support field selection"),
+                );
+            }
         };
         let found = match (test, optional || through_optional) {
             (true, _) => Type::Bool,
             (false, true) => Type::optional(found),
             (false, false) => found,
         };
-        let step = Qualifier { key: Node::Const(Val::text(field)), optional, offset: self.offset(at.id) };
+        let step = Qualifier {
+            key: Node::Const(Val::text(field)),
+            optional,
+            offset: self.offset(at.id),
+        };
         Ok((qualified(base, step, test), found))
     }
 
     fn call(&mut self, at: &'a IdedExpr, call: &'a CallExpr) -> Typed {
         let name = call.func_name.trim_start_matches('.');
         match (name, call.args.as_slice(), call.target.as_deref()) {
-            ("_?._", [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }], _) => {
+            (
+                "_?._",
+                [
+                    operand,
+                    IdedExpr {
+                        expr: Expr::Literal(LiteralValue::String(field)),
+                        ..
+                    },
+                ],
+                _,
+            ) => {
                 return self.select(at, operand, field.inner(), true, false);
             }
             ("_&&_" | "_||_", operands, _) => return self.logic(name == "_||_", operands),
@@ -192,34 +282,67 @@ impl<'a> Checker<'a> {
             }
             _ => {}
         }
-        let namespaced = call.target.as_deref().and_then(dotted_name).map(|prefix| format!("{prefix}.{name}"));
+        let namespaced = call
+            .target
+            .as_deref()
+            .and_then(dotted_name)
+            .map(|prefix| format!("{prefix}.{name}"));
         let namespaced = namespaced.filter(|name| Function::find(name, self.environment).is_some());
         let target = call.target.as_deref().filter(|_| namespaced.is_none());
         let outside = self.inside_format;
         self.inside_format |= name == "format";
-        let arguments: Result<Vec<_>, _> =
-            target.into_iter().chain(&call.args).map(|each| self.expression(each)).collect();
+        let arguments: Result<Vec<_>, _> = target
+            .into_iter()
+            .chain(&call.args)
+            .map(|each| self.expression(each))
+            .collect();
         self.inside_format = outside;
         let arguments = arguments?;
         // The server takes the first argument for the pattern, as it is in the method.
-        if let ("matches", None, [(Node::Const(Val::String(text)), _), _]) = (name, target, arguments.as_slice())
+        if let ("matches", None, [(Node::Const(Val::String(text)), _), _]) =
+            (name, target, arguments.as_slice())
             && super::GoRegex::new(text).is_err()
         {
             return self.refuse(at, "invalid matches argument".to_owned());
         }
-        if let ("format", [(Node::Const(Val::String(template)), _), _], [IdedExpr { expr: Expr::List(list), .. }]) =
-            (name, arguments.as_slice(), call.args.as_slice())
+        if let (
+            "format",
+            [(Node::Const(Val::String(template)), _), _],
+            [
+                IdedExpr {
+                    expr: Expr::List(list),
+                    ..
+                },
+            ],
+        ) = (name, arguments.as_slice(), call.args.as_slice())
         {
             self.format_arguments(at, template, list)?;
         }
-        self.named_call(at, namespaced.as_deref().unwrap_or(name), target.is_some(), arguments)
+        self.named_call(
+            at,
+            namespaced.as_deref().unwrap_or(name),
+            target.is_some(),
+            arguments,
+        )
     }
 
-    fn format_arguments(&mut self, at: &IdedExpr, template: &str, list: &'a ListExpr) -> Result<(), CompileError> {
+    fn format_arguments(
+        &mut self,
+        at: &IdedExpr,
+        template: &str,
+        list: &'a ListExpr,
+    ) -> Result<(), CompileError> {
         let outside = std::mem::replace(&mut self.inside_format, true);
-        let checked: Result<Vec<_>, _> = list.elements.iter().map(|item| self.expression(item)).collect();
+        let checked: Result<Vec<_>, _> = list
+            .elements
+            .iter()
+            .map(|item| self.expression(item))
+            .collect();
         self.inside_format = outside;
-        let types: Vec<Type> = checked?.iter().map(|(_, found)| self.types.finish(found)).collect();
+        let types: Vec<Type> = checked?
+            .iter()
+            .map(|(_, found)| self.types.finish(found))
+            .collect();
         check_format_arguments(template, &types).or_else(|message| self.refuse(at, message))
     }
 
@@ -227,33 +350,60 @@ impl<'a> Checker<'a> {
         let mut terms = Vec::new();
         for operand in operands {
             match self.expecting(operand, &Type::Bool)? {
-                Node::Logic { decisive: inner, terms: nested } if inner == decisive => terms.extend(nested),
+                Node::Logic {
+                    decisive: inner,
+                    terms: nested,
+                } if inner == decisive => terms.extend(nested),
                 term => terms.push(term),
             }
         }
         Ok((Node::Logic { decisive, terms }, Type::Bool))
     }
 
-    fn named_call(&mut self, at: &IdedExpr, name: &str, is_method: bool, arguments: Vec<(Node, Type)>) -> Typed {
+    fn named_call(
+        &mut self,
+        at: &IdedExpr,
+        name: &str,
+        is_method: bool,
+        arguments: Vec<(Node, Type)>,
+    ) -> Typed {
         let Some(function) = Function::find(name, self.environment) else {
             return self.undeclared(at, name);
         };
         let (mut nodes, types): (Vec<Node>, Vec<Type>) = arguments.into_iter().unzip();
         let Some((result, resolved)) = function.resolve(is_method, &types, &mut self.types) else {
-            let mut shown: Vec<String> = types.iter().map(|found| self.types.finish(found).to_string()).collect();
-            let target = if is_method { format!("{}.", shown.remove(0)) } else { String::new() };
+            let mut shown: Vec<String> = types
+                .iter()
+                .map(|found| self.types.finish(found).to_string())
+                .collect();
+            let target = if is_method {
+                format!("{}.", shown.remove(0))
+            } else {
+                String::new()
+            };
             let applied = format!("{target}({})", shown.join(", "));
-            return self.refuse(at, format!("found no matching overload for '{name}' applied to '{applied}'"));
+            return self.refuse(
+                at,
+                format!("found no matching overload for '{name}' applied to '{applied}'"),
+            );
         };
-        if let ("string" | "int" | "uint" | "double" | "bool" | "bytes" | "duration" | "timestamp", [found]) =
-            (name, types.as_slice())
+        if let (
+            "string" | "int" | "uint" | "double" | "bool" | "bytes" | "duration" | "timestamp",
+            [found],
+        ) = (name, types.as_slice())
             && let Some(expected) = ["string", "int", "uint", "double", "bool"]
                 .into_iter()
                 .find(|each| self.types.resolve(found) == Type::parse(each))
         {
             nodes = nodes
                 .into_iter()
-                .map(|node| if matches!(node, Node::Const(_)) { node } else { Node::Expecting(node.into(), expected) })
+                .map(|node| {
+                    if matches!(node, Node::Const(_)) {
+                        node
+                    } else {
+                        Node::Expecting(node.into(), expected)
+                    }
+                })
                 .collect();
         }
         let node = match (name, <[Node; 2]>::try_from(nodes)) {
@@ -263,15 +413,31 @@ impl<'a> Checker<'a> {
                 {
                     return self.refuse(at, format!("invalid qualifier type: {}", key.type_name()));
                 }
-                qualified(base, Qualifier { key, optional: name == "_[?_]", offset: self.offset(at.id) }, false)
+                qualified(
+                    base,
+                    Qualifier {
+                        key,
+                        optional: name == "_[?_]",
+                        offset: self.offset(at.id),
+                    },
+                    false,
+                )
             }
-            ("or" | "orValue", Ok(operands)) => {
-                Node::Fallback { operands: operands.into(), unwraps: name == "orValue" }
-            }
-            (_, nodes) => match (name, <[Node; 3]>::try_from(nodes.map_or_else(|nodes| nodes, Vec::from))) {
+            ("or" | "orValue", Ok(operands)) => Node::Fallback {
+                operands: operands.into(),
+                unwraps: name == "orValue",
+            },
+            (_, nodes) => match (
+                name,
+                <[Node; 3]>::try_from(nodes.map_or_else(|nodes| nodes, Vec::from)),
+            ) {
                 ("_?_:_", Ok(nodes)) => Node::Conditional(nodes.into()),
-                (_, nodes) => fold_call(function, nodes.map_or_else(|nodes| nodes, Vec::from), resolved)
-                    .or_else(|fault| self.refuse(at, fault.0.to_string()))?,
+                (_, nodes) => fold_call(
+                    function,
+                    nodes.map_or_else(|nodes| nodes, Vec::from),
+                    resolved,
+                )
+                .or_else(|fault| self.refuse(at, fault.0.to_string()))?,
             },
         };
         Ok((node, result))
@@ -295,7 +461,10 @@ impl<'a> Checker<'a> {
             }
             Type::Dyn => Type::Dyn,
             other if optional => {
-                return self.refuse(member, format!("expected type 'optional({other})' but found '{other}'"));
+                return self.refuse(
+                    member,
+                    format!("expected type 'optional({other})' but found '{other}'"),
+                );
             }
             other => other,
         };
@@ -303,9 +472,14 @@ impl<'a> Checker<'a> {
             None => (found.clone(), found),
             Some((first, common)) => {
                 let fits = self.types.assignable(&common, &found);
-                let common = if fits { common.more_general(&found).clone() } else { Type::Dyn };
+                let common = if fits {
+                    common.more_general(&found).clone()
+                } else {
+                    Type::Dyn
+                };
                 if !self.inside_format {
-                    self.must_be_equal.push((first.clone(), found, self.offset(member.id)));
+                    self.must_be_equal
+                        .push((first.clone(), found, self.offset(member.id)));
                 }
                 (first, common)
             }
@@ -329,7 +503,10 @@ impl<'a> Checker<'a> {
             });
         }
         let folded: Option<Val> = items.iter().map(constant).collect();
-        Ok((folded.map_or(Node::List(items), Node::Const), Type::list(self.common_type(joined))))
+        Ok((
+            folded.map_or(Node::List(items), Node::Const),
+            Type::list(self.common_type(joined)),
+        ))
     }
 
     fn map(&mut self, written: &'a [IdedEntryExpr]) -> Typed {
@@ -338,7 +515,12 @@ impl<'a> Checker<'a> {
             if let EntryExpr::MapEntry(entry) = &entry.expr {
                 let key = self.member(&entry.key, false, &mut keys)?;
                 let value = self.member(&entry.value, entry.optional, &mut values)?;
-                entries.push(Entry { key, value, optional: entry.optional, offset: self.offset(entry.key.id) });
+                entries.push(Entry {
+                    key,
+                    value,
+                    optional: entry.optional,
+                    offset: self.offset(entry.key.id),
+                });
             }
         }
         let fold = |entry: &Entry<Node>| match &entry.key {
@@ -346,8 +528,13 @@ impl<'a> Checker<'a> {
             _ => None,
         };
         let folded: Option<BTreeMap<Key, Val>> = entries.iter().map(fold).collect();
-        let node = folded.map_or(Node::Map(entries), |map| Node::Const(Val::Map(Arc::new(map))));
-        Ok((node, Type::map(self.common_type(keys), self.common_type(values))))
+        let node = folded.map_or(Node::Map(entries), |map| {
+            Node::Const(Val::Map(Arc::new(map)))
+        });
+        Ok((
+            node,
+            Type::map(self.common_type(keys), self.common_type(values)),
+        ))
     }
 
     fn structure(&mut self, at: &IdedExpr, name: &str, written: &'a [IdedEntryExpr]) -> Typed {
@@ -356,14 +543,38 @@ impl<'a> Checker<'a> {
         }
         let mut fields = Vec::new();
         for entry in written {
-            let EntryExpr::StructField(field) = &entry.expr else { continue };
+            let EntryExpr::StructField(field) = &entry.expr else {
+                continue;
+            };
             let offset = self.offset(entry.id);
             let Some(wanted) = field_type(name, &field.field) else {
-                return Err(CompileError { message: format!("undefined field '{}'", field.field), offset });
+                return Err(CompileError {
+                    message: format!("undefined field '{}'", field.field),
+                    offset,
+                });
             };
-            let value = self.expecting(&field.value, &if field.optional { Type::optional(wanted) } else { wanted })?;
-            fields.push(Entry { key: Str::from(&field.field), value, optional: field.optional, offset });
+            let value = self.expecting(
+                &field.value,
+                &if field.optional {
+                    Type::optional(wanted)
+                } else {
+                    wanted
+                },
+            )?;
+            fields.push(Entry {
+                key: Str::from(&field.field),
+                value,
+                optional: field.optional,
+                offset,
+            });
         }
-        Ok((Node::Struct { name: name.into(), fields, offset: self.offset(at.id) }, Type::named(name)))
+        Ok((
+            Node::Struct {
+                name: name.into(),
+                fields,
+                offset: self.offset(at.id),
+            },
+            Type::named(name),
+        ))
     }
 }

@@ -17,13 +17,22 @@ struct Parts<'a> {
 
 /// Reads the kind, filter and body back out of an expansion's step.
 fn unexpand(step: &IdedExpr) -> Option<(Macro, Option<&IdedExpr>, &IdedExpr)> {
-    let Expr::Call(call) = &step.expr else { return None };
+    let Expr::Call(call) = &step.expr else {
+        return None;
+    };
     match (call.func_name.as_str(), call.args.as_slice()) {
         ("_&&_", [_, body]) => Some((Macro::All, None, body)),
         ("_||_", [_, body]) => Some((Macro::Exists, None, body)),
-        ("_+_", [_, IdedExpr { expr: Expr::List(appended), .. }]) => {
-            Some((Macro::List, None, appended.elements.first()?))
-        }
+        (
+            "_+_",
+            [
+                _,
+                IdedExpr {
+                    expr: Expr::List(appended),
+                    ..
+                },
+            ],
+        ) => Some((Macro::List, None, appended.elements.first()?)),
         ("_?_:_", [test, then, _]) => match unexpand(then) {
             Some((kind, _, body)) => Some((kind, Some(test), body)),
             None => Some((Macro::ExistsOne, None, test)),
@@ -33,7 +42,11 @@ fn unexpand(step: &IdedExpr) -> Option<(Macro, Option<&IdedExpr>, &IdedExpr)> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn expanded_macro(&mut self, at: &IdedExpr, expanded: &'a ComprehensionExpr) -> Typed {
+    pub(super) fn expanded_macro(
+        &mut self,
+        at: &IdedExpr,
+        expanded: &'a ComprehensionExpr,
+    ) -> Typed {
         let Some((kind, filter, body)) = unexpand(&expanded.loop_step) else {
             return self.refuse(at, "admitc does not know this macro".to_owned());
         };
@@ -71,15 +84,30 @@ impl<'a> Checker<'a> {
         let (body, filter) = rest.split_last()?;
         let names: Option<Vec<&str>> = names
             .iter()
-            .map(|name| if let Expr::Ident(name) = &name.expr { Some(name.as_str()) } else { None })
+            .map(|name| {
+                if let Expr::Ident(name) = &name.expr {
+                    Some(name.as_str())
+                } else {
+                    None
+                }
+            })
             .collect();
         let (first, second) = match names.as_deref() {
             Some([first]) => (*first, None),
             Some([first, second]) if first != second => (*first, Some(*second)),
-            Some([first, _]) => return Some(self.refuse(at, format!("duplicate variable name: {first}"))),
+            Some([first, _]) => {
+                return Some(self.refuse(at, format!("duplicate variable name: {first}")));
+            }
             _ => return Some(self.refuse(at, "argument must be a simple name".to_owned())),
         };
-        Some(self.comprehension(Parts { kind, range, first, second, filter: filter.first(), body }))
+        Some(self.comprehension(Parts {
+            kind,
+            range,
+            first,
+            second,
+            filter: filter.first(),
+            body,
+        }))
     }
 
     /// The types of the key or index, and of the value.
@@ -113,15 +141,31 @@ impl<'a> Checker<'a> {
         let (key, value) = self.iterated(&parts, &range_type)?;
         let outer = self.locals.len();
         match parts.second {
-            Some(second) => self.locals.extend([(parts.first, key.clone()), (second, value.clone())]),
-            None => self
+            Some(second) => self
                 .locals
-                .push((parts.first, if matches!(range_type, Type::Map(..)) { key.clone() } else { value.clone() })),
+                .extend([(parts.first, key.clone()), (second, value.clone())]),
+            None => self.locals.push((
+                parts.first,
+                if matches!(range_type, Type::Map(..)) {
+                    key.clone()
+                } else {
+                    value.clone()
+                },
+            )),
         }
-        let filter = parts.filter.map(|filter| self.expecting(filter, &Type::Bool)).transpose()?;
+        let filter = parts
+            .filter
+            .map(|filter| self.expecting(filter, &Type::Bool))
+            .transpose()?;
         let (body, result) = self.body(&parts, key, value)?;
         self.locals.truncate(outer);
-        let each = Loop { kind: parts.kind, range, two_variables: parts.second.is_some(), filter, body };
+        let each = Loop {
+            kind: parts.kind,
+            range,
+            two_variables: parts.second.is_some(),
+            filter,
+            body,
+        };
         Ok((Node::Loop(Box::new(each)), self.types.resolve(&result)))
     }
 
@@ -132,13 +176,18 @@ impl<'a> Checker<'a> {
             Macro::OptFlatMap => Type::optional(self.types.fresh()),
             Macro::List | Macro::Map | Macro::SortBy | Macro::OptMap => {
                 let (body, found) = self.expression(parts.body)?;
-                let unordered =
-                    matches!(found, Type::List(_) | Type::Map(..) | Type::Optional(_) | Type::Named(_) | Type::Null);
+                let unordered = matches!(
+                    found,
+                    Type::List(_) | Type::Map(..) | Type::Optional(_) | Type::Named(_) | Type::Null
+                );
                 return match parts.kind {
                     Macro::List => Ok((body, Type::list(found))),
                     Macro::Map => Ok((body, Type::map(key, found))),
                     Macro::OptMap => Ok((body, Type::optional(found))),
-                    _ if unordered => self.refuse(parts.body, format!("sortBy cannot order values of type '{found}'")),
+                    _ if unordered => self.refuse(
+                        parts.body,
+                        format!("sortBy cannot order values of type '{found}'"),
+                    ),
                     _ => Ok((body, Type::list(value))),
                 };
             }

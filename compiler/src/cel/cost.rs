@@ -67,7 +67,11 @@ fn traversal(value: &Val) -> u64 {
         Val::String(text) => (text.len() as f64 * 0.1) as u64,
         Val::Bytes(bytes) => (bytes.len() as f64 * 0.1) as u64,
         list if list.is_list() => list.items().map(|item| traversal(&item)).sum(),
-        map if map.is_map() => map.entries().iter().map(|(key, value)| traversal(key) + traversal(value)).sum(),
+        map if map.is_map() => map
+            .entries()
+            .iter()
+            .map(|(key, value)| traversal(key) + traversal(value))
+            .sum(),
         _ => 1,
     }
 }
@@ -93,7 +97,9 @@ impl Cost {
             Self::Pairs(count) => 1 + size(first).saturating_mul(size(second)) * count,
             Self::NewList => 1 + NEW_LIST + size(result),
             Self::Sorting => 1 + NEW_LIST + 2 * size(first).saturating_pow(2),
-            Self::Selector => NEW_LIST + pass(size(second)) + size(second).div_ceil(2) * (NEW_LIST + NEW_STRUCT),
+            Self::Selector => {
+                NEW_LIST + pass(size(second)) + size(second).div_ceil(2) * (NEW_LIST + NEW_STRUCT)
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The names and types that an expression can see, which depend on where in a policy it stands.
 
 use super::{Type, Variable};
-use crate::schema::KubernetesVersion;
+use crate::kubernetes::Release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Global {
@@ -28,7 +28,7 @@ pub(crate) enum Place {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Environment<'a> {
-    pub(crate) version: KubernetesVersion,
+    pub(crate) version: Release,
     pub(crate) place: Place,
     pub(crate) has_params: bool,
     /// None where `variables` is not declared.
@@ -87,31 +87,43 @@ pub(crate) fn type_identifier(name: &str) -> Option<&str> {
 }
 
 pub(crate) fn field_type(owner: &str, field: &str) -> Option<Type> {
-    Some(Type::parse(match (owner.strip_prefix("kubernetes.").unwrap_or(owner), field) {
-        (owner, _) if is_object_type(owner) => "dyn",
-        ("JSONPatch", "value") | ("AdmissionRequest", "options") => "dyn",
-        ("AdmissionRequest", "kind" | "requestKind") => "kubernetes.GroupVersionKind",
-        ("AdmissionRequest", "resource" | "requestResource") => "kubernetes.GroupVersionResource",
-        ("AdmissionRequest", "userInfo") => "kubernetes.UserInfo",
-        ("AdmissionRequest", "dryRun") => "bool",
-        ("UserInfo", "groups") | ("NamespaceMetadata" | "NamespaceSpec", "finalizers") => "list<string>",
-        ("UserInfo", "extra") => "map<string:list<string>>",
-        ("Namespace", "metadata") => "kubernetes.NamespaceMetadata",
-        ("Namespace", "spec") => "kubernetes.NamespaceSpec",
-        ("Namespace", "status") => "kubernetes.NamespaceStatus",
-        ("NamespaceMetadata", "labels" | "annotations") => "map<string:string>",
-        ("NamespaceMetadata", "creationTimestamp" | "deletionTimestamp")
-        | ("NamespaceCondition", "lastTransitionTime") => "timestamp",
-        ("NamespaceMetadata", "generation" | "deletionGracePeriodSeconds") => "int",
-        ("NamespaceStatus", "conditions") => "list<kubernetes.NamespaceCondition>",
-        ("JSONPatch", "op" | "path" | "from")
-        | ("AdmissionRequest", "subResource" | "requestSubResource" | "name" | "namespace" | "operation")
-        | ("GroupVersionKind", "group" | "version" | "kind")
-        | ("GroupVersionResource", "group" | "version" | "resource")
-        | ("UserInfo", "username" | "uid")
-        | ("NamespaceMetadata", "name" | "generateName" | "namespace" | "UID" | "resourceVersion")
-        | ("NamespaceStatus", "phase")
-        | ("NamespaceCondition", "status" | "type" | "message" | "reason") => "string",
-        _ => return None,
-    }))
+    Some(Type::parse(
+        match (owner.strip_prefix("kubernetes.").unwrap_or(owner), field) {
+            (owner, _) if is_object_type(owner) => "dyn",
+            ("JSONPatch", "value") | ("AdmissionRequest", "options") => "dyn",
+            ("AdmissionRequest", "kind" | "requestKind") => "kubernetes.GroupVersionKind",
+            ("AdmissionRequest", "resource" | "requestResource") => {
+                "kubernetes.GroupVersionResource"
+            }
+            ("AdmissionRequest", "userInfo") => "kubernetes.UserInfo",
+            ("AdmissionRequest", "dryRun") => "bool",
+            ("UserInfo", "groups") | ("NamespaceMetadata" | "NamespaceSpec", "finalizers") => {
+                "list<string>"
+            }
+            ("UserInfo", "extra") => "map<string:list<string>>",
+            ("Namespace", "metadata") => "kubernetes.NamespaceMetadata",
+            ("Namespace", "spec") => "kubernetes.NamespaceSpec",
+            ("Namespace", "status") => "kubernetes.NamespaceStatus",
+            ("NamespaceMetadata", "labels" | "annotations") => "map<string:string>",
+            ("NamespaceMetadata", "creationTimestamp" | "deletionTimestamp")
+            | ("NamespaceCondition", "lastTransitionTime") => "timestamp",
+            ("NamespaceMetadata", "generation" | "deletionGracePeriodSeconds") => "int",
+            ("NamespaceStatus", "conditions") => "list<kubernetes.NamespaceCondition>",
+            ("JSONPatch", "op" | "path" | "from")
+            | (
+                "AdmissionRequest",
+                "subResource" | "requestSubResource" | "name" | "namespace" | "operation",
+            )
+            | ("GroupVersionKind", "group" | "version" | "kind")
+            | ("GroupVersionResource", "group" | "version" | "resource")
+            | ("UserInfo", "username" | "uid")
+            | (
+                "NamespaceMetadata",
+                "name" | "generateName" | "namespace" | "UID" | "resourceVersion",
+            )
+            | ("NamespaceStatus", "phase")
+            | ("NamespaceCondition", "status" | "type" | "message" | "reason") => "string",
+            _ => return None,
+        },
+    ))
 }

@@ -62,7 +62,10 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(crate) fn run(&mut self, program: &Program) -> Outcome {
-        let outer = (std::mem::take(&mut self.cost), std::mem::take(&mut self.locals));
+        let outer = (
+            std::mem::take(&mut self.cost),
+            std::mem::take(&mut self.locals),
+        );
         let result = self.value(&program.root);
         let result = self.within_limits().and(result);
         self.spent += self.cost;
@@ -75,7 +78,10 @@ impl<'a> Evaluation<'a> {
         if self.cost > EXPRESSION_LIMIT {
             fail("operation cancelled: actual cost limit exceeded")
         } else if self.bytes_built > MAX_BYTES_BUILT {
-            fail(format!("the expression builds more than admitc's limit of {} MB", MAX_BYTES_BUILT >> 20))
+            fail(format!(
+                "the expression builds more than admitc's limit of {} MB",
+                MAX_BYTES_BUILT >> 20
+            ))
         } else {
             Ok(())
         }
@@ -84,7 +90,11 @@ impl<'a> Evaluation<'a> {
     fn value(&mut self, node: &Node) -> Outcome {
         match node {
             Node::Const(value) => Ok(value.clone()),
-            Node::Path { base, steps, test: true } => Ok(Val::Bool(self.path(base, steps, true)?.0.is_some())),
+            Node::Path {
+                base,
+                steps,
+                test: true,
+            } => Ok(Val::Bool(self.path(base, steps, true)?.0.is_some())),
             Node::Global(_) | Node::Local(_) | Node::Variable(_) | Node::Path { .. } => {
                 self.cost += 1;
                 self.uncharged(node)
@@ -104,17 +114,30 @@ impl<'a> Evaluation<'a> {
                     Ok(None) => self.value(fallback),
                 }
             }
-            Node::Call { function, arguments, resolved } => self.call(function, arguments, *resolved),
-            Node::Expecting(value, name) => {
-                self.value(value).and_then(|value| if value.type_name() == *name { Ok(value) } else { no_overload() })
-            }
+            Node::Call {
+                function,
+                arguments,
+                resolved,
+            } => self.call(function, arguments, *resolved),
+            Node::Expecting(value, name) => self.value(value).and_then(|value| {
+                if value.type_name() == *name {
+                    Ok(value)
+                } else {
+                    no_overload()
+                }
+            }),
             Node::InSet(item, set) => match self.value(item)? {
-                Val::Bytes(_) => fail("internal error: runtime error: hash of unhashable type types.Bytes"),
+                Val::Bytes(_) => {
+                    fail("internal error: runtime error: hash of unhashable type types.Bytes")
+                }
                 item => Ok(Val::Bool(set.contains(&item))),
             },
             Node::List(entries) => {
                 self.cost += NEW_LIST;
-                entries.iter().filter_map(|entry| self.entry(entry).transpose()).collect()
+                entries
+                    .iter()
+                    .filter_map(|entry| self.entry(entry).transpose())
+                    .collect()
             }
             Node::Map(entries) => self.map(entries),
             Node::Struct { name, fields, .. } => {
@@ -152,10 +175,15 @@ impl<'a> Evaluation<'a> {
         if let Some(Some(known)) = self.values.get(index) {
             return known.clone();
         }
-        let Some(Variable { name, program }) = self.variables.get(index) else { return no_overload() };
-        let result = self
-            .run(program)
-            .or_else(|fault| fail(format!("composited variable {name:?} fails to evaluate: {}", fault.0)));
+        let Some(Variable { name, program }) = self.variables.get(index) else {
+            return no_overload();
+        };
+        let result = self.run(program).or_else(|fault| {
+            fail(format!(
+                "composited variable {name:?} fails to evaluate: {}",
+                fault.0
+            ))
+        });
         self.values.resize(self.variables.len(), None);
         if let Some(slot) = self.values.get_mut(index) {
             *slot = Some(result.clone());
@@ -177,7 +205,11 @@ impl<'a> Evaluation<'a> {
     /// The content of an optional, or else the value. A path's is never wrapped in the first place.
     fn unwrapped(&mut self, node: &Node) -> Result<Result<Option<Val>, Val>, Fault> {
         let value = match node {
-            Node::Path { base, steps, test: false } => {
+            Node::Path {
+                base,
+                steps,
+                test: false,
+            } => {
                 self.cost += 1;
                 match self.path(base, steps, false)? {
                     (Some(found), false) => found,
@@ -193,7 +225,11 @@ impl<'a> Evaluation<'a> {
     }
 
     fn entry<K>(&mut self, entry: &Entry<K>) -> Result<Option<Val>, Fault> {
-        if entry.optional { self.optional(&entry.value) } else { self.value(&entry.value).map(Some) }
+        if entry.optional {
+            self.optional(&entry.value)
+        } else {
+            self.value(&entry.value).map(Some)
+        }
     }
 
     fn map(&mut self, entries: &[Entry<Node>]) -> Outcome {
@@ -210,7 +246,12 @@ impl<'a> Evaluation<'a> {
     }
 
     /// What the path leads to, and whether that is to be wrapped as an optional.
-    fn path(&mut self, base: &Node, steps: &[Qualifier], test: bool) -> Result<(Option<Val>, bool), Fault> {
+    fn path(
+        &mut self,
+        base: &Node,
+        steps: &[Qualifier],
+        test: bool,
+    ) -> Result<(Option<Val>, bool), Fault> {
         let (mut current, mut optional) = match self.uncharged(base)? {
             Val::Optional(None) => return Ok((None, true)),
             Val::Optional(Some(inner)) => (Arc::unwrap_or_clone(inner), true),
@@ -271,7 +312,10 @@ impl<'a> Evaluation<'a> {
                 apply(self, &[first?, second?])
             }
             _ => {
-                let values: Result<Vec<Val>, Fault> = arguments.iter().map(|argument| self.value(argument)).collect();
+                let values: Result<Vec<Val>, Fault> = arguments
+                    .iter()
+                    .map(|argument| self.value(argument))
+                    .collect();
                 apply(self, &values?)
             }
         }
@@ -281,7 +325,9 @@ impl<'a> Evaluation<'a> {
         let outer = self.locals.len();
         let result = match each.kind {
             Macro::OptMap | Macro::OptFlatMap => self.map_optional(each),
-            _ => self.value(&each.range).and_then(|range| self.iterate(each, &range)),
+            _ => self
+                .value(&each.range)
+                .and_then(|range| self.iterate(each, &range)),
         };
         self.locals.truncate(outer);
         result
@@ -298,16 +344,28 @@ impl<'a> Evaluation<'a> {
         self.cost += self.cost - before + 2 + u64::from(each.kind == Macro::OptMap);
         self.within_limits()?;
         self.locals.push(content);
-        self.value(&each.body).map(|value| if each.kind == Macro::OptMap { Some(value).into() } else { value })
+        self.value(&each.body).map(|value| {
+            if each.kind == Macro::OptMap {
+                Some(value).into()
+            } else {
+                value
+            }
+        })
     }
 
     fn iterate(&mut self, each: &Loop, range: &Val) -> Outcome {
         if range.is_list() {
-            let pairs = range.items().zip(0..).map(|(item, index)| (Val::Int(index), item));
+            let pairs = range
+                .items()
+                .zip(0..)
+                .map(|(item, index)| (Val::Int(index), item));
             return self.fold(each, pairs, false);
         }
         if !range.is_map() {
-            return fail(format!("got '{}', expected iterable type", range.type_name()));
+            return fail(format!(
+                "got '{}', expected iterable type",
+                range.type_name()
+            ));
         }
         let mut entries = range.entries();
         self.used_map_order |= each.kind == Macro::List && entries.len() > 1;
@@ -318,7 +376,12 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Each charge here is what the macro's expansion costs on the server.
-    fn fold(&mut self, each: &Loop, pairs: impl Iterator<Item = (Val, Val)>, over_map: bool) -> Outcome {
+    fn fold(
+        &mut self,
+        each: &Loop,
+        pairs: impl Iterator<Item = (Val, Val)>,
+        over_map: bool,
+    ) -> Outcome {
         let outer = self.locals.len();
         let (mut items, mut sort_keys, mut map) = (EcoVec::new(), Vec::new(), BTreeMap::new());
         let (mut hits, mut first_fault) = (0, None);
@@ -327,7 +390,9 @@ impl<'a> Evaluation<'a> {
         for (key, value) in pairs {
             self.within_limits()?;
             self.locals.truncate(outer);
-            let map_key = (each.kind == Macro::Map).then(|| Key::new(&key)).transpose()?;
+            let map_key = (each.kind == Macro::Map)
+                .then(|| Key::new(&key))
+                .transpose()?;
             match (each.two_variables, over_map) {
                 (true, _) => self.locals.extend([key, value]),
                 (false, true) => self.locals.push(key),
@@ -360,7 +425,11 @@ impl<'a> Evaluation<'a> {
                     insert(&mut map, map_key, self.value(&each.body)?)?;
                 }
                 _ => {
-                    self.cost += if matches!(each.body, Node::Const(_)) { 2 } else { 2 + NEW_LIST };
+                    self.cost += if matches!(each.body, Node::Const(_)) {
+                        2
+                    } else {
+                        2 + NEW_LIST
+                    };
                     let value = self.value(&each.body)?;
                     if each.kind == Macro::SortBy {
                         sort_keys.push(value);
@@ -392,21 +461,27 @@ impl<'a> Evaluation<'a> {
 /// Adds one entry, or without a key all the entries of `value`.
 fn insert(map: &mut BTreeMap<Key, Val>, key: Option<Key>, value: Val) -> Result<(), Fault> {
     match key {
-        Some(key) if map.contains_key(&key) => fail(format!("insert failed: key {} already exists", key.to_val())),
+        Some(key) if map.contains_key(&key) => fail(format!(
+            "insert failed: key {} already exists",
+            key.to_val()
+        )),
         Some(key) => {
             map.insert(key, value);
             Ok(())
         }
-        None if value.is_map() => {
-            value.entries().into_iter().try_for_each(|(key, value)| insert(map, Some(Key::new(&key)?), value))
-        }
+        None if value.is_map() => value
+            .entries()
+            .into_iter()
+            .try_for_each(|(key, value)| insert(map, Some(Key::new(&key)?), value)),
         None => no_overload(),
     }
 }
 
 /// Follows as many constant field names as are present, without touching a reference count on the way.
 fn walk_fields<'v>(start: &'v Val, steps: &[Qualifier]) -> Option<(&'v Value, usize)> {
-    let Val::JsonMap(map) = start else { return None };
+    let Val::JsonMap(map) = start else {
+        return None;
+    };
     let (first, rest) = steps.split_first()?;
     let mut found = (map.get(first.key.as_text()?)?, 1);
     for step in rest {
@@ -425,13 +500,17 @@ fn qualify(owner: &Val, key: &Val) -> Result<Option<Val>, Fault> {
     if owner.is_list() {
         return match key.as_whole_number() {
             Some(index) => Ok(index.try_into().ok().and_then(|index| owner.item(index))),
-            None => fail(format!("unsupported index type '{}' in list", key.type_name())),
+            None => fail(format!(
+                "unsupported index type '{}' in list",
+                key.type_name()
+            )),
         };
     }
     Ok(match (owner.opaque(), key) {
-        (Some(Opaque::Struct(_, fields)), Val::String(key)) => {
-            fields.iter().find(|(name, _)| name == key).map(|(_, value)| value.clone())
-        }
+        (Some(Opaque::Struct(_, fields)), Val::String(key)) => fields
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value.clone()),
         _ => owner.find(key),
     })
 }

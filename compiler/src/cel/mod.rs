@@ -34,8 +34,15 @@ pub(crate) struct CompileError {
     pub(crate) offset: usize,
 }
 
-pub(crate) fn compile(source: &str, environment: &Environment<'_>) -> Result<Program, CompileError> {
+pub(crate) fn compile(
+    source: &str,
+    environment: &Environment<'_>,
+) -> Result<Program, CompileError> {
     let (tree, positions) = parse::parse(source)?;
     let (root, result) = check::check(&tree, &positions, environment)?;
-    Ok(Program { source: source.to_owned(), root, result })
+    Ok(Program {
+        source: source.to_owned(),
+        root,
+        result,
+    })
 }

@@ -110,15 +110,28 @@ impl Node {
     pub(crate) fn children(&self) -> Vec<&Node> {
         match self {
             Self::Const(_) | Self::Global(_) | Self::Local(_) | Self::Variable(_) => Vec::new(),
-            Self::Path { base, steps, .. } => [&**base].into_iter().chain(steps.iter().map(|step| &step.key)).collect(),
-            Self::Logic { terms: nodes, .. } | Self::Call { arguments: nodes, .. } => nodes.iter().collect(),
+            Self::Path { base, steps, .. } => [&**base]
+                .into_iter()
+                .chain(steps.iter().map(|step| &step.key))
+                .collect(),
+            Self::Logic { terms: nodes, .. }
+            | Self::Call {
+                arguments: nodes, ..
+            } => nodes.iter().collect(),
             Self::Conditional(nodes) => nodes.iter().collect(),
             Self::Fallback { operands, .. } => operands.iter().collect(),
             Self::InSet(item, _) | Self::Expecting(item, _) => vec![item],
             Self::List(items) => items.iter().map(|item| &item.value).collect(),
-            Self::Map(entries) => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).collect(),
+            Self::Map(entries) => entries
+                .iter()
+                .flat_map(|entry| [&entry.key, &entry.value])
+                .collect(),
             Self::Struct { fields, .. } => fields.iter().map(|field| &field.value).collect(),
-            Self::Loop(each) => [&each.range].into_iter().chain(&each.filter).chain([&each.body]).collect(),
+            Self::Loop(each) => [&each.range]
+                .into_iter()
+                .chain(&each.filter)
+                .chain([&each.body])
+                .collect(),
         }
     }
 

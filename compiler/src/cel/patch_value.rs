@@ -28,7 +28,11 @@ fn unconvertible<T>(message: impl Into<String>) -> Result<T, PatchValueError> {
 
 /// The `value` of a JSONPatch operation. `nested_objects` is for servers that no longer crash on them.
 pub(crate) fn json_value(value: &Val, nested_objects: bool) -> Converted {
-    let mut converter = Converter { for_apply: false, nested_objects, values: 0 };
+    let mut converter = Converter {
+        for_apply: false,
+        nested_objects,
+        values: 0,
+    };
     if let Some(Opaque::Struct(name, _)) = value.opaque() {
         check_type_names(value, name)?;
     }
@@ -37,19 +41,30 @@ pub(crate) fn json_value(value: &Val, nested_objects: bool) -> Converted {
 
 pub(crate) fn apply_configuration(value: &Val) -> Converted {
     check_type_names(value, "Object")?;
-    Converter { for_apply: true, nested_objects: true, values: 0 }.native(value, 0, false)
+    Converter {
+        for_apply: true,
+        nested_objects: true,
+        values: 0,
+    }
+    .native(value, 0, false)
 }
 
 fn check_type_names(value: &Val, expected: &str) -> Result<(), PatchValueError> {
     match (value, value.opaque()) {
-        (_, Some(Opaque::Struct(name, _))) if name != expected => Err(PatchValueError::WrongTypeName(format!(
-            "unexpected type name {name:?}, expected {expected:?}, which matches field name path from root Object type"
-        ))),
-        (_, Some(Opaque::Struct(_, fields))) => {
-            fields.iter().try_for_each(|(name, value)| check_type_names(value, &format!("{expected}.{name}")))
+        (_, Some(Opaque::Struct(name, _))) if name != expected => {
+            Err(PatchValueError::WrongTypeName(format!(
+                "unexpected type name {name:?}, expected {expected:?}, which matches field name path from root Object type"
+            )))
         }
-        (Val::List(items, Origin::Built), _) => items.iter().try_for_each(|item| check_type_names(item, expected)),
-        (Val::Map(map), _) => map.values().try_for_each(|value| check_type_names(value, expected)),
+        (_, Some(Opaque::Struct(_, fields))) => fields
+            .iter()
+            .try_for_each(|(name, value)| check_type_names(value, &format!("{expected}.{name}"))),
+        (Val::List(items, Origin::Built), _) => items
+            .iter()
+            .try_for_each(|item| check_type_names(item, expected)),
+        (Val::Map(map), _) => map
+            .values()
+            .try_for_each(|value| check_type_names(value, expected)),
         _ => Ok(()),
     }
 }
@@ -71,12 +86,23 @@ impl Converter {
         Ok(())
     }
 
-    fn map(&mut self, map: &Val, mut convert: impl FnMut(&mut Self, &Val) -> Converted) -> Converted {
+    fn map(
+        &mut self,
+        map: &Val,
+        mut convert: impl FnMut(&mut Self, &Val) -> Converted,
+    ) -> Converted {
         let entry = |(key, value): (Val, Val)| match key {
             Val::String(key) => Ok((key, convert(self, &value)?)),
-            other => unconvertible(format!("unsupported native conversion from {} to 'string'", other.type_name())),
+            other => unconvertible(format!(
+                "unsupported native conversion from {} to 'string'",
+                other.type_name()
+            )),
         };
-        map.entries().into_iter().map(entry).collect::<Result<Map, _>>().map(Value::Map)
+        map.entries()
+            .into_iter()
+            .map(entry)
+            .collect::<Result<Map, _>>()
+            .map(Value::Map)
     }
 
     /// cel-go's own conversion.
@@ -91,10 +117,14 @@ impl Converter {
             },
             Val::Double(number) if number.is_finite() => Value::number(*number),
             Val::Double(_) => {
-                return unconvertible(format!("google.protobuf.Value.number_value: invalid {value} value"));
+                return unconvertible(format!(
+                    "google.protobuf.Value.number_value: invalid {value} value"
+                ));
             }
             Val::String(text) => Value::String(text.clone()),
-            Val::Bytes(bytes) => base64::engine::general_purpose::STANDARD.encode(bytes).into(),
+            Val::Bytes(bytes) => base64::engine::general_purpose::STANDARD
+                .encode(bytes)
+                .into(),
             Val::Duration(nanoseconds) => format_duration(*nanoseconds).into(),
             Val::Timestamp(time) => format_timestamp(*time).into(),
             Val::Optional(Some(inner)) => self.json(inner, depth, object_allowed)?,
@@ -107,13 +137,17 @@ impl Converter {
                 };
                 value.items().map(item).collect::<Result<_, _>>()?
             }
-            Val::JsonMap(_) | Val::Map(_) => {
-                self.map(value, |this, value| this.json(value, depth + 1, this.nested_objects))?
-            }
+            Val::JsonMap(_) | Val::Map(_) => self.map(value, |this, value| {
+                this.json(value, depth + 1, this.nested_objects)
+            })?,
             Val::Opaque(opaque) => match &**opaque {
                 Opaque::Struct(..) => {
                     let converted = self.native(value, depth, false)?;
-                    if object_allowed { converted } else { return Err(PatchValueError::Crash) }
+                    if object_allowed {
+                        converted
+                    } else {
+                        return Err(PatchValueError::Crash);
+                    }
                 }
                 _ => {
                     return unconvertible(format!(
@@ -130,23 +164,34 @@ impl Converter {
         self.count(depth)?;
         match (value, value.opaque()) {
             (_, Some(Opaque::Struct(_, fields))) => {
-                let field = |(name, value): &(Str, Val)| Ok((name.clone(), self.native(value, depth + 1, true)?));
-                fields.iter().map(field).collect::<Result<Map, _>>().map(Value::Map)
+                let field = |(name, value): &(Str, Val)| {
+                    Ok((name.clone(), self.native(value, depth + 1, true)?))
+                };
+                fields
+                    .iter()
+                    .map(field)
+                    .collect::<Result<Map, _>>()
+                    .map(Value::Map)
             }
             (Val::JsonList(items), _) => Ok(Value::List(items.clone())),
             (Val::JsonMap(map), _) => Ok(Value::Map(map.clone())),
             (Val::List(_, Origin::Split), _) => unconvertible("invalid type: []string"),
-            (Val::List(items, origin), _) if under_field || *origin == Origin::Joined => {
-                items.iter().map(|item| self.native(item, depth + 1, false)).collect()
-            }
+            (Val::List(items, origin), _) if under_field || *origin == Origin::Joined => items
+                .iter()
+                .map(|item| self.native(item, depth + 1, false))
+                .collect(),
             (Val::List(..), _) => unconvertible("invalid type: []ref.Val"),
-            (Val::Map(_), _) if under_field => self.map(value, |this, value| this.native(value, depth + 1, false)),
+            (Val::Map(_), _) if under_field => {
+                self.map(value, |this, value| this.native(value, depth + 1, false))
+            }
             (Val::Map(_), _) => unconvertible("invalid type: map[ref.Val]ref.Val"),
             (Val::Optional(Some(inner)), _) => self.native(inner, depth, under_field),
             (Val::Optional(None), _) => Ok(Value::Null),
-            (Val::Int(number), _) => {
-                Ok(if self.for_apply { Value::Int(*number) } else { Value::number(*number as f64) })
-            }
+            (Val::Int(number), _) => Ok(if self.for_apply {
+                Value::Int(*number)
+            } else {
+                Value::number(*number as f64)
+            }),
             (Val::Double(number), _) if self.for_apply => Ok(Value::Float(*number)),
             (Val::Uint(_) | Val::Bytes(_), _) if self.for_apply => {
                 unconvertible(format!("invalid type: {}", value.type_name()))

@@ -75,7 +75,9 @@ impl Type {
         match self {
             Self::Unknown(id) => replace(*id),
             Self::List(item) => Self::list(item.with_unknowns(replace)),
-            Self::Map(key, value) => Self::map(key.with_unknowns(replace), value.with_unknowns(replace)),
+            Self::Map(key, value) => {
+                Self::map(key.with_unknowns(replace), value.with_unknowns(replace))
+            }
             Self::Optional(inner) => Self::optional(inner.with_unknowns(replace)),
             other => other.clone(),
         }
@@ -84,18 +86,29 @@ impl Type {
     fn is_at_least_as_general_as(&self, other: &Type) -> bool {
         match (self, other) {
             (Self::Dyn | Self::Unknown(_), _) => true,
-            (Self::List(a), Self::List(b)) | (Self::Optional(a), Self::Optional(b)) => a.is_at_least_as_general_as(b),
-            (Self::Map(a, x), Self::Map(b, y)) => a.is_at_least_as_general_as(b) && x.is_at_least_as_general_as(y),
+            (Self::List(a), Self::List(b)) | (Self::Optional(a), Self::Optional(b)) => {
+                a.is_at_least_as_general_as(b)
+            }
+            (Self::Map(a, x), Self::Map(b, y)) => {
+                a.is_at_least_as_general_as(b) && x.is_at_least_as_general_as(y)
+            }
             _ => self == other,
         }
     }
 
     pub(super) fn more_general<'a>(&'a self, other: &'a Type) -> &'a Type {
-        if self.is_at_least_as_general_as(other) { self } else { other }
+        if self.is_at_least_as_general_as(other) {
+            self
+        } else {
+            other
+        }
     }
 
     fn accepts_null(&self) -> bool {
-        matches!(self, Self::Null | Self::Named(_) | Self::Optional(_) | Self::Duration | Self::Timestamp)
+        matches!(
+            self,
+            Self::Null | Self::Named(_) | Self::Optional(_) | Self::Duration | Self::Timestamp
+        )
     }
 
     /// The type that `variables.NAME` has when its expression has this one.
@@ -150,11 +163,16 @@ impl Substitution {
     }
 
     fn record(&mut self, id: usize, found: Option<Type>) -> Option<Type> {
-        self.known.get_mut(id).and_then(|slot| std::mem::replace(slot, found))
+        self.known
+            .get_mut(id)
+            .and_then(|slot| std::mem::replace(slot, found))
     }
 
     pub(super) fn resolve(&self, unresolved: &Type) -> Type {
-        unresolved.with_unknowns(&|id| self.lookup(id).map_or(Type::Unknown(id), |known| self.resolve(known)))
+        unresolved.with_unknowns(&|id| {
+            self.lookup(id)
+                .map_or(Type::Unknown(id), |known| self.resolve(known))
+        })
     }
 
     /// Resolves, and takes what is still unknown as `dyn`.
@@ -163,12 +181,21 @@ impl Substitution {
     }
 
     /// The result of a signature if the arguments fit it. A failed attempt teaches nothing.
-    pub(crate) fn apply(&mut self, arguments: &[Type], parameters: &[Type], result: &Type) -> Option<Type> {
+    pub(crate) fn apply(
+        &mut self,
+        arguments: &[Type],
+        parameters: &[Type],
+        result: &Type,
+    ) -> Option<Type> {
         let base = self.known.len();
         self.known.extend([None, None]);
         let instance = |declared: &Type| declared.with_unknowns(&|id| Type::Unknown(base + id));
         self.undo.clear();
-        if arguments.iter().zip(parameters).all(|(argument, parameter)| self.unify(argument, &instance(parameter))) {
+        if arguments
+            .iter()
+            .zip(parameters)
+            .all(|(argument, parameter)| self.unify(argument, &instance(parameter)))
+        {
             return Some(self.resolve(&instance(result)));
         }
         self.take_back();
@@ -203,7 +230,9 @@ impl Substitution {
             (Type::Unknown(id), _) => self.bind(*id, b),
             (Type::Dyn, _) | (_, Type::Dyn) => true,
             (Type::Null, other) | (other, Type::Null) => other.accepts_null(),
-            (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => self.unify(a, b),
+            (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => {
+                self.unify(a, b)
+            }
             (Type::Map(a, x), Type::Map(b, y)) => self.unify(a, b) && self.unify(x, y),
             _ => a == b,
         }
@@ -227,7 +256,12 @@ impl Substitution {
 
     fn occurs(&self, id: usize, within: &Type) -> bool {
         match within {
-            Type::Unknown(other) => *other == id || self.lookup(*other).is_some_and(|known| self.occurs(id, known)),
+            Type::Unknown(other) => {
+                *other == id
+                    || self
+                        .lookup(*other)
+                        .is_some_and(|known| self.occurs(id, known))
+            }
             Type::List(inner) | Type::Optional(inner) => self.occurs(id, inner),
             Type::Map(key, value) => self.occurs(id, key) || self.occurs(id, value),
             _ => false,

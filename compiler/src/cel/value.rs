@@ -120,7 +120,12 @@ impl Key {
             Val::Uint(value) => Self::Uint(*value),
             Val::Double(value) => Self::Double((value + 0.0).to_bits()),
             Val::String(text) => Self::String(text.clone()),
-            other => return fail(format!("admitc does not support a {} as a map key", other.type_name())),
+            other => {
+                return fail(format!(
+                    "admitc does not support a {} as a map key",
+                    other.type_name()
+                ));
+            }
         })
     }
 
@@ -184,10 +189,15 @@ impl Val {
     /// A map's entries in key order, and none for anything else.
     pub(crate) fn entries(&self) -> Vec<(Val, Val)> {
         match self {
-            Self::JsonMap(map) => {
-                map.entries().iter().map(|(key, value)| (Val::text(key.clone()), value.into())).collect()
-            }
-            Self::Map(map) => map.iter().map(|(key, value)| (key.to_val(), value.clone())).collect(),
+            Self::JsonMap(map) => map
+                .entries()
+                .iter()
+                .map(|(key, value)| (Val::text(key.clone()), value.into()))
+                .collect(),
+            Self::Map(map) => map
+                .iter()
+                .map(|(key, value)| (key.to_val(), value.clone()))
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -198,9 +208,17 @@ impl Val {
             (Self::JsonMap(map), Self::String(key)) => map.get(key).map(Val::from),
             (Self::Map(map), _) => {
                 let whole = key.as_whole_number();
-                let signed = whole.and_then(|number| number.try_into().ok()).map(Key::Int);
-                let unsigned = whole.and_then(|number| number.try_into().ok()).map(Key::Uint);
-                [Key::new(key).ok(), signed, unsigned].iter().flatten().find_map(|key| map.get(key)).cloned()
+                let signed = whole
+                    .and_then(|number| number.try_into().ok())
+                    .map(Key::Int);
+                let unsigned = whole
+                    .and_then(|number| number.try_into().ok())
+                    .map(Key::Uint);
+                [Key::new(key).ok(), signed, unsigned]
+                    .iter()
+                    .flatten()
+                    .find_map(|key| map.get(key))
+                    .cloned()
             }
             _ => None,
         }
@@ -255,22 +273,30 @@ impl Val {
             (Self::Optional(a), Self::Optional(b)) => a.is_none() && b.is_none(),
             (Self::Opaque(a), _) => return a.equals(other),
             _ if self.is_list() && other.is_list() => {
-                self.size() == other.size() && self.items().zip(other.items()).all(|(a, b)| alike(&a, &b))
+                self.size() == other.size()
+                    && self.items().zip(other.items()).all(|(a, b)| alike(&a, &b))
             }
             _ if self.is_map() && other.is_map() => {
                 self.size() == other.size()
-                    && self.entries().iter().all(|(key, a)| other.find(key).is_some_and(|b| alike(a, &b)))
+                    && self
+                        .entries()
+                        .iter()
+                        .all(|(key, a)| other.find(key).is_some_and(|b| alike(a, &b)))
             }
             _ => self.compare(other) == Ok(Ordering::Equal),
         })
     }
 
     pub(super) fn contains(&self, item: &Val) -> bool {
-        self.items().any(|candidate| item.equals(&candidate) == Some(true))
+        self.items()
+            .any(|candidate| item.equals(&candidate) == Some(true))
     }
 
     pub(super) fn compare(&self, other: &Val) -> Result<Ordering, Fault> {
-        let doubles = |a: f64, b: f64| a.partial_cmp(&b).map_or_else(|| fail("NaN values cannot be ordered"), Ok);
+        let doubles = |a: f64, b: f64| {
+            a.partial_cmp(&b)
+                .map_or_else(|| fail("NaN values cannot be ordered"), Ok)
+        };
         match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => Ok(a.cmp(b)),
             (Self::Int(a), Self::Int(b)) | (Self::Duration(a), Self::Duration(b)) => Ok(a.cmp(b)),
@@ -280,7 +306,9 @@ impl Val {
             (Self::Double(a), Self::Double(b)) => doubles(*a, *b),
             (Self::Double(a), Self::Int(b)) => doubles(*a, *b as f64),
             (Self::Double(a), Self::Uint(b)) => doubles(*a, *b as f64),
-            (Self::Int(_) | Self::Uint(_), Self::Double(_)) => other.compare(self).map(Ordering::reverse),
+            (Self::Int(_) | Self::Uint(_), Self::Double(_)) => {
+                other.compare(self).map(Ordering::reverse)
+            }
             (Self::String(a), Self::String(b)) => Ok(a.cmp(b)),
             (Self::Bytes(a), Self::Bytes(b)) => Ok(a.cmp(b)),
             (Self::Timestamp(a), Self::Timestamp(b)) => Ok(a.nanoseconds().cmp(&b.nanoseconds())),
@@ -295,7 +323,9 @@ impl Opaque {
             (Self::Type(a), Some(Self::Type(b))) => a == b,
             (Self::Struct(a, fields), Some(Self::Struct(b, others))) => {
                 let has = |(name, value): &(Str, Val)| {
-                    others.iter().any(|(other_name, other)| name == other_name && value.equals(other) == Some(true))
+                    others.iter().any(|(other_name, other)| {
+                        name == other_name && value.equals(other) == Some(true)
+                    })
                 };
                 a == b && fields.len() == others.len() && fields.iter().all(has)
             }

@@ -45,29 +45,45 @@ impl Term {
             Value::List(items) => Self::list(items.iter().map(Self::of).collect()),
             Value::Map(map) => {
                 let members = map.entries().iter().filter(|(_, value)| !value.is_null());
-                Self::record(members.map(|(key, value)| (Self::text(key), Self::of(value))).collect())
+                Self::record(
+                    members
+                        .map(|(key, value)| (Self::text(key), Self::of(value)))
+                        .collect(),
+                )
             }
             scalar => Self::scalar(scalar.into()),
         }
     }
 
     pub(crate) fn list(items: Vec<Term>) -> Self {
-        let item = items.iter().try_fold(Ty::Never, |all, item| all.join(&item.ty)).unwrap_or(Ty::Any);
+        let item = items
+            .iter()
+            .try_fold(Ty::Never, |all, item| all.join(&item.ty))
+            .unwrap_or(Ty::Any);
         Self::new(Form::List { whole: false }, items, Ty::list(item))
     }
 
     pub(crate) fn record(members: Vec<(Term, Term)>) -> Self {
         let named = |(key, value): &(Term, Term)| Some((key.as_text()?.into(), value.ty.clone()));
-        let ty = members.iter().map(named).collect::<Option<_>>().map_or_else(
-            || {
-                Ty::Map(Rc::new(
-                    members.iter().try_fold(Ty::Never, |all, (_, value)| all.join(&value.ty)).unwrap_or(Ty::Any),
-                ))
-            },
-            Ty::Record,
-        );
+        let ty = members
+            .iter()
+            .map(named)
+            .collect::<Option<_>>()
+            .map_or_else(
+                || {
+                    Ty::Map(Rc::new(
+                        members
+                            .iter()
+                            .try_fold(Ty::Never, |all, (_, value)| all.join(&value.ty))
+                            .unwrap_or(Ty::Any),
+                    ))
+                },
+                Ty::Record,
+            );
         Self::new(
-            Form::Record { required: vec![false; members.len()] },
+            Form::Record {
+                required: vec![false; members.len()],
+            },
             members.into_iter().flat_map(<[Term; 2]>::from).collect(),
             ty,
         )
@@ -78,11 +94,24 @@ impl Term {
     }
 
     pub(crate) fn named(self, name: &str) -> Self {
-        if self.is_error() { self } else { Self::new(Form::Named(name.into()), vec![self.clone()], self.ty.clone()) }
+        if self.is_error() {
+            self
+        } else {
+            Self::new(
+                Form::Named(name.into()),
+                vec![self.clone()],
+                self.ty.clone(),
+            )
+        }
     }
 
     pub(crate) fn member(&self, key: Term, presence: Presence, by_name: bool, ty: Ty) -> Self {
-        Self::new(Form::Member { presence, by_name }, vec![self.clone(), key], ty).in_map_order(false)
+        Self::new(
+            Form::Member { presence, by_name },
+            vec![self.clone(), key],
+            ty,
+        )
+        .in_map_order(false)
     }
 
     /// A member that is known to be there.
@@ -93,18 +122,25 @@ impl Term {
 
     /// The value of a constant argument, for folding.
     pub(super) fn to_val(&self) -> Option<Val> {
-        self.as_scalar().cloned().or_else(|| self.constant().as_ref().map(Val::from))
+        self.as_scalar()
+            .cloned()
+            .or_else(|| self.constant().as_ref().map(Val::from))
     }
 
     fn from_val(value: Val) -> Option<Self> {
         match value {
             Val::Double(number) if !number.is_finite() => None,
-            Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_) | Val::Bytes(_) => {
-                Some(Self::scalar(value))
-            }
-            Val::List(..) | Val::JsonList(_) => {
-                value.items().map(Self::from_val).collect::<Option<_>>().map(Self::list)
-            }
+            Val::Bool(_)
+            | Val::Int(_)
+            | Val::Uint(_)
+            | Val::Double(_)
+            | Val::String(_)
+            | Val::Bytes(_) => Some(Self::scalar(value)),
+            Val::List(..) | Val::JsonList(_) => value
+                .items()
+                .map(Self::from_val)
+                .collect::<Option<_>>()
+                .map(Self::list),
             _ => None,
         }
     }
@@ -113,7 +149,14 @@ impl Term {
         let values: Option<Vec<Val>> = arguments.iter().map(Term::to_val).collect();
         match values.and_then(|values| Self::from_val(Function::named(name)?.call(&values).ok()?)) {
             Some(folded) => folded.typed(ty),
-            None => Self::new(Form::Call { name: name.into(), is_method }, arguments, ty),
+            None => Self::new(
+                Form::Call {
+                    name: name.into(),
+                    is_method,
+                },
+                arguments,
+                ty,
+            ),
         }
     }
 
@@ -131,7 +174,12 @@ impl Term {
 
     /// A comparison, which is false if either side is absent.
     pub(crate) fn compare(&self, operator: &str, other: Term) -> Self {
-        Self::call(&format!("_{operator}_"), vec![self.clone(), other], Ty::Bool).holds()
+        Self::call(
+            &format!("_{operator}_"),
+            vec![self.clone(), other],
+            Ty::Bool,
+        )
+        .holds()
     }
 
     pub(crate) fn is_in(&self, collection: Term) -> Self {
@@ -139,7 +187,8 @@ impl Term {
     }
 
     pub(super) fn matches(&self, pattern: &str) -> Self {
-        self.method("matches", vec![Self::text(pattern)], Ty::Bool).holds()
+        self.method("matches", vec![Self::text(pattern)], Ty::Bool)
+            .holds()
     }
 
     /// Joins strings or lists.
@@ -151,13 +200,18 @@ impl Term {
             } else {
                 vec![piece]
             };
-            for piece in inner.into_iter().filter(|piece| piece.as_text() != Some("") && !piece.is_empty_list()) {
+            for piece in inner
+                .into_iter()
+                .filter(|piece| piece.as_text() != Some("") && !piece.is_empty_list())
+            {
                 let is_open_list = |term: &Term| term.form == Form::List { whole: false };
-                let merged = flat.last().and_then(|last| match (last.as_text(), piece.as_text()) {
-                    (Some(a), Some(b)) => Some(Self::text(&[a, b].concat())),
-                    _ => (is_open_list(last) && is_open_list(&piece))
-                        .then(|| Self::list([&last.parts[..], &piece.parts].concat())),
-                });
+                let merged = flat
+                    .last()
+                    .and_then(|last| match (last.as_text(), piece.as_text()) {
+                        (Some(a), Some(b)) => Some(Self::text(&[a, b].concat())),
+                        _ => (is_open_list(last) && is_open_list(&piece))
+                            .then(|| Self::list([&last.parts[..], &piece.parts].concat())),
+                    });
                 flat.pop_if(|_| merged.is_some());
                 flat.push(merged.unwrap_or(piece));
             }
@@ -166,10 +220,22 @@ impl Term {
             [] if ty.is_text() => Self::text(""),
             [] => Self::list(Vec::new()).typed(ty),
             // Through a call, a member stops being a place and stops counting as absent when zero.
-            [only] if !matches!(only.bare().form, Form::OrZero | Form::Member { .. } | Form::Variable(_)) => {
+            [only]
+                if !matches!(
+                    only.bare().form,
+                    Form::OrZero | Form::Member { .. } | Form::Variable(_)
+                ) =>
+            {
                 only.clone().typed(ty)
             }
-            _ => Self::new(Form::Call { name: "_+_".into(), is_method: false }, flat, ty),
+            _ => Self::new(
+                Form::Call {
+                    name: "_+_".into(),
+                    is_method: false,
+                },
+                flat,
+                ty,
+            ),
         }
     }
 
@@ -185,7 +251,11 @@ impl Term {
         match self.presence() {
             known if known.is(true) => self,
             known if known.is(false) => fallback,
-            _ => Self::new(Form::Coalesce, vec![self.clone(), fallback], self.ty.clone()),
+            _ => Self::new(
+                Form::Coalesce,
+                vec![self.clone(), fallback],
+                self.ty.clone(),
+            ),
         }
     }
 
@@ -196,7 +266,11 @@ impl Term {
 
     /// An absent list or map counts as empty.
     pub(crate) fn or_empty(&self) -> Self {
-        let empty = if matches!(self.ty, Ty::List(_)) { Self::list(Vec::new()) } else { Self::record(Vec::new()) };
+        let empty = if matches!(self.ty, Ty::List(_)) {
+            Self::list(Vec::new())
+        } else {
+            Self::record(Vec::new())
+        };
         self.clone().or_else(empty.typed(self.ty.clone()))
     }
 
@@ -210,7 +284,13 @@ impl Term {
 
     fn logic(form: Form, decisive: bool, terms: impl IntoIterator<Item = Term>) -> Self {
         let mut kept: Vec<Term> = Vec::new();
-        for term in terms.into_iter().flat_map(|term| if term.form == form { term.parts.clone() } else { vec![term] }) {
+        for term in terms.into_iter().flat_map(|term| {
+            if term.form == form {
+                term.parts.clone()
+            } else {
+                vec![term]
+            }
+        }) {
             if term.is(decisive) {
                 return term;
             }
@@ -218,7 +298,11 @@ impl Term {
                 kept.push(term);
             }
         }
-        if kept.len() > 1 { Self::new(form, kept, Ty::Bool) } else { kept.pop().unwrap_or(Self::truth(!decisive)) }
+        if kept.len() > 1 {
+            Self::new(form, kept, Ty::Bool)
+        } else {
+            kept.pop().unwrap_or(Self::truth(!decisive))
+        }
     }
 
     pub(crate) fn all(terms: impl IntoIterator<Item = Term>) -> Self {
@@ -249,20 +333,24 @@ impl Term {
     }
 
     pub(crate) fn patch(op: &'static str, path: Term, value: Option<Term>) -> Self {
-        Self::new(Form::Patch(op), [path].into_iter().chain(value).collect(), Ty::Any)
+        Self::new(
+            Form::Patch(op),
+            [path].into_iter().chain(value).collect(),
+            Ty::Any,
+        )
     }
 }
 
 /// The variables of one loop over a list or map.
 #[derive(Clone, Debug)]
-pub(crate) struct Each {
+pub(crate) struct LoopVariables {
     /// May be absent.
     pub(crate) range: Term,
     pub(crate) key: Term,
     pub(crate) item: Term,
 }
 
-impl Each {
+impl LoopVariables {
     pub(crate) fn new(range: &Term, key_name: Option<&str>, item_name: &str) -> Self {
         let is_list = matches!(range.ty, Ty::List(_));
         let key = Term::variable(
@@ -272,9 +360,10 @@ impl Each {
             None,
         );
         let ty = range.ty.element().unwrap_or(Ty::Never);
-        let nullable = range
-            .slot()
-            .map_or(matches!(ty, Ty::Any) && range.constant().is_none(), |slot| slot.element().is_nullable());
+        let nullable = range.slot().map_or(
+            matches!(ty, Ty::Any) && range.constant().is_none(),
+            |slot| slot.element().is_nullable(),
+        );
         Self {
             item: Term::variable(item_name, ty, nullable, Some((range.clone(), key.clone()))),
             range: range.clone(),
@@ -284,8 +373,17 @@ impl Each {
 
     /// Over a list that the compiler built, which holds no null.
     pub(crate) fn of_values(range: &Term, key_name: &str, item_name: &str) -> Self {
-        let item = Term::variable(item_name, range.ty.element().unwrap_or(Ty::Any), false, None);
-        Self { range: range.clone(), key: Term::variable(key_name, Ty::Int, false, None), item }
+        let item = Term::variable(
+            item_name,
+            range.ty.element().unwrap_or(Ty::Any),
+            false,
+            None,
+        );
+        Self {
+            range: range.clone(),
+            key: Term::variable(key_name, Ty::Int, false, None),
+            item,
+        }
     }
 
     pub(crate) fn is_used_by(&self, term: &Term) -> bool {
@@ -309,7 +407,8 @@ impl Each {
             Term::all([filter, body.presence()]),
             body,
         ];
-        Term::new(Form::Loop(kind), parts, ty).in_map_order(kind == LoopKind::List && self.is_unordered())
+        Term::new(Form::Loop(kind), parts, ty)
+            .in_map_order(kind == LoopKind::List && self.is_unordered())
     }
 
     pub(crate) fn is_unordered(&self) -> bool {

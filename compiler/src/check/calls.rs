@@ -1,61 +1,113 @@
 //! Checks calls: macros, the author's functions, `image` and Kubernetes' CEL library.
 
-use super::{Checker, Each, Form, LoopKind, Sight, Term, Ty};
+use super::{Checker, CursorContext, Form, LoopKind, LoopVariables, Term, Ty};
 use crate::cel::{Function, GoRegex, Substitution, Type, Val};
 use crate::diagnostic::{Code, Span, did_you_mean};
-use crate::schema::KubernetesVersion;
+use crate::kubernetes::Release;
 use crate::syntax::{Expr, ExprKind, Name};
 
-pub(super) const MACROS: [&str; 9] =
-    ["all", "exists", "exists_one", "existsOne", "map", "filter", "transformList", "transformMap", "transformMapEntry"];
-const OPTIONAL_FUNCTIONS: [&str; 7] = ["orValue", "or", "hasValue", "value", "optMap", "optFlatMap", "unwrapOpt"];
-const IGNORE_ORDER: [&str; 7] = ["size", "sum", "min", "max", "sets.contains", "sets.equivalent", "sets.intersects"];
+pub(super) const MACROS: [&str; 9] = [
+    "all",
+    "exists",
+    "exists_one",
+    "existsOne",
+    "map",
+    "filter",
+    "transformList",
+    "transformMap",
+    "transformMapEntry",
+];
+const OPTIONAL_FUNCTIONS: [&str; 7] = [
+    "orValue",
+    "or",
+    "hasValue",
+    "value",
+    "optMap",
+    "optFlatMap",
+    "unwrapOpt",
+];
+const IGNORE_ORDER: [&str; 7] = [
+    "size",
+    "sum",
+    "min",
+    "max",
+    "sets.contains",
+    "sets.equivalent",
+    "sets.intersects",
+];
 const HAS_REGISTRY: &str = "^(localhost|[^/@]*[.:A-Z][^/@]*)/";
 
 impl Checker<'_> {
     pub(super) fn call(&mut self, target: Option<&Expr>, name: &Name, arguments: &[Expr]) -> Term {
         let (text, span) = (name.text.as_str(), name.span);
-        let namespace = target
-            .and_then(|target| if let ExprKind::Name(prefix) = &target.kind { Some(prefix.as_str()) } else { None });
-        let namespace = namespace.filter(|prefix| !self.locals.iter().any(|(local, _)| local == prefix));
-        if namespace == Some("optional") || (target.is_some() && OPTIONAL_FUNCTIONS.contains(&text)) {
-            let help =
-                "a missing value is absent: write `a ?? b` for a fallback, and `has(a)` to ask whether it is there";
-            return self.refuse(Code::Unsupported, span, "there are no optionals in the rules language", help);
+        let namespace = target.and_then(|target| {
+            if let ExprKind::Name(prefix) = &target.kind {
+                Some(prefix.as_str())
+            } else {
+                None
+            }
+        });
+        let namespace =
+            namespace.filter(|prefix| !self.locals.iter().any(|(local, _)| local == prefix));
+        if namespace == Some("optional") || (target.is_some() && OPTIONAL_FUNCTIONS.contains(&text))
+        {
+            let help = "a missing value is absent: write `a ?? b` for a fallback, and `has(a)` to ask whether it is there";
+            return self.refuse(
+                Code::Unsupported,
+                span,
+                "there are no optionals in the rules language",
+                help,
+            );
         }
         if let Some(target) = target.filter(|_| MACROS.contains(&text)) {
             return self.comprehension(target, name, arguments);
         }
-        let qualified =
-            namespace.map(|prefix| format!("{prefix}.{text}")).filter(|name| Function::named(name).is_some());
+        let qualified = namespace
+            .map(|prefix| format!("{prefix}.{text}"))
+            .filter(|name| Function::named(name).is_some());
         let receiver = target.filter(|_| qualified.is_none());
         if let Some((unit, definition)) = self.definition(text).filter(|_| target.is_none()) {
-            self.notice(span, |_| Sight::Name {
+            self.notice(span, |_| CursorContext::Name {
                 known: Vec::new(),
                 term: Term::error(),
                 definition: Some(definition.name.span),
             });
             let wanted = definition.parameters.as_ref().map(Vec::len);
             if wanted != Some(arguments.len()) {
-                let help = wanted
-                    .map_or("it is a constant; drop the parentheses".to_owned(), |count| format!("it takes {count}"));
+                let help = wanted.map_or(
+                    "it is a constant; drop the parentheses".to_owned(),
+                    |count| format!("it takes {count}"),
+                );
                 return self.refuse(
                     Code::BadCall,
                     span,
-                    format!("`{text}` cannot be called with {} arguments", arguments.len()),
+                    format!(
+                        "`{text}` cannot be called with {} arguments",
+                        arguments.len()
+                    ),
                     help,
                 );
             }
-            let values = arguments.iter().map(|argument| self.expression(argument)).collect();
+            let values = arguments
+                .iter()
+                .map(|argument| self.expression(argument))
+                .collect();
             return self.expand(unit, definition, values, span);
         }
-        let Some(mut values) = self.expressions(receiver.into_iter().chain(arguments)) else { return Term::error() };
+        let Some(mut values) = self.expressions(receiver.into_iter().chain(arguments)) else {
+            return Term::error();
+        };
         match (text, target, values.as_slice(), arguments) {
             (
                 "has",
                 None,
                 [value],
-                [Expr { kind: ExprKind::Name(_) | ExprKind::Field(..) | ExprKind::Index(..), .. }],
+                [
+                    Expr {
+                        kind: ExprKind::Name(_) | ExprKind::Field(..) | ExprKind::Index(..),
+                        ..
+                    },
+                ],
             ) => value.strict().presence(),
             ("has", None, ..) => self.refuse(
                 Code::BadCall,
@@ -70,7 +122,12 @@ impl Checker<'_> {
             },
             ("dyn", None, [_], _) => values.remove(0),
             ("quantity", None, [text], _) => self.quantity(text),
-            _ => self.library_call(qualified.as_deref().unwrap_or(text), receiver.is_some(), values, span),
+            _ => self.library_call(
+                qualified.as_deref().unwrap_or(text),
+                receiver.is_some(),
+                values,
+                span,
+            ),
         }
     }
 
@@ -78,14 +135,23 @@ impl Checker<'_> {
     pub(super) fn image_part(&mut self, image: &Term, part: &str, span: Span) -> Term {
         let text = image.clone().typed(Ty::String);
         let piece = |text: &Term, separator: &str, index: i64| {
-            let pieces = text.method("split", vec![Term::text(separator), Term::int(2)], Ty::list(Ty::String));
-            let folded = pieces.constant().and_then(|pieces| pieces.items().get(index as usize).map(Term::of));
+            let pieces = text.method(
+                "split",
+                vec![Term::text(separator), Term::int(2)],
+                Ty::list(Ty::String),
+            );
+            let folded = pieces
+                .constant()
+                .and_then(|pieces| pieces.items().get(index as usize).map(Term::of));
             folded.unwrap_or_else(|| pieces.known(Term::int(index), Ty::String))
         };
-        let find = |text: Term, pattern: &str| text.method("find", vec![Term::text(pattern)], Ty::String);
+        let find =
+            |text: Term, pattern: &str| text.method("find", vec![Term::text(pattern)], Ty::String);
         let result = match part {
             "registry" => {
-                let is_alias = text.method("startsWith", vec![Term::text("index.docker.io/")], Ty::Bool).holds();
+                let is_alias = text
+                    .method("startsWith", vec![Term::text("index.docker.io/")], Ty::Bool)
+                    .holds();
                 Term::choose(
                     Term::all([text.matches(HAS_REGISTRY), is_alias.not()]),
                     piece(&text, "/", 0),
@@ -98,17 +164,32 @@ impl Checker<'_> {
                     Term::text("library/"),
                     Term::text(""),
                 );
-                let path = Term::choose(text.matches(HAS_REGISTRY), piece(&text, "/", 1), text.clone());
+                let path = Term::choose(
+                    text.matches(HAS_REGISTRY),
+                    piece(&text, "/", 1),
+                    text.clone(),
+                );
                 Term::concat([prefix, find(path, "^[^:@]*")], Ty::String)
             }
-            "tag" => return find(piece(&text, "@", 0), "[^:]*$").guarded(text.matches("^[^@]*:[^/@]*(@|$)")),
+            "tag" => {
+                return find(piece(&text, "@", 0), "[^:]*$")
+                    .guarded(text.matches("^[^@]*:[^/@]*(@|$)"));
+            }
             "digest" => {
-                return piece(&text, "@", 1).guarded(text.method("contains", vec![Term::text("@")], Ty::Bool).holds());
+                return piece(&text, "@", 1).guarded(
+                    text.method("contains", vec![Term::text("@")], Ty::Bool)
+                        .holds(),
+                );
             }
             _ => {
                 let help = did_you_mean(part, ["registry", "repository", "tag", "digest"])
                     .unwrap_or("it has `registry`, `repository`, `tag` and `digest`".into());
-                return self.refuse(Code::UnknownField, span, format!("an image reference has no `{part}`"), help);
+                return self.refuse(
+                    Code::UnknownField,
+                    span,
+                    format!("an image reference has no `{part}`"),
+                    help,
+                );
             }
         };
         result.guarded(text.presence())
@@ -119,7 +200,14 @@ impl Checker<'_> {
         match &range.ty {
             Ty::List(_) | Ty::Map(_) | Ty::Record(_) | Ty::Never => range,
             Ty::Struct(open) if open.keeps_unknown_fields => range.typed(Ty::Map(Ty::Any.into())),
-            Ty::Any => self.expect(range, &if as_map { Ty::Map(Ty::Any.into()) } else { Ty::list(Ty::Any) }),
+            Ty::Any => self.expect(
+                range,
+                &if as_map {
+                    Ty::Map(Ty::Any.into())
+                } else {
+                    Ty::list(Ty::Any)
+                },
+            ),
             other => self.refuse(
                 Code::WrongType,
                 range.span,
@@ -130,10 +218,10 @@ impl Checker<'_> {
     }
 
     /// With one name, a list gives its items and a map its keys.
-    pub(super) fn bind(&mut self, range: &Term, key: Option<&Name>, item: &Name) -> Each {
+    pub(super) fn bind(&mut self, range: &Term, key: Option<&Name>, item: &Name) -> LoopVariables {
         let each = match key {
-            None if range.ty.is_map() => Each::new(range, Some(&item.text), "value"),
-            _ => Each::new(range, key.map(|key| key.text.as_str()), &item.text),
+            None if range.ty.is_map() => LoopVariables::new(range, Some(&item.text), "value"),
+            _ => LoopVariables::new(range, key.map(|key| key.text.as_str()), &item.text),
         };
         self.name_pair(range, (key, each.key.clone()), (item, each.item.clone()));
         each
@@ -145,13 +233,26 @@ impl Checker<'_> {
         (key_name, key): (Option<&Name>, Term),
         (item_name, item): (&Name, Term),
     ) {
-        let known = |term: Term| if range.is_error() { Term::error() } else { term };
+        let known = |term: Term| {
+            if range.is_error() {
+                Term::error()
+            } else {
+                term
+            }
+        };
         if key_name.is_some() {
             self.needs_order(range);
         }
-        self.locals.extend(key_name.map(|name| (name.text.clone(), known(key.clone()))));
         self.locals
-            .push((item_name.text.clone(), known(if key_name.is_none() && range.ty.is_map() { key } else { item })));
+            .extend(key_name.map(|name| (name.text.clone(), known(key.clone()))));
+        self.locals.push((
+            item_name.text.clone(),
+            known(if key_name.is_none() && range.ty.is_map() {
+                key
+            } else {
+                item
+            }),
+        ));
     }
 
     fn comprehension(&mut self, range: &Expr, name: &Name, arguments: &[Expr]) -> Term {
@@ -166,14 +267,22 @@ impl Checker<'_> {
         };
         let as_name = |argument: &Expr| {
             if let ExprKind::Name(text) = &argument.kind {
-                Some(Name { text: text.clone(), span: argument.span })
+                Some(Name {
+                    text: text.clone(),
+                    span: argument.span,
+                })
             } else {
                 None
             }
         };
         let (names, rest) = arguments.split_at(variables);
-        let names: Vec<Name> = names.iter().map(as_name).collect::<Option<_>>().unwrap_or_default();
-        let (Some((item, key)), Some((body, filter))) = (names.split_last(), rest.split_last()) else {
+        let names: Vec<Name> = names
+            .iter()
+            .map(as_name)
+            .collect::<Option<_>>()
+            .unwrap_or_default();
+        let (Some((item, key)), Some((body, filter))) = (names.split_last(), rest.split_last())
+        else {
             return self.refuse(
                 Code::BadCall,
                 name.span,
@@ -194,22 +303,29 @@ impl Checker<'_> {
         let each = self.bind(&range, key.first(), item);
         let (filter, body) = match (name.text.as_str(), kind) {
             ("filter", _) => (self.condition(body), self.name(&item.text, item.span)),
-            (_, LoopKind::List | LoopKind::Map) => {
-                (filter.first().map_or(Term::truth(true), |filter| self.condition(filter)), self.expression(body))
-            }
+            (_, LoopKind::List | LoopKind::Map) => (
+                filter
+                    .first()
+                    .map_or(Term::truth(true), |filter| self.condition(filter)),
+                self.expression(body),
+            ),
             _ => (Term::truth(true), self.condition(body)),
         };
         self.locals.truncate(outer);
         self.needs_order(&body);
-        if range.is_error() || body.is_error() { Term::error() } else { each.build(kind, filter, body).folded() }
+        if range.is_error() || body.is_error() {
+            Term::error()
+        } else {
+            each.build(kind, filter, body).folded()
+        }
     }
 
     fn function(&mut self, name: &str, span: Span) -> Option<&'static Function> {
         let found = Function::named(name)
-            .filter(|function| function.is_in(KubernetesVersion::OLDEST) && name != "jsonpatch.escapeKey");
+            .filter(|function| function.is_in(Release::OLDEST) && name != "jsonpatch.escapeKey");
         if found.is_none() {
             let library = Function::all()
-                .filter(|function| function.is_in(KubernetesVersion::OLDEST))
+                .filter(|function| function.is_in(Release::OLDEST))
                 .map(|function| function.name);
             let known: Vec<&str> = library
                 .chain(MACROS)
@@ -220,22 +336,39 @@ impl Checker<'_> {
             let help = match (Function::named(name), did_you_mean(name, known)) {
                 (Some(_), _) => format!(
                     "emitted CEL stays within what Kubernetes {} accepts, and keys need no escaping",
-                    KubernetesVersion::OLDEST
+                    Release::OLDEST
                 ),
                 (None, _) if matches!(name, "len" | "length") => "did you mean `size`?".to_owned(),
                 (None, suggestion) => suggestion.unwrap_or("define it with `fn`".to_owned()),
             };
-            self.refuse(Code::UnknownName, span, format!("there is no function `{name}`"), help);
+            self.refuse(
+                Code::UnknownName,
+                span,
+                format!("there is no function `{name}`"),
+                help,
+            );
         }
         found
     }
 
-    pub(super) fn library_call(&mut self, name: &str, is_method: bool, mut arguments: Vec<Term>, span: Span) -> Term {
-        let Some(function) = self.function(name, span) else { return Term::error() };
+    pub(super) fn library_call(
+        &mut self,
+        name: &str,
+        is_method: bool,
+        mut arguments: Vec<Term>,
+        span: Span,
+    ) -> Term {
+        let Some(function) = self.function(name, span) else {
+            return Term::error();
+        };
         let resolve = |arguments: &[Term]| {
-            let (types, mut known): (Vec<Type>, _) =
-                (arguments.iter().map(|each| each.ty.to_cel()).collect(), Substitution::default());
-            function.resolve(is_method, &types, &mut known).map(|(result, _)| known.finish(&result))
+            let (types, mut known): (Vec<Type>, _) = (
+                arguments.iter().map(|each| each.ty.to_cel()).collect(),
+                Substitution::default(),
+            );
+            function
+                .resolve(is_method, &types, &mut known)
+                .map(|(result, _)| known.finish(&result))
         };
         // A value of unknown type is taken as the type of its neighbour, or else as the first that fits.
         let neighbour = arguments
@@ -243,17 +376,25 @@ impl Checker<'_> {
             .map(|each| each.ty.clone())
             .find(|ty| name.starts_with('_') && !matches!(ty, Ty::Any | Ty::IntOrString));
         for index in 0..arguments.len() {
-            let Some(argument) = arguments.get(index).cloned() else { continue };
+            let Some(argument) = arguments.get(index).cloned() else {
+                continue;
+            };
             let candidates = match &argument.ty {
                 Ty::IntOrString if matches!(name, "string" | "type") => Vec::new(),
                 Ty::Any | Ty::IntOrString if matches!(name, "int" | "string" | "size") => {
                     return self.by_type(name, is_method, &argument, span);
                 }
-                Ty::Any | Ty::IntOrString => {
-                    neighbour.iter().cloned().chain([Ty::String, Ty::Int, Ty::list(Ty::Any)]).collect()
-                }
+                Ty::Any | Ty::IntOrString => neighbour
+                    .iter()
+                    .cloned()
+                    .chain([Ty::String, Ty::Int, Ty::list(Ty::Any)])
+                    .collect(),
                 Ty::Quantity { .. } => vec![Ty::String, Ty::parsed_quantity()],
-                Ty::String if arguments.first().is_some_and(|first| first.ty.is_quantity()) => {
+                Ty::String
+                    if arguments
+                        .first()
+                        .is_some_and(|first| first.ty.is_quantity()) =>
+                {
                     vec![Ty::parsed_quantity()]
                 }
                 // A number in a custom resource is an int when it has no fraction.
@@ -270,7 +411,14 @@ impl Checker<'_> {
                         each.clone()
                     }
                 };
-                resolve(&arguments.iter().enumerate().map(unsettled).collect::<Vec<_>>()).is_some()
+                resolve(
+                    &arguments
+                        .iter()
+                        .enumerate()
+                        .map(unsettled)
+                        .collect::<Vec<_>>(),
+                )
+                .is_some()
             };
             let settled = match candidates.iter().find(fits) {
                 Some(ty) if ty.is_quantity() => self.quantity(&argument),
@@ -284,16 +432,29 @@ impl Checker<'_> {
                 self.needs_order(&settled);
             }
             let is_collection = matches!(settled.ty, Ty::List(_) | Ty::Map(_) | Ty::Record(_));
-            arguments
-                .splice(index..=index, [if name == "size" && is_collection { settled.or_empty() } else { settled }]);
+            arguments.splice(
+                index..=index,
+                [if name == "size" && is_collection {
+                    settled.or_empty()
+                } else {
+                    settled
+                }],
+            );
         }
-        match resolve(&arguments)
-            .filter(|_| !(name == "size" && arguments.iter().any(|each| matches!(each.ty, Ty::Struct(_)))))
-        {
+        match resolve(&arguments).filter(|_| {
+            !(name == "size"
+                && arguments
+                    .iter()
+                    .any(|each| matches!(each.ty, Ty::Struct(_))))
+        }) {
             _ if arguments.iter().any(Term::is_error) => Term::error(),
             Some(result) => self.total_call(function, is_method, arguments, &result, span),
             None => {
-                let found = arguments.iter().map(|each| each.ty.to_string()).collect::<Vec<_>>().join(" and ");
+                let found = arguments
+                    .iter()
+                    .map(|each| each.ty.to_string())
+                    .collect::<Vec<_>>()
+                    .join(" and ");
                 let help = match name.starts_with('_') || name.ends_with('_') {
                     true => {
                         "convert one side with `string(…)`, `int(…)` or `double(…)`, or write `f\"{a}{b}\"`".to_owned()
@@ -320,9 +481,14 @@ impl Checker<'_> {
         };
         let case = |ty: &Ty| {
             let narrowed = self.expect(value.clone(), ty);
-            self.library_call(name, is_method, vec![narrowed.clone()], span).guarded(narrowed.presence())
+            self.library_call(name, is_method, vec![narrowed.clone()], span)
+                .guarded(narrowed.presence())
         };
-        types.iter().map(case).reduce(Term::or_else).unwrap_or_else(Term::error)
+        types
+            .iter()
+            .map(case)
+            .reduce(Term::or_else)
+            .unwrap_or_else(Term::error)
     }
 
     /// A call that would fail is absent instead. With constant arguments that is an error.
@@ -377,10 +543,14 @@ impl Checker<'_> {
 
 /// When a library function has an answer.
 fn precondition(name: &str, arguments: &[Term]) -> Term {
-    let passes = |test: &str, arguments: &[Term]| Term::call(test, arguments.to_vec(), Ty::Bool).holds();
+    let passes =
+        |test: &str, arguments: &[Term]| Term::call(test, arguments.to_vec(), Ty::Bool).holds();
     let double = |number: f64| Term::scalar(Val::Double(number));
     let within = |index: &Term, least: Term, text: &Term| {
-        Term::all([index.compare(">=", least), index.compare("<=", text.length())])
+        Term::all([
+            index.compare(">=", least),
+            index.compare("<=", text.length()),
+        ])
     };
     match (name, arguments) {
         ("int", [text]) if text.ty.is_text() => text.matches("^[+-]?0*[0-8]?[0-9]{1,18}$"),
@@ -422,7 +592,9 @@ impl Term {
                 {
                     Term::concat(parts, term.ty.clone())
                 }
-                (Form::Call { name, is_method }, _) => Term::apply(name, *is_method, parts, term.ty.clone()),
+                (Form::Call { name, is_method }, _) => {
+                    Term::apply(name, *is_method, parts, term.ty.clone())
+                }
                 (Form::Equal, [a, b]) => a.equals(b),
                 (Form::Not, [inner]) => inner.not(),
                 (Form::And, _) => Term::all(parts),
@@ -430,18 +602,26 @@ impl Term {
                 _ => term.with_parts(parts),
             }
         }
-        let (Form::Loop(LoopKind::List), [range, key, item, filter, body]) = self.shape() else { return self };
-        let Some(items) =
-            range.constant().filter(|items| items.as_map().is_none() && items.items().len() * self.size < 100_000)
+        let (Form::Loop(LoopKind::List), [range, key, item, filter, body]) = self.shape() else {
+            return self;
+        };
+        let Some(items) = range
+            .constant()
+            .filter(|items| items.as_map().is_none() && items.items().len() * self.size < 100_000)
         else {
             return self;
         };
         let mut results = Vec::new();
         for (index, value) in (0..).zip(items.items()) {
-            let pairs = [(key.clone(), Term::int(index)), (item.clone(), Term::of(value))];
+            let pairs = [
+                (key.clone(), Term::int(index)),
+                (item.clone(), Term::of(value)),
+            ];
             match [filter, body].map(|part| refold(&part.substituted(&pairs))) {
                 [filter, _] if filter.is(false) => {}
-                [filter, body] if filter.is(true) && body.constant().is_some() => results.push(body.at(self.span)),
+                [filter, body] if filter.is(true) && body.constant().is_some() => {
+                    results.push(body.at(self.span))
+                }
                 _ => return self,
             }
         }

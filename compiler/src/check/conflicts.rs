@@ -1,23 +1,33 @@
 //! Checks a policy's writes against one another.
 
-use super::{Action, Checker, Each, Form, Frame, Term, Ty, Write};
+use super::{Action, Checker, Form, Frame, LoopVariables, Term, Ty, Write};
 use crate::diagnostic::{Code, Diagnostic};
 
 /// A place's keys, with `*` for an index or a computed key.
 pub(super) fn segments(place: &Term) -> Vec<&str> {
-    place.place().unwrap_or_default().into_iter().map(|key| key.as_text().unwrap_or("*")).collect()
+    place
+        .place()
+        .unwrap_or_default()
+        .into_iter()
+        .map(|key| key.as_text().unwrap_or("*"))
+        .collect()
 }
 
 /// The constant text that a key is known to start with, or to end with.
 fn affix(key: &Term, pick: fn(&[Term]) -> Option<&Term>) -> &str {
     match key.bare().shape() {
-        (Form::Call { name, .. }, pieces) if name == "_+_" => pick(pieces).and_then(Term::as_text).unwrap_or_default(),
+        (Form::Call { name, .. }, pieces) if name == "_+_" => {
+            pick(pieces).and_then(Term::as_text).unwrap_or_default()
+        }
         _ => key.as_text().unwrap_or_default(),
     }
 }
 
 fn may_be_equal(a: &Term, b: &Term) -> bool {
-    let (starts, ends) = ([a, b].map(|key| affix(key, <[Term]>::first)), [a, b].map(|key| affix(key, <[Term]>::last)));
+    let (starts, ends) = (
+        [a, b].map(|key| affix(key, <[Term]>::first)),
+        [a, b].map(|key| affix(key, <[Term]>::last)),
+    );
     match a.as_scalar().zip(b.as_scalar()) {
         Some(_) => a == b,
         None => {
@@ -30,7 +40,10 @@ fn may_be_equal(a: &Term, b: &Term) -> bool {
 /// Whether one place may be the other or lie inside it. If so, how many steps `a` is deeper.
 pub(crate) fn overlap(a: &Term, b: &Term) -> Option<isize> {
     let (a, b) = (a.place()?, b.place()?);
-    a.iter().zip(&b).all(|(a, b)| may_be_equal(a, b)).then_some(a.len() as isize - b.len() as isize)
+    a.iter()
+        .zip(&b)
+        .all(|(a, b)| may_be_equal(a, b))
+        .then_some(a.len() as isize - b.len() as isize)
 }
 
 pub(crate) fn may_alias(a: &Term, b: &Term) -> bool {
@@ -38,37 +51,68 @@ pub(crate) fn may_alias(a: &Term, b: &Term) -> bool {
 }
 
 /// Whether each round of the loop gives this key another value.
-fn is_distinct(key: &Term, each: &Each) -> bool {
+fn is_distinct(key: &Term, each: &LoopVariables) -> bool {
     let is_key_of_map = |range: &Term| matches!(range.bare().shape(), (Form::Loop(_), [map, key, _, _, body]) if map.ty.is_map() && key == body);
     match key.bare().shape() {
         (Form::Call { name, .. }, pieces) if name == "_+_" || name == "string" => {
             let mut computed = pieces.iter().filter(|piece| piece.as_scalar().is_none());
-            computed.next().is_some_and(|piece| is_distinct(piece, each)) && computed.next().is_none()
+            computed
+                .next()
+                .is_some_and(|piece| is_distinct(piece, each))
+                && computed.next().is_none()
         }
         _ => *key == each.key || (*key == each.item && is_key_of_map(&each.range)),
     }
 }
 
 /// Whether each round of the loop gives another place.
-pub(crate) fn is_pinned(place: &Term, each: &Each) -> bool {
-    place.place().unwrap_or_default().into_iter().any(|key| is_distinct(key, each))
+pub(crate) fn is_pinned(place: &Term, each: &LoopVariables) -> bool {
+    place
+        .place()
+        .unwrap_or_default()
+        .into_iter()
+        .any(|key| is_distinct(key, each))
 }
 
 /// Whether two writes that are in one loop can touch one place only within one round of it.
-fn stay_in_round(a: &Write, b: &Write, each: &Each) -> bool {
-    let (a, b) = (a.place.place().unwrap_or_default(), b.place.place().unwrap_or_default());
-    a.into_iter().zip(b).any(|(a, b)| a == b && is_distinct(a, each))
+fn stay_in_round(a: &Write, b: &Write, each: &LoopVariables) -> bool {
+    let (a, b) = (
+        a.place.place().unwrap_or_default(),
+        b.place.place().unwrap_or_default(),
+    );
+    a.into_iter()
+        .zip(b)
+        .any(|(a, b)| a == b && is_distinct(a, each))
 }
 
 /// Whether the two are on different branches of an `if`, in a way that no loop around it can undo.
 pub(crate) fn are_exclusive(a: &Write, b: &Write) -> bool {
-    let shared = a.frames.iter().zip(&b.frames).take_while(|(a, b)| a.is_same(b)).count();
-    let branches = a.frames.get(shared).zip(b.frames.get(shared)).is_some_and(|(a, b)| a.id() == b.id());
-    branches && a.frames.iter().take(shared).filter_map(Frame::each).all(|each| stay_in_round(a, b, each))
+    let shared = a
+        .frames
+        .iter()
+        .zip(&b.frames)
+        .take_while(|(a, b)| a.is_same(b))
+        .count();
+    let branches = a
+        .frames
+        .get(shared)
+        .zip(b.frames.get(shared))
+        .is_some_and(|(a, b)| a.id() == b.id());
+    branches
+        && a.frames
+            .iter()
+            .take(shared)
+            .filter_map(Frame::each)
+            .all(|each| stay_in_round(a, b, each))
 }
 
 fn encloses(outer: &Write, inner: &Write) -> bool {
-    outer.frames.len() <= inner.frames.len() && outer.frames.iter().zip(&inner.frames).all(|(a, b)| a.is_same(b))
+    outer.frames.len() <= inner.frames.len()
+        && outer
+            .frames
+            .iter()
+            .zip(&inner.frames)
+            .all(|(a, b)| a.is_same(b))
 }
 
 impl Checker<'_> {
@@ -76,7 +120,11 @@ impl Checker<'_> {
         let writes = self.writes.clone();
         for (index, later) in writes.iter().enumerate() {
             self.computed_list(later, later);
-            for earlier in writes.iter().take(index).filter(|earlier| !are_exclusive(earlier, later)) {
+            for earlier in writes
+                .iter()
+                .take(index)
+                .filter(|earlier| !are_exclusive(earlier, later))
+            {
                 if !self.step(later.span) {
                     return;
                 }
@@ -94,10 +142,16 @@ impl Checker<'_> {
     }
 
     fn nested(&mut self, outer: &Write, inner: &Write) {
-        let Some(depth) = overlap(&inner.place, &outer.place) else { return };
-        let removes_item = |write: &Write| matches!(write.action, Action::Remove) && write.resized_list().is_some();
+        let Some(depth) = overlap(&inner.place, &outer.place) else {
+            return;
+        };
+        let removes_item = |write: &Write| {
+            matches!(write.action, Action::Remove) && write.resized_list().is_some()
+        };
         let conflicts = match &outer.action {
-            Action::Insert(insert) => insert.replaces && depth > 0 && !(depth == 1 && removes_item(inner)),
+            Action::Insert(insert) => {
+                insert.replaces && depth > 0 && !(depth == 1 && removes_item(inner))
+            }
             Action::Remove if removes_item(outer) => {
                 depth == 0 && inner.span > outer.span && matches!(inner.action, Action::Set { .. })
             }
@@ -110,7 +164,11 @@ impl Checker<'_> {
                 "this writes inside a place that the policy also replaces or removes",
             );
             let help = "all writes apply together to the object as it arrived; put the value into the outer write, or use `if … else`";
-            self.report(found.related(outer.span, "replaced or removed here").help(help));
+            self.report(
+                found
+                    .related(outer.span, "replaced or removed here")
+                    .help(help),
+            );
         }
     }
 
@@ -122,11 +180,15 @@ impl Checker<'_> {
             .zip(&later.frames)
             .take_while(|(a, b)| a.is_same(b))
             .filter_map(|(frame, _)| frame.each());
-        let varies = |each: &Each, write: &Write| {
+        let varies = |each: &LoopVariables, write: &Write| {
             let mut terms = write
                 .frames
                 .iter()
-                .map(|frame| frame.condition().or(frame.each().map(|inner| inner.range.clone())))
+                .map(|frame| {
+                    frame
+                        .condition()
+                        .or(frame.each().map(|inner| inner.range.clone()))
+                })
                 .chain([Some(write.place.clone())]);
             terms.any(|term| term.is_some_and(|term| each.is_used_by(&term)))
         };
@@ -135,7 +197,9 @@ impl Checker<'_> {
                 && !stay_in_round(earlier, later, each)
                 && (varies(each, earlier) || varies(each, later))
         });
-        let is_plain = |write: &Write| matches!(write.action, Action::Insert(_)) || write.resized_list().is_none();
+        let is_plain = |write: &Write| {
+            matches!(write.action, Action::Insert(_)) || write.resized_list().is_none()
+        };
         let compete = may_alias(&earlier.place, &later.place)
             && earlier.value() != later.value()
             && is_plain(earlier)
@@ -155,14 +219,28 @@ impl Checker<'_> {
 
     fn superseded(&mut self, earlier: &Write, later: &Write) {
         let always_writes = match &later.action {
-            Action::Set { value, only_if_absent } => {
+            Action::Set {
+                value,
+                only_if_absent,
+            } => {
                 value.guards().is_empty()
-                    && (!only_if_absent || matches!(earlier.action, Action::Set { only_if_absent: true, .. }))
+                    && (!only_if_absent
+                        || matches!(
+                            earlier.action,
+                            Action::Set {
+                                only_if_absent: true,
+                                ..
+                            }
+                        ))
             }
             Action::Remove => later.resized_list().is_none(),
             Action::Insert(_) => false,
         };
-        if always_writes && earlier.place == later.place && earlier.span != later.span && encloses(later, earlier) {
+        if always_writes
+            && earlier.place == later.place
+            && earlier.span != later.span
+            && encloses(later, earlier)
+        {
             let found = Diagnostic::new(Code::DeadWrite, earlier.span, "this write never matters");
             self.report(
                 found
@@ -184,13 +262,26 @@ impl Checker<'_> {
         if matches!(earlier.action, Action::Insert(_))
             || earlier.span >= later.span
             || !encloses(earlier, later)
-            || !earlier.place.place().unwrap_or_default().iter().all(is_constant)
+            || !earlier
+                .place
+                .place()
+                .unwrap_or_default()
+                .iter()
+                .all(is_constant)
         {
             return;
         }
-        let conditions: Vec<Term> =
-            later.frames.iter().skip(earlier.frames.len()).filter_map(Frame::condition).collect();
-        for term in conditions.iter().chain(later.value()).filter_map(|term| reading(term, &earlier.place, term)) {
+        let conditions: Vec<Term> = later
+            .frames
+            .iter()
+            .skip(earlier.frames.len())
+            .filter_map(Frame::condition)
+            .collect();
+        for term in conditions
+            .iter()
+            .chain(later.value())
+            .filter_map(|term| reading(term, &earlier.place, term))
+        {
             if term.span.file == earlier.span.file && term.span.start >= earlier.span.end {
                 let found = Diagnostic::new(
                     Code::StaleRead,
@@ -208,11 +299,13 @@ impl Checker<'_> {
 
     /// With two notions of sameness, whether an item goes in would depend on a chain of earlier ones.
     fn mixed_identities(&mut self, earlier: &Write, later: &Write, all: &[Write]) {
-        let (Action::Insert(a), Action::Insert(b)) = (&earlier.action, &later.action) else { return };
+        let (Action::Insert(a), Action::Insert(b)) = (&earlier.action, &later.action) else {
+            return;
+        };
         if !may_alias(&earlier.place, &later.place) {
             return;
         }
-        let leads_to = |each: &Each, write: &Write| {
+        let leads_to = |each: &LoopVariables, write: &Write| {
             write
                 .place
                 .lineage()
@@ -232,34 +325,69 @@ impl Checker<'_> {
                 later.span,
                 "one loop reaches the same list both through its item and past it",
             );
-            self.report(found.related(earlier.span, "the other way").help("put the two statements in separate loops"));
+            self.report(
+                found
+                    .related(earlier.span, "the other way")
+                    .help("put the two statements in separate loops"),
+            );
         }
         if a.by == b.by {
             return;
         }
-        let repeats = |write: &Write| write.frames.iter().filter_map(Frame::each).any(|each| !leads_to(each, write));
+        let repeats = |write: &Write| {
+            write
+                .frames
+                .iter()
+                .filter_map(Frame::each)
+                .any(|each| !leads_to(each, write))
+        };
         let in_loops = all.iter().any(|write| {
-            matches!(write.action, Action::Insert(_)) && may_alias(&write.place, &later.place) && repeats(write)
+            matches!(write.action, Action::Insert(_))
+                && may_alias(&write.place, &later.place)
+                && repeats(write)
         });
-        if in_loops || [a, b].iter().any(|insert| !a.item.is_same_item(&b.item, &insert.by).is(false)) {
-            let found = Diagnostic::new(Code::Unsupported, later.span, "items of one list are identified in two ways");
-            self.report(found.related(earlier.span, "the other way").help("give both statements the same `by`"));
+        if in_loops
+            || [a, b]
+                .iter()
+                .any(|insert| !a.item.is_same_item(&b.item, &insert.by).is(false))
+        {
+            let found = Diagnostic::new(
+                Code::Unsupported,
+                later.span,
+                "items of one list are identified in two ways",
+            );
+            self.report(
+                found
+                    .related(earlier.span, "the other way")
+                    .help("give both statements the same `by`"),
+            );
         }
     }
 
     /// Lowering resizes a list by visiting it once, and cannot find it again through keys that are computed.
     fn computed_list(&mut self, a: &Write, b: &Write) {
-        let Some((first, second)) = a.resized_list().zip(b.resized_list()).filter(|(a, b)| may_alias(a, b)) else {
+        let Some((first, second)) = a
+            .resized_list()
+            .zip(b.resized_list())
+            .filter(|(a, b)| may_alias(a, b))
+        else {
             return;
         };
         let traceable = |(x, y): (&Term, &Term)| match (x.parent(), y.parent()) {
             (Some((owner, x_key)), Some((_, y_key))) if !matches!(owner.ty, Ty::List(_)) => {
                 (x_key == y_key && !x_key.is_open())
-                    || [x, y].iter().all(|term| matches!(term.bare().form, Form::Variable(_)))
+                    || [x, y]
+                        .iter()
+                        .all(|term| matches!(term.bare().form, Form::Variable(_)))
             }
             _ => true,
         };
-        if !first.lineage().into_iter().zip(second.lineage()).all(traceable) {
+        if !first
+            .lineage()
+            .into_iter()
+            .zip(second.lineage())
+            .all(traceable)
+        {
             let help = "loop over the map itself and write through its value, or write the whole list with `set`";
             self.refuse(
                 Code::Unsupported,
@@ -277,6 +405,9 @@ fn reading<'t>(term: &'t Term, place: &Term, spanned: &'t Term) -> Option<&'t Te
     match term.form {
         Form::Named(_) => None,
         _ if term == place => Some(spanned),
-        _ => term.parts.iter().find_map(|part| reading(part, place, spanned)),
+        _ => term
+            .parts
+            .iter()
+            .find_map(|part| reading(part, place, spanned)),
     }
 }

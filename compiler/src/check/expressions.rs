@@ -1,15 +1,18 @@
 //! Checks literals, paths and conditionals.
 
-use super::{Checker, Form, Presence, Root, Sight, Term, Ty};
+use super::{Checker, CursorContext, Form, Presence, Root, Term, Ty};
 use crate::cel::Val;
 use crate::diagnostic::{Code, Diagnostic, Span, did_you_mean};
+use crate::kubernetes::Struct;
 use crate::object::Quantity;
-use crate::schema::Struct;
 use crate::syntax::{Expr, ExprKind};
 
 /// No expression of this many parts fits in the 100,000 characters that the server accepts.
 const MAX_SIZE: usize = 30_000;
-const MAYBE: Presence = Presence { optional: true, nullable: false };
+const MAYBE: Presence = Presence {
+    optional: true,
+    nullable: false,
+};
 
 impl Checker<'_> {
     pub(super) fn expression(&mut self, expression: &Expr) -> Term {
@@ -21,7 +24,9 @@ impl Checker<'_> {
         let term = self.form(expression);
         self.depth -= 1;
         if term.size > MAX_SIZE {
-            let message = format!("written out in full, this expression has more than the limit of {MAX_SIZE} parts");
+            let message = format!(
+                "written out in full, this expression has more than the limit of {MAX_SIZE} parts"
+            );
             return self.refuse(
                 Code::LimitExceeded,
                 span,
@@ -33,8 +38,14 @@ impl Checker<'_> {
     }
 
     /// None if any has a mistake.
-    pub(super) fn expressions<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr>) -> Option<Vec<Term>> {
-        let terms: Vec<Term> = expressions.into_iter().map(|expression| self.expression(expression)).collect();
+    pub(super) fn expressions<'e>(
+        &mut self,
+        expressions: impl IntoIterator<Item = &'e Expr>,
+    ) -> Option<Vec<Term>> {
+        let terms: Vec<Term> = expressions
+            .into_iter()
+            .map(|expression| self.expression(expression))
+            .collect();
         Some(terms).filter(|terms| !terms.iter().any(Term::is_error))
     }
 
@@ -42,9 +53,9 @@ impl Checker<'_> {
         match &expression.kind {
             ExprKind::Literal(value) => Term::scalar(value.clone()),
             ExprKind::Name(name) => self.name(name, expression.span),
-            ExprKind::Format(pieces) => {
-                self.expressions(pieces).map_or_else(Term::error, |pieces| self.interpolation(pieces))
-            }
+            ExprKind::Format(pieces) => self
+                .expressions(pieces)
+                .map_or_else(Term::error, |pieces| self.interpolation(pieces)),
             ExprKind::List(items) => self.expressions(items).map_or_else(Term::error, |items| {
                 items.iter().for_each(|item| self.needs_order(item));
                 Term::list(items)
@@ -58,18 +69,26 @@ impl Checker<'_> {
                 Some([owner, key]) => self.index(owner, key),
                 _ => Term::error(),
             },
-            ExprKind::Call { target, name, arguments } => self.call(target.as_deref(), name, arguments),
+            ExprKind::Call {
+                target,
+                name,
+                arguments,
+            } => self.call(target.as_deref(), name, arguments),
             ExprKind::Not(operand) => self.condition(operand).not(),
             ExprKind::Negate(operand) => self
                 .expressions([&**operand])
-                .map_or_else(Term::error, |operand| self.library_call("-_", false, operand, expression.span)),
+                .map_or_else(Term::error, |operand| {
+                    self.library_call("-_", false, operand, expression.span)
+                }),
             ExprKind::Binary(operator, left, right) => self.binary(operator, left, right),
             ExprKind::Conditional(parts) => {
                 let [test, then, otherwise] = &**parts;
                 let test = self.condition(test);
                 match self.expressions([then, otherwise]).as_deref() {
                     Some([then, otherwise]) => {
-                        self.alternatives(then, otherwise, |then, otherwise| Term::choose(test, then, otherwise))
+                        self.alternatives(then, otherwise, |then, otherwise| {
+                            Term::choose(test, then, otherwise)
+                        })
                     }
                     _ => Term::error(),
                 }
@@ -92,8 +111,13 @@ impl Checker<'_> {
     pub(super) fn expect(&mut self, term: Term, wanted: &Ty) -> Term {
         let span = term.span;
         match (&term.ty, wanted) {
-            (Ty::Never, _) | (Ty::Bool, Ty::Bool) | (Ty::Int, Ty::Int) | (Ty::List(_), Ty::List(_)) => term,
-            (Ty::Quantity { valid: false }, Ty::String) => Term::call("string", vec![term], Ty::String).at(span),
+            (Ty::Never, _)
+            | (Ty::Bool, Ty::Bool)
+            | (Ty::Int, Ty::Int)
+            | (Ty::List(_), Ty::List(_)) => term,
+            (Ty::Quantity { valid: false }, Ty::String) => {
+                Term::call("string", vec![term], Ty::String).at(span)
+            }
             (found, Ty::String) if found.is_text() => term,
             (Ty::Any, _) | (Ty::IntOrString, Ty::Int | Ty::String) => {
                 let sample = match wanted {
@@ -104,8 +128,11 @@ impl Checker<'_> {
                     Ty::Map(_) => Term::record(Vec::new()),
                     _ => Term::text(""),
                 };
-                let [found, expected] = [&term, &sample].map(|value| Term::call("type", vec![value.clone()], Ty::Any));
-                term.guarded(found.equals(&expected)).typed(wanted.clone()).at(span)
+                let [found, expected] =
+                    [&term, &sample].map(|value| Term::call("type", vec![value.clone()], Ty::Any));
+                term.guarded(found.equals(&expected))
+                    .typed(wanted.clone())
+                    .at(span)
             }
             (found, _) => {
                 let help = match (found, wanted) {
@@ -113,11 +140,18 @@ impl Checker<'_> {
                         "compare it, as in `x == \"true\"`, or ask whether it is there with `has(x)`"
                     }
                     (_, Ty::Bool) => "compare it, or ask whether it is there with `has(…)`",
-                    (Ty::Int | Ty::Bool | Ty::Double, Ty::String) => "put it in quotes, or convert it with `string(…)`",
+                    (Ty::Int | Ty::Bool | Ty::Double, Ty::String) => {
+                        "put it in quotes, or convert it with `string(…)`"
+                    }
                     (Ty::String, Ty::Int) => "drop the quotes, or convert it with `int(…)`",
                     _ => "the language reference lists the conversions",
                 };
-                self.refuse(Code::WrongType, span, format!("expected {wanted}, found {found}"), help)
+                self.refuse(
+                    Code::WrongType,
+                    span,
+                    format!("expected {wanted}, found {found}"),
+                    help,
+                )
             }
         }
     }
@@ -125,12 +159,22 @@ impl Checker<'_> {
     pub(super) fn needs_order(&mut self, list: &Term) {
         if list.unordered {
             let help = "the server walks a map in random order; use `all`, `exists`, `in`, `size` or `min`, or loop over a list of the keys";
-            self.refuse(Code::MapOrder, list.span, "the result depends on the order of a map's keys", help);
+            self.refuse(
+                Code::MapOrder,
+                list.span,
+                "the result depends on the order of a map's keys",
+                help,
+            );
         }
     }
 
     /// Two values of which one is taken. A literal is checked against the type of the other.
-    pub(super) fn alternatives(&mut self, a: &Term, b: &Term, combine: impl FnOnce(Term, Term) -> Term) -> Term {
+    pub(super) fn alternatives(
+        &mut self,
+        a: &Term,
+        b: &Term,
+        combine: impl FnOnce(Term, Term) -> Term,
+    ) -> Term {
         let (a, b) = (self.like(a, b), self.like(b, a));
         let as_text = |ty: &Ty, other: &Ty| matches!((ty, other), (Ty::Int, Ty::String));
         match a.ty.join(&b.ty) {
@@ -142,23 +186,32 @@ impl Checker<'_> {
                 } else {
                     "both must be of one type"
                 };
-                self.refuse(Code::WrongType, b.span, format!("expected {}, found {}", a.ty, b.ty), help)
+                self.refuse(
+                    Code::WrongType,
+                    b.span,
+                    format!("expected {}, found {}", a.ty, b.ty),
+                    help,
+                )
             }
         }
     }
 
     /// `term`, taken as a value of the type of `other` where it is a literal.
     pub(super) fn like(&mut self, term: &Term, other: &Term) -> Term {
-        let is_literal =
-            |ty: &Ty| matches!(ty, Ty::Record(_)) || matches!(ty, Ty::List(item) if matches!(**item, Ty::Record(_)));
+        let is_literal = |ty: &Ty| {
+            matches!(ty, Ty::Record(_))
+                || matches!(ty, Ty::List(item) if matches!(**item, Ty::Record(_)))
+        };
         match (&other.ty, term.as_text()) {
             (Ty::Quantity { .. }, Some(text)) if Quantity::parse(text).is_ok() => {
                 term.clone().typed(Ty::Quantity { valid: true })
             }
-            (Ty::Struct(_) | Ty::List(_), _) if is_literal(&term.ty) => match super::conform::slot_for(&other.ty) {
-                Some(slot) => self.conform(term, &slot, false),
-                None => term.clone(),
-            },
+            (Ty::Struct(_) | Ty::List(_), _) if is_literal(&term.ty) => {
+                match super::conform::slot_for(&other.ty) {
+                    Some(slot) => self.conform(term, &slot, false),
+                    None => term.clone(),
+                }
+            }
             _ => term.clone(),
         }
     }
@@ -167,13 +220,18 @@ impl Checker<'_> {
         let text = |piece: Term| match piece.ty {
             Ty::Int | Ty::Bool | Ty::IntOrString => Term::call("string", vec![piece], Ty::String),
             Ty::Any => {
-                let scalars = [Ty::String, Ty::Int, Ty::Bool].map(|ty| self.expect(piece.clone(), &ty).presence());
+                let scalars = [Ty::String, Ty::Int, Ty::Bool]
+                    .map(|ty| self.expect(piece.clone(), &ty).presence());
                 Term::call("string", vec![piece], Ty::String).guarded(Term::some(scalars))
             }
             _ => self.expect(piece, &Ty::String),
         };
         let pieces: Vec<Term> = pieces.into_iter().map(text).collect();
-        if pieces.iter().any(Term::is_error) { Term::error() } else { Term::concat(pieces, Ty::String) }
+        if pieces.iter().any(Term::is_error) {
+            Term::error()
+        } else {
+            Term::concat(pieces, Ty::String)
+        }
     }
 
     fn record(&mut self, written: &[(Expr, Expr)]) -> Term {
@@ -183,15 +241,24 @@ impl Checker<'_> {
             let key = self.expect(key, &Ty::String);
             self.needs_order(&value);
             if members.iter().any(|(earlier, _)| *earlier == key) && !key.is_error() {
-                self.refuse(Code::DuplicateName, key.span, "this key is given twice", "remove one of them");
+                self.refuse(
+                    Code::DuplicateName,
+                    key.span,
+                    "this key is given twice",
+                    "remove one of them",
+                );
             }
             members.push((key, value));
         }
-        if members.iter().any(|(key, _)| key.is_error()) { Term::error() } else { Term::record(members) }
+        if members.iter().any(|(key, _)| key.is_error()) {
+            Term::error()
+        } else {
+            Term::record(members)
+        }
     }
 
     pub(super) fn unknown_field(&mut self, owner: &Struct, name: &str, span: Span) -> Term {
-        let version = self.catalog.version;
+        let version = self.catalog.release;
         if let Some(field) = owner.field(name) {
             let (first, last) = (*field.minors.start(), *field.minors.end());
             let when = if version.minor() < first {
@@ -199,10 +266,24 @@ impl Checker<'_> {
             } else {
                 format!("it is gone after 1.{last}")
             };
-            let message = format!("`{}` has no field `{name}` in Kubernetes {version}", owner.name());
-            return self.refuse(Code::FieldNotInVersion, span, message, format!("{when}; see `--kubernetes`"));
+            let message = format!(
+                "`{}` has no field `{name}` in Kubernetes {version}",
+                owner.name()
+            );
+            return self.refuse(
+                Code::FieldNotInVersion,
+                span,
+                message,
+                format!("{when}; see `--kubernetes`"),
+            );
         }
-        let names = || owner.fields().iter().filter(|field| field.exists_in(version)).map(|field| field.name.as_str());
+        let names = || {
+            owner
+                .fields()
+                .iter()
+                .filter(|field| field.exists_in(version))
+                .map(|field| field.name.as_str())
+        };
         if owner.id == "request" && matches!(name, "object" | "oldObject") {
             return self.refuse(
                 Code::UnknownField,
@@ -211,25 +292,38 @@ impl Checker<'_> {
                 "the object's fields are in scope: write `metadata.name`, or `old.metadata.name`",
             );
         }
-        let nested = owner.fields().iter().find(|field| field.schema.field(name).is_some());
-        let help = did_you_mean(name, names()).or(nested.map(|field| format!("did you mean `{}.{name}`?", field.name)));
-        let help = help.unwrap_or_else(|| format!("its fields are {}", names().collect::<Vec<_>>().join(", ")));
-        self.refuse(Code::UnknownField, span, format!("`{}` has no field `{name}`", owner.name()), help)
+        let nested = owner
+            .fields()
+            .iter()
+            .find(|field| field.schema.field(name).is_some());
+        let help = did_you_mean(name, names())
+            .or(nested.map(|field| format!("did you mean `{}.{name}`?", field.name)));
+        let help = help.unwrap_or_else(|| {
+            format!("its fields are {}", names().collect::<Vec<_>>().join(", "))
+        });
+        self.refuse(
+            Code::UnknownField,
+            span,
+            format!("`{}` has no field `{name}`", owner.name()),
+            help,
+        )
     }
 
     pub(super) fn field(&mut self, owner: &Term, name: &str, span: Span) -> Term {
-        self.notice(span, |_| Sight::Member(owner.ty.clone()));
+        self.notice(span, |_| CursorContext::Member(owner.ty.clone()));
         let key = Term::text(name).at(span);
         match &owner.ty {
             Ty::Never => Term::error(),
             Ty::Struct(definition) => {
-                match definition.field(name).filter(|field| field.exists_in(self.catalog.version)) {
+                match definition
+                    .field(name)
+                    .filter(|field| field.exists_in(self.catalog.release))
+                {
                     Some(_)
                         if matches!(name, "ownerReferences" | "managedFields")
-                            && owner
-                                .lineage()
-                                .iter()
-                                .any(|base| matches!(base.form, Form::Root(Root::Namespace, _))) =>
+                            && owner.lineage().iter().any(|base| {
+                                matches!(base.form, Form::Root(Root::Namespace, _))
+                            }) =>
                     {
                         self.refuse(
                             Code::Unsupported,
@@ -240,14 +334,26 @@ impl Checker<'_> {
                     }
                     Some(field) => {
                         if name == "stringData" && definition.id == "core.v1.Secret" {
-                            let found = Diagnostic::new(Code::AlwaysAbsent, span, "`stringData` is always absent");
-                            self.report(found.help("the server has already moved it into `data`, as base64 text"));
+                            let found = Diagnostic::new(
+                                Code::AlwaysAbsent,
+                                span,
+                                "`stringData` is always absent",
+                            );
+                            self.report(found.help(
+                                "the server has already moved it into `data`, as base64 text",
+                            ));
                         }
                         owner.read(definition, field)
                     }
-                    None if definition.keeps_unknown_fields => {
-                        owner.member(key, Presence { optional: true, nullable: true }, true, Ty::Any)
-                    }
+                    None if definition.keeps_unknown_fields => owner.member(
+                        key,
+                        Presence {
+                            optional: true,
+                            nullable: true,
+                        },
+                        true,
+                        Ty::Any,
+                    ),
                     None => self.unknown_field(definition, name, span),
                 }
             }
@@ -262,8 +368,13 @@ impl Checker<'_> {
                     );
                 };
                 let is_literal = matches!(owner.bare().form, Form::Record { .. });
-                let written = owner.members().find(|(known, _)| is_literal && **known == key);
-                written.map_or_else(|| owner.member(key.clone(), MAYBE, true, ty.clone()), |(_, value)| value.clone())
+                let written = owner
+                    .members()
+                    .find(|(known, _)| is_literal && **known == key);
+                written.map_or_else(
+                    || owner.member(key.clone(), MAYBE, true, ty.clone()),
+                    |(_, value)| value.clone(),
+                )
             }
             Ty::Image => self.image_part(owner, name, span),
             Ty::Map(_) | Ty::Any => self.entry(owner, &key, true),
@@ -273,7 +384,12 @@ impl Checker<'_> {
                 } else {
                     "only objects and maps have fields"
                 };
-                self.refuse(Code::UnknownField, span, format!("{other} has no field `{name}`"), help)
+                self.refuse(
+                    Code::UnknownField,
+                    span,
+                    format!("{other} has no field `{name}`"),
+                    help,
+                )
             }
         }
     }
@@ -281,8 +397,9 @@ impl Checker<'_> {
     fn entry(&mut self, owner: &Term, key: &Term, by_name: bool) -> Term {
         let ty = owner.ty.element().unwrap_or(Ty::Any);
         if let (Some(literal), Some(key)) = (owner.constant(), key.constant()) {
-            let found =
-                key.as_int().map_or(literal.get(key.text()), |index| literal.items().get(usize::try_from(index).ok()?));
+            let found = key.as_int().map_or(literal.get(key.text()), |index| {
+                literal.items().get(usize::try_from(index).ok()?)
+            });
             return found.map_or(Term::absent(ty.clone()), |found| Term::of(found).typed(ty));
         }
         let slot = owner.slot();
@@ -290,7 +407,15 @@ impl Checker<'_> {
             self.text_rule(key, slot.keys);
         }
         let nullable = slot.map_or(matches!(ty, Ty::Any), |slot| slot.element().is_nullable());
-        owner.member(key.clone(), Presence { optional: true, nullable }, by_name, ty)
+        owner.member(
+            key.clone(),
+            Presence {
+                optional: true,
+                nullable,
+            },
+            by_name,
+            ty,
+        )
     }
 
     pub(super) fn index(&mut self, owner: &Term, key: &Term) -> Term {
@@ -298,14 +423,28 @@ impl Checker<'_> {
         let (owner, key) = match (&owner.ty, key.as_text(), &key.ty) {
             (Ty::Struct(_) | Ty::Image, Some(name), _) => return self.field(owner, name, key.span),
             (Ty::Struct(definition), None, _) if !definition.keeps_unknown_fields => {
-                let message = format!("a field of `{}` cannot be chosen while the policy runs", definition.name());
-                return self.refuse(Code::NotConstant, key.span, message, "name the field, and choose with `if`");
+                let message = format!(
+                    "a field of `{}` cannot be chosen while the policy runs",
+                    definition.name()
+                );
+                return self.refuse(
+                    Code::NotConstant,
+                    key.span,
+                    message,
+                    "name the field, and choose with `if`",
+                );
             }
-            (Ty::Struct(_), None, _) => (owner.clone().typed(Ty::Any), self.expect(key.clone(), &Ty::String)),
-            (Ty::List(_), ..) | (Ty::Any, _, Ty::Int) => {
-                (self.expect(owner.clone(), &Ty::list(Ty::Any)), self.expect(key.clone(), &Ty::Int))
+            (Ty::Struct(_), None, _) => (
+                owner.clone().typed(Ty::Any),
+                self.expect(key.clone(), &Ty::String),
+            ),
+            (Ty::List(_), ..) | (Ty::Any, _, Ty::Int) => (
+                self.expect(owner.clone(), &Ty::list(Ty::Any)),
+                self.expect(key.clone(), &Ty::Int),
+            ),
+            (Ty::Any | Ty::Map(_) | Ty::Record(_), ..) => {
+                (owner.clone(), self.expect(key.clone(), &Ty::String))
             }
-            (Ty::Any | Ty::Map(_) | Ty::Record(_), ..) => (owner.clone(), self.expect(key.clone(), &Ty::String)),
             (other, ..) => {
                 return self.refuse(
                     Code::WrongType,
@@ -323,6 +462,10 @@ impl Checker<'_> {
                 "the last item is `list[size(list) - 1]`",
             );
         }
-        if key.is_error() { key } else { self.entry(&owner, &key, false) }
+        if key.is_error() {
+            key
+        } else {
+            self.entry(&owner, &key, false)
+        }
     }
 }

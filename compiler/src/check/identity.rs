@@ -1,16 +1,16 @@
 //! When two list items are the same: by which fields, and in what form they are compared.
 
-use super::slot::Slot;
+use super::slot::FieldSchema;
 use super::{Checker, Form, Presence, Term, Ty};
 use crate::admission::stored_part;
 use crate::diagnostic::{Code, Span};
+use crate::kubernetes::{Field, ListType, Shape};
 use crate::object::{Str, Value};
-use crate::schema::{Field, ListType, Shape};
 use crate::syntax::Name;
 
 impl Checker<'_> {
     /// The fields that identify an item of the list, or none if the whole item does.
-    pub(super) fn identity(&mut self, list: &Slot, by: &[Name], at: Span) -> Vec<Str> {
+    pub(super) fn identity(&mut self, list: &FieldSchema, by: &[Name], at: Span) -> Vec<Str> {
         let item = list.element();
         let sample = Term::variable("item", item.ty(), false, None);
         for name in by {
@@ -35,15 +35,15 @@ impl Checker<'_> {
     }
 
     /// The item with the members in `by`, or all of it, as the server would store them.
-    pub(super) fn identifiable(&mut self, item: &Term, slot: &Slot, by: &[Str]) -> Term {
+    pub(super) fn identifiable(&mut self, item: &Term, slot: &FieldSchema, by: &[Str]) -> Term {
         self.stored_members(item, slot, Some(by).filter(|by| !by.is_empty()))
     }
 
-    pub(super) fn stored(&mut self, value: &Term, slot: &Slot) -> Term {
+    pub(super) fn stored(&mut self, value: &Term, slot: &FieldSchema) -> Term {
         self.stored_members(value, slot, None)
     }
 
-    fn stored_members(&mut self, value: &Term, slot: &Slot, only: Option<&[Str]>) -> Term {
+    fn stored_members(&mut self, value: &Term, slot: &FieldSchema, only: Option<&[Str]>) -> Term {
         if let Some(Ok(stored)) = value
             .constant()
             .filter(|_| only.is_none())
@@ -57,28 +57,36 @@ impl Checker<'_> {
             ((Form::Conditional, [test, then, otherwise]), _) => {
                 value.with_parts(vec![test.clone(), inner(then), inner(otherwise)])
             }
-            ((Form::Coalesce, [first, fallback]), _) => value.with_parts(vec![inner(first), inner(fallback)]),
-            ((Form::List { .. }, items), _) => {
-                value.with_parts(items.iter().map(|item| self.stored(item, &slot.element())).collect())
+            ((Form::Coalesce, [first, fallback]), _) => {
+                value.with_parts(vec![inner(first), inner(fallback)])
             }
+            ((Form::List { .. }, items), _) => value.with_parts(
+                items
+                    .iter()
+                    .map(|item| self.stored(item, &slot.element()))
+                    .collect(),
+            ),
             ((Form::Record { required }, _), Some(owner)) => {
                 let (mut parts, mut flags) = (Vec::new(), required.clone());
-                let is_wanted = |field: &&Field| only.is_none_or(|names| names.contains(&field.name));
+                let is_wanted =
+                    |field: &&Field| only.is_none_or(|names| names.contains(&field.name));
                 for (key, member) in value.members() {
-                    let field = key.as_text().and_then(|name| owner.field(name)).filter(is_wanted);
+                    let field = key
+                        .as_text()
+                        .and_then(|name| owner.field(name))
+                        .filter(is_wanted);
                     parts.extend([
                         key.clone(),
                         field.map_or(member.clone(), |field| {
-                            self.stored_field(member, field, &Slot::field(owner, field))
+                            self.stored_field(member, field, &FieldSchema::field(owner, field))
                         }),
                     ]);
                 }
-                for field in owner
-                    .fields()
-                    .iter()
-                    .filter(is_wanted)
-                    .filter(|field| !value.members().any(|(key, _)| key.as_text() == Some(&field.name)))
-                {
+                for field in owner.fields().iter().filter(is_wanted).filter(|field| {
+                    !value
+                        .members()
+                        .any(|(key, _)| key.as_text() == Some(&field.name))
+                }) {
                     if let Some(fill) = filled(field, slot.builtin) {
                         parts.extend([Term::text(&field.name), fill]);
                         flags.push(false);
@@ -93,9 +101,12 @@ impl Checker<'_> {
                         let source = value.clone().typed(Ty::Record(members.clone()));
                         let members = members
                             .iter()
-                            .map(|(name, _)| (Term::text(name), self.field(&source, name, value.span)))
+                            .map(|(name, _)| {
+                                (Term::text(name), self.field(&source, name, value.span))
+                            })
                             .collect();
-                        let literal = self.conform(&Term::record(members).at(value.span), slot, true);
+                        let literal =
+                            self.conform(&Term::record(members).at(value.span), slot, true);
                         self.stored_members(&literal, slot, only)
                     }
                     _ => value.clone(),
@@ -105,18 +116,24 @@ impl Checker<'_> {
                 && !matches!(value.ty, Ty::Quantity { valid: true }) =>
             {
                 let help = "CEL cannot put it into the form that the server stores; identify the item with `by` and other fields";
-                self.refuse(Code::Unsupported, value.span, "a computed quantity cannot identify an item", help)
+                self.refuse(
+                    Code::Unsupported,
+                    value.span,
+                    "a computed quantity cannot identify an item",
+                    help,
+                )
             }
             _ => value.clone(),
         }
     }
 
-    fn stored_field(&mut self, member: &Term, field: &Field, slot: &Slot) -> Term {
+    fn stored_field(&mut self, member: &Term, field: &Field, slot: &FieldSchema) -> Term {
         let mut stored = self.stored(member, slot);
         if field.omits_zero {
-            let is_zero = stored
-                .constant()
-                .map_or_else(|| stored.equals(&Term::of(&field.schema.zero())), |value| Term::truth(value.is_zero()));
+            let is_zero = stored.constant().map_or_else(
+                || stored.equals(&Term::of(&field.schema.zero())),
+                |value| Term::truth(value.is_zero()),
+            );
             stored = stored.guarded(is_zero.not());
         }
         match filled(field, slot.builtin)
@@ -132,24 +149,33 @@ impl Term {
     /// Whether two list items agree on the fields in `by`, or entirely if there are none.
     pub(crate) fn is_same_item(&self, other: &Term, by: &[Str]) -> Term {
         let differ = |name: &str| match (self.item_field(name), other.item_field(name)) {
-            (a, b) if a.form == Form::Absent || b.form == Form::Absent => a.presence().equals(&b.presence()).is(false),
+            (a, b) if a.form == Form::Absent || b.form == Form::Absent => {
+                a.presence().equals(&b.presence()).is(false)
+            }
             (a, b) => a.equals(&b).is(false),
         };
         match by {
             [] if self.is_record()
                 && other.is_record()
-                && self.members().filter_map(|(key, _)| key.as_text()).any(differ) =>
+                && self
+                    .members()
+                    .filter_map(|(key, _)| key.as_text())
+                    .any(differ) =>
             {
                 Term::truth(false)
             }
             [] => self.equals(other),
             _ if by.iter().any(|name| differ(name)) => Term::truth(false),
-            _ => Term::all(by.iter().map(|name| self.item_field(name).equals(&other.item_field(name)))),
+            _ => Term::all(
+                by.iter()
+                    .map(|name| self.item_field(name).equals(&other.item_field(name))),
+            ),
         }
     }
 
     fn is_record(&self) -> bool {
-        matches!(self.bare().form, Form::Record { .. }) && self.members().all(|(key, _)| key.as_text().is_some())
+        matches!(self.bare().form, Form::Record { .. })
+            && self.members().all(|(key, _)| key.as_text().is_some())
     }
 
     fn item_field(&self, name: &str) -> Term {
@@ -158,10 +184,15 @@ impl Term {
                 .members()
                 .find(|(key, _)| key.as_text() == Some(name))
                 .map_or(Term::absent(Ty::Any), |(_, value)| value.clone()),
-            Ty::Struct(owner) if self.slot().is_some() && owner.field(name).is_some() => self.get(name),
+            Ty::Struct(owner) if self.slot().is_some() && owner.field(name).is_some() => {
+                self.get(name)
+            }
             _ => self.member(
                 Term::text(name),
-                Presence { optional: true, nullable: matches!(self.ty, Ty::Any) },
+                Presence {
+                    optional: true,
+                    nullable: matches!(self.ty, Ty::Any),
+                },
                 true,
                 Ty::Any,
             ),

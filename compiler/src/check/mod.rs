@@ -26,23 +26,23 @@ mod writes;
 
 use std::sync::Arc;
 
-pub(crate) use build::Each;
+pub(crate) use build::LoopVariables;
 pub(crate) use conflicts::{are_exclusive, is_pinned, may_alias, overlap};
-pub(crate) use footprint::{Footprint, Key, Read, Written};
+pub(crate) use footprint::{Key, Read, ReadWriteSet, Written};
 pub(crate) use presence::Facts;
 pub(crate) use scope::{Checker, Library, Unit};
-pub(crate) use sight::Sight;
+pub(crate) use sight::CursorContext;
 pub(crate) use term::{Form, LoopKind, Presence, Root, Scalar, Term};
 pub(crate) use ty::Ty;
 
 use crate::diagnostic::Span;
+use crate::kubernetes::{Operation, Resource};
 use crate::object::{Str, Value};
-use crate::schema::{Operation, Resource};
 
 /// What surrounds a statement. Statements in one block share the frame's `id`.
 #[derive(Clone, Debug)]
 pub(crate) enum Frame {
-    Loop { id: usize, each: Each },
+    Loop { id: usize, each: LoopVariables },
     If { id: usize, test: Term, holds: bool },
 }
 
@@ -52,12 +52,18 @@ impl Frame {
         *id
     }
 
-    pub(crate) fn each(&self) -> Option<&Each> {
-        if let Self::Loop { each, .. } = self { Some(each) } else { None }
+    pub(crate) fn each(&self) -> Option<&LoopVariables> {
+        if let Self::Loop { each, .. } = self {
+            Some(each)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn condition(&self) -> Option<Term> {
-        let Self::If { test, holds, .. } = self else { return None };
+        let Self::If { test, holds, .. } = self else {
+            return None;
+        };
         Some(if *holds { test.clone() } else { test.not() })
     }
 
@@ -105,9 +111,11 @@ impl Write {
     pub(crate) fn resized_list(&self) -> Option<&Term> {
         match self.action {
             Action::Insert(_) => Some(&self.place),
-            Action::Remove => {
-                self.place.parent().map(|(owner, _)| owner).filter(|owner| matches!(owner.ty, Ty::List(_)))
-            }
+            Action::Remove => self
+                .place
+                .parent()
+                .map(|(owner, _)| owner)
+                .filter(|owner| matches!(owner.ty, Ty::List(_))),
             Action::Set { .. } => None,
         }
     }
@@ -125,7 +133,7 @@ pub(crate) struct Requirement {
 
 /// The policy as checked for one resource.
 #[derive(Clone, Debug)]
-pub(crate) struct Variant {
+pub(crate) struct ResourcePolicy {
     pub(crate) resource: Arc<Resource>,
     pub(crate) operations: Vec<Operation>,
     /// `when` and `unless`.
@@ -171,7 +179,7 @@ pub(crate) struct CheckedPolicy {
     pub(crate) ignores_errors: bool,
     pub(crate) reinvoked: bool,
     pub(crate) bindings: Vec<Binding>,
-    pub(crate) mutating: Vec<Variant>,
-    pub(crate) validating: Vec<Variant>,
+    pub(crate) mutating: Vec<ResourcePolicy>,
+    pub(crate) validating: Vec<ResourcePolicy>,
     _checked: (),
 }

@@ -26,10 +26,14 @@ impl Term {
                 }
                 guards
             }
-            (Form::OrZero, [member, _]) => member.parent().map(|(owner, _)| owner.guards()).unwrap_or_default(),
-            (Form::Named(_) | Form::Pod | Form::Call { .. } | Form::List { whole: true }, parts) => {
-                parts.iter().flat_map(Term::guards).collect()
-            }
+            (Form::OrZero, [member, _]) => member
+                .parent()
+                .map(|(owner, _)| owner.guards())
+                .unwrap_or_default(),
+            (
+                Form::Named(_) | Form::Pod | Form::Call { .. } | Form::List { whole: true },
+                parts,
+            ) => parts.iter().flat_map(Term::guards).collect(),
             (Form::Guarded, [test, value]) => [vec![test.clone()], value.guards()].concat(),
             (Form::Coalesce, [value, fallback]) => match fallback.presence() {
                 always if always.is(true) => Vec::new(),
@@ -53,7 +57,8 @@ impl Term {
 
     /// Whether `path` is this member or one of its owners, as written.
     pub(crate) fn goes_through(&self, path: &Term) -> bool {
-        self == path || matches!(self.bare().shape(), (Form::Member { .. }, [owner, _]) if owner.goes_through(path))
+        self == path
+            || matches!(self.bare().shape(), (Form::Member { .. }, [owner, _]) if owner.goes_through(path))
     }
 
     /// As `has`, `??` and `default` see it: a dropped zero value is absent.
@@ -61,7 +66,9 @@ impl Term {
         match self.shape() {
             (Form::OrZero, [member, _]) => member.clone().at(self.span),
             (Form::Named(_), [inner]) => self.with_parts(vec![inner.strict()]),
-            (Form::Coalesce | Form::Guarded, [first, last]) => self.with_parts(vec![first.clone(), last.strict()]),
+            (Form::Coalesce | Form::Guarded, [first, last]) => {
+                self.with_parts(vec![first.clone(), last.strict()])
+            }
             (Form::Conditional, [test, then, otherwise]) => {
                 self.with_parts(vec![test.clone(), then.strict(), otherwise.strict()])
             }
@@ -85,14 +92,21 @@ impl Facts {
     pub(crate) fn in_round(&self, range: &Term, key: &Term) -> Self {
         let range = match range.bare().shape() {
             (Form::Coalesce, [range, empty])
-                if matches!(empty.bare().shape(), (Form::List { .. } | Form::Record { .. }, [])) =>
+                if matches!(
+                    empty.bare().shape(),
+                    (Form::List { .. } | Form::Record { .. }, [])
+                ) =>
             {
                 range
             }
             _ => range,
         };
         let mut facts = self.given(&range.presence(), true);
-        if range.ty.is_map() && range.slot().is_some_and(|slot| !slot.element().is_nullable()) {
+        if range.ty.is_map()
+            && range
+                .slot()
+                .is_some_and(|slot| !slot.element().is_nullable())
+        {
             facts.learn(&range.known(key.clone(), Ty::Any).present(), true);
         }
         facts
@@ -100,7 +114,12 @@ impl Facts {
 
     pub(crate) fn learn(&mut self, test: &Term, outcome: bool) {
         let test = test.bare();
-        let mut present = |value: &Term| value.guards().iter().for_each(|guard| self.learn(guard, true));
+        let mut present = |value: &Term| {
+            value
+                .guards()
+                .iter()
+                .for_each(|guard| self.learn(guard, true))
+        };
         match (test.shape(), outcome) {
             ((Form::Coalesce, [value, fallback]), true) if fallback.is(false) => present(value),
             ((Form::Equal, [a, b]), true) if b.guards().is_empty() => present(a),
@@ -120,8 +139,11 @@ impl Facts {
     }
 
     pub(crate) fn outcome(&self, test: &Term) -> Option<bool> {
-        let decides = |(known, outcome): &&(Term, bool)| match (known.shape(), test.bare().shape()) {
-            ((Form::Present, [known]), (Form::Present, [asked])) if *outcome => known.goes_through(asked),
+        let decides = |(known, outcome): &&(Term, bool)| match (known.shape(), test.bare().shape())
+        {
+            ((Form::Present, [known]), (Form::Present, [asked])) if *outcome => {
+                known.goes_through(asked)
+            }
             ((Form::Present, [known]), (Form::Present, [asked])) => asked.goes_through(known),
             _ => known == test,
         };
@@ -134,6 +156,10 @@ impl Facts {
 
     /// The guards of `value` that are not known to hold.
     pub(crate) fn doubts(&self, value: &Term) -> Vec<Term> {
-        value.guards().into_iter().filter(|guard| self.outcome(guard) != Some(true)).collect()
+        value
+            .guards()
+            .into_iter()
+            .filter(|guard| self.outcome(guard) != Some(true))
+            .collect()
     }
 }

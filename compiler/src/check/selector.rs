@@ -8,10 +8,12 @@ pub(super) fn require(selector: &mut Value, key: &str, operator: &str, values: V
         ("In", [value]) if !selector.field("matchLabels").has(key) => {
             *selector.entry("matchLabels").entry(key) = (*value).into()
         }
-        (_, []) => selector.entry("matchExpressions").push(object! { "key" => key, "operator" => operator }),
-        _ => selector
+        (_, []) => selector
             .entry("matchExpressions")
-            .push(object! { "key" => key, "operator" => operator, "values" => Value::from_iter(values) }),
+            .push(object! { "key" => key, "operator" => operator }),
+        _ => selector.entry("matchExpressions").push(
+            object! { "key" => key, "operator" => operator, "values" => Value::from_iter(values) },
+        ),
     }
 }
 
@@ -24,7 +26,11 @@ pub(super) fn parse_into(selector: &mut Value, text: &str) -> Result<(), String>
     };
     for requirement in text.split(separates).map(str::trim) {
         let is_key = |c: char| !c.is_whitespace() && !"=!(<>".contains(c);
-        let (key, rest) = requirement.split_at(requirement.find(|c| !is_key(c)).unwrap_or(requirement.len()));
+        let (key, rest) = requirement.split_at(
+            requirement
+                .find(|c| !is_key(c))
+                .unwrap_or(requirement.len()),
+        );
         let rest = rest.trim_start();
         let set = |word: &str| {
             Some(
@@ -52,7 +58,9 @@ pub(super) fn parse_into(selector: &mut Value, text: &str) -> Result<(), String>
             _ => return Err(format!("`{requirement}` is not a requirement")),
         }
     }
-    Selector::new(selector).map(drop).map_err(|reason| reason.split(" (e.g.").next().unwrap_or_default().to_owned())
+    Selector::new(selector)
+        .map(drop)
+        .map_err(|reason| reason.split(" (e.g.").next().unwrap_or_default().to_owned())
 }
 
 #[cfg(test)]

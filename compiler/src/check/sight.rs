@@ -4,11 +4,11 @@ use super::calls::MACROS;
 use super::{Checker, Term, Ty};
 use crate::cel::{Function, Substitution, Type};
 use crate::diagnostic::Span;
+use crate::kubernetes::Release;
 use crate::object::{Str, Value};
-use crate::schema::KubernetesVersion;
 use crate::syntax::{ClauseKind, Expectation, Sample, Test, TestLineKind};
 
-pub(crate) enum Sight {
+pub(crate) enum CursorContext {
     /// A member of a value of this type, in a path or as the key of a literal.
     Member(Ty),
     Name {
@@ -23,26 +23,41 @@ pub(crate) enum Sight {
 
 pub(super) struct Cursor {
     at: Span,
-    seen: Option<(Span, Sight)>,
+    seen: Option<(Span, CursorContext)>,
 }
 
 impl Checker<'_> {
-    pub(super) fn notice(&mut self, span: Span, sight: impl FnOnce(&Self) -> Sight) {
+    pub(super) fn notice(&mut self, span: Span, sight: impl FnOnce(&Self) -> CursorContext) {
         let is_wanted = |cursor: &Cursor| {
             span.contains(cursor.at)
-                && cursor.seen.as_ref().is_none_or(|(known, _)| known.contains(span) && *known != span)
+                && cursor
+                    .seen
+                    .as_ref()
+                    .is_none_or(|(known, _)| known.contains(span) && *known != span)
         };
-        if let Some(at) = self.cursor.as_ref().filter(|cursor| is_wanted(cursor)).map(|cursor| cursor.at) {
-            self.cursor = Some(Cursor { at, seen: Some((span, sight(self))) });
+        if let Some(at) = self
+            .cursor
+            .as_ref()
+            .filter(|cursor| is_wanted(cursor))
+            .map(|cursor| cursor.at)
+        {
+            self.cursor = Some(Cursor {
+                at,
+                seen: Some((span, sight(self))),
+            });
         }
     }
 
     /// The narrowest thing around the position.
-    pub(crate) fn look(mut self, at: Span) -> Option<(Span, Sight)> {
+    pub(crate) fn look(mut self, at: Span) -> Option<(Span, CursorContext)> {
         let module = &self.library.units.get(self.unit)?.module;
         self.cursor = Some(Cursor { at, seen: None });
         self.definitions();
-        module.policies().filter(|policy| policy.name.span.start < at.start).last().map(|policy| self.policy(policy));
+        module
+            .policies()
+            .filter(|policy| policy.name.span.start < at.start)
+            .last()
+            .map(|policy| self.policy(policy));
         module
             .tests()
             .filter(|test| test.name.span.start < at.start)
@@ -56,7 +71,9 @@ impl Checker<'_> {
     pub(crate) fn test(&mut self, test: &Test) {
         let mut given = None;
         for line in &test.lines {
-            if let TestLineKind::Given(sample) | TestLineKind::Old(sample) | TestLineKind::Context(sample) = &line.kind
+            if let TestLineKind::Given(sample)
+            | TestLineKind::Old(sample)
+            | TestLineKind::Context(sample) = &line.kind
                 && let Sample::Literal(kind, fields) = sample
                 && let Some(resource) = self.resource(kind)
             {
@@ -72,11 +89,18 @@ impl Checker<'_> {
             .into_iter()
             .flat_map(|unit| unit.module.policies())
             .flat_map(|policy| &policy.clauses);
-        let mut matched = clauses
-            .filter_map(|clause| if let ClauseKind::Match { kinds, .. } = &clause.kind { kinds.first() } else { None });
-        let Some(resource) =
-            given.or_else(|| self.cursor.is_some().then(|| self.resources(matched.next()?).into_iter().next())?)
-        else {
+        let mut matched = clauses.filter_map(|clause| {
+            if let ClauseKind::Match { kinds, .. } = &clause.kind {
+                kinds.first()
+            } else {
+                None
+            }
+        });
+        let Some(resource) = given.or_else(|| {
+            self.cursor
+                .is_some()
+                .then(|| self.resources(matched.next()?).into_iter().next())?
+        }) else {
             return;
         };
         let reported = self.diagnostics.len();
@@ -85,7 +109,9 @@ impl Checker<'_> {
                 self.expectation(expression, &resource);
             }
         }
-        self.diagnostics.extract_if(reported.., |found| !found.is_error()).for_each(drop);
+        self.diagnostics
+            .extract_if(reported.., |found| !found.is_error())
+            .for_each(drop);
     }
 }
 
@@ -102,14 +128,19 @@ impl Ty {
                     )
                     .is_some()
             };
-            function.is_in(KubernetesVersion::OLDEST) && (0..4).any(with)
+            function.is_in(Release::OLDEST) && (0..4).any(with)
         };
         match self {
             Ty::Never | Ty::Any | Ty::IntOrString | Ty::Struct(_) | Ty::Image => Vec::new(),
             _ => Function::all()
                 .filter(takes)
                 .map(|function| function.name)
-                .chain(MACROS.into_iter().take(6).filter(|_| self.element().is_some()))
+                .chain(
+                    MACROS
+                        .into_iter()
+                        .take(6)
+                        .filter(|_| self.element().is_some()),
+                )
                 .collect(),
         }
     }

@@ -1,7 +1,7 @@
 //! Checks statements, and collects the writes and requirements with what surrounds each.
 
 use super::scope::ALL_CONTAINERS;
-use super::{Action, Checker, Each, Form, Frame, Insert, Term, Ty};
+use super::{Action, Checker, Form, Frame, Insert, LoopVariables, Term, Ty};
 use crate::diagnostic::Code;
 use crate::syntax::{Expr, Name, Statement, StatementKind};
 
@@ -12,7 +12,9 @@ const MAX_UNROLLED_ITEMS: usize = 8;
 pub(super) fn contains(statements: &[Statement], requirements: bool) -> bool {
     statements.iter().any(|statement| match &statement.kind {
         StatementKind::For { body, .. } => contains(body, requirements),
-        StatementKind::If { then, otherwise, .. } => contains(then, requirements) || contains(otherwise, requirements),
+        StatementKind::If {
+            then, otherwise, ..
+        } => contains(then, requirements) || contains(otherwise, requirements),
         StatementKind::Let { .. } => false,
         StatementKind::Require { .. } => requirements,
         _ => !requirements,
@@ -23,8 +25,13 @@ pub(super) fn contains(statements: &[Statement], requirements: bool) -> bool {
 fn container_lists(range: &Term) -> Option<Vec<Term>> {
     match range.shape() {
         (Form::Named(name), [joined]) if name == ALL_CONTAINERS => {
-            let list =
-                |part: &Term| if let (Form::Coalesce, [list, _]) = part.shape() { list.clone() } else { part.clone() };
+            let list = |part: &Term| {
+                if let (Form::Coalesce, [list, _]) = part.shape() {
+                    list.clone()
+                } else {
+                    part.clone()
+                }
+            };
             Some(joined.parts.iter().map(list).collect())
         }
         (Form::Named(_), [inner]) => container_lists(inner),
@@ -34,7 +41,9 @@ fn container_lists(range: &Term) -> Option<Vec<Term>> {
 
 impl Checker<'_> {
     fn is_validating(&self) -> bool {
-        self.subject.as_ref().is_some_and(|subject| subject.validating)
+        self.subject
+            .as_ref()
+            .is_some_and(|subject| subject.validating)
     }
 
     pub(super) fn block(&mut self, statements: &[Statement]) {
@@ -68,16 +77,33 @@ impl Checker<'_> {
                 let value = self.expression(value).named(&name.text);
                 self.locals.push((name.text.clone(), value));
             }
-            StatementKind::If { test, then, otherwise } => {
+            StatementKind::If {
+                test,
+                then,
+                otherwise,
+            } => {
                 let (test, id) = (self.condition(test), self.frame_id());
                 for (holds, body) in [(true, then), (false, otherwise)] {
-                    self.inside([Frame::If { id, test: test.clone(), holds }], body);
+                    self.inside(
+                        [Frame::If {
+                            id,
+                            test: test.clone(),
+                            holds,
+                        }],
+                        body,
+                    );
                 }
             }
-            StatementKind::For { key, item, range, filter, body } => {
-                self.for_loop(key.as_ref(), item, range, filter.as_ref(), body)
+            StatementKind::For {
+                key,
+                item,
+                range,
+                filter,
+                body,
+            } => self.for_loop(key.as_ref(), item, range, filter.as_ref(), body),
+            StatementKind::Require { test, message } if self.is_validating() => {
+                self.requirement(test, message, span)
             }
-            StatementKind::Require { test, message } if self.is_validating() => self.requirement(test, message, span),
             StatementKind::Require { .. } => {}
             _ if self.is_validating() => {}
             StatementKind::Remove(place) => {
@@ -85,29 +111,69 @@ impl Checker<'_> {
                     self.write(place, Action::Remove, span);
                 }
             }
-            StatementKind::Write { place, value, only_if_absent } => {
+            StatementKind::Write {
+                place,
+                value,
+                only_if_absent,
+            } => {
                 let (place, value) = (self.place(place), self.expression(value));
                 if let Some((slot, place)) = place.and_then(|place| Some((place.slot()?, place))) {
                     let value = self.conform(&value, &slot, true);
-                    self.write(place, Action::Set { value, only_if_absent: *only_if_absent }, span);
+                    self.write(
+                        place,
+                        Action::Set {
+                            value,
+                            only_if_absent: *only_if_absent,
+                        },
+                        span,
+                    );
                 }
             }
-            StatementKind::Insert { item, list, by, first, replaces } => {
+            StatementKind::Insert {
+                item,
+                list,
+                by,
+                first,
+                replaces,
+            } => {
                 let (item, list) = (self.expression(item), self.place(list));
-                let Some((slot, list)) = list.and_then(|list| Some((list.slot()?, list))) else { return };
+                let Some((slot, list)) = list.and_then(|list| Some((list.slot()?, list))) else {
+                    return;
+                };
                 if !matches!(list.ty, Ty::List(_) | Ty::Any) {
                     let help = if list.ty.is_map() {
                         "for an entry of a map, write `set map[\"key\"] = value`"
                     } else {
                         "write it with `set`"
                     };
-                    self.refuse(Code::WrongType, list.span, format!("expected a list, found {}", list.ty), help);
+                    self.refuse(
+                        Code::WrongType,
+                        list.span,
+                        format!("expected a list, found {}", list.ty),
+                        help,
+                    );
                     return;
                 }
-                let (item, by) = (self.conform(&item, &slot.element(), true), self.identity(&slot, by, list.span));
+                let (item, by) = (
+                    self.conform(&item, &slot.element(), true),
+                    self.identity(&slot, by, list.span),
+                );
                 let item = self.identifiable(&item, &slot.element(), &by);
-                let list = if matches!(list.ty, Ty::Any) { list.typed(Ty::list(Ty::Any)) } else { list };
-                self.write(list, Action::Insert(Insert { item, by, first: *first, replaces: *replaces }), span);
+                let list = if matches!(list.ty, Ty::Any) {
+                    list.typed(Ty::list(Ty::Any))
+                } else {
+                    list
+                };
+                self.write(
+                    list,
+                    Action::Insert(Insert {
+                        item,
+                        by,
+                        first: *first,
+                        replaces: *replaces,
+                    }),
+                    span,
+                );
             }
         }
     }
@@ -119,7 +185,11 @@ impl Checker<'_> {
             return Some(place);
         }
         if !term.is_error() {
-            let help = match place.lineage().first().and_then(|base| container_lists(base)) {
+            let help = match place
+                .lineage()
+                .first()
+                .and_then(|base| container_lists(base))
+            {
                 Some(_) => {
                     "`containers` joins two lists: loop over it, or name `pod.spec.containers` or `pod.spec.initContainers`"
                 }
@@ -130,20 +200,36 @@ impl Checker<'_> {
             self.refuse(
                 Code::NotAPlace,
                 written.span,
-                format!("`{}` is not a place in the object", self.quote(written.span)),
+                format!(
+                    "`{}` is not a place in the object",
+                    self.quote(written.span)
+                ),
                 help,
             );
         }
         None
     }
 
-    fn for_loop(&mut self, key: Option<&Name>, item: &Name, range: &Expr, filter: Option<&Expr>, body: &[Statement]) {
+    fn for_loop(
+        &mut self,
+        key: Option<&Name>,
+        item: &Name,
+        range: &Expr,
+        filter: Option<&Expr>,
+        body: &[Statement],
+    ) {
         let range = self.iterable(range, key.is_some());
         let outer = self.locals.len();
-        let run = |this: &mut Self, each: Option<Each>| {
-            let looped = each.map(|each| Frame::Loop { id: this.frame_id(), each });
-            let filter =
-                filter.map(|filter| Frame::If { test: this.condition(filter), id: this.frame_id(), holds: true });
+        let run = |this: &mut Self, each: Option<LoopVariables>| {
+            let looped = each.map(|each| Frame::Loop {
+                id: this.frame_id(),
+                each,
+            });
+            let filter = filter.map(|filter| Frame::If {
+                test: this.condition(filter),
+                id: this.frame_id(),
+                holds: true,
+            });
             this.inside(looped.into_iter().chain(filter), body);
             this.locals.truncate(outer);
         };
@@ -153,19 +239,28 @@ impl Checker<'_> {
         if let Some(lists) = container_lists(&range).filter(|_| !self.is_validating()) {
             let mut before = Vec::new();
             for list in lists {
-                let each = Each::new(&list, key.map(|key| key.text.as_str()), &item.text);
-                let index = before.iter().fold(each.key.clone(), |index, earlier: &Term| {
-                    Term::call("_+_", vec![index, earlier.clone()], Ty::Int)
-                });
+                let each = LoopVariables::new(&list, key.map(|key| key.text.as_str()), &item.text);
+                let index = before
+                    .iter()
+                    .fold(each.key.clone(), |index, earlier: &Term| {
+                        Term::call("_+_", vec![index, earlier.clone()], Ty::Int)
+                    });
                 before.push(list.or_empty().length());
                 self.name_pair(&list, (key, index), (item, each.item.clone()));
                 run(self, Some(each));
             }
-        } else if matches!((&range.ty, range.bare().shape()), (Ty::Record(_), (Form::Record { .. }, [_, ..]))) {
+        } else if matches!(
+            (&range.ty, range.bare().shape()),
+            (Ty::Record(_), (Form::Record { .. }, [_, ..]))
+        ) {
             for (name, value) in range.members() {
                 self.name_pair(&range, (key, name.clone()), (item, value.clone()));
                 let id = self.frame_id();
-                self.frames.push(Frame::If { id, test: value.presence(), holds: true });
+                self.frames.push(Frame::If {
+                    id,
+                    test: value.presence(),
+                    holds: true,
+                });
                 run(self, None);
                 self.frames.pop();
             }
@@ -176,8 +271,14 @@ impl Checker<'_> {
             }
         } else {
             let is_named = matches!(range.form, Form::Named(_)) || range.slot().is_some();
-            let range =
-                if is_named { range } else { range.clone().named(&format!("{}List", item.text)).at(range.span) };
+            let range = if is_named {
+                range
+            } else {
+                range
+                    .clone()
+                    .named(&format!("{}List", item.text))
+                    .at(range.span)
+            };
             let each = self.bind(&range, key, item);
             run(self, Some(each));
         }

@@ -142,7 +142,11 @@ impl Deref for Term {
 impl PartialEq for Term {
     fn eq(&self, other: &Self) -> bool {
         let (a, b) = (self.bare(), other.bare());
-        let same_form = a.form == b.form || matches!((&a.form, &b.form), (Form::Member { .. }, Form::Member { .. }));
+        let same_form = a.form == b.form
+            || matches!(
+                (&a.form, &b.form),
+                (Form::Member { .. }, Form::Member { .. })
+            );
         Rc::ptr_eq(&a.0, &b.0) || (same_form && a.parts == b.parts)
     }
 }
@@ -154,9 +158,20 @@ impl Term {
             Form::Scalar(Scalar(Val::Bytes(bytes))) => bytes.len(),
             _ => 0,
         };
-        let size = parts.iter().fold(1 + text_bytes / BYTES_PER_PART, |size, part| size.saturating_add(part.size));
+        let size = parts
+            .iter()
+            .fold(1 + text_bytes / BYTES_PER_PART, |size, part| {
+                size.saturating_add(part.size)
+            });
         let unordered = matches!(ty, Ty::List(_)) && parts.iter().any(|part| part.unordered);
-        Self(Rc::new(Node { form, parts, ty, span: Span::default(), size, unordered }))
+        Self(Rc::new(Node {
+            form,
+            parts,
+            ty,
+            span: Span::default(),
+            size,
+            unordered,
+        }))
     }
 
     fn changed(mut self, change: impl FnOnce(&mut Node)) -> Self {
@@ -180,9 +195,19 @@ impl Term {
         Self::new(self.form.clone(), parts, self.ty.clone()).at(self.span)
     }
 
-    pub(crate) fn variable(name: &str, ty: Ty, nullable: bool, origin: Option<(Term, Term)>) -> Self {
+    pub(crate) fn variable(
+        name: &str,
+        ty: Ty,
+        nullable: bool,
+        origin: Option<(Term, Term)>,
+    ) -> Self {
         Self::new(
-            Form::Variable(Variable { identity: Rc::new(()), name: name.into(), nullable, origin }),
+            Form::Variable(Variable {
+                identity: Rc::new(()),
+                name: name.into(),
+                nullable,
+                origin,
+            }),
             Vec::new(),
             ty,
         )
@@ -210,11 +235,19 @@ impl Term {
     }
 
     pub(crate) fn as_scalar(&self) -> Option<&Val> {
-        if let Form::Scalar(Scalar(value)) = &self.bare().form { Some(value) } else { None }
+        if let Form::Scalar(Scalar(value)) = &self.bare().form {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn as_text(&self) -> Option<&str> {
-        if let Val::String(text) = self.as_scalar()? { Some(text) } else { None }
+        if let Val::String(text) = self.as_scalar()? {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is(&self, truth: bool) -> bool {
@@ -244,7 +277,12 @@ impl Term {
 
     /// A record literal's keys and values.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&Term, &Term)> {
-        self.bare().parts.as_chunks::<2>().0.iter().map(|[key, value]| (key, value))
+        self.bare()
+            .parts
+            .as_chunks::<2>()
+            .0
+            .iter()
+            .map(|[key, value]| (key, value))
     }
 
     /// Whether `test` holds for this term or one inside it.
@@ -270,10 +308,18 @@ impl Term {
 
     /// With each variable on the left replaced by the term on the right.
     pub(crate) fn substituted(&self, pairs: &[(Term, Term)]) -> Term {
-        match pairs.iter().find(|(variable, _)| variable.form == self.form) {
+        match pairs
+            .iter()
+            .find(|(variable, _)| variable.form == self.form)
+        {
             Some((_, replacement)) => replacement.clone(),
             None if self.parts.is_empty() || pairs.is_empty() => self.clone(),
-            None => self.with_parts(self.parts.iter().map(|part| part.substituted(pairs)).collect()),
+            None => self.with_parts(
+                self.parts
+                    .iter()
+                    .map(|part| part.substituted(pairs))
+                    .collect(),
+            ),
         }
     }
 
@@ -281,7 +327,13 @@ impl Term {
     pub(crate) fn parent(&self) -> Option<(&Term, &Term)> {
         match self.bare().shape() {
             (Form::Member { .. }, [owner, key]) => Some((owner, key)),
-            (Form::Variable(Variable { origin: Some((range, key)), .. }), _) => Some((range, key)),
+            (
+                Form::Variable(Variable {
+                    origin: Some((range, key)),
+                    ..
+                }),
+                _,
+            ) => Some((range, key)),
             _ => None,
         }
     }
@@ -289,7 +341,8 @@ impl Term {
     /// The path's terms from its base to itself.
     pub(crate) fn lineage(&self) -> Vec<&Term> {
         let mut terms: Vec<&Term> =
-            std::iter::successors(Some(self), |term| term.parent().map(|(owner, _)| owner)).collect();
+            std::iter::successors(Some(self), |term| term.parent().map(|(owner, _)| owner))
+                .collect();
         terms.reverse();
         terms
     }
@@ -298,6 +351,11 @@ impl Term {
     pub(crate) fn place(&self) -> Option<Vec<&Term>> {
         let lineage = self.lineage();
         let from_object = matches!(lineage.first()?.bare().form, Form::Root(Root::Object, _));
-        from_object.then(|| lineage.iter().filter_map(|term| Some(term.parent()?.1)).collect())
+        from_object.then(|| {
+            lineage
+                .iter()
+                .filter_map(|term| Some(term.parent()?.1))
+                .collect()
+        })
     }
 }

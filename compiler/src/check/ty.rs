@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::cel::Type;
+use crate::kubernetes::{Schema, Shape, StructRef};
 use crate::object::{Str, Value};
-use crate::schema::{Schema, Shape, StructRef};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Ty {
@@ -97,7 +97,8 @@ impl Ty {
     }
 
     pub(super) fn is_quantity(&self) -> bool {
-        matches!(self, Self::Quantity { .. }) || matches!(self, Self::Cel(Type::Named(name)) if name == "Quantity")
+        matches!(self, Self::Quantity { .. })
+            || matches!(self, Self::Cel(Type::Named(name)) if name == "Quantity")
     }
 
     pub(crate) fn is_map(&self) -> bool {
@@ -108,9 +109,12 @@ impl Ty {
     pub(crate) fn element(&self) -> Option<Ty> {
         match self {
             Self::List(element) | Self::Map(element) => Some((**element).clone()),
-            Self::Record(members) => {
-                Some(members.iter().try_fold(Self::Never, |all, (_, each)| all.join(each)).unwrap_or(Self::Any))
-            }
+            Self::Record(members) => Some(
+                members
+                    .iter()
+                    .try_fold(Self::Never, |all, (_, each)| all.join(each))
+                    .unwrap_or(Self::Any),
+            ),
             Self::Never | Self::Any => Some(self.clone()),
             _ => None,
         }
@@ -118,7 +122,8 @@ impl Ty {
 
     /// The type that holds the values of both, if they have anything in common.
     pub(super) fn join(&self, other: &Ty) -> Option<Ty> {
-        self.join_ordered(other).or_else(|| other.join_ordered(self))
+        self.join_ordered(other)
+            .or_else(|| other.join_ordered(self))
     }
 
     fn join_ordered(&self, other: &Ty) -> Option<Ty> {
@@ -132,11 +137,15 @@ impl Ty {
             | (Self::Image, Self::Image) => self.clone(),
             (Self::Enum(a), Self::Enum(b)) if a == b => self.clone(),
             (Self::String | Self::Enum(_), Self::String | Self::Enum(_)) => Self::String,
-            (Self::Quantity { valid }, Self::Quantity { valid: also }) => Self::Quantity { valid: *valid && *also },
+            (Self::Quantity { valid }, Self::Quantity { valid: also }) => Self::Quantity {
+                valid: *valid && *also,
+            },
             (Self::Quantity { .. }, Self::String | Self::Int) => Self::Quantity { valid: false },
             (Self::IntOrString, Self::IntOrString | Self::Int | Self::String) => Self::IntOrString,
             (Self::List(a), Self::List(b)) => Self::list(a.join(b)?),
-            (Self::Map(a), Self::Map(_) | Self::Record(_)) => Self::Map(Rc::new(a.join(&other.element()?)?)),
+            (Self::Map(a), Self::Map(_) | Self::Record(_)) => {
+                Self::Map(Rc::new(a.join(&other.element()?)?))
+            }
             (Self::Struct(a), Self::Struct(b)) if a.id == b.id => self.clone(),
             // Containers of all three lists can be read alike.
             (Self::Struct(a), Self::Struct(b))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::emit::Format;
-use crate::schema::{KubernetesVersion, Operation};
+use crate::kubernetes::{Operation, Release};
 
 /// Compiles short, typed rules to Kubernetes admission policies, and runs such policies offline
 #[derive(Parser)]
@@ -26,7 +26,7 @@ pub(super) struct Arguments {
 pub(super) struct Settings {
     /// The version that the policies are for, 1.34 to 1.37 [default: 1.36]
     #[arg(long, global = true, value_name = "VERSION")]
-    pub(super) kubernetes: Option<KubernetesVersion>,
+    pub(super) kubernetes: Option<Release>,
     /// A file or folder with more CRDs
     #[arg(long, global = true, value_name = "PATH")]
     pub(super) schema: Vec<PathBuf>,
@@ -70,10 +70,14 @@ pub(super) enum Command {
         check: bool,
     },
     /// Print Kyverno or Gatekeeper mutations as rules
-    #[command(after_help = "Example:\n  admitc import policy.yaml --tests kyverno-test.yaml > policy.admit")]
+    #[command(
+        after_help = "Example:\n  admitc import policy.yaml --tests kyverno-test.yaml > policy.admit"
+    )]
     Import(Import),
     /// Run the language server on standard input and output
-    #[command(after_help = "Example, in Neovim:\n  vim.lsp.start({ name = 'admitc', cmd = { 'admitc', 'lsp' } })")]
+    #[command(
+        after_help = "Example, in Neovim:\n  vim.lsp.start({ name = 'admitc', cmd = { 'admitc', 'lsp' } })"
+    )]
     Lsp {
         /// Some clients pass this
         #[arg(long, hide = true)]
@@ -246,7 +250,9 @@ pub(super) struct Import {
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

@@ -14,7 +14,11 @@ fn verified(loaded: &Loaded, format: Findings) -> Result<(Build, Status), Stop> 
 }
 
 pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, Stop> {
-    Ok(verified(&load(&arguments.paths, Inputs::RulesAndYaml, settings)?, arguments.output)?.1)
+    Ok(verified(
+        &load(&arguments.paths, Inputs::RulesAndYaml, settings)?,
+        arguments.output,
+    )?
+    .1)
 }
 
 pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status, Stop> {
@@ -28,21 +32,39 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     if build.compiled.is_empty() {
         return Err("these files have no `policy` to compile".to_owned().into());
     }
-    let sources: Vec<String> = build.compiled.iter().map(|compiled| loaded.source_name(compiled.unit)).collect();
+    let sources: Vec<String> = build
+        .compiled
+        .iter()
+        .map(|compiled| loaded.source_name(compiled.unit))
+        .collect();
     let policies: Vec<Emitted<'_>> = build
         .compiled
         .iter()
         .zip(&sources)
-        .map(|(compiled, source)| Emitted { name: &compiled.name, source, objects: &compiled.objects })
+        .map(|(compiled, source)| Emitted {
+            name: &compiled.name,
+            source,
+            objects: &compiled.objects,
+        })
         .collect();
     match &arguments.out {
         Some(folder) => {
-            let plan = out_folder::Plan::new(folder, emit::files(&policies, arguments.format, &templates)?)?;
-            return if arguments.check { plan.show() } else { plan.carry_out() };
+            let plan = out_folder::Plan::new(
+                folder,
+                emit::files(&policies, arguments.format, &templates)?,
+            )?;
+            return if arguments.check {
+                plan.show()
+            } else {
+                plan.carry_out()
+            };
         }
-        None if arguments.argocd => {
-            terminal::print(&emit::ignore_differences(build.compiled.iter().flat_map(|compiled| &compiled.footprints)))?
-        }
+        None if arguments.argocd => terminal::print(&emit::ignore_differences(
+            build
+                .compiled
+                .iter()
+                .flat_map(|compiled| &compiled.footprints),
+        ))?,
         None => terminal::print(&emit::stream(&policies, &templates)?)?,
     }
     Ok(Status::Fine)

@@ -29,7 +29,9 @@ pub(super) fn run(paths: &[PathBuf], check: bool) -> Result<Status, Stop> {
     let (mut sources, mut changes, mut status) = (Sources::default(), Vec::new(), Status::Fine);
     let paths = files::find_all(paths, files::RULES)?;
     if paths.is_empty() {
-        return Err("there are no rule files (*.admit) to format".to_owned().into());
+        return Err("there are no rule files (*.admit) to format"
+            .to_owned()
+            .into());
     }
     for path in paths {
         let (name, text) = read(&path)?;
@@ -37,7 +39,9 @@ pub(super) fn run(paths: &[PathBuf], check: bool) -> Result<Status, Stop> {
         match format(file, sources.text(file)) {
             Ok(formatted) => changes.push((path, file, formatted)),
             Err(errors) => {
-                errors.iter().for_each(|error| terminal::tell(&error.render(&sources)));
+                errors
+                    .iter()
+                    .for_each(|error| terminal::tell(&error.render(&sources)));
                 status = Status::Finding;
             }
         }
@@ -47,7 +51,10 @@ pub(super) fn run(paths: &[PathBuf], check: bool) -> Result<Status, Stop> {
         let (name, original) = (sources.name(file), sources.text(file));
         if check && original != formatted {
             terminal::print_styled(terminal::coloured_diff(
-                &similar::TextDiff::from_lines(original, &formatted).unified_diff().header(name, name).to_string(),
+                &similar::TextDiff::from_lines(original, &formatted)
+                    .unified_diff()
+                    .header(name, name)
+                    .to_string(),
                 "",
             ))?;
             status = Status::Finding;

@@ -6,12 +6,22 @@ use super::files::{self, shown};
 use super::{Status, Stop, terminal};
 
 const FILES: [(&str, &str); 2] = [
-    ("admitc.toml", include_str!("../../../templates/init/admitc.toml")),
-    ("policies/team-label.admit", include_str!("../../../templates/init/team-label.admit")),
+    (
+        "admitc.toml",
+        include_str!("../../../templates/init/admitc.toml"),
+    ),
+    (
+        "policies/team-label.admit",
+        include_str!("../../../templates/init/team-label.admit"),
+    ),
 ];
 
 pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
-    if let Some(path) = FILES.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
+    if let Some(path) = FILES
+        .iter()
+        .map(|(name, _)| folder.join(name))
+        .find(|path| path.symlink_metadata().is_ok())
+    {
         return Err(format!("`{}` already exists, so nothing was written", shown(&path)).into());
     }
     // The file that marks a project comes last, so that a failed run can be repeated.
@@ -19,6 +29,8 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
         files::replace(&folder.join(name), text)?;
         terminal::tell(&format!("wrote {}\n", shown(&folder.join(name))));
     }
-    terminal::tell("next: `admitc test` runs the tests, and `admitc compile` prints the policies\n");
+    terminal::tell(
+        "next: `admitc test` runs the tests, and `admitc compile` prints the policies\n",
+    );
     Ok(Status::Fine)
 }

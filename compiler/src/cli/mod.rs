@@ -58,7 +58,10 @@ fn dispatch(Arguments { settings, command }: Arguments) -> Result<Status, Stop> 
         Command::Fmt { paths, check } => fmt::run(&paths, check),
         Command::Import(arguments) => import::run(&arguments, &settings),
         Command::Lsp { stdio: _ } => {
-            Ok(crate::lsp::serve(&|path, open| load::for_editor(path, open, &settings)).map(|()| Status::Fine)?)
+            Ok(
+                crate::lsp::serve(&|path, open| load::for_editor(path, open, &settings))
+                    .map(|()| Status::Fine)?,
+            )
         }
         Command::Init { folder } => init::run(&folder),
         Command::Explain { code } => explain::run(code.as_deref()),
@@ -73,9 +76,12 @@ fn dispatch(Arguments { settings, command }: Arguments) -> Result<Status, Stop> 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let arguments = Arguments::parse();
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
-    let result =
-        pool.map_err(|error| Stop::Unusable(error.to_string())).and_then(|pool| pool.install(|| dispatch(arguments)));
+    let pool = rayon::ThreadPoolBuilder::new()
+        .stack_size(STACK_BYTES)
+        .build();
+    let result = pool
+        .map_err(|error| Stop::Unusable(error.to_string()))
+        .and_then(|pool| pool.install(|| dispatch(arguments)));
     let status = result.unwrap_or_else(|stop| match stop {
         Stop::Reported(status) => status,
         Stop::Unusable(message) => {

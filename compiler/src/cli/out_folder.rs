@@ -35,7 +35,8 @@ fn generated(path: &Path) -> Result<Option<String>, String> {
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, String> {
-    match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
+    match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+    {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         other => other.map_err(|error| cannot("read", folder, &error)),
     }
@@ -43,12 +44,23 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, String> {
 
 impl<'a> Plan<'a> {
     pub(super) fn new(folder: &'a Path, wanted: BTreeMap<String, String>) -> Result<Self, String> {
-        let mut wanted: BTreeMap<PathBuf, Option<String>> =
-            wanted.into_iter().map(|(name, text)| (folder.join(name), Some(text))).collect();
+        let mut wanted: BTreeMap<PathBuf, Option<String>> = wanted
+            .into_iter()
+            .map(|(name, text)| (folder.join(name), Some(text)))
+            .collect();
         // Any other subfolder may be the output of another run.
-        let chart =
-            Some(folder.join("templates")).filter(|templates| templates.is_dir() && folder.join("Chart.yaml").exists());
-        for path in [entries(folder)?, chart.as_deref().map(entries).transpose()?.unwrap_or_default()].concat() {
+        let chart = Some(folder.join("templates"))
+            .filter(|templates| templates.is_dir() && folder.join("Chart.yaml").exists());
+        for path in [
+            entries(folder)?,
+            chart
+                .as_deref()
+                .map(entries)
+                .transpose()?
+                .unwrap_or_default(),
+        ]
+        .concat()
+        {
             wanted.entry(path).or_default();
         }
         let mut changes = Vec::new();
@@ -62,18 +74,37 @@ impl<'a> Plan<'a> {
             }
             // Git may have checked the file out with other line endings.
             if before.as_ref().map(|text| text.replace("\r\n", "\n")) != after {
-                changes.push(Change { path, before, after });
+                changes.push(Change {
+                    path,
+                    before,
+                    after,
+                });
             }
         }
         // Files are there before anything lists them, and go last.
-        changes.sort_by_key(|change| (change.after.is_none(), change.path.ends_with("kustomization.yaml")));
+        changes.sort_by_key(|change| {
+            (
+                change.after.is_none(),
+                change.path.ends_with("kustomization.yaml"),
+            )
+        });
         Ok(Self { folder, changes })
     }
 
     pub(super) fn show(&self) -> Result<Status, Stop> {
-        for Change { path, before, after } in &self.changes {
-            let [old_name, new_name] =
-                [before, after].map(|text| if text.is_some() { shown(path) } else { "/dev/null".to_owned() });
+        for Change {
+            path,
+            before,
+            after,
+        } in &self.changes
+        {
+            let [old_name, new_name] = [before, after].map(|text| {
+                if text.is_some() {
+                    shown(path)
+                } else {
+                    "/dev/null".to_owned()
+                }
+            });
             let diff = similar::TextDiff::from_lines(
                 before.as_deref().unwrap_or_default(),
                 after.as_deref().unwrap_or_default(),
@@ -97,7 +128,10 @@ impl<'a> Plan<'a> {
     /// Beside the folder if files can be moved from there, so that even a killed run leaves nothing partial inside.
     fn staging(&self) -> io::Result<tempfile::TempDir> {
         let folder = self.folder.canonicalize()?;
-        let prefix = format!("{STAGING_PREFIX}-{:.40}-", folder.file_name().unwrap_or_default().to_string_lossy());
+        let prefix = format!(
+            "{STAGING_PREFIX}-{:.40}-",
+            folder.file_name().unwrap_or_default().to_string_lossy()
+        );
         let create = |parent: &Path| {
             let is_stale = |path: &PathBuf| {
                 path.file_name()
@@ -109,7 +143,10 @@ impl<'a> Plan<'a> {
                 .into_iter()
                 .filter(is_stale)
                 .for_each(|stale| drop(fs::remove_dir_all(stale)));
-            tempfile::Builder::new().prefix(&prefix).rand_bytes(6).tempdir_in(parent)
+            tempfile::Builder::new()
+                .prefix(&prefix)
+                .rand_bytes(6)
+                .tempdir_in(parent)
         };
         #[cfg(unix)]
         let is_near = {
@@ -118,18 +155,28 @@ impl<'a> Plan<'a> {
         };
         #[cfg(not(unix))]
         let is_near = true;
-        is_near.then(|| create(folder_of(&folder)).ok()).flatten().map_or_else(|| create(&folder), Ok)
+        is_near
+            .then(|| create(folder_of(&folder)).ok())
+            .flatten()
+            .map_or_else(|| create(&folder), Ok)
     }
 
     fn apply(&self) -> Result<(), String> {
-        let failed = |path: &Path, error: io::Error| cannot("write", path, &error) + "; the folder is as it was";
+        let failed = |path: &Path, error: io::Error| {
+            cannot("write", path, &error) + "; the folder is as it was"
+        };
         let staging = self.staging().map_err(|error| failed(self.folder, error))?;
         let staged = |index: usize, side: &str| staging.path().join(format!("{index}.{side}"));
         for (index, change) in self.changes.iter().enumerate() {
             let stage = |side: &str, text: &String| {
                 let mut file = fs::File::create(staged(index, side))?;
-                change.path.metadata().into_iter().try_for_each(|old| file.set_permissions(old.permissions()))?;
-                file.write_all(text.as_bytes()).and_then(|()| file.sync_data())
+                change
+                    .path
+                    .metadata()
+                    .into_iter()
+                    .try_for_each(|old| file.set_permissions(old.permissions()))?;
+                file.write_all(text.as_bytes())
+                    .and_then(|()| file.sync_data())
             };
             let both = change
                 .after
@@ -139,7 +186,11 @@ impl<'a> Plan<'a> {
             both.map_err(|error| failed(&change.path, error))?;
         }
         let put = |index: usize, side: &str, text: &Option<String>, path: &Path| {
-            if text.is_some() { fs::rename(staged(index, side), path) } else { fs::remove_file(path) }
+            if text.is_some() {
+                fs::rename(staged(index, side), path)
+            } else {
+                fs::remove_file(path)
+            }
         };
         for (index, change) in self.changes.iter().enumerate() {
             if let Err(error) = put(index, "new", &change.after, &change.path) {
@@ -158,17 +209,28 @@ impl<'a> Plan<'a> {
         if self.changes.is_empty() {
             return Ok(Status::Fine);
         }
-        let folders = self.changes.iter().flat_map(|change| change.path.ancestors().skip(1));
-        let missing: std::collections::BTreeSet<&Path> =
-            folders.filter(|folder| !folder.as_os_str().is_empty() && !folder.exists()).collect();
-        let created = missing
+        let folders = self
+            .changes
             .iter()
-            .try_for_each(|folder| fs::create_dir_all(folder).map_err(|error| cannot("create", folder, &error)));
-        created
-            .and_then(|()| self.apply())
-            .inspect_err(|_| missing.iter().rev().for_each(|folder| drop(fs::remove_dir(folder))))?;
+            .flat_map(|change| change.path.ancestors().skip(1));
+        let missing: std::collections::BTreeSet<&Path> = folders
+            .filter(|folder| !folder.as_os_str().is_empty() && !folder.exists())
+            .collect();
+        let created = missing.iter().try_for_each(|folder| {
+            fs::create_dir_all(folder).map_err(|error| cannot("create", folder, &error))
+        });
+        created.and_then(|()| self.apply()).inspect_err(|_| {
+            missing
+                .iter()
+                .rev()
+                .for_each(|folder| drop(fs::remove_dir(folder)))
+        })?;
         for Change { path, after, .. } in &self.changes {
-            terminal::tell(&format!("{} {}\n", if after.is_some() { "wrote" } else { "removed" }, shown(path)));
+            terminal::tell(&format!(
+                "{} {}\n",
+                if after.is_some() { "wrote" } else { "removed" },
+                shown(path)
+            ));
         }
         Ok(Status::Fine)
     }

@@ -17,7 +17,11 @@ use crate::verify::{Mark, TestResult};
 
 /// A terminal full of errors helps nobody. The other formats give all.
 const MAX_SHOWN: usize = 100;
-const IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const IN_URI: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 fn severity(found: &Diagnostic) -> &'static str {
     if found.is_error() { "error" } else { "warning" }
@@ -47,17 +51,30 @@ fn json_line(sources: &Sources, found: &Diagnostic) -> String {
             .for_each(|fields| fields.extend(own.as_object().cloned().unwrap_or_default()));
         fields
     };
-    let related: Vec<_> = found.related.iter().map(|(span, label)| place(*span, json!({"message": label}))).collect();
+    let related: Vec<_> = found
+        .related
+        .iter()
+        .map(|(span, label)| place(*span, json!({"message": label})))
+        .collect();
     let fields = json!({"code": found.code.name(), "severity": severity(found), "message": found.message, "help": found.help, "details": found.details, "related": related});
     format!("{}\n", place(found.span, fields))
 }
 
 fn annotation(sources: &Sources, found: &Diagnostic) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let file = data(sources.name(found.span.file)).replace(':', "%3A").replace(',', "%2C");
+    let data = |text: &str| {
+        text.replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A")
+    };
+    let file = data(sources.name(found.span.file))
+        .replace(':', "%3A")
+        .replace(',', "%2C");
     let [(line, column), (end_line, end_column)] = bounds(sources, found.span);
-    let end =
-        if line == end_line { format!("col={column},endColumn={end_column}") } else { format!("endLine={end_line}") };
+    let end = if line == end_line {
+        format!("col={column},endColumn={end_column}")
+    } else {
+        format!("endLine={end_line}")
+    };
     format!(
         "::{} file={file},line={line},{end},title={}::{}\n",
         severity(found),
@@ -69,7 +86,8 @@ fn annotation(sources: &Sources, found: &Diagnostic) -> String {
 fn sarif(sources: &Sources, all: &[&Diagnostic]) -> String {
     let location = |span: Span| {
         let [(line, column), (end_line, end_column)] = bounds(sources, span);
-        let uri = utf8_percent_encode(&sources.name(span.file).replace('\\', "/"), IN_URI).to_string();
+        let uri =
+            utf8_percent_encode(&sources.name(span.file).replace('\\', "/"), IN_URI).to_string();
         json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column}})
     };
     let result = |found: &&Diagnostic| {
@@ -81,8 +99,12 @@ fn sarif(sources: &Sources, all: &[&Diagnostic]) -> String {
             "locations": [{"physicalLocation": location(found.span)}], "relatedLocations": related.collect::<Vec<_>>(),
         })
     };
-    let codes = Code::ALL.iter().filter(|code| all.iter().any(|found| found.code == **code));
-    let rules: Vec<_> = codes.map(|code| json!({"id": code.name(), "name": format!("{code:?}")})).collect();
+    let codes = Code::ALL
+        .iter()
+        .filter(|code| all.iter().any(|found| found.code == **code));
+    let rules: Vec<_> = codes
+        .map(|code| json!({"id": code.name(), "name": format!("{code:?}")}))
+        .collect();
     let run = json!({
         "tool": {"driver": {"name": "admitc", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
         "columnKind": "unicodeCodePoints", "results": all.iter().map(result).collect::<Vec<_>>(),
@@ -96,13 +118,27 @@ fn sarif(sources: &Sources, all: &[&Diagnostic]) -> String {
 /// Prints the diagnostics and the failures of tests, and gives the status that they call for.
 pub(super) fn findings(loaded: &Loaded, build: &Build, format: Findings) -> Result<Status, Stop> {
     let sources = &loaded.project.sources;
-    let all: Vec<&Diagnostic> =
-        build.diagnostics.iter().chain(build.tests.iter().flat_map(|test| &test.failures)).collect();
+    let all: Vec<&Diagnostic> = build
+        .diagnostics
+        .iter()
+        .chain(build.tests.iter().flat_map(|test| &test.failures))
+        .collect();
     let errors = all.iter().filter(|found| found.is_error()).count();
     match format {
-        Findings::Text => all.iter().take(MAX_SHOWN).for_each(|found| terminal::tell(&found.render(sources))),
-        Findings::Json => terminal::print(&all.iter().map(|found| json_line(sources, found)).collect::<String>())?,
-        Findings::Github => terminal::print(&all.iter().map(|found| annotation(sources, found)).collect::<String>())?,
+        Findings::Text => all
+            .iter()
+            .take(MAX_SHOWN)
+            .for_each(|found| terminal::tell(&found.render(sources))),
+        Findings::Json => terminal::print(
+            &all.iter()
+                .map(|found| json_line(sources, found))
+                .collect::<String>(),
+        )?,
+        Findings::Github => terminal::print(
+            &all.iter()
+                .map(|found| annotation(sources, found))
+                .collect::<String>(),
+        )?,
         Findings::Sarif => terminal::print(&sarif(sources, &all))?,
     }
     if !all.is_empty() {
@@ -113,17 +149,23 @@ pub(super) fn findings(loaded: &Loaded, build: &Build, format: Findings) -> Resu
             counted(all.len() - errors, "warning")
         ));
     }
-    Ok(match errors > 0 || (loaded.config.deny_warnings && !all.is_empty()) {
-        _ if all.iter().any(|found| {
-            found.code == Code::BadDocument
-                && loaded.project.handwritten.iter().any(|input| input.file == found.span.file)
-        }) =>
-        {
-            Status::Unusable
-        }
-        true => Status::Finding,
-        false => Status::Fine,
-    })
+    Ok(
+        match errors > 0 || (loaded.config.deny_warnings && !all.is_empty()) {
+            _ if all.iter().any(|found| {
+                found.code == Code::BadDocument
+                    && loaded
+                        .project
+                        .handwritten
+                        .iter()
+                        .any(|input| input.file == found.span.file)
+            }) =>
+            {
+                Status::Unusable
+            }
+            true => Status::Finding,
+            false => Status::Fine,
+        },
+    )
 }
 
 /// An error outside any test is a failed case too, or CI would show a run that did not compile as green.
@@ -137,18 +179,27 @@ pub(super) fn junit(sources: &Sources, build: &Build) -> Result<String, String> 
     for (name, span, failures) in build
         .tests
         .iter()
-        .map(|TestResult { name, failures, .. }| (name.text.as_str(), name.span, failures.as_slice()))
+        .map(|TestResult { name, failures, .. }| {
+            (name.text.as_str(), name.span, failures.as_slice())
+        })
         .chain(errors)
     {
-        let report: String =
-            failures.iter().map(|failure| anstream::adapter::strip_str(&failure.render(sources)).to_string()).collect();
+        let report: String = failures
+            .iter()
+            .map(|failure| anstream::adapter::strip_str(&failure.render(sources)).to_string())
+            .collect();
         let message = failures.first().map_or("", |failure| &failure.message);
         suites
             .entry(sources.name(span.file))
             .or_default()
             .push(object! { "name" => name, "line" => sources.line(span), "message" => message, "report" => report });
     }
-    let failures = |cases: &Vec<Value>| cases.iter().filter(|case| !case.field("message").is_zero()).count();
+    let failures = |cases: &Vec<Value>| {
+        cases
+            .iter()
+            .filter(|case| !case.field("message").is_zero())
+            .count()
+    };
     let context = object! {
         "tests" => suites.values().map(Vec::len).sum::<usize>(),
         "failures" => suites.values().map(failures).sum::<usize>(),
@@ -170,24 +221,46 @@ pub(super) fn lcov(sources: &Sources, counts: &BTreeMap<(Span, Mark), usize>) ->
                         .and_modify(|least| *least = (**count).min(*least))
                         .or_insert(**count),
                 ),
-                Mark::Branch(outcome) => {
-                    branches.push((sources.position(span.file, span.start), usize::from(!outcome), **count))
-                }
+                Mark::Branch(outcome) => branches.push((
+                    sources.position(span.file, span.start),
+                    usize::from(!outcome),
+                    **count,
+                )),
             }
         }
         for ((line, _), ..) in &branches {
             lines.entry(*line).or_insert_with(|| {
-                branches.iter().filter(|((own, _), ..)| own == line).map(|(.., count)| *count).max().unwrap_or(0)
+                branches
+                    .iter()
+                    .filter(|((own, _), ..)| own == line)
+                    .map(|(.., count)| *count)
+                    .max()
+                    .unwrap_or(0)
             });
         }
-        text.extend(points.first().map(|((span, _), _)| format!("SF:{}\n", sources.name(span.file))));
         text.extend(
-            branches.iter().map(|((line, column), branch, count)| format!("BRDA:{line},{column},{branch},{count}\n")),
+            points
+                .first()
+                .map(|((span, _), _)| format!("SF:{}\n", sources.name(span.file))),
         );
-        text += &format!("BRF:{}\nBRH:{}\n", branches.len(), branches.iter().filter(|(.., count)| *count > 0).count());
-        text.extend(lines.iter().map(|(line, count)| format!("DA:{line},{count}\n")));
-        text +=
-            &format!("LF:{}\nLH:{}\nend_of_record\n", lines.len(), lines.values().filter(|count| **count > 0).count());
+        text.extend(branches.iter().map(|((line, column), branch, count)| {
+            format!("BRDA:{line},{column},{branch},{count}\n")
+        }));
+        text += &format!(
+            "BRF:{}\nBRH:{}\n",
+            branches.len(),
+            branches.iter().filter(|(.., count)| *count > 0).count()
+        );
+        text.extend(
+            lines
+                .iter()
+                .map(|(line, count)| format!("DA:{line},{count}\n")),
+        );
+        text += &format!(
+            "LF:{}\nLH:{}\nend_of_record\n",
+            lines.len(),
+            lines.values().filter(|count| **count > 0).count()
+        );
     }
     text
 }

@@ -55,7 +55,10 @@ pub(super) fn error(message: &str) {
 }
 
 pub(super) fn warn(message: &str) {
-    tell(&format!("{NOTABLE}warning{NOTABLE:#}: {}\n", plain(message)));
+    tell(&format!(
+        "{NOTABLE}warning{NOTABLE:#}: {}\n",
+        plain(message)
+    ));
 }
 
 /// Text from the input, which must not steer the terminal, at a length that can be read.
@@ -65,7 +68,13 @@ pub(super) fn plain(text: &str) -> String {
         let ellipsis = line.chars().nth(MAX_LINE_CHARS).map(|_| '…');
         line.chars()
             .take(MAX_LINE_CHARS)
-            .map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c })
+            .map(|c| {
+                if c.is_control() && c != '\t' {
+                    '\u{fffd}'
+                } else {
+                    c
+                }
+            })
             .chain(ellipsis)
             .collect::<String>()
     };

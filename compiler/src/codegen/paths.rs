@@ -8,7 +8,10 @@ use crate::check::{Facts, Form, Presence, Term, Ty};
 fn own_presence(term: &Term) -> Presence {
     match &term.bare().form {
         Form::Member { presence, .. } | Form::Root(_, presence) => *presence,
-        Form::Variable(variable) => Presence { optional: false, nullable: variable.nullable },
+        Form::Variable(variable) => Presence {
+            optional: false,
+            nullable: variable.nullable,
+        },
         _ => Presence::default(),
     }
 }
@@ -39,33 +42,46 @@ impl Generator<'_> {
         let mut base = path;
         while let Some((owner, key, by_name)) = member_parts(base) {
             let is_unsure = |term: &Term| facts.outcome(&term.present()) != Some(true);
-            let optional =
-                (own_presence(base).optional && is_unsure(base)) || (own_presence(owner).nullable && is_unsure(owner));
+            let optional = (own_presence(base).optional && is_unsure(base))
+                || (own_presence(owner).nullable && is_unsure(owner));
             steps.push((self.value(key, facts), by_name, optional));
             base = owner;
         }
         let follow = |base: Cel| {
-            steps.iter().try_rfold(base, |owner, (key, by_name, optional)| {
-                owner.member_type(key, *by_name).map(|_| owner.member(key.clone(), *by_name, *optional))
-            })
+            steps
+                .iter()
+                .try_rfold(base, |owner, (key, by_name, optional)| {
+                    owner
+                        .member_type(key, *by_name)
+                        .map(|_| owner.member(key.clone(), *by_name, *optional))
+                })
         };
         let base = self.value(base, facts);
-        follow(base.clone()).or_else(|| follow(base.clone().dynamic())).unwrap_or(base)
+        follow(base.clone())
+            .or_else(|| follow(base.clone().dynamic()))
+            .unwrap_or(base)
     }
 
     /// The term as an optional, if a chain alone can say whether it is there.
     pub(super) fn as_chain(&mut self, term: &Term, facts: &Facts) -> Option<Cel> {
         let is_own = |doubt: &Term| matches!(doubt.shape(), (Form::Present, [path]) if term.goes_through(path));
-        let is_plain =
-            member_parts(term).is_some() && !own_presence(term).nullable && facts.doubts(term).iter().all(is_own);
-        is_plain.then(|| self.chain(term, facts)).filter(|chain| matches!(chain.ty, Type::Optional(_)))
+        let is_plain = member_parts(term).is_some()
+            && !own_presence(term).nullable
+            && facts.doubts(term).iter().all(is_own);
+        is_plain
+            .then(|| self.chain(term, facts))
+            .filter(|chain| matches!(chain.ty, Type::Optional(_)))
     }
 
     pub(super) fn is_present(&mut self, path: &Term, facts: &Facts) -> Cel {
         let chain = self.chain(path, facts);
         let is_optional = matches!(chain.ty, Type::Optional(_));
         if own_presence(path).nullable {
-            let value = if is_optional { chain.or_value(Cel::null()) } else { chain };
+            let value = if is_optional {
+                chain.or_value(Cel::null())
+            } else {
+                chain
+            };
             return value.equals(Cel::null()).not();
         }
         match &*chain.node {
@@ -73,7 +89,9 @@ impl Generator<'_> {
             Node::Select { owner, field, .. } => Cel::has(owner.clone(), field),
             Node::Index { owner, key, .. }
                 if !matches!(owner.ty, Type::Optional(_))
-                    && path.parent().is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable) =>
+                    && path
+                        .parent()
+                        .is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable) =>
             {
                 Cel::call("@in", false, vec![key.clone(), owner.clone()])
             }
@@ -87,10 +105,15 @@ impl Generator<'_> {
             _ => value,
         };
         match self.as_chain(value, facts) {
-            Some(_) if facts.outcome(&value.presence()) == Some(false) => self.value(fallback, facts),
+            Some(_) if facts.outcome(&value.presence()) == Some(false) => {
+                self.value(fallback, facts)
+            }
             // The fallback must not make the checker sure of a type that the value may not have.
             Some(chain)
-                if matches!(value.ty, Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false }) =>
+                if matches!(
+                    value.ty,
+                    Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false }
+                ) =>
             {
                 chain.or_value(self.value(fallback, facts).dynamic())
             }
@@ -109,7 +132,10 @@ impl Generator<'_> {
     /// The test for whether it has a value, and that value.
     pub(super) fn guarded(&mut self, term: &Term, facts: &Facts) -> (Cel, Cel) {
         let presence = term.presence();
-        (self.value(&presence, facts), self.value(term, &facts.given(&presence, true)))
+        (
+            self.value(&presence, facts),
+            self.value(term, &facts.given(&presence, true)),
+        )
     }
 
     /// Absent equals only absent.
@@ -129,8 +155,14 @@ impl Generator<'_> {
             (Form::OrZero, [member, zero]) if zero.equals(sure).is(false) => member,
             _ => doubtful,
         };
-        if let Some((stand_in, chain)) = sure.as_scalar().and_then(other_than).zip(self.as_chain(doubtful, facts)) {
-            return chain.or_value(Cel::scalar(&stand_in)).equals(self.value(sure, facts));
+        if let Some((stand_in, chain)) = sure
+            .as_scalar()
+            .and_then(other_than)
+            .zip(self.as_chain(doubtful, facts))
+        {
+            return chain
+                .or_value(Cel::scalar(&stand_in))
+                .equals(self.value(sure, facts));
         }
         let (test, value) = self.guarded(doubtful, facts);
         Cel::logic(false, [test, value.equals(self.value(sure, facts))])

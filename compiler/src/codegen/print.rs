@@ -12,7 +12,7 @@ const MAX_CHAIN: usize = 60;
 type Doc = RcDoc<'static>;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
+enum Precedence {
     Conditional,
     Or,
     And,
@@ -23,19 +23,19 @@ enum Binding {
     Member,
 }
 
-fn binding(cel: &Cel) -> Binding {
+fn precedence(cel: &Cel) -> Precedence {
     match &*cel.node {
-        Node::Conditional(_) => Binding::Conditional,
+        Node::Conditional(_) => Precedence::Conditional,
         Node::Infix(symbol, _) => match symbol.as_str() {
-            "||" => Binding::Or,
-            "&&" => Binding::And,
-            "+" | "-" => Binding::Sum,
-            "*" | "/" | "%" => Binding::Product,
-            _ => Binding::Relation,
+            "||" => Precedence::Or,
+            "&&" => Precedence::And,
+            "+" | "-" => Precedence::Sum,
+            "*" | "/" | "%" => Precedence::Product,
+            _ => Precedence::Relation,
         },
-        Node::Prefix(..) => Binding::Prefix,
-        Node::Word(word) if word.starts_with('-') => Binding::Prefix,
-        _ => Binding::Member,
+        Node::Prefix(..) => Precedence::Prefix,
+        Node::Word(word) if word.starts_with('-') => Precedence::Prefix,
+        _ => Precedence::Member,
     }
 }
 
@@ -68,7 +68,11 @@ fn text(text: &str) -> Doc {
 
 fn bracketed(open: &str, items: impl IntoIterator<Item = Doc>, close: &str) -> Doc {
     let items = RcDoc::intersperse(items, text(",").append(RcDoc::line()));
-    text(open).append(RcDoc::line_().append(items).nest(INDENT)).append(RcDoc::line_()).append(text(close)).group()
+    text(open)
+        .append(RcDoc::line_().append(items).nest(INDENT))
+        .append(RcDoc::line_())
+        .append(text(close))
+        .group()
 }
 
 fn parenthesised(inner: Doc) -> Doc {
@@ -76,24 +80,44 @@ fn parenthesised(inner: Doc) -> Doc {
 }
 
 /// In parentheses unless it binds more tightly than `around`.
-fn within(cel: &Cel, around: Binding) -> Doc {
-    if binding(cel) > around { doc(cel) } else { parenthesised(doc(cel)) }
+fn within(cel: &Cel, around: Precedence) -> Doc {
+    if precedence(cel) > around {
+        doc(cel)
+    } else {
+        parenthesised(doc(cel))
+    }
 }
 
 fn entry(entry: &Entry) -> Doc {
-    let key = entry.key.iter().map(|key| within(key, Binding::Conditional).append(text(": ")));
-    let value = if entry.optional { within(&entry.value, Binding::Conditional) } else { doc(&entry.value) };
-    text(if entry.optional { "?" } else { "" }).append(RcDoc::concat(key)).append(value)
+    let key = entry
+        .key
+        .iter()
+        .map(|key| within(key, Precedence::Conditional).append(text(": ")));
+    let value = if entry.optional {
+        within(&entry.value, Precedence::Conditional)
+    } else {
+        doc(&entry.value)
+    };
+    text(if entry.optional { "?" } else { "" })
+        .append(RcDoc::concat(key))
+        .append(value)
 }
 
 fn chain(symbol: &str, operands: Vec<Doc>) -> Doc {
     if operands.len() > MAX_CHAIN && symbol == "+" {
         return chain(
             symbol,
-            operands.chunks(MAX_CHAIN).map(|group| parenthesised(chain(symbol, group.to_vec()))).collect(),
+            operands
+                .chunks(MAX_CHAIN)
+                .map(|group| parenthesised(chain(symbol, group.to_vec())))
+                .collect(),
         );
     }
-    RcDoc::intersperse(operands, RcDoc::line().append(text(symbol)).append(text(" "))).group()
+    RcDoc::intersperse(
+        operands,
+        RcDoc::line().append(text(symbol)).append(text(" ")),
+    )
+    .group()
 }
 
 fn call(name: &str, variables: usize, arguments: &[Cel]) -> Doc {
@@ -102,11 +126,20 @@ fn call(name: &str, variables: usize, arguments: &[Cel]) -> Doc {
     match rest {
         _ if !variables.is_empty() => {
             let names = RcDoc::intersperse(variables.iter().map(doc), text(", "));
-            let rest = RcDoc::concat(rest.iter().map(|argument| text(",").append(RcDoc::line()).append(doc(argument))));
-            head.append(names).append(rest.nest(INDENT)).append(RcDoc::line_()).append(text(")")).group()
+            let rest = RcDoc::concat(
+                rest.iter()
+                    .map(|argument| text(",").append(RcDoc::line()).append(doc(argument))),
+            );
+            head.append(names)
+                .append(rest.nest(INDENT))
+                .append(RcDoc::line_())
+                .append(text(")"))
+                .group()
         }
         [] => head.append(text(")")),
-        [only] if binding(only) >= Binding::Prefix => head.append(doc(only)).append(text(")")),
+        [only] if precedence(only) >= Precedence::Prefix => {
+            head.append(doc(only)).append(text(")"))
+        }
         _ => text(name).append(bracketed("(", rest.iter().map(doc), ")")),
     }
 }
@@ -116,30 +149,62 @@ fn doc(cel: &Cel) -> Doc {
     match &*cel.node {
         Node::Word(word) => text(word),
         Node::Text(content) => text(&quoted(content)),
-        Node::Select { owner, field, optional } => {
-            within(owner, Binding::Prefix).append(text(".")).append(mark(optional)).append(text(field))
-        }
-        Node::Index { owner, key, optional } => {
-            within(owner, Binding::Prefix).append(text("[")).append(mark(optional)).append(doc(key)).append(text("]"))
-        }
-        Node::Call { target, name, variables, arguments } => {
-            let target = target.iter().map(|target| within(target, Binding::Prefix).append(text(".")));
+        Node::Select {
+            owner,
+            field,
+            optional,
+        } => within(owner, Precedence::Prefix)
+            .append(text("."))
+            .append(mark(optional))
+            .append(text(field)),
+        Node::Index {
+            owner,
+            key,
+            optional,
+        } => within(owner, Precedence::Prefix)
+            .append(text("["))
+            .append(mark(optional))
+            .append(doc(key))
+            .append(text("]")),
+        Node::Call {
+            target,
+            name,
+            variables,
+            arguments,
+        } => {
+            let target = target
+                .iter()
+                .map(|target| within(target, Precedence::Prefix).append(text(".")));
             RcDoc::concat(target).append(call(name, *variables, arguments))
         }
-        Node::Prefix(symbol, operand) => text(symbol).append(within(operand, Binding::Prefix)),
+        Node::Prefix(symbol, operand) => text(symbol).append(within(operand, Precedence::Prefix)),
         Node::Infix(symbol, operands) => {
-            let own = binding(cel);
+            let own = precedence(cel);
             // Few readers are sure how `&&` and `||` rank, so one inside the other is marked.
             let operand = |(index, operand): (usize, &Cel)| match index {
-                0 if binding(operand) == own && own != Binding::Relation => doc(operand),
-                _ => within(operand, if own == Binding::Or { Binding::And } else { own }),
+                0 if precedence(operand) == own && own != Precedence::Relation => doc(operand),
+                _ => within(
+                    operand,
+                    if own == Precedence::Or {
+                        Precedence::And
+                    } else {
+                        own
+                    },
+                ),
             };
             chain(symbol, operands.iter().enumerate().map(operand).collect())
         }
         Node::Conditional([test, then, otherwise]) => {
-            let branch = |symbol, branch: Doc| RcDoc::line().append(text(symbol)).append(branch.nest(INDENT));
-            let branches = branch("? ", within(then, Binding::Conditional)).append(branch(": ", doc(otherwise)));
-            within(test, Binding::Conditional).append(branches.nest(INDENT)).group()
+            let branch = |symbol, branch: Doc| {
+                RcDoc::line()
+                    .append(text(symbol))
+                    .append(branch.nest(INDENT))
+            };
+            let branches = branch("? ", within(then, Precedence::Conditional))
+                .append(branch(": ", doc(otherwise)));
+            within(test, Precedence::Conditional)
+                .append(branches.nest(INDENT))
+                .group()
         }
         Node::List(entries) | Node::Map(entries) if entries.is_empty() => {
             text(if cel.is_empty_list() { "[]" } else { "{}" })

@@ -77,7 +77,10 @@ pub(super) fn settled(ty: &Type) -> Type {
 
 impl Cel {
     fn new(node: Node, ty: Type) -> Self {
-        Self { node: Rc::new(node), ty }
+        Self {
+            node: Rc::new(node),
+            ty,
+        }
     }
 
     pub(super) fn word(word: impl Into<Str>, ty: Type) -> Self {
@@ -116,12 +119,15 @@ impl Cel {
     fn literal(&self) -> Option<Val> {
         match &*self.node {
             Node::Text(text) => Some(Val::text(text.clone())),
-            Node::Word(word) => word
-                .parse()
-                .map(Val::Int)
-                .ok()
-                .or_else(|| word.parse().map(Val::Double).ok().filter(|_| self.ty == Type::Double)),
-            Node::Call { name, arguments, .. } if name == "dyn" => arguments.first()?.literal(),
+            Node::Word(word) => word.parse().map(Val::Int).ok().or_else(|| {
+                word.parse()
+                    .map(Val::Double)
+                    .ok()
+                    .filter(|_| self.ty == Type::Double)
+            }),
+            Node::Call {
+                name, arguments, ..
+            } if name == "dyn" => arguments.first()?.literal(),
             _ => None,
         }
     }
@@ -139,14 +145,37 @@ impl Cel {
     }
 
     pub(super) fn dynamic(self) -> Self {
-        if self.ty == Type::Dyn { self } else { Self::typed_call(None, "dyn", vec![self], Type::Dyn) }
+        if self.ty == Type::Dyn {
+            self
+        } else {
+            Self::typed_call(None, "dyn", vec![self], Type::Dyn)
+        }
     }
 
-    pub(super) fn typed_call(target: Option<Cel>, name: &str, arguments: Vec<Cel>, ty: Type) -> Self {
-        Self::new(Node::Call { target, name: name.into(), variables: 0, arguments }, ty)
+    pub(super) fn typed_call(
+        target: Option<Cel>,
+        name: &str,
+        arguments: Vec<Cel>,
+        ty: Type,
+    ) -> Self {
+        Self::new(
+            Node::Call {
+                target,
+                name: name.into(),
+                variables: 0,
+                arguments,
+            },
+            ty,
+        )
     }
 
-    pub(super) fn comprehension(range: Cel, name: &str, variables: Vec<Cel>, rest: Vec<Cel>, ty: Type) -> Self {
+    pub(super) fn comprehension(
+        range: Cel,
+        name: &str,
+        variables: Vec<Cel>,
+        rest: Vec<Cel>,
+        ty: Type,
+    ) -> Self {
         Self::new(
             Node::Call {
                 target: Some(range),
@@ -161,7 +190,8 @@ impl Cel {
     /// A library function or an operator.
     pub(super) fn call(name: &str, is_method: bool, mut arguments: Vec<Cel>) -> Self {
         // The server converts a literal while it compiles. If that fails, a guard keeps the call from being reached.
-        if let ("int" | "uint" | "double" | "bool" | "duration" | "timestamp", [only]) = (name, arguments.as_slice())
+        if let ("int" | "uint" | "double" | "bool" | "duration" | "timestamp", [only]) =
+            (name, arguments.as_slice())
             && only
                 .literal()
                 .zip(Function::named(name))
@@ -170,29 +200,51 @@ impl Cel {
             return Self::unreached();
         }
         if !matches!(name, "_==_" | "@in" | "size") {
-            arguments =
-                arguments.into_iter().map(|each| if is_open(&each.ty) { each.dynamic() } else { each }).collect();
+            arguments = arguments
+                .into_iter()
+                .map(|each| {
+                    if is_open(&each.ty) {
+                        each.dynamic()
+                    } else {
+                        each
+                    }
+                })
+                .collect();
         }
         let resolve = |arguments: &[Cel]| {
-            let (types, mut known): (Vec<Type>, _) =
-                (arguments.iter().map(|each| settled(&each.ty)).collect(), Substitution::default());
-            Function::named(name)?.resolve(is_method, &types, &mut known).map(|(result, _)| known.finish(&result))
+            let (types, mut known): (Vec<Type>, _) = (
+                arguments.iter().map(|each| settled(&each.ty)).collect(),
+                Substitution::default(),
+            );
+            Function::named(name)?
+                .resolve(is_method, &types, &mut known)
+                .map(|(result, _)| known.finish(&result))
         };
         let ty = resolve(&arguments).unwrap_or_else(|| {
             arguments = arguments.drain(..).map(Cel::dynamic).collect();
             resolve(&arguments).unwrap_or(Type::Dyn)
         });
-        let symbol = name.strip_prefix('_').and_then(|rest| rest.strip_suffix('_')).or((name == "@in").then_some("in"));
+        let symbol = name
+            .strip_prefix('_')
+            .and_then(|rest| rest.strip_suffix('_'))
+            .or((name == "@in").then_some("in"));
         match (symbol, arguments.as_slice()) {
             (Some(symbol), [left, right]) => {
                 let earlier = match &*left.node {
-                    Node::Infix(same, operands) if same == symbol && symbol == "+" => operands.clone(),
+                    Node::Infix(same, operands) if same == symbol && symbol == "+" => {
+                        operands.clone()
+                    }
                     _ => vec![left.clone()],
                 };
-                Self::new(Node::Infix(symbol.into(), [earlier, vec![right.clone()]].concat()), ty)
+                Self::new(
+                    Node::Infix(symbol.into(), [earlier, vec![right.clone()]].concat()),
+                    ty,
+                )
             }
             (_, [operand]) if name == "-_" => Self::new(Node::Prefix("-", operand.clone()), ty),
-            (_, [target, rest @ ..]) if is_method => Self::typed_call(Some(target.clone()), name, rest.to_vec(), ty),
+            (_, [target, rest @ ..]) if is_method => {
+                Self::typed_call(Some(target.clone()), name, rest.to_vec(), ty)
+            }
             _ => Self::typed_call(None, name, arguments, ty),
         }
     }
@@ -204,21 +256,31 @@ impl Cel {
     pub(super) fn joined(pieces: Vec<Cel>) -> Self {
         let mut kept: Vec<Cel> = Vec::new();
         for piece in pieces.into_iter().filter(|piece| !piece.is_empty_list()) {
-            let both = kept.last().and_then(|last| match (&*last.node, &*piece.node) {
-                (Node::List(a), Node::List(b)) if last.ty == piece.ty => {
-                    let copy =
-                        |entry: &Entry| Entry { key: None, value: entry.value.clone(), optional: entry.optional };
-                    Some(Self::new(Node::List(a.iter().chain(b).map(copy).collect()), piece.ty.clone()))
-                }
-                _ => None,
-            });
+            let both = kept
+                .last()
+                .and_then(|last| match (&*last.node, &*piece.node) {
+                    (Node::List(a), Node::List(b)) if last.ty == piece.ty => {
+                        let copy = |entry: &Entry| Entry {
+                            key: None,
+                            value: entry.value.clone(),
+                            optional: entry.optional,
+                        };
+                        Some(Self::new(
+                            Node::List(a.iter().chain(b).map(copy).collect()),
+                            piece.ty.clone(),
+                        ))
+                    }
+                    _ => None,
+                });
             kept.pop_if(|_| both.is_some());
             kept.push(both.unwrap_or(piece));
         }
         // The checker would take the items of a `dyn` list to be of the type of those in the other.
-        let is_nested =
-            |piece: &Cel| matches!(&piece.ty, Type::List(item) if matches!(**item, Type::List(_) | Type::Map(..)));
-        if kept.iter().any(is_nested) && kept.iter().any(|piece| Some(&piece.ty) != kept.first().map(|first| &first.ty))
+        let is_nested = |piece: &Cel| matches!(&piece.ty, Type::List(item) if matches!(**item, Type::List(_) | Type::Map(..)));
+        if kept.iter().any(is_nested)
+            && kept
+                .iter()
+                .any(|piece| Some(&piece.ty) != kept.first().map(|first| &first.ty))
         {
             kept = kept.into_iter().map(Cel::dynamic).collect();
         }
@@ -242,7 +304,11 @@ impl Cel {
     }
 
     fn as_bool(&self) -> Self {
-        if self.ty == Type::Bool { self.clone() } else { self.clone().dynamic() }
+        if self.ty == Type::Bool {
+            self.clone()
+        } else {
+            self.clone().dynamic()
+        }
     }
 
     /// `||` if `decisive`, else `&&`.
@@ -270,30 +336,45 @@ impl Cel {
             _ if test.is(false) => otherwise,
             _ if otherwise.is(false) => Self::logic(false, [test, then]),
             _ if otherwise.is(true) => Self::logic(true, [test.not(), then]),
-            (_, Node::Conditional([inner, value, rest])) if *rest == otherwise => {
-                Self::choose(Self::logic(false, [test.clone(), inner.clone()]), value.clone(), otherwise)
-            }
-            (_, Node::Conditional([inner, rest, value])) if *rest == otherwise => {
-                Self::choose(Self::logic(false, [test.clone(), inner.clone().not()]), value.clone(), otherwise)
-            }
+            (_, Node::Conditional([inner, value, rest])) if *rest == otherwise => Self::choose(
+                Self::logic(false, [test.clone(), inner.clone()]),
+                value.clone(),
+                otherwise,
+            ),
+            (_, Node::Conditional([inner, rest, value])) if *rest == otherwise => Self::choose(
+                Self::logic(false, [test.clone(), inner.clone().not()]),
+                value.clone(),
+                otherwise,
+            ),
             (Node::Prefix("!", inner), _) => Self::choose(inner.clone(), otherwise, then),
             _ => match unify(&then.ty, &otherwise.ty) {
-                Some(ty) => {
-                    Self::new(Node::Conditional([test.as_bool(), then.for_branch(), otherwise.for_branch()]), ty)
-                }
-                None => Self::new(Node::Conditional([test.as_bool(), then.dynamic(), otherwise.dynamic()]), Type::Dyn),
+                Some(ty) => Self::new(
+                    Node::Conditional([test.as_bool(), then.for_branch(), otherwise.for_branch()]),
+                    ty,
+                ),
+                None => Self::new(
+                    Node::Conditional([test.as_bool(), then.dynamic(), otherwise.dynamic()]),
+                    Type::Dyn,
+                ),
             },
         }
     }
 
     /// As a branch of `?:`, the server gives an optional for `has(a.?b.c)`, and no bool.
     fn for_branch(self) -> Self {
-        if let Node::Call { name, arguments, .. } = &*self.node
+        if let Node::Call {
+            name, arguments, ..
+        } = &*self.node
             && name == "has"
-            && let Some(Node::Select { owner, field, .. }) = arguments.first().map(|member| &*member.node)
+            && let Some(Node::Select { owner, field, .. }) =
+                arguments.first().map(|member| &*member.node)
             && matches!(owner.ty, Type::Optional(_))
         {
-            let member = Node::Select { owner: owner.clone(), field: field.clone(), optional: true };
+            let member = Node::Select {
+                owner: owner.clone(),
+                field: field.clone(),
+                optional: true,
+            };
             let member = Self::new(member, Type::optional(Type::Dyn));
             return Self::typed_call(Some(member), "hasValue", Vec::new(), Type::Bool);
         }
@@ -312,7 +393,11 @@ impl Cel {
 
     /// What an optional holds.
     pub(super) fn content_type(&self) -> &Type {
-        if let Type::Optional(inner) = &self.ty { inner } else { &self.ty }
+        if let Type::Optional(inner) = &self.ty {
+            inner
+        } else {
+            &self.ty
+        }
     }
 
     pub(super) fn or_value(self, fallback: Cel) -> Self {
@@ -327,7 +412,9 @@ impl Cel {
         match (self.content_type(), &*key.node) {
             (Type::Dyn | Type::Unknown(_), _) => Some(Type::Dyn),
             (open, _) if is_open(open) => None,
-            (Type::Map(_, value), _) if matches!(key.ty, Type::String | Type::Dyn) => Some(settled(value)),
+            (Type::Map(_, value), _) if matches!(key.ty, Type::String | Type::Dyn) => {
+                Some(settled(value))
+            }
             (Type::List(item), _) if matches!(key.ty, Type::Int | Type::Dyn) => Some(settled(item)),
             // The server declares timestamps where it passes strings.
             (Type::Named(owner), Node::Text(field)) if by_name => {
@@ -338,20 +425,39 @@ impl Cel {
     }
 
     pub(super) fn member(self, key: Cel, by_name: bool, optional: bool) -> Self {
-        let Some(ty) = self.member_type(&key, by_name) else { return self.dynamic().member(key, by_name, optional) };
+        let Some(ty) = self.member_type(&key, by_name) else {
+            return self.dynamic().member(key, by_name, optional);
+        };
         // After such an entry the checker may take the whole for `dyn`, until the next `?`.
         let optional = optional || self.ty == Type::optional(FREE);
         let is_optional = optional || matches!(self.ty, Type::Optional(_));
         let wrapped = |ty| if is_optional { Type::optional(ty) } else { ty };
         match &*key.node {
-            Node::Text(field) if by_name && is_field_name(field) => {
-                Self::new(Node::Select { owner: self, field: field.clone(), optional }, wrapped(ty))
-            }
+            Node::Text(field) if by_name && is_field_name(field) => Self::new(
+                Node::Select {
+                    owner: self,
+                    field: field.clone(),
+                    optional,
+                },
+                wrapped(ty),
+            ),
             // The checker leaves the type of such an entry open, and takes it from the first use.
-            _ if is_optional && settled(self.content_type()) == Type::Dyn => {
-                Self::new(Node::Index { owner: self, key, optional }, wrapped(FREE))
-            }
-            _ => Self::new(Node::Index { owner: self, key, optional }, wrapped(ty)),
+            _ if is_optional && settled(self.content_type()) == Type::Dyn => Self::new(
+                Node::Index {
+                    owner: self,
+                    key,
+                    optional,
+                },
+                wrapped(FREE),
+            ),
+            _ => Self::new(
+                Node::Index {
+                    owner: self,
+                    key,
+                    optional,
+                },
+                wrapped(ty),
+            ),
         }
     }
 
@@ -359,7 +465,14 @@ impl Cel {
         Self::typed_call(
             None,
             "has",
-            vec![Self::new(Node::Select { owner, field: field.into(), optional: false }, Type::Dyn)],
+            vec![Self::new(
+                Node::Select {
+                    owner,
+                    field: field.into(),
+                    optional: false,
+                },
+                Type::Dyn,
+            )],
             Type::Bool,
         )
     }
@@ -375,34 +488,61 @@ impl Cel {
     }
 
     pub(super) fn map(mut entries: Vec<Entry>) -> Self {
-        let is_mixed = entries.iter().filter_map(|entry| entry.key.as_ref()).any(|key| key.ty != Type::String);
-        for key in
-            entries.iter_mut().filter_map(|entry| entry.key.as_mut()).filter(|key| is_mixed && key.ty != Type::String)
+        let is_mixed = entries
+            .iter()
+            .filter_map(|entry| entry.key.as_ref())
+            .any(|key| key.ty != Type::String);
+        for key in entries
+            .iter_mut()
+            .filter_map(|entry| entry.key.as_mut())
+            .filter(|key| is_mixed && key.ty != Type::String)
         {
             *key = Self::call("string", false, vec![key.clone().dynamic()]);
         }
-        let ty = entries.first().map_or(Type::map(FREE, FREE), |entry| Type::map(Type::String, entry.value_type()));
+        let ty = entries.first().map_or(Type::map(FREE, FREE), |entry| {
+            Type::map(Type::String, entry.value_type())
+        });
         Self::new(Node::Map(entries), ty)
     }
 
     pub(super) fn patch(fields: impl IntoIterator<Item = (&'static str, Cel)>) -> Self {
-        let entry = |(name, value)| Entry { key: Some(Self::word(name, Type::String)), value, optional: false };
-        Self::new(Node::Patch(fields.into_iter().map(entry).collect()), Type::named("JSONPatch"))
+        let entry = |(name, value)| Entry {
+            key: Some(Self::word(name, Type::String)),
+            value,
+            optional: false,
+        };
+        Self::new(
+            Node::Patch(fields.into_iter().map(entry).collect()),
+            Type::named("JSONPatch"),
+        )
     }
 
     pub(super) fn values(values: impl IntoIterator<Item = Cel>) -> Self {
-        Self::list(values.into_iter().map(|value| Entry { key: None, value, optional: false }).collect())
+        Self::list(
+            values
+                .into_iter()
+                .map(|value| Entry {
+                    key: None,
+                    value,
+                    optional: false,
+                })
+                .collect(),
+        )
     }
 }
 
 impl Entry {
     fn value_type(&self) -> Type {
-        if self.optional { self.value.content_type().clone() } else { self.value.ty.clone() }
+        if self.optional {
+            self.value.content_type().clone()
+        } else {
+            self.value.ty.clone()
+        }
     }
 }
 
 fn is_field_name(name: &str) -> bool {
-    let is_word =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_word = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     is_word && !matches!(name, "in" | "true" | "false" | "null")
 }

@@ -22,11 +22,18 @@ pub(crate) struct Span {
 
 impl Span {
     pub(crate) fn new(file: FileId, range: Range<usize>) -> Self {
-        Self { file, start: range.start, end: range.end }
+        Self {
+            file,
+            start: range.start,
+            end: range.end,
+        }
     }
 
     pub(crate) fn to(self, last: Span) -> Self {
-        Self { end: last.end, ..self }
+        Self {
+            end: last.end,
+            ..self
+        }
     }
 
     pub(crate) fn contains(self, other: Span) -> bool {
@@ -58,24 +65,41 @@ impl Sources {
     }
 
     pub(crate) fn excerpt(&self, span: Span) -> &str {
-        self.text(span.file).get(span.start..span.end).unwrap_or_default()
+        self.text(span.file)
+            .get(span.start..span.end)
+            .unwrap_or_default()
     }
 
     /// The line of the span's start, counted from one.
     pub(crate) fn line(&self, span: Span) -> usize {
-        self.text(span.file).bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
+        self.text(span.file)
+            .bytes()
+            .take(span.start)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1
     }
 
     /// The line and column of an offset, counted from one and in characters.
     pub(crate) fn position(&self, file: FileId, offset: usize) -> (usize, usize) {
         let before = self.text(file).get(..offset).unwrap_or_default();
-        (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
+        (
+            before.matches('\n').count() + 1,
+            before.chars().rev().take_while(|c| *c != '\n').count() + 1,
+        )
     }
 
     pub(crate) fn line_span(&self, file: FileId, line: usize) -> Span {
         let mut lines = self.text(file).split_inclusive('\n');
-        let start: usize = lines.by_ref().take(line.saturating_sub(1)).map(str::len).sum();
-        Span::new(file, start..start + lines.next().unwrap_or_default().trim_end().len())
+        let start: usize = lines
+            .by_ref()
+            .take(line.saturating_sub(1))
+            .map(str::len)
+            .sum();
+        Span::new(
+            file,
+            start..start + lines.next().unwrap_or_default().trim_end().len(),
+        )
     }
 }
 
@@ -93,11 +117,21 @@ pub(crate) struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
-        Self { code, span, message: message.into(), related: Vec::new(), details: Vec::new(), help: None }
+        Self {
+            code,
+            span,
+            message: message.into(),
+            related: Vec::new(),
+            details: Vec::new(),
+            help: None,
+        }
     }
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     pub(crate) fn related(mut self, span: Span, label: impl Into<String>) -> Self {

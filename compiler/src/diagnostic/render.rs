@@ -23,34 +23,64 @@ fn snippet<'a>(
     label: Option<&'a str>,
 ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
     let text = sources.text(span.file);
-    let boundary =
-        |offset: usize| (0..=offset.min(text.len())).rev().find(|at| text.is_char_boundary(*at)).unwrap_or(0);
+    let boundary = |offset: usize| {
+        (0..=offset.min(text.len()))
+            .rev()
+            .find(|at| text.is_char_boundary(*at))
+            .unwrap_or(0)
+    };
     let start = boundary(span.start);
     let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
     let line_end = start + text[start..].lines().next().unwrap_or_default().len();
     let end = boundary(span.end.clamp(start, line_end).min(start + MARGIN));
-    let (from, to) = (boundary(line_start.max(start.saturating_sub(MARGIN))), boundary(line_end.min(end + MARGIN)));
+    let (from, to) = (
+        boundary(line_start.max(start.saturating_sub(MARGIN))),
+        boundary(line_end.min(end + MARGIN)),
+    );
     let annotation = kind.span(start - from..end - from).label(label);
-    Snippet::source(&text[from..to]).path(sources.name(span.file)).line_start(sources.line(span)).annotation(annotation)
+    Snippet::source(&text[from..to])
+        .path(sources.name(span.file))
+        .line_start(sources.line(span))
+        .annotation(annotation)
 }
 
 impl Diagnostic {
     /// With colour codes, which the output stream strips where they are not wanted.
     pub(crate) fn render(&self, sources: &Sources) -> String {
-        let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
-        let title = level.primary_title(shortened(&self.message)).id(self.code.name());
+        let level = if self.is_error() {
+            Level::ERROR
+        } else {
+            Level::WARNING
+        };
+        let title = level
+            .primary_title(shortened(&self.message))
+            .id(self.code.name());
         let mut group = title.element(snippet(sources, self.span, AnnotationKind::Primary, None));
         for (span, label) in &self.related {
-            group = group.element(snippet(sources, *span, AnnotationKind::Context, Some(label)));
+            group = group.element(snippet(
+                sources,
+                *span,
+                AnnotationKind::Context,
+                Some(label),
+            ));
         }
         for detail in &self.details {
-            let mut lines: Vec<String> = detail.trim_end().lines().take(MAX_DETAIL_LINES + 1).map(shortened).collect();
+            let mut lines: Vec<String> = detail
+                .trim_end()
+                .lines()
+                .take(MAX_DETAIL_LINES + 1)
+                .map(shortened)
+                .collect();
             if let Some(last) = lines.get_mut(MAX_DETAIL_LINES) {
                 "…".clone_into(last);
             }
             group = group.element(Level::NOTE.message(lines.join("\n")));
         }
-        let group = group.elements(self.help.iter().map(|help| Level::HELP.message(shortened(help))));
+        let group = group.elements(
+            self.help
+                .iter()
+                .map(|help| Level::HELP.message(shortened(help))),
+        );
         Renderer::styled().render(&[group]) + "\n\n"
     }
 }

@@ -37,7 +37,10 @@ impl Emitted<'_> {
 
     /// Nothing in it can end a comment or start a Helm action.
     fn printable_source(&self) -> String {
-        self.source.replace(|c: char| c.is_control() || matches!(c, '{' | '$' | '\u{2028}' | '\u{2029}'), "?")
+        self.source.replace(
+            |c: char| c.is_control() || matches!(c, '{' | '$' | '\u{2028}' | '\u{2029}'),
+            "?",
+        )
     }
 
     fn header(&self) -> String {
@@ -45,12 +48,20 @@ impl Emitted<'_> {
     }
 
     fn plain(&self, templates: &Templates) -> Result<String, String> {
-        Ok(self.header() + &templates.render("policy.yaml", &self.context(self.objects.iter().map(to_yaml)))?)
+        Ok(self.header()
+            + &templates.render(
+                "policy.yaml",
+                &self.context(self.objects.iter().map(to_yaml)),
+            )?)
     }
 }
 
 pub(crate) fn stream(policies: &[Emitted<'_>], templates: &Templates) -> Result<String, String> {
-    Ok(policies.iter().map(|policy| policy.plain(templates)).collect::<Result<Vec<_>, _>>()?.join("---\n"))
+    Ok(policies
+        .iter()
+        .map(|policy| policy.plain(templates))
+        .collect::<Result<Vec<_>, _>>()?
+        .join("---\n"))
 }
 
 /// The text of each file, by its path inside the output folder.
@@ -67,7 +78,10 @@ pub(crate) fn files(
                 policy.header() + &helm::template(policy, templates)?,
             ),
             _ if policy.name == "kustomization" => {
-                return Err("Kustomize would misread the file of a policy called `kustomization`".to_owned());
+                return Err(
+                    "Kustomize would misread the file of a policy called `kustomization`"
+                        .to_owned(),
+                );
             }
             _ => files.insert(format!("{}.yaml", policy.name), policy.plain(templates)?),
         };
@@ -81,7 +95,10 @@ pub(crate) fn files(
     for name in shared {
         files.insert(
             name.trim_start_matches("helm/").to_owned(),
-            format!("{MARK}. Do not edit.\n{}", templates.render(name, &context)?),
+            format!(
+                "{MARK}. Do not edit.\n{}",
+                templates.render(name, &context)?
+            ),
         );
     }
     Ok(files)

@@ -19,12 +19,21 @@ pub(super) fn settings(policy: &Emitted<'_>) -> Value {
 
 fn document(object: &Value) -> String {
     let text = object.to_string();
-    let unused = (0..).map(|number| format!("helm{number}x")).find(|token| !text.contains(token)).unwrap_or_default();
+    let unused = (0..)
+        .map(|number| format!("helm{number}x"))
+        .find(|token| !text.contains(token))
+        .unwrap_or_default();
     let (mut object, mut actions) = (object.clone(), Vec::new());
     let mut compute = |path: &str, action: &str| {
         if let Some(original) = object.at(path).as_str() {
             let token = format!("{unused}{}", actions.len());
-            actions.push((token.clone(), format!("{{{{ {action} | default {} | quote }}}}", Value::from(original))));
+            actions.push((
+                token.clone(),
+                format!(
+                    "{{{{ {action} | default {} | quote }}}}",
+                    Value::from(original)
+                ),
+            ));
             object.set(path, token);
         }
     };
@@ -33,11 +42,15 @@ fn document(object: &Value) -> String {
     }
     compute("spec.failurePolicy", "$policy.failurePolicy");
     compute("spec.paramRef.namespace", "$policy.paramsNamespace");
-    actions
-        .iter()
-        .fold(to_yaml(&object).replace("{{", "{{ \"{{\" }}"), |text, (token, action)| text.replace(token, action))
+    actions.iter().fold(
+        to_yaml(&object).replace("{{", "{{ \"{{\" }}"),
+        |text, (token, action)| text.replace(token, action),
+    )
 }
 
 pub(super) fn template(policy: &Emitted<'_>, templates: &Templates) -> Result<String, String> {
-    templates.render("helm/policy.yaml", &policy.context(policy.objects.iter().map(document)))
+    templates.render(
+        "helm/policy.yaml",
+        &policy.context(policy.objects.iter().map(document)),
+    )
 }

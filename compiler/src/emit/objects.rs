@@ -7,10 +7,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::check::{Binding, CheckedPolicy, Selectors, Variant};
+use crate::check::{Binding, CheckedPolicy, ResourcePolicy, Selectors};
 use crate::codegen::{self, Expressions};
+use crate::kubernetes::Release;
 use crate::object::{Value, object};
-use crate::schema::KubernetesVersion;
 
 /// What a project asks of all its policies.
 #[derive(Clone, Debug, Default)]
@@ -23,20 +23,31 @@ pub(crate) struct Conventions {
 const FIRST_STABLE_MINOR: u8 = 36;
 
 fn convert<T: DeserializeOwned + Default>(value: &impl Serialize) -> T {
-    serde_json::to_value(value).and_then(serde_json::from_value).unwrap_or_default()
+    serde_json::to_value(value)
+        .and_then(serde_json::from_value)
+        .unwrap_or_default()
 }
 
 fn some<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
     Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
 }
 
-fn rules(variants: &[Variant]) -> Vec<api::NamedRuleWithOperations> {
+fn rules(variants: &[ResourcePolicy]) -> Vec<api::NamedRuleWithOperations> {
     let mut rules: Vec<api::NamedRuleWithOperations> = Vec::new();
-    for Variant { resource, operations, .. } in variants {
+    for ResourcePolicy {
+        resource,
+        operations,
+        ..
+    } in variants
+    {
         let rule = api::NamedRuleWithOperations {
             api_groups: some([resource.group.to_string()]),
             api_versions: some([resource.version.to_string()]),
-            operations: some(operations.iter().map(|operation| operation.name().to_owned())),
+            operations: some(
+                operations
+                    .iter()
+                    .map(|operation| operation.name().to_owned()),
+            ),
             resources: some([resource.name()]),
             resource_names: None,
             scope: Some("*".to_owned()),
@@ -46,16 +57,20 @@ fn rules(variants: &[Variant]) -> Vec<api::NamedRuleWithOperations> {
                 == (&rule.api_groups, &rule.api_versions, &rule.operations)
         };
         match rules.iter_mut().find(is_alike) {
-            Some(known) => known.resources.get_or_insert_default().push(resource.name()),
+            Some(known) => known
+                .resources
+                .get_or_insert_default()
+                .push(resource.name()),
             None => rules.push(rule),
         }
     }
     rules
 }
 
-fn match_resources(selectors: &Selectors, variants: &[Variant]) -> api::MatchResources {
+fn match_resources(selectors: &Selectors, variants: &[ResourcePolicy]) -> api::MatchResources {
     // The server cannot convert a patched built-in object back to the version of the request.
-    let converts = variants.is_empty() || variants.iter().any(|variant| variant.covers_other_versions);
+    let converts =
+        variants.is_empty() || variants.iter().any(|variant| variant.covers_other_versions);
     api::MatchResources {
         exclude_resource_rules: None,
         match_policy: Some(if converts { "Equivalent" } else { "Exact" }.to_owned()),
@@ -66,11 +81,23 @@ fn match_resources(selectors: &Selectors, variants: &[Variant]) -> api::MatchRes
 }
 
 fn conditions<Body>(expressions: &Expressions<Body>) -> Option<Vec<api::MatchCondition>> {
-    some(expressions.conditions.iter().cloned().map(|(name, expression)| api::MatchCondition { name, expression }))
+    some(
+        expressions
+            .conditions
+            .iter()
+            .cloned()
+            .map(|(name, expression)| api::MatchCondition { name, expression }),
+    )
 }
 
 fn variables<Body>(expressions: &Expressions<Body>) -> Option<Vec<api::Variable>> {
-    some(expressions.variables.iter().cloned().map(|(name, expression)| api::Variable { name, expression }))
+    some(
+        expressions
+            .variables
+            .iter()
+            .cloned()
+            .map(|(name, expression)| api::Variable { name, expression }),
+    )
 }
 
 struct Builder<'a> {
@@ -84,15 +111,30 @@ impl Builder<'_> {
     }
 
     fn metadata(&self, name: &str, description: &str) -> ObjectMeta {
-        let mut labels = BTreeMap::from([("app.kubernetes.io/managed-by".to_owned(), "admitc".to_owned())]);
+        let mut labels = BTreeMap::from([(
+            "app.kubernetes.io/managed-by".to_owned(),
+            "admitc".to_owned(),
+        )]);
         labels.extend(self.conventions.labels.clone());
-        let annotations = (!description.is_empty())
-            .then(|| BTreeMap::from([("kubernetes.io/description".to_owned(), description.to_owned())]));
-        ObjectMeta { name: Some(self.name(name)), labels: Some(labels), annotations, ..ObjectMeta::default() }
+        let annotations = (!description.is_empty()).then(|| {
+            BTreeMap::from([(
+                "kubernetes.io/description".to_owned(),
+                description.to_owned(),
+            )])
+        });
+        ObjectMeta {
+            name: Some(self.name(name)),
+            labels: Some(labels),
+            annotations,
+            ..ObjectMeta::default()
+        }
     }
 
-    fn constraints(&self, variants: &[Variant]) -> Option<api::MatchResources> {
-        let (mut selectors, skipped) = (self.policy.selectors.clone(), &self.conventions.skipped_namespaces);
+    fn constraints(&self, variants: &[ResourcePolicy]) -> Option<api::MatchResources> {
+        let (mut selectors, skipped) = (
+            self.policy.selectors.clone(),
+            &self.conventions.skipped_namespaces,
+        );
         if !skipped.is_empty() {
             let values = Value::from_iter(skipped.iter().map(String::as_str));
             selectors
@@ -104,7 +146,14 @@ impl Builder<'_> {
     }
 
     fn failure_policy(&self) -> Option<String> {
-        Some(if self.policy.ignores_errors { "Ignore" } else { "Fail" }.to_owned())
+        Some(
+            if self.policy.ignores_errors {
+                "Ignore"
+            } else {
+                "Fail"
+            }
+            .to_owned(),
+        )
     }
 
     fn param_kind(&self) -> Option<api::ParamKind> {
@@ -116,17 +165,23 @@ impl Builder<'_> {
     }
 
     fn binding_parts(binding: &Binding) -> (Option<api::MatchResources>, Option<api::ParamRef>) {
-        let narrows = !binding.selectors.objects.is_null() || !binding.selectors.namespaces.is_null();
+        let narrows =
+            !binding.selectors.objects.is_null() || !binding.selectors.namespaces.is_null();
         (
             narrows.then(|| match_resources(&binding.selectors, &[])),
-            binding.params.as_ref().map(|params| convert(&params.reference)),
+            binding
+                .params
+                .as_ref()
+                .map(|params| convert(&params.reference)),
         )
     }
 
     fn mutating(&self) -> Vec<Value> {
         let policy = self.policy;
         let expressions = codegen::mutation(&policy.mutating);
-        let json_patch = Some(api::JSONPatch { expression: Some(expressions.body.clone()) });
+        let json_patch = Some(api::JSONPatch {
+            expression: Some(expressions.body.clone()),
+        });
         let spec = Some(api::MutatingAdmissionPolicySpec {
             failure_policy: self.failure_policy(),
             match_conditions: conditions(&expressions),
@@ -137,7 +192,14 @@ impl Builder<'_> {
                 apply_configuration: None,
             }]),
             param_kind: self.param_kind(),
-            reinvocation_policy: Some(if policy.reinvoked { "IfNeeded" } else { "Never" }.to_owned()),
+            reinvocation_policy: Some(
+                if policy.reinvoked {
+                    "IfNeeded"
+                } else {
+                    "Never"
+                }
+                .to_owned(),
+            ),
             variables: variables(&expressions),
         });
         let binding = |binding: &Binding| {
@@ -147,11 +209,19 @@ impl Builder<'_> {
                 match_resources,
                 param_ref,
             });
-            convert(&api::MutatingAdmissionPolicyBinding { metadata: self.metadata(&binding.name, ""), spec })
+            convert(&api::MutatingAdmissionPolicyBinding {
+                metadata: self.metadata(&binding.name, ""),
+                spec,
+            })
         };
-        let own =
-            convert(&api::MutatingAdmissionPolicy { metadata: self.metadata(&policy.name, &policy.description), spec });
-        [own].into_iter().chain(policy.bindings.iter().map(binding)).collect()
+        let own = convert(&api::MutatingAdmissionPolicy {
+            metadata: self.metadata(&policy.name, &policy.description),
+            spec,
+        });
+        [own]
+            .into_iter()
+            .chain(policy.bindings.iter().map(binding))
+            .collect()
     }
 
     fn validating(&self) -> Vec<Value> {
@@ -174,39 +244,67 @@ impl Builder<'_> {
         });
         let binding = |binding: &Binding| {
             let (match_resources, param_ref) = Self::binding_parts(binding);
-            let validation_actions = binding.actions.iter().map(|action| (*action).to_owned()).collect();
+            let validation_actions = binding
+                .actions
+                .iter()
+                .map(|action| (*action).to_owned())
+                .collect();
             let spec = api::ValidatingAdmissionPolicyBindingSpec {
                 policy_name: self.name(&policy.name),
                 match_resources,
                 param_ref,
                 validation_actions,
             };
-            convert(&api::ValidatingAdmissionPolicyBinding { metadata: self.metadata(&binding.name, ""), spec })
+            convert(&api::ValidatingAdmissionPolicyBinding {
+                metadata: self.metadata(&binding.name, ""),
+                spec,
+            })
         };
         let own = convert(&api::ValidatingAdmissionPolicy {
             metadata: self.metadata(&policy.name, &policy.description),
             spec,
             status: None,
         });
-        [own].into_iter().chain(policy.bindings.iter().map(binding)).collect()
+        [own]
+            .into_iter()
+            .chain(policy.bindings.iter().map(binding))
+            .collect()
     }
 }
 
 /// The mutating policy and its bindings, then the validating one and its bindings.
-pub(crate) fn objects(policy: &CheckedPolicy, conventions: &Conventions, version: KubernetesVersion) -> Vec<Value> {
-    let builder = Builder { policy, conventions };
-    let mut objects = if policy.mutating.is_empty() { Vec::new() } else { builder.mutating() };
+pub(crate) fn objects(
+    policy: &CheckedPolicy,
+    conventions: &Conventions,
+    version: Release,
+) -> Vec<Value> {
+    let builder = Builder {
+        policy,
+        conventions,
+    };
+    let mut objects = if policy.mutating.is_empty() {
+        Vec::new()
+    } else {
+        builder.mutating()
+    };
     if version.minor() < FIRST_STABLE_MINOR {
-        objects.iter_mut().for_each(|object| object.set("apiVersion", "admissionregistration.k8s.io/v1beta1"));
+        objects
+            .iter_mut()
+            .for_each(|object| object.set("apiVersion", "admissionregistration.k8s.io/v1beta1"));
     }
     if !policy.validating.is_empty() {
         objects.extend(builder.validating());
     }
-    for object in objects.iter_mut().filter(|object| object.to_string().contains('$')) {
+    for object in objects
+        .iter_mut()
+        .filter(|object| object.to_string().contains('$'))
+    {
         // Flux would replace `${VAR}` in a rule's text, and `$$` too.
         let text = object.to_string();
         if text.contains("${") || text.contains("$$") {
-            *object.place("metadata.annotations").entry("kustomize.toolkit.fluxcd.io/substitute") = "disabled".into();
+            *object
+                .place("metadata.annotations")
+                .entry("kustomize.toolkit.fluxcd.io/substitute") = "disabled".into();
         }
     }
     objects

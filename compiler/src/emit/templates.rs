@@ -11,9 +11,18 @@ macro_rules! embedded {
 }
 
 /// A project may replace these.
-pub(crate) const OVERRIDABLE: [(&str, &str); 5] =
-    embedded!["policy.yaml", "kustomization.yaml", "helm/Chart.yaml", "helm/values.yaml", "helm/policy.yaml"];
-const REPORTS: [(&str, &str); 3] = embedded!["reports/junit.xml", "reports/summary.md", "reports/comparison.md"];
+pub(crate) const OVERRIDABLE: [(&str, &str); 5] = embedded![
+    "policy.yaml",
+    "kustomization.yaml",
+    "helm/Chart.yaml",
+    "helm/values.yaml",
+    "helm/policy.yaml"
+];
+const REPORTS: [(&str, &str); 3] = embedded![
+    "reports/junit.xml",
+    "reports/summary.md",
+    "reports/comparison.md"
+];
 
 #[derive(Default)]
 pub(crate) struct Templates {
@@ -38,7 +47,9 @@ fn markdown(text: &str) -> String {
     let escape = |c: char| match c {
         _ if c.is_control() => " ".to_owned(),
         '@' | '#' => format!("{c}&#8203;"),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '!' | '$' | ':' => format!("\\{c}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '!' | '$' | ':' => {
+            format!("\\{c}")
+        }
         _ => c.to_string(),
     };
     text.chars().map(escape).collect()
@@ -46,8 +57,11 @@ fn markdown(text: &str) -> String {
 
 impl Templates {
     pub(crate) fn render(&self, name: &str, context: &Value) -> Result<String, String> {
-        let built_in =
-            OVERRIDABLE.iter().chain(&REPORTS).find(|(known, _)| *known == name).map_or("", |(_, source)| source);
+        let built_in = OVERRIDABLE
+            .iter()
+            .chain(&REPORTS)
+            .find(|(known, _)| *known == name)
+            .map_or("", |(_, source)| source);
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
@@ -63,7 +77,11 @@ impl Templates {
         environment.add_filter("quote", |text: &str| Value::from(text).to_string());
         let source = self.overrides.get(name).map_or(built_in, String::as_str);
         environment
-            .render_named_str(&format!("{name}.j2"), source, minijinja::value::Serde(context))
+            .render_named_str(
+                &format!("{name}.j2"),
+                source,
+                minijinja::value::Serde(context),
+            )
             .map_err(|error| error.to_string())
     }
 }

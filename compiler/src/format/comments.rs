@@ -2,7 +2,7 @@
 
 use pretty::{RcDoc, Render, RenderAnnotated};
 
-use crate::syntax::Piece;
+use crate::syntax::CstNode;
 
 pub(super) type Doc = RcDoc<'static, Mark>;
 
@@ -21,9 +21,17 @@ pub(super) enum Mark {
 }
 
 /// The text before each token, and after the last.
-pub(super) fn gaps<'t>(text: &'t str, tokens: &[&Piece]) -> impl Iterator<Item = &'t str> {
-    let ends = [0].into_iter().chain(tokens.iter().map(|token| token.range.end));
-    ends.zip(tokens.iter().map(|token| token.range.start).chain([text.len()])).map(|(start, end)| &text[start..end])
+pub(super) fn gaps<'t>(text: &'t str, tokens: &[&CstNode]) -> impl Iterator<Item = &'t str> {
+    let ends = [0]
+        .into_iter()
+        .chain(tokens.iter().map(|token| token.range.end));
+    ends.zip(
+        tokens
+            .iter()
+            .map(|token| token.range.start)
+            .chain([text.len()]),
+    )
+    .map(|(start, end)| &text[start..end])
 }
 
 #[derive(Default)]
@@ -41,15 +49,24 @@ impl Page {
     }
 
     fn end_line(&mut self) {
-        let (line, mut marks) = (std::mem::take(&mut self.line), std::mem::take(&mut self.marks));
-        let (indent, content) =
-            line.trim_end().split_at_checked(line.len() - line.trim_start().len()).unwrap_or((&line, ""));
+        let (line, mut marks) = (
+            std::mem::take(&mut self.line),
+            std::mem::take(&mut self.marks),
+        );
+        let (indent, content) = line
+            .trim_end()
+            .split_at_checked(line.len() - line.trim_start().len())
+            .unwrap_or((&line, ""));
         let after = marks.pop_if(|mark| matches!(mark, Mark::After(_)));
         for mark in marks {
             match mark {
                 Mark::Above { text, is_inside } => self.text.extend([
                     indent,
-                    if is_inside && content.starts_with([')', ']', '}']) { "  " } else { "" },
+                    if is_inside && content.starts_with([')', ']', '}']) {
+                        "  "
+                    } else {
+                        ""
+                    },
                     &text,
                     "\n",
                 ]),

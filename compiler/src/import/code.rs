@@ -1,10 +1,10 @@
 //! Expressions of the rules language as text, with what is known about each.
 
+use crate::kubernetes::{Schema, Shape};
 use crate::object::Value;
-use crate::schema::{Schema, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(super) enum Binding {
+pub(super) enum Precedence {
     Conditional,
     Or,
     And,
@@ -18,7 +18,7 @@ pub(super) enum Binding {
 #[derive(Clone, Debug)]
 pub(super) struct Expression {
     pub(super) text: String,
-    pub(super) binding: Binding,
+    pub(super) binding: Precedence,
     pub(super) schema: Option<Schema>,
     /// For `&&`, its operands. For a template, its pieces.
     operands: Vec<Expression>,
@@ -31,7 +31,9 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 pub(super) fn plain_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub(super) fn is_name(text: &str) -> bool {
@@ -45,7 +47,15 @@ pub(super) fn record(members: impl IntoIterator<Item = (String, Expression)>) ->
     let members: Vec<String> = members
         .iter()
         .map(|(key, value)| {
-            format!("{}: {}", if is_name(key) || key.starts_with('[') { key.clone() } else { quoted(key) }, value.text)
+            format!(
+                "{}: {}",
+                if is_name(key) || key.starts_with('[') {
+                    key.clone()
+                } else {
+                    quoted(key)
+                },
+                value.text
+            )
         })
         .collect();
     Expression::root(&format!("{{{}}}", members.join(", ")), None)
@@ -53,24 +63,43 @@ pub(super) fn record(members: impl IntoIterator<Item = (String, Expression)>) ->
 
 pub(super) fn list(items: impl IntoIterator<Item = Expression>) -> Expression {
     let items: Vec<Expression> = items.into_iter().collect();
-    let schema = items.first().and_then(|first| first.schema.clone()).unwrap_or(Shape::Any.into());
+    let schema = items
+        .first()
+        .and_then(|first| first.schema.clone())
+        .unwrap_or(Shape::Any.into());
     Expression::root(
-        &format!("[{}]", items.iter().map(|item| item.text.as_str()).collect::<Vec<_>>().join(", ")),
+        &format!(
+            "[{}]",
+            items
+                .iter()
+                .map(|item| item.text.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
         Some(list_of(schema)),
     )
 }
 
 pub(super) fn list_of(item: Schema) -> Schema {
-    Shape::List(item.into(), crate::schema::ListType::Atomic).into()
+    Shape::List(item.into(), crate::kubernetes::ListType::Atomic).into()
 }
 
 impl Expression {
-    pub(super) fn new(text: String, binding: Binding, shape: Shape) -> Self {
-        Self { text, binding, schema: Some(shape.into()), operands: Vec::new(), constant: None }
+    pub(super) fn new(text: String, binding: Precedence, shape: Shape) -> Self {
+        Self {
+            text,
+            binding,
+            schema: Some(shape.into()),
+            operands: Vec::new(),
+            constant: None,
+        }
     }
 
     pub(super) fn root(text: &str, schema: Option<Schema>) -> Self {
-        Self { schema, ..Self::new(text.to_owned(), Binding::Member, Shape::Any) }
+        Self {
+            schema,
+            ..Self::new(text.to_owned(), Precedence::Member, Shape::Any)
+        }
     }
 
     pub(super) fn of(value: &Value) -> Self {
@@ -82,11 +111,14 @@ impl Expression {
                     .filter(|(_, value)| !value.is_null())
                     .map(|(key, value)| (key.to_string(), Self::of(value))),
             ),
-            Value::String(_) => Self::new(value.to_string(), Binding::Member, Shape::String),
-            Value::Bool(_) => Self::new(value.to_string(), Binding::Member, Shape::Bool),
-            _ => Self::new(value.to_string(), Binding::Prefix, Shape::Int64),
+            Value::String(_) => Self::new(value.to_string(), Precedence::Member, Shape::String),
+            Value::Bool(_) => Self::new(value.to_string(), Precedence::Member, Shape::Bool),
+            _ => Self::new(value.to_string(), Precedence::Prefix, Shape::Int64),
         };
-        Self { constant: Some(value.clone()), ..literal }
+        Self {
+            constant: Some(value.clone()),
+            ..literal
+        }
     }
 
     pub(super) fn with_schema(self, schema: Option<Schema>) -> Self {
@@ -94,7 +126,9 @@ impl Expression {
     }
 
     pub(super) fn shape(&self) -> &Shape {
-        self.schema.as_ref().map_or(&Shape::Any, |schema| &schema.shape)
+        self.schema
+            .as_ref()
+            .map_or(&Shape::Any, |schema| &schema.shape)
     }
 
     pub(super) fn is_list(&self) -> bool {
@@ -106,22 +140,34 @@ impl Expression {
     }
 
     /// In parentheses unless it binds at least so tightly.
-    pub(super) fn within(&self, binding: Binding) -> String {
-        if self.binding >= binding { self.text.clone() } else { format!("({})", self.text) }
+    pub(super) fn within(&self, binding: Precedence) -> String {
+        if self.binding >= binding {
+            self.text.clone()
+        } else {
+            format!("({})", self.text)
+        }
     }
 
     pub(super) fn member(&self, key: &str) -> Self {
-        let schema = self.schema.as_ref().and_then(|schema| schema.member(key)).cloned();
+        let schema = self
+            .schema
+            .as_ref()
+            .and_then(|schema| schema.member(key))
+            .cloned();
         let text = match self.text.as_str() {
             "object"
-                if is_name(key) && !matches!(key, "object" | "old" | "params" | "request" | "namespace" | "pod") =>
+                if is_name(key)
+                    && !matches!(
+                        key,
+                        "object" | "old" | "params" | "request" | "namespace" | "pod"
+                    ) =>
             {
                 key.to_owned()
             }
             _ if is_name(key) && !matches!(self.shape(), Shape::Map(_)) => {
-                format!("{}.{key}", self.within(Binding::Member))
+                format!("{}.{key}", self.within(Precedence::Member))
             }
-            _ => format!("{}[{}]", self.within(Binding::Member), quoted(key)),
+            _ => format!("{}[{}]", self.within(Precedence::Member), quoted(key)),
         };
         Self::root(&text, schema)
     }
@@ -129,20 +175,34 @@ impl Expression {
     pub(super) fn index(&self, key: &Expression) -> Self {
         match key.constant.as_ref().and_then(Value::as_str) {
             Some(key) => self.member(key),
-            None => Self::root(&format!("{}[{}]", self.within(Binding::Member), key.text), self.item_schema()),
+            None => Self::root(
+                &format!("{}[{}]", self.within(Precedence::Member), key.text),
+                self.item_schema(),
+            ),
         }
     }
 
     pub(super) fn call(name: &str, arguments: &[&Expression], shape: Shape) -> Self {
         Self::new(
-            format!("{name}({})", arguments.iter().map(|each| each.text.as_str()).collect::<Vec<_>>().join(", ")),
-            Binding::Member,
+            format!(
+                "{name}({})",
+                arguments
+                    .iter()
+                    .map(|each| each.text.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            ),
+            Precedence::Member,
             shape,
         )
     }
 
     pub(super) fn method(&self, name: &str, arguments: &[&Expression], shape: Shape) -> Self {
-        Self::call(&format!("{}.{name}", self.within(Binding::Member)), arguments, shape)
+        Self::call(
+            &format!("{}.{name}", self.within(Precedence::Member)),
+            arguments,
+            shape,
+        )
     }
 
     pub(super) fn has(&self) -> Self {
@@ -150,19 +210,36 @@ impl Expression {
     }
 
     pub(super) fn compare(&self, operator: &str, other: &Expression) -> Self {
-        let text = format!("{} {operator} {}", self.within(Binding::Sum), other.within(Binding::Sum));
-        Self { operands: vec![self.clone(), other.clone()], ..Self::new(text, Binding::Relation, Shape::Bool) }
+        let text = format!(
+            "{} {operator} {}",
+            self.within(Precedence::Sum),
+            other.within(Precedence::Sum)
+        );
+        Self {
+            operands: vec![self.clone(), other.clone()],
+            ..Self::new(text, Precedence::Relation, Shape::Bool)
+        }
     }
 
     pub(super) fn or_else(&self, fallback: &Expression) -> Self {
-        let text = format!("{} ?? {}", self.within(Binding::Fallback), fallback.within(Binding::Fallback));
-        Self::new(text, Binding::Fallback, Shape::Any).with_schema(self.schema.clone().or(fallback.schema.clone()))
+        let text = format!(
+            "{} ?? {}",
+            self.within(Precedence::Fallback),
+            fallback.within(Precedence::Fallback)
+        );
+        Self::new(text, Precedence::Fallback, Shape::Any)
+            .with_schema(self.schema.clone().or(fallback.schema.clone()))
     }
 
     pub(super) fn choose(&self, then: &Expression, otherwise: &Expression) -> Self {
         Self::new(
-            format!("{} ? {} : {}", self.within(Binding::Or), then.within(Binding::Or), otherwise.text),
-            Binding::Conditional,
+            format!(
+                "{} ? {} : {}",
+                self.within(Precedence::Or),
+                then.within(Precedence::Or),
+                otherwise.text
+            ),
+            Precedence::Conditional,
             Shape::Any,
         )
         .with_schema(then.schema.clone())
@@ -170,24 +247,31 @@ impl Expression {
 
     pub(super) fn not(&self) -> Self {
         let is = |operator: &str| {
-            self.binding == Binding::Relation
+            self.binding == Precedence::Relation
                 && matches!(self.operands.as_slice(), [a, b] if a.compare(operator, b).text == self.text)
         };
         match (self.operands.as_slice(), &self.constant) {
             (_, Some(Value::Bool(truth))) => Self::of(&Value::Bool(!truth)),
             ([a, b], _) if is("==") => a.compare("!=", b),
             ([a, b], _) if is("!=") => a.compare("==", b),
-            ([inner], _) if self.binding == Binding::Prefix => inner.clone(),
+            ([inner], _) if self.binding == Precedence::Prefix => inner.clone(),
             _ => Self {
                 operands: vec![self.clone()],
-                ..Self::new(format!("!{}", self.within(Binding::Member)), Binding::Prefix, Shape::Bool)
+                ..Self::new(
+                    format!("!{}", self.within(Precedence::Member)),
+                    Precedence::Prefix,
+                    Shape::Bool,
+                )
             },
         }
     }
 
     fn logic(decisive: bool, tests: impl IntoIterator<Item = Expression>) -> Self {
         let mut kept: Vec<Expression> = Vec::new();
-        for test in tests.into_iter().filter(|test| test.constant != Some(Value::Bool(!decisive))) {
+        for test in tests
+            .into_iter()
+            .filter(|test| test.constant != Some(Value::Bool(!decisive)))
+        {
             if test.constant == Some(Value::Bool(decisive)) {
                 return test;
             }
@@ -196,15 +280,30 @@ impl Expression {
             }
         }
         if kept.len() < 2 {
-            return kept.pop().unwrap_or_else(|| Self::of(&Value::Bool(!decisive)));
+            return kept
+                .pop()
+                .unwrap_or_else(|| Self::of(&Value::Bool(!decisive)));
         }
-        let (binding, symbol) = if decisive { (Binding::Or, " || ") } else { (Binding::And, " && ") };
+        let (binding, symbol) = if decisive {
+            (Precedence::Or, " || ")
+        } else {
+            (Precedence::And, " && ")
+        };
         let text = kept
             .iter()
-            .map(|test| test.within(if test.binding == binding { binding } else { Binding::Relation }))
+            .map(|test| {
+                test.within(if test.binding == binding {
+                    binding
+                } else {
+                    Precedence::Relation
+                })
+            })
             .collect::<Vec<_>>()
             .join(symbol);
-        Self { operands: kept, ..Self::new(text, binding, Shape::Bool) }
+        Self {
+            operands: kept,
+            ..Self::new(text, binding, Shape::Bool)
+        }
     }
 
     pub(super) fn all(tests: impl IntoIterator<Item = Expression>) -> Self {
@@ -216,7 +315,7 @@ impl Expression {
     }
 
     pub(super) fn conjuncts(&self) -> Vec<String> {
-        if self.binding == Binding::And {
+        if self.binding == Precedence::And {
             self.operands.iter().flat_map(Self::conjuncts).collect()
         } else {
             vec![self.text.clone()]
@@ -225,9 +324,16 @@ impl Expression {
 
     /// A name for one item of this list, which `is_taken` does not refuse.
     pub(super) fn item_name(&self, is_taken: impl Fn(&str) -> bool) -> String {
-        let last = self.text.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+        let last = self
+            .text
+            .rsplit(|c: char| !c.is_alphanumeric())
+            .find(|word| !word.is_empty())
+            .unwrap_or_default();
         let wanted = match (
-            self.item_schema().as_ref().and_then(Schema::as_struct).map(|definition| definition.name()),
+            self.item_schema()
+                .as_ref()
+                .and_then(Schema::as_struct)
+                .map(|definition| definition.name()),
             last.strip_suffix('s'),
         ) {
             (Some("Container" | "EphemeralContainer"), _) => "c",
@@ -243,27 +349,40 @@ impl Expression {
             _ => "item",
         };
         (1..)
-            .map(|number| if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") })
+            .map(|number| {
+                if number == 1 {
+                    wanted.to_owned()
+                } else {
+                    format!("{wanted}{number}")
+                }
+            })
             .find(|name| !is_taken(name))
             .unwrap_or_default()
     }
 
     /// A macro over this list. A `map` that gives the item itself is left out.
-    pub(super) fn each<E>(&self, name: &str, body: impl Fn(&Expression) -> Result<Expression, E>) -> Result<Self, E> {
+    pub(super) fn each<E>(
+        &self,
+        name: &str,
+        body: impl Fn(&Expression) -> Result<Expression, E>,
+    ) -> Result<Self, E> {
         // The body is built once with a stand-in, to see which names it uses.
         let used = body(&Self::root("§", self.item_schema()))?.text;
         let item = Self::root(
             &self.item_name(|name| {
-                used.split(|c: char| !c.is_alphanumeric() && c != '.').any(|path| path.split('.').next() == Some(name))
+                used.split(|c: char| !c.is_alphanumeric() && c != '.')
+                    .any(|path| path.split('.').next() == Some(name))
             }),
             self.item_schema(),
         );
         let body = body(&item)?;
         Ok(match name {
             "map" if body.text == item.text => self.clone(),
-            "map" => {
-                self.method(name, &[&item, &body], list_of(body.schema.clone().unwrap_or(Shape::Any.into())).shape)
-            }
+            "map" => self.method(
+                name,
+                &[&item, &body],
+                list_of(body.schema.clone().unwrap_or(Shape::Any.into())).shape,
+            ),
             "filter" => self.method(name, &[&item, &body], self.shape().clone()),
             _ => self.method(name, &[&item, &body], Shape::Bool),
         })
@@ -271,14 +390,24 @@ impl Expression {
 
     /// `*` stands for any text, and `?` for one character.
     pub(super) fn matches_glob(&self, pattern: &str) -> Self {
-        let (text, test) =
-            (|text: &str| Self::of(&text.into()), |name: &str, text: Self| self.method(name, &[&text], Shape::Bool));
+        let (text, test) = (
+            |text: &str| Self::of(&text.into()),
+            |name: &str, text: Self| self.method(name, &[&text], Shape::Bool),
+        );
         let inner = pattern.trim_matches('*');
         match (pattern.starts_with('*'), pattern.ends_with('*')) {
-            _ if pattern == "?*" || pattern == "*?" => self.or_else(&text("")).compare("!=", &text("")),
-            _ if inner.contains(['*', '?']) => {
-                test("matches", text(&format!("^{}$", regex::escape(pattern).replace("\\*", ".*").replace("\\?", "."))))
+            _ if pattern == "?*" || pattern == "*?" => {
+                self.or_else(&text("")).compare("!=", &text(""))
             }
+            _ if inner.contains(['*', '?']) => test(
+                "matches",
+                text(&format!(
+                    "^{}$",
+                    regex::escape(pattern)
+                        .replace("\\*", ".*")
+                        .replace("\\?", ".")
+                )),
+            ),
             (true, true) if inner.is_empty() => self.has(),
             (true, true) => test("contains", text(inner)),
             (false, true) => test("startsWith", text(inner)),
@@ -289,17 +418,27 @@ impl Expression {
 
     /// The pieces as one string.
     pub(super) fn template(pieces: Vec<Expression>) -> Self {
-        let piece = |piece: &Expression| match piece.constant.as_ref().map(|constant| quoted(&plain_text(constant))) {
-            Some(text) => text[1..text.len() - 1].replace('{', "{{").replace('}', "}}"),
+        let piece = |piece: &Expression| match piece
+            .constant
+            .as_ref()
+            .map(|constant| quoted(&plain_text(constant)))
+        {
+            Some(text) => text[1..text.len() - 1]
+                .replace('{', "{{")
+                .replace('}', "}}"),
             None => format!("{{{}}}", piece.text),
         };
-        match pieces.iter().map(|piece| piece.constant.as_ref().map(plain_text)).collect::<Option<String>>() {
+        match pieces
+            .iter()
+            .map(|piece| piece.constant.as_ref().map(plain_text))
+            .collect::<Option<String>>()
+        {
             Some(text) => Self::of(&text.into()),
             None => Self {
                 operands: pieces.clone(),
                 ..Self::new(
                     format!("f\"{}\"", pieces.iter().map(piece).collect::<String>()),
-                    Binding::Member,
+                    Precedence::Member,
                     Shape::String,
                 )
             },
@@ -309,9 +448,17 @@ impl Expression {
     /// For a template that puts text before or after `place`: the test for whether that text is there already.
     pub(super) fn is_already_around(&self, place: &Expression) -> Option<Self> {
         match self.operands.as_slice() {
-            _ if !self.text.starts_with("f\"") || self.operands.iter().all(|piece| piece.text != place.text) => None,
-            [first, ..] if first.constant.is_some() => Some(place.method("startsWith", &[first], Shape::Bool)),
-            [.., last] if last.constant.is_some() => Some(place.method("endsWith", &[last], Shape::Bool)),
+            _ if !self.text.starts_with("f\"")
+                || self.operands.iter().all(|piece| piece.text != place.text) =>
+            {
+                None
+            }
+            [first, ..] if first.constant.is_some() => {
+                Some(place.method("startsWith", &[first], Shape::Bool))
+            }
+            [.., last] if last.constant.is_some() => {
+                Some(place.method("endsWith", &[last], Shape::Bool))
+            }
             _ => None,
         }
     }

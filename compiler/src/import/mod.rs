@@ -9,9 +9,9 @@ use draft::Draft;
 pub(crate) use kyverno::tests::{TestFile, tests};
 
 use crate::diagnostic::{Code, Diagnostic, FileId};
+use crate::kubernetes::Catalog;
 use crate::object::Value;
 use crate::project::{Depth, Project};
-use crate::schema::Catalog;
 
 /// Why a rule cannot be imported.
 type Refusal = String;
@@ -42,9 +42,17 @@ fn diagnostics(text: &str, catalog: &Catalog) -> (Project, Vec<Diagnostic>) {
 
 fn verified(draft: Draft, catalog: &Catalog) -> Result<Draft, Refusal> {
     let (project, found) = diagnostics(&draft::file(std::slice::from_ref(&draft)), catalog);
-    let Some(error) = found.iter().find(|found| found.is_error()) else { return Ok(draft) };
-    let line =
-        project.sources.excerpt(project.sources.line_span(error.span.file, project.sources.line(error.span))).trim();
+    let Some(error) = found.iter().find(|found| found.is_error()) else {
+        return Ok(draft);
+    };
+    let line = project
+        .sources
+        .excerpt(
+            project
+                .sources
+                .line_span(error.span.file, project.sources.line(error.span)),
+        )
+        .trim();
     Err(match error.code {
         Code::NotIdempotent => "it changes its own result, and the server runs a native policy again after any change; add a precondition that tests for the result".to_owned(),
         Code::UnknownKind => format!("{}; for a custom resource, pass its CRD with --schema", error.message),
@@ -67,17 +75,25 @@ fn with_warnings(text: &str, catalog: &Catalog) -> String {
         );
         let remark = match warning.code {
             Code::OrderMatters => {
-                format!("{}. The original ran them in a fixed order; merge them into one policy", warning.message)
+                format!(
+                    "{}. The original ran them in a fixed order; merge them into one policy",
+                    warning.message
+                )
             }
             Code::StaleRead => "as in the original, this reads the object as it arrived".to_owned(),
             _ => warning.message.clone(),
         };
-        let prefix =
-            if is_inherited { format!("allow {}:", warning.code.name()) } else { format!("{}:", warning.code.name()) };
+        let prefix = if is_inherited {
+            format!("allow {}:", warning.code.name())
+        } else {
+            format!("{}:", warning.code.name())
+        };
         lines
             .get_mut(project.sources.line(warning.span) - 1)
             .into_iter()
-            .for_each(|line| line.insert_str(0, &draft::comment("//", &format!("{prefix} {remark}."))));
+            .for_each(|line| {
+                line.insert_str(0, &draft::comment("//", &format!("{prefix} {remark}.")))
+            });
     }
     lines.join("\n")
 }
@@ -85,13 +101,21 @@ fn with_warnings(text: &str, catalog: &Catalog) -> String {
 /// `preamble` goes first, for `schema` lines.
 pub(crate) fn import(objects: &[Value], catalog: &Catalog, preamble: &str) -> Imported {
     let (mut drafts, mut refusals): (Vec<Draft>, _) = Default::default();
-    let mut refuse = |index: usize, name: String, reason: Refusal| Vec::push(&mut refusals, (index, name, reason));
+    let mut refuse = |index: usize, name: String, reason: Refusal| {
+        Vec::push(&mut refusals, (index, name, reason))
+    };
     for (index, object) in objects.iter().enumerate() {
-        let (name, kind) = (object.at("metadata.name").text(), object.field("kind").text());
+        let (name, kind) = (
+            object.at("metadata.name").text(),
+            object.field("kind").text(),
+        );
         let rules = match (object.field("apiVersion").text().split('/').next(), kind) {
             (Some("kyverno.io"), "ClusterPolicy" | "Policy") => kyverno::rules(object, catalog),
             (Some("mutations.gatekeeper.sh"), _) => {
-                vec![Rule { name: name.to_owned(), draft: gatekeeper::mutator(object, catalog) }]
+                vec![Rule {
+                    name: name.to_owned(),
+                    draft: gatekeeper::mutator(object, catalog),
+                }]
             }
             _ => vec![Rule {
                 name: name.to_owned(),
@@ -103,12 +127,16 @@ pub(crate) fn import(objects: &[Value], catalog: &Catalog, preamble: &str) -> Im
         for Rule { name, draft } in rules {
             match draft.and_then(|draft| verified(draft, catalog)) {
                 Ok(mut draft) => {
-                    let mut candidates =
-                        (1..).map(
-                            |number| if number == 1 { draft.name.clone() } else { format!("{}-{number}", draft.name) },
-                        );
-                    draft.name =
-                        candidates.find(|name| drafts.iter().all(|other| other.name != *name)).unwrap_or_default();
+                    let mut candidates = (1..).map(|number| {
+                        if number == 1 {
+                            draft.name.clone()
+                        } else {
+                            format!("{}-{number}", draft.name)
+                        }
+                    });
+                    draft.name = candidates
+                        .find(|name| drafts.iter().all(|other| other.name != *name))
+                        .unwrap_or_default();
                     drafts.push(draft);
                 }
                 Err(reason) => refuse(index, name, reason),
@@ -118,7 +146,10 @@ pub(crate) fn import(objects: &[Value], catalog: &Catalog, preamble: &str) -> Im
     let text = if drafts.is_empty() {
         String::new()
     } else {
-        format(&format!("{preamble}\n{}", with_warnings(&draft::file(&drafts), catalog)))
+        format(&format!(
+            "{preamble}\n{}",
+            with_warnings(&draft::file(&drafts), catalog)
+        ))
     };
     Imported { text, refusals }
 }

@@ -11,7 +11,11 @@ const SUGGESTION: &str = "did you mean `";
 
 fn convert(view: &View, found: &Diagnostic) -> Option<Json> {
     let sources = &view.project.sources;
-    let mut related: Vec<(Span, &str)> = found.related.iter().map(|(span, label)| (*span, label.as_str())).collect();
+    let mut related: Vec<(Span, &str)> = found
+        .related
+        .iter()
+        .map(|(span, label)| (*span, label.as_str()))
+        .collect();
     // A mistake in another file is shown where this one uses that file.
     let span = if found.span.file == view.file {
         found.span
@@ -19,15 +23,27 @@ fn convert(view: &View, found: &Diagnostic) -> Option<Json> {
         let items = view.project.units.last()?.module.items.iter();
         let names: Vec<_> = items
             .filter_map(|item| {
-                if let Item::Import(name) | Item::Schema(name) | Item::Use(name) = item { Some(name) } else { None }
+                if let Item::Import(name) | Item::Schema(name) | Item::Use(name) = item {
+                    Some(name)
+                } else {
+                    None
+                }
             })
             .collect();
         let naming = names
             .iter()
-            .find(|name| sources.name(found.span.file).contains(name.text.trim_start_matches("./")))
+            .find(|name| {
+                sources
+                    .name(found.span.file)
+                    .contains(name.text.trim_start_matches("./"))
+            })
             .or(names.first())
             .map(|name| name.span);
-        let here = related.iter().map(|(span, _)| *span).find(|span| span.file == view.file).or(naming);
+        let here = related
+            .iter()
+            .map(|(span, _)| *span)
+            .find(|span| span.file == view.file)
+            .or(naming);
         related.push((found.span, "the mistake is here"));
         here.unwrap_or(Span::new(view.file, 0..0))
     };
@@ -68,14 +84,21 @@ pub(super) fn quick_fixes(uri: &str, text: &str, params: &Json) -> Json {
         let is_elsewhere = diagnostic
             .get("relatedInformation")
             .is_some_and(|related| related.to_string().contains("the mistake is here"));
-        let (_, help) = diagnostic.get("message")?.as_str()?.rsplit_once("\nhelp: ").filter(|_| !is_elsewhere)?;
+        let (_, help) = diagnostic
+            .get("message")?
+            .as_str()?
+            .rsplit_once("\nhelp: ")
+            .filter(|_| !is_elsewhere)?;
         let suggestion = help.strip_prefix(SUGGESTION)?.split('`').next()?;
         let mut range = positions::offsets(text, diagnostic.get("range")?);
         // The quotes of a string stay, and so does the kind before a subresource.
         let written = text.get(range.clone())?;
         if written.len() > 1 && written.starts_with(['"', '\'']) {
             range = range.start + 1..range.end - 1;
-        } else if let Some(slash) = written.find('/').filter(|_| suggestion.starts_with(char::is_lowercase)) {
+        } else if let Some(slash) = written
+            .find('/')
+            .filter(|_| suggestion.starts_with(char::is_lowercase))
+        {
             range.start += slash + 1;
         }
         let edit = json!({"changes": {uri: [{"range": positions::range(text, range), "newText": suggestion}]}});
@@ -83,5 +106,11 @@ pub(super) fn quick_fixes(uri: &str, text: &str, params: &Json) -> Json {
             json!({"title": format!("Change to `{suggestion}`"), "kind": "quickfix", "isPreferred": true, "diagnostics": [diagnostic], "edit": edit}),
         )
     };
-    params.pointer("/context/diagnostics").and_then(Json::as_array).into_iter().flatten().filter_map(fix).collect()
+    params
+        .pointer("/context/diagnostics")
+        .and_then(Json::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(fix)
+        .collect()
 }

@@ -56,9 +56,16 @@ fn compare(before: &Value, after: &Value, path: &mut Vec<Step>, found: &mut Vec<
         (Value::Map(old), Value::Map(new)) => {
             let mut kept = 0;
             for (key, value) in new.entries() {
-                let in_step = old.entries().get(kept).filter(|(own, _)| is_same_key(own, key));
-                let Some(previous) = in_step.map(|(_, value)| value).or_else(|| old.get(key)) else {
-                    found.push(Change::Add(with(path, Step::Key(key.clone())), value.clone()));
+                let in_step = old
+                    .entries()
+                    .get(kept)
+                    .filter(|(own, _)| is_same_key(own, key));
+                let Some(previous) = in_step.map(|(_, value)| value).or_else(|| old.get(key))
+                else {
+                    found.push(Change::Add(
+                        with(path, Step::Key(key.clone())),
+                        value.clone(),
+                    ));
                     continue;
                 };
                 kept += 1;
@@ -69,8 +76,13 @@ fn compare(before: &Value, after: &Value, path: &mut Vec<Step>, found: &mut Vec<
                 }
             }
             if kept < old.len() {
-                let gone = old.entries().iter().filter(|(key, _)| new.get(key).is_none());
-                found.extend(gone.map(|(key, _)| Change::Remove(with(path, Step::Key(key.clone())))));
+                let gone = old
+                    .entries()
+                    .iter()
+                    .filter(|(key, _)| new.get(key).is_none());
+                found.extend(
+                    gone.map(|(key, _)| Change::Remove(with(path, Step::Key(key.clone())))),
+                );
             }
         }
         (Value::List(old), Value::List(new)) => compare_lists(old, new, path, found),
@@ -87,12 +99,19 @@ fn correspond(old: &Value, new: &Value) -> bool {
     }
 }
 
-fn compare_lists(mut old: &[Value], mut new: &[Value], path: &mut Vec<Step>, found: &mut Vec<Change>) {
+fn compare_lists(
+    mut old: &[Value],
+    mut new: &[Value],
+    path: &mut Vec<Step>,
+    found: &mut Vec<Change>,
+) {
     let mut index = 0;
     loop {
         match (old.split_first(), new.split_first()) {
             (None, None) => return,
-            (Some((a, old_rest)), Some((b, new_rest))) if old.len() == new.len() || correspond(a, b) => {
+            (Some((a, old_rest)), Some((b, new_rest)))
+                if old.len() == new.len() || correspond(a, b) =>
+            {
                 path.push(Step::Index(index));
                 compare(a, b, path, found);
                 path.pop();
@@ -115,7 +134,9 @@ fn compare_lists(mut old: &[Value], mut new: &[Value], path: &mut Vec<Step>, fou
 pub(crate) fn text_diff(before: &Value, after: &Value) -> String {
     let (before, after) = super::secrets::masked(before, after);
     let (before, after) = (to_yaml(&before), to_yaml(&after));
-    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
+    let diff = similar::TextDiff::configure()
+        .timeout(Duration::from_secs(2))
+        .diff_lines(&before, &after);
     let mut text = String::new();
     let mut unprinted_parents: Vec<&str> = Vec::new();
     for change in diff.iter_all_changes() {
@@ -128,7 +149,15 @@ pub(crate) fn text_diff(before: &Value, after: &Value) -> String {
         for parent in unprinted_parents.drain(..) {
             text.extend(["  ", parent, "\n"]);
         }
-        text.extend([if change.tag() == similar::ChangeTag::Insert { "+ " } else { "- " }, line, "\n"]);
+        text.extend([
+            if change.tag() == similar::ChangeTag::Insert {
+                "+ "
+            } else {
+                "- "
+            },
+            line,
+            "\n",
+        ]);
     }
     text
 }
@@ -152,19 +181,35 @@ mod tests {
 
     #[test]
     fn an_item_put_first_is_one_insert() {
-        let found = patch(r#"[{"name":"a"},{"name":"b"}]"#, r#"[{"name":"z"},{"name":"a"},{"name":"b","x":1}]"#);
-        assert_eq!(found, r#"[{"op":"add","path":"/0","value":{"name":"z"}},{"op":"add","path":"/2/x","value":1}]"#);
+        let found = patch(
+            r#"[{"name":"a"},{"name":"b"}]"#,
+            r#"[{"name":"z"},{"name":"a"},{"name":"b","x":1}]"#,
+        );
+        assert_eq!(
+            found,
+            r#"[{"op":"add","path":"/0","value":{"name":"z"}},{"op":"add","path":"/2/x","value":1}]"#
+        );
     }
 
     #[test]
     fn removals_count_after_one_another() {
-        assert_eq!(patch("[1,2,3,4]", "[2,4]"), r#"[{"op":"remove","path":"/0"},{"op":"remove","path":"/1"}]"#);
+        assert_eq!(
+            patch("[1,2,3,4]", "[2,4]"),
+            r#"[{"op":"remove","path":"/0"},{"op":"remove","path":"/1"}]"#
+        );
     }
 
     #[test]
     fn text_shows_only_the_way_to_a_change() {
-        let before = Value::from_json(r#"{"a":1,"spec":{"c":[{"name":"x","i":1},{"name":"y","i":2}]}}"#).unwrap();
-        let after = Value::from_json(r#"{"a":1,"spec":{"c":[{"name":"x","i":1},{"name":"y","i":3}]}}"#).unwrap();
-        assert_eq!(text_diff(&before, &after), "  spec:\n    c:\n    - name: \"y\"\n-     i: 2\n+     i: 3\n");
+        let before =
+            Value::from_json(r#"{"a":1,"spec":{"c":[{"name":"x","i":1},{"name":"y","i":2}]}}"#)
+                .unwrap();
+        let after =
+            Value::from_json(r#"{"a":1,"spec":{"c":[{"name":"x","i":1},{"name":"y","i":3}]}}"#)
+                .unwrap();
+        assert_eq!(
+            text_diff(&before, &after),
+            "  spec:\n    c:\n    - name: \"y\"\n-     i: 2\n+     i: 3\n"
+        );
     }
 }

@@ -30,27 +30,51 @@ pub(crate) fn decode_text(mut bytes: Vec<u8>) -> Result<String, ReadError> {
                 bytes.drain(..3);
             }
             return String::from_utf8(bytes).map_err(|error| {
-                let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+                let valid = error
+                    .as_bytes()
+                    .iter()
+                    .take(error.utf8_error().valid_up_to());
                 let line = valid.filter(|byte| **byte == b'\n').count() + 1;
-                ReadError { line, message: "this line is not UTF-8 text".to_owned() }
+                ReadError {
+                    line,
+                    message: "this line is not UTF-8 text".to_owned(),
+                }
             });
         }
     };
     let (pairs, odd) = bytes.as_chunks::<2>();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().skip(1).map(|pair| from_pair(*pair))).collect();
-    let broken = || ReadError { line: 1, message: "the file starts as UTF-16, but is not valid UTF-16".to_owned() };
+    let text: Result<String, _> =
+        char::decode_utf16(pairs.iter().skip(1).map(|pair| from_pair(*pair))).collect();
+    let broken = || ReadError {
+        line: 1,
+        message: "the file starts as UTF-16, but is not valid UTF-16".to_owned(),
+    };
     text.ok().filter(|_| odd.is_empty()).ok_or_else(broken)
 }
 
 /// Every object in the text, in order. A broken document gives an error and does not hide the ones after it.
 pub(crate) fn read_documents(text: &str) -> Vec<Result<Document, ReadError>> {
     let mut found = Vec::new();
-    let mut lines = LineCounter { text, offset: 0, line: 1 };
+    let mut lines = LineCounter {
+        text,
+        offset: 0,
+        line: 1,
+    };
     for section in sections(text) {
         for (range, parsed) in parse_section(text, section) {
             match parsed {
-                Ok(value) => unwrap_lists(Document { value, range, path: Vec::new() }, &mut found),
-                Err(error) => found.push(Err(ReadError { line: lines.at(range.start) + error.line, ..error })),
+                Ok(value) => unwrap_lists(
+                    Document {
+                        value,
+                        range,
+                        path: Vec::new(),
+                    },
+                    &mut found,
+                ),
+                Err(error) => found.push(Err(ReadError {
+                    line: lines.at(range.start) + error.line,
+                    ..error
+                })),
             }
         }
     }
@@ -75,10 +99,14 @@ impl LineCounter<'_> {
 fn sections(text: &str) -> Vec<Range<usize>> {
     let marks = memchr::memmem::find_iter(text.as_bytes(), "---").filter(|&at| {
         let after = text[at + 3..].chars().next();
-        (at == 0 || text[..at].ends_with('\n')) && after.is_none_or(|c| c.is_whitespace() || c == '#')
+        (at == 0 || text[..at].ends_with('\n'))
+            && after.is_none_or(|c| c.is_whitespace() || c == '#')
     });
     let mut start = 0;
-    marks.chain([text.len()]).map(|end| std::mem::replace(&mut start, end + 3)..end).collect()
+    marks
+        .chain([text.len()])
+        .map(|end| std::mem::replace(&mut start, end + 3)..end)
+        .collect()
 }
 
 type Parsed = (Range<usize>, Result<Value, ReadError>);
@@ -102,8 +130,8 @@ fn json_values(text: &str, section: Range<usize>) -> Vec<Parsed> {
     let mut rest = text[section.clone()].trim_start();
     while !rest.is_empty() {
         let start = section.end - rest.len();
-        let (parsed, length) =
-            json_plain::read(rest).map_or_else(|| read_fully(rest), |(value, length)| (Ok(value), length));
+        let (parsed, length) = json_plain::read(rest)
+            .map_or_else(|| read_fully(rest), |(value, length)| (Ok(value), length));
         values.push((start..start + length, parsed));
         rest = rest[length..].trim_start();
     }
@@ -114,11 +142,24 @@ fn json_values(text: &str, section: Range<usize>) -> Vec<Parsed> {
 fn read_fully(text: &str) -> (Result<Value, ReadError>, usize) {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     let parsed = stream.next().unwrap_or(Ok(Value::Null));
-    let length = if parsed.is_ok() { stream.byte_offset() } else { text.find("\n{").unwrap_or(text.len()) };
+    let length = if parsed.is_ok() {
+        stream.byte_offset()
+    } else {
+        text.find("\n{").unwrap_or(text.len())
+    };
     let located = |error: serde_json::Error| {
-        let (message, last_line) = (error.to_string(), text[..length].trim_end().matches('\n').count());
+        let (message, last_line) = (
+            error.to_string(),
+            text[..length].trim_end().matches('\n').count(),
+        );
         let line = error.line().saturating_sub(1).min(last_line);
-        ReadError { line, message: format!("invalid JSON: {}", message.split(" at line ").next().unwrap_or("")) }
+        ReadError {
+            line,
+            message: format!(
+                "invalid JSON: {}",
+                message.split(" at line ").next().unwrap_or("")
+            ),
+        }
     };
     (parsed.map_err(located), length)
 }
@@ -126,7 +167,9 @@ fn read_fully(text: &str) -> (Result<Value, ReadError>, usize) {
 fn unwrap_lists(document: Document, found: &mut Vec<Result<Document, ReadError>>) {
     let Document { value, range, path } = &document;
     let item_kind = value.field("kind").text().strip_suffix("List");
-    let Some(item_kind) = item_kind.filter(|_| matches!(value.get("items"), Some(Value::List(_) | Value::Null))) else {
+    let Some(item_kind) =
+        item_kind.filter(|_| matches!(value.get("items"), Some(Value::List(_) | Value::Null)))
+    else {
         if !value.is_null() {
             found.push(Ok(document));
         }
@@ -139,8 +182,19 @@ fn unwrap_lists(document: Document, found: &mut Vec<Result<Document, ReadError>>
             item.set("kind", item_kind);
             item.copy_from(value, "apiVersion");
         }
-        let path = path.iter().cloned().chain(["items".into(), index.into()]).collect();
-        unwrap_lists(Document { value: item, range: range.clone(), path }, found);
+        let path = path
+            .iter()
+            .cloned()
+            .chain(["items".into(), index.into()])
+            .collect();
+        unwrap_lists(
+            Document {
+                value: item,
+                range: range.clone(),
+                path,
+            },
+            found,
+        );
     }
 }
 
@@ -158,14 +212,24 @@ mod tests {
 
     #[test]
     fn a_broken_document_does_not_hide_the_next() {
-        assert_eq!(read("a: 1\n---\n# empty\n---\nb: 1\n c: 2\n--- # x\nd: 1"), [r#"{"a":1}"#, "line 6", r#"{"d":1}"#]);
-        assert_eq!(read("{\"a\":1}\n{\"b\":\n{\"c\":1}\n"), [r#"{"a":1}"#, "line 2", r#"{"c":1}"#]);
+        assert_eq!(
+            read("a: 1\n---\n# empty\n---\nb: 1\n c: 2\n--- # x\nd: 1"),
+            [r#"{"a":1}"#, "line 6", r#"{"d":1}"#]
+        );
+        assert_eq!(
+            read("{\"a\":1}\n{\"b\":\n{\"c\":1}\n"),
+            [r#"{"a":1}"#, "line 2", r#"{"c":1}"#]
+        );
     }
 
     #[test]
     fn scalars_follow_yaml_1_1() {
-        let expected = r#"{"a":true,"b":420,"c":1000,"d":"1:30","e":1000,"f":"2024-01-01","true":null}"#;
-        assert_eq!(read("{a: yes, b: 0644, c: 1_000, d: '1:30', e: 1e3, f: 2024-01-01, on: ~}"), [expected]);
+        let expected =
+            r#"{"a":true,"b":420,"c":1000,"d":"1:30","e":1000,"f":"2024-01-01","true":null}"#;
+        assert_eq!(
+            read("{a: yes, b: 0644, c: 1_000, d: '1:30', e: 1e3, f: 2024-01-01, on: ~}"),
+            [expected]
+        );
     }
 
     #[test]
@@ -177,8 +241,18 @@ mod tests {
 
     #[test]
     fn an_alias_bomb_is_refused() {
-        let levels = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9)));
-        let text: String = ["a0: &a0 x\n".to_owned()].into_iter().chain(levels).collect();
-        assert!(read_documents(&text)[0].as_ref().unwrap_err().message.contains("limit of 1000000"));
+        let levels =
+            (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9)));
+        let text: String = ["a0: &a0 x\n".to_owned()]
+            .into_iter()
+            .chain(levels)
+            .collect();
+        assert!(
+            read_documents(&text)[0]
+                .as_ref()
+                .unwrap_err()
+                .message
+                .contains("limit of 1000000")
+        );
     }
 }

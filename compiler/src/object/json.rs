@@ -18,9 +18,21 @@ impl Value {
         self.write_unescaped(out, &mut texts);
         let is_special = |byte: &u8| (*byte < b' ') | (*byte == b'"') | (*byte == b'\\');
         // A count that fits in a byte lets the compiler check many bytes at once.
-        let count =
-            |piece: &[u8]| usize::from(piece.iter().fold(0_u8, |count, byte| count + u8::from(is_special(byte))));
-        if out.get(start..).unwrap_or_default().chunks(128).map(count).sum::<usize>() != 2 * texts {
+        let count = |piece: &[u8]| {
+            usize::from(
+                piece
+                    .iter()
+                    .fold(0_u8, |count, byte| count + u8::from(is_special(byte))),
+            )
+        };
+        if out
+            .get(start..)
+            .unwrap_or_default()
+            .chunks(128)
+            .map(count)
+            .sum::<usize>()
+            != 2 * texts
+        {
             out.truncate(start);
             write_serde(self, out);
         }
@@ -77,7 +89,11 @@ impl Serialize for Value {
             Self::Float(value) => serializer.serialize_f64(*value),
             Self::String(text) => serializer.serialize_str(text),
             Self::List(items) => serializer.collect_seq(items),
-            Self::Map(map) => serializer.collect_map(map.entries().iter().map(|(key, value)| (key.as_str(), value))),
+            Self::Map(map) => serializer.collect_map(
+                map.entries()
+                    .iter()
+                    .map(|(key, value)| (key.as_str(), value)),
+            ),
         }
     }
 }

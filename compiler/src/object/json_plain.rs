@@ -3,14 +3,14 @@
 
 use super::{MAX_DEPTH, Map, Str, Value};
 
-struct Reader<'a> {
+struct PlainJsonReader<'a> {
     text: &'a str,
     at: usize,
 }
 
 /// The value that the text starts with, and its length.
 pub(super) fn read(text: &str) -> Option<(Value, usize)> {
-    let mut reader = Reader { text, at: 0 };
+    let mut reader = PlainJsonReader { text, at: 0 };
     reader.value(0).map(|value| (value, reader.at))
 }
 
@@ -21,16 +21,22 @@ fn plain_length(bytes: &[u8]) -> Option<usize> {
     let is_below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
     let equals = |word: u64, byte: u8| is_below(word ^ (ONES * u64::from(byte)), 1);
     let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+    for (index, word) in words
+        .iter()
+        .map(|word| u64::from_le_bytes(*word))
+        .enumerate()
+    {
         let found = (equals(word, b'"') | equals(word, b'\\') | is_below(word, b' ')) & (ONES << 7);
         if found != 0 {
             return Some(index * 8 + found.trailing_zeros() as usize / 8);
         }
     }
-    rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')).map(|at| words.len() * 8 + at)
+    rest.iter()
+        .position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
+        .map(|at| words.len() * 8 + at)
 }
 
-impl Reader<'_> {
+impl PlainJsonReader<'_> {
     /// The next byte after any space.
     #[inline]
     fn peek(&mut self) -> Option<u8> {
@@ -56,7 +62,10 @@ impl Reader<'_> {
             b'{' if depth < MAX_DEPTH => self.map(depth + 1),
             b'[' if depth < MAX_DEPTH => self.list(depth + 1),
             b'{' | b'[' => None,
-            _ => self.small_number().or_else(|| self.word()).or_else(|| self.unusual()),
+            _ => self
+                .small_number()
+                .or_else(|| self.word())
+                .or_else(|| self.unusual()),
         }
     }
 
@@ -65,7 +74,11 @@ impl Reader<'_> {
         let start = self.at + 1;
         let end = start + plain_length(self.text.as_bytes().get(start..)?)?;
         if self.text.as_bytes().get(end) != Some(&b'"') {
-            return if let Value::String(text) = self.unusual()? { Some(text) } else { None };
+            return if let Value::String(text) = self.unusual()? {
+                Some(text)
+            } else {
+                None
+            };
         }
         self.at = end + 1;
         Some(Str::new(&self.text[start..end]))
@@ -73,13 +86,19 @@ impl Reader<'_> {
 
     /// Takes the token if a comma or a closing bracket follows it.
     fn take_token(&mut self, length: usize, value: Value) -> Option<Value> {
-        self.text.as_bytes().get(self.at + length).filter(|next| matches!(next, b',' | b'}' | b']'))?;
+        self.text
+            .as_bytes()
+            .get(self.at + length)
+            .filter(|next| matches!(next, b',' | b'}' | b']'))?;
         self.at += length;
         Some(value)
     }
 
     fn small_number(&mut self) -> Option<Value> {
-        let rest = self.text.get(self.at..).filter(|rest| !rest.starts_with('0'))?;
+        let rest = self
+            .text
+            .get(self.at..)
+            .filter(|rest| !rest.starts_with('0'))?;
         let length = rest.bytes().take_while(u8::is_ascii_digit).count();
         self.take_token(length, Value::Int(rest.get(..length)?.parse().ok()?))
     }
@@ -141,12 +160,18 @@ mod tests {
             let mut text: Vec<char> = whole.chars().collect();
             for _ in 0..rng.u8(1..3) {
                 let at = rng.usize(1..text.len());
-                let other = rng.choice("{}[],:\"\\ \t\u{1}0-.ex😀".chars().collect::<Vec<_>>()).filter(|_| rng.bool());
+                let other = rng
+                    .choice("{}[],:\"\\ \t\u{1}0-.ex😀".chars().collect::<Vec<_>>())
+                    .filter(|_| rng.bool());
                 text.splice(at..at + rng.usize(..2), other);
             }
             let text: String = text.into_iter().collect();
             let mut stream = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
-            let expected = stream.next().unwrap().ok().map(|value| (value, stream.byte_offset()));
+            let expected = stream
+                .next()
+                .unwrap()
+                .ok()
+                .map(|value| (value, stream.byte_offset()));
             assert_eq!(read(&text), expected, "{text}");
             if let Some((value, _)) = expected {
                 let mut written = Vec::new();

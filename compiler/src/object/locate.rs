@@ -17,18 +17,38 @@ pub(crate) fn locate(text: &str, document: &Document, path: &[Step]) -> Range<us
 }
 
 fn span(event: &Event, content: &str) -> Range<usize> {
-    let boundary = |index: u64| (0..=index as usize).rev().find(|&at| content.is_char_boundary(at)).unwrap_or(0);
-    let (start, end) = (boundary(event.start_mark.index), boundary(event.end_mark.index));
+    let boundary = |index: u64| {
+        (0..=index as usize)
+            .rev()
+            .find(|&at| content.is_char_boundary(at))
+            .unwrap_or(0)
+    };
+    let (start, end) = (
+        boundary(event.start_mark.index),
+        boundary(event.end_mark.index),
+    );
     start..start + content[start..end.max(start)].trim_end().len()
 }
 
-fn descend(events: &mut Events<'_>, content: &str, path: &[&Step], nearest: &mut Range<usize>) -> Option<()> {
-    let mut node = events.next().and_then(|_| events.next()).and_then(|_| events.next()).ok()?;
+fn descend(
+    events: &mut Events<'_>,
+    content: &str,
+    path: &[&Step],
+    nearest: &mut Range<usize>,
+) -> Option<()> {
+    let mut node = events
+        .next()
+        .and_then(|_| events.next())
+        .and_then(|_| events.next())
+        .ok()?;
     *nearest = span(&node, content);
     for step in path {
         match (&node.data, step) {
             (EventData::MappingStart { .. }, Step::Key(wanted)) => loop {
-                let key = events.next().ok().filter(|key| matches!(key.data, EventData::Scalar { .. }))?;
+                let key = events
+                    .next()
+                    .ok()
+                    .filter(|key| matches!(key.data, EventData::Scalar { .. }))?;
                 node = events.next().ok()?;
                 if matches!(&key.data, EventData::Scalar { value, .. } if value == wanted) {
                     let is_scalar = matches!(node.data, EventData::Scalar { .. });

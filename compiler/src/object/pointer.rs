@@ -67,7 +67,9 @@ impl Value {
         let (last, parent) = path.split_last()?;
         match (self.lookup_mut(parent)?, last) {
             (Value::Map(map), Step::Key(key)) => map.remove(key),
-            (Value::List(items), Step::Index(index)) if *index < items.len() => Some(items.remove(*index)),
+            (Value::List(items), Step::Index(index)) if *index < items.len() => {
+                Some(items.remove(*index))
+            }
             _ => None,
         }
     }
@@ -124,6 +126,9 @@ mod tests {
 
     #[test]
     fn escapes_tildes_before_slashes() {
-        assert_eq!(pointer(&["labels".into(), "a/b~c~1".into(), 2.into()]), "/labels/a~1b~0c~01/2");
+        assert_eq!(
+            pointer(&["labels".into(), "a/b~c~1".into(), 2.into()]),
+            "/labels/a~1b~0c~01/2"
+        );
     }
 }

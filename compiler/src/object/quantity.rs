@@ -51,10 +51,16 @@ fn read_suffix(suffix: &str) -> Result<(Notation, i32), &'static str> {
         return Ok((Notation::Binary, index as i32 * 10));
     }
     let number = suffix.trim_start_matches(|c| "eEinumkKMGTP".contains(c));
-    if !split_digits(number.strip_prefix(['+', '-']).unwrap_or(number)).1.is_empty() {
+    if !split_digits(number.strip_prefix(['+', '-']).unwrap_or(number))
+        .1
+        .is_empty()
+    {
         return Err(NOT_A_QUANTITY);
     }
-    match suffix.strip_prefix(['e', 'E']).and_then(|exponent| exponent.parse::<i64>().ok()) {
+    match suffix
+        .strip_prefix(['e', 'E'])
+        .and_then(|exponent| exponent.parse::<i64>().ok())
+    {
         Some(exponent) if exponent.unsigned_abs() > MAX_DIGITS as u64 => Err(TOO_LARGE),
         Some(exponent) => Ok((Notation::Exponent, exponent as i32)),
         None => Err(BAD_SUFFIX),
@@ -79,7 +85,9 @@ impl Quantity {
         }
         let (written_whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        let whole = Some(written_whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
+        let whole = Some(written_whole.trim_start_matches('0'))
+            .filter(|whole| !whole.is_empty())
+            .unwrap_or("0");
         let (notation, exponent) = read_suffix(suffix)?;
         let shifted = [whole, fraction].concat();
         let written: BigInt = shifted.parse().map_err(|_| NOT_A_QUANTITY)?;
@@ -87,7 +95,12 @@ impl Quantity {
 
         let (magnitude, scale, compact, looks_canonical) = if notation == Notation::Binary {
             let compact = fraction.is_empty() && whole.len() as i32 + exponent * 3 / 10 <= 14;
-            (&written << exponent, -places, compact, written.trailing_zeros().is_some_and(|zeros| zeros < 3))
+            (
+                &written << exponent,
+                -places,
+                compact,
+                written.trailing_zeros().is_some_and(|zeros| zeros < 3),
+            )
         } else {
             let scale = exponent - places;
             let plain = scale % 3 == 0 && !shifted.ends_with("000") && !shifted.starts_with('0');
@@ -97,7 +110,13 @@ impl Quantity {
             return Err("unable to parse numeric part of quantity");
         }
         let spelling = (compact && looks_canonical).then(|| text.into());
-        let mut quantity = Self { digits: magnitude, scale, notation, compact, spelling };
+        let mut quantity = Self {
+            digits: magnitude,
+            scale,
+            notation,
+            compact,
+            spelling,
+        };
         if !compact {
             quantity.round_up(NANO);
             if notation == Notation::Binary && quantity > Self::from(i64::MAX) {
@@ -136,12 +155,18 @@ impl Quantity {
 
     /// As the server's `AsInt64`, which gives nothing for `1000m`.
     pub(crate) fn as_integer(&self) -> Option<i64> {
-        (self.compact && self.scale >= 0).then(|| self.digits_at(0).try_into().ok()).flatten()
+        (self.compact && self.scale >= 0)
+            .then(|| self.digits_at(0).try_into().ok())
+            .flatten()
     }
 
     pub(crate) fn as_float(&self) -> f64 {
         // The server multiplies two floats, and holds a wide quantity in nano units.
-        let scale = if self.compact || self.sign() == 0 { self.scale } else { self.scale.min(NANO) };
+        let scale = if self.compact || self.sign() == 0 {
+            self.scale
+        } else {
+            self.scale.min(NANO)
+        };
         let parse = |text: String| text.parse::<f64>().unwrap_or(f64::NAN);
         let power = parse(format!("1e{}", scale.abs()));
         parse(self.digits_at(scale).to_string()) * if scale < 0 { 1.0 / power } else { power }
@@ -155,18 +180,38 @@ impl Quantity {
         };
         let digits = self.digits_at(scale) + other.digits_at(scale);
         let compact = self.compact && other.compact && i64::try_from(&digits).is_ok();
-        let notation = if self.sign() == 0 { other.notation } else { self.notation };
-        Self { digits, scale, notation, compact, spelling: None }
+        let notation = if self.sign() == 0 {
+            other.notation
+        } else {
+            self.notation
+        };
+        Self {
+            digits,
+            scale,
+            notation,
+            compact,
+            spelling: None,
+        }
     }
 
     pub(crate) fn negated(&self) -> Self {
-        Self { digits: -&self.digits, spelling: None, ..self.clone() }
+        Self {
+            digits: -&self.digits,
+            spelling: None,
+            ..self.clone()
+        }
     }
 }
 
 impl From<i64> for Quantity {
     fn from(value: i64) -> Self {
-        Self { digits: value.into(), scale: 0, notation: Notation::Exponent, compact: true, spelling: None }
+        Self {
+            digits: value.into(),
+            scale: 0,
+            notation: Notation::Exponent,
+            compact: true,
+            spelling: None,
+        }
     }
 }
 
@@ -208,14 +253,25 @@ impl fmt::Display for Quantity {
             let whole = &digits * power_of_ten(scale);
             if whole.bits() > 10 {
                 let steps = (whole.trailing_zeros().unwrap_or(0) / 10) as usize;
-                return write!(f, "{}{}", whole >> (steps * 10), BINARY_SUFFIXES.get(steps).unwrap_or(&""));
+                return write!(
+                    f,
+                    "{}{}",
+                    whole >> (steps * 10),
+                    BINARY_SUFFIXES.get(steps).unwrap_or(&"")
+                );
             }
         }
         let surplus = scale.rem_euclid(3);
         let (digits, scale) = (digits * power_of_ten(surplus), scale - surplus);
         match self.notation {
             Notation::Exponent if scale != 0 => write!(f, "{digits}e{scale}"),
-            _ => write!(f, "{digits}{}", DECIMAL_SUFFIXES.get(((scale - NANO) / 3) as usize).unwrap_or(&"")),
+            _ => write!(
+                f,
+                "{digits}{}",
+                DECIMAL_SUFFIXES
+                    .get(((scale - NANO) / 3) as usize)
+                    .unwrap_or(&"")
+            ),
         }
     }
 }
@@ -239,7 +295,11 @@ mod tests {
             ("0Gi", "0"),
         ];
         for (written, canonical) in cases {
-            assert_eq!(Quantity::parse(written).unwrap().to_string(), canonical, "{written}");
+            assert_eq!(
+                Quantity::parse(written).unwrap().to_string(),
+                canonical,
+                "{written}"
+            );
         }
     }
 
@@ -253,9 +313,14 @@ mod tests {
     #[test]
     fn what_is_plainly_canonical_prints_as_it_is_written() {
         let suffixes = || DECIMAL_SUFFIXES.iter().chain(&BINARY_SUFFIXES);
-        let texts = (0..2100).flat_map(|number| suffixes().map(move |suffix| format!("{number}{suffix}")));
-        let plain: Vec<String> = texts.filter(|text| Quantity::is_plainly_canonical(text)).collect();
+        let texts =
+            (0..2100).flat_map(|number| suffixes().map(move |suffix| format!("{number}{suffix}")));
+        let plain: Vec<String> = texts
+            .filter(|text| Quantity::is_plainly_canonical(text))
+            .collect();
         assert!(plain.len() > 5000);
-        plain.iter().for_each(|text| assert_eq!(Quantity::parse(text).unwrap().to_string(), *text));
+        plain
+            .iter()
+            .for_each(|text| assert_eq!(Quantity::parse(text).unwrap().to_string(), *text));
     }
 }

@@ -16,10 +16,21 @@ pub(crate) fn is_secret(object: &Value) -> bool {
 /// Each value, in every spelling that a message or another field could show, longest first.
 fn values(secret: &Value) -> Vec<String> {
     let base64 = base64::engine::general_purpose::STANDARD;
-    let written = VALUE_MAPS.iter().flat_map(|map| secret.field(map).entries()).map(|(_, value)| value.text());
+    let written = VALUE_MAPS
+        .iter()
+        .flat_map(|map| secret.field(map).entries())
+        .map(|(_, value)| value.text());
     let decoded = |text: &str| String::from_utf8(base64.decode(text).ok()?).ok();
-    let mut values: Vec<String> =
-        written.flat_map(|text| [Some(text.to_owned()), Some(base64.encode(text)), decoded(text)]).flatten().collect();
+    let mut values: Vec<String> = written
+        .flat_map(|text| {
+            [
+                Some(text.to_owned()),
+                Some(base64.encode(text)),
+                decoded(text),
+            ]
+        })
+        .flatten()
+        .collect();
     // Masking a very short value would garble other words, and give it away.
     values.retain(|value| value.len() >= 4);
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
@@ -28,15 +39,25 @@ fn values(secret: &Value) -> Vec<String> {
 
 /// The text without any value of `object`, if that is a Secret.
 pub(crate) fn without_secrets(text: &str, object: &Value) -> String {
-    let values = if is_secret(object) { values(object) } else { Vec::new() };
-    values.iter().fold(text.to_owned(), |text, value| text.replace(value, MASK))
+    let values = if is_secret(object) {
+        values(object)
+    } else {
+        Vec::new()
+    };
+    values
+        .iter()
+        .fold(text.to_owned(), |text, value| text.replace(value, MASK))
 }
 
 /// Shows that a Secret's values have changed, and is far too short to tell what they are.
 pub(crate) fn checksum_of_values(secret: &Value) -> u16 {
     // FNV-1a, which unlike the standard hasher stays the same from one release to the next.
     let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    let hash = secret.field("data").to_string().bytes().fold(0x811c_9dc5, step);
+    let hash = secret
+        .field("data")
+        .to_string()
+        .bytes()
+        .fold(0x811c_9dc5, step);
     (hash >> 16) as u16 ^ hash as u16
 }
 
@@ -44,8 +65,14 @@ pub(crate) fn checksum_of_values(secret: &Value) -> u16 {
 pub(super) fn masked(before: &Value, after: &Value) -> (Value, Value) {
     let mask = |own: &Value, other: &Value, marker: &str| {
         let mut masked = own.clone();
-        for path in
-            ["data", "stringData", "metadata.annotations", "metadata.labels"].into_iter().filter(|_| is_secret(own))
+        for path in [
+            "data",
+            "stringData",
+            "metadata.annotations",
+            "metadata.labels",
+        ]
+        .into_iter()
+        .filter(|_| is_secret(own))
         {
             for (key, value) in own.at(path).entries() {
                 *masked.place(path).entry(key) = match other.at(path).get(key) {

@@ -43,7 +43,10 @@ fn is_same_bytes(a: &[u8], b: &[u8]) -> bool {
 /// Most keys differ in their first byte, which spares the call that compares the rest.
 #[inline]
 fn key_order(a: &str, b: &str) -> std::cmp::Ordering {
-    a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
+    a.as_bytes()
+        .first()
+        .cmp(&b.as_bytes().first())
+        .then_with(|| a.cmp(b))
 }
 
 /// For paths. On such short texts, `str::split` spends most of its time starting up.
@@ -52,7 +55,10 @@ pub(crate) fn split_at_byte(path: &str, separator: u8) -> impl Iterator<Item = &
     let mut rest = Some(path);
     std::iter::from_fn(move || {
         let text = rest?;
-        let end = text.bytes().position(|byte| byte == separator).unwrap_or(text.len());
+        let end = text
+            .bytes()
+            .position(|byte| byte == separator)
+            .unwrap_or(text.len());
         rest = text.get(end + 1..);
         text.get(..end)
     })
@@ -74,7 +80,10 @@ impl Value {
         const INT_RANGE: f64 = 9_223_372_036_854_775_808.0;
         if number.fract() == 0.0 && number.abs() < INT_RANGE {
             // Go prints the shortest digits that identify the float, and those are what is read back.
-            number.to_string().parse().map_or(Self::Float(number), Self::Int)
+            number
+                .to_string()
+                .parse()
+                .map_or(Self::Float(number), Self::Int)
         } else {
             Self::Float(number)
         }
@@ -146,8 +155,14 @@ impl Value {
 
     /// Removes the member at a dotted path, if it is there.
     pub(crate) fn unset(&mut self, path: &str) {
-        match path.bytes().rposition(|byte| byte == b'.').map(|dot| (&path[..dot], &path[dot + 1..])) {
-            Some((parent, key)) if self.at(parent).get(key).is_some() => self.place(parent).unset(key),
+        match path
+            .bytes()
+            .rposition(|byte| byte == b'.')
+            .map(|dot| (&path[..dot], &path[dot + 1..]))
+        {
+            Some((parent, key)) if self.at(parent).get(key).is_some() => {
+                self.place(parent).unset(key)
+            }
             Some(_) => {}
             None => {
                 self.remove(path);
@@ -254,7 +269,9 @@ impl Value {
     #[inline]
     pub(crate) fn shares_storage(&self, other: &Value) -> bool {
         match (self, other) {
-            (Self::List(a), Self::List(b)) => !a.is_empty() && std::ptr::eq(a.as_slice(), b.as_slice()),
+            (Self::List(a), Self::List(b)) => {
+                !a.is_empty() && std::ptr::eq(a.as_slice(), b.as_slice())
+            }
             (Self::Map(a), Self::Map(b)) => !a.is_empty() && std::ptr::eq(a.entries(), b.entries()),
             _ => false,
         }
@@ -352,7 +369,10 @@ impl Map {
 
     /// The values, to change in place.
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Str, &mut Value)> {
-        self.0.make_mut().iter_mut().map(|(key, value)| (&*key, value))
+        self.0
+            .make_mut()
+            .iter_mut()
+            .map(|(key, value)| (&*key, value))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -365,13 +385,16 @@ impl Map {
 
     #[inline(never)]
     fn search(&self, key: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(candidate, _)| key_order(candidate, key))
+        self.0
+            .binary_search_by(|(candidate, _)| key_order(candidate, key))
     }
 
     #[inline]
     fn position(&self, key: &str) -> Option<usize> {
         if self.len() <= 24 {
-            self.0.iter().position(|(candidate, _)| is_same_key(candidate, key))
+            self.0
+                .iter()
+                .position(|(candidate, _)| is_same_key(candidate, key))
         } else {
             self.search(key).ok()
         }
@@ -387,12 +410,18 @@ impl Map {
         self.0.make_mut().get_mut(index).map(|(_, value)| value)
     }
 
-    #[expect(clippy::indexing_slicing, reason = "the index was just found or inserted")]
+    #[expect(
+        clippy::indexing_slicing,
+        reason = "the index was just found or inserted"
+    )]
     pub(crate) fn entry(&mut self, key: &str) -> &mut Value {
-        let index = self.position(key).map_or_else(|| self.search(key), Ok).unwrap_or_else(|index| {
-            self.0.insert(index, (key.into(), Value::Null));
-            index
-        });
+        let index = self
+            .position(key)
+            .map_or_else(|| self.search(key), Ok)
+            .unwrap_or_else(|index| {
+                self.0.insert(index, (key.into(), Value::Null));
+                index
+            });
         &mut self.0.make_mut()[index].1
     }
 

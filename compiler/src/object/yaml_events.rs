@@ -46,8 +46,13 @@ impl<'a> Events<'a> {
                 Ok(event)
             }
             Ok(Err(error)) => {
-                self.line = error.problem_mark().map_or(self.line, |mark| mark.line as usize);
-                let context = error.context().map(|context| format!(" {context}")).unwrap_or_default();
+                self.line = error
+                    .problem_mark()
+                    .map_or(self.line, |mark| mark.line as usize);
+                let context = error
+                    .context()
+                    .map(|context| format!(" {context}"))
+                    .unwrap_or_default();
                 Err(self.error(format!("{}{context}", error.problem())))
             }
             Err(_) => Err(self.error("this is not valid YAML")),
@@ -55,6 +60,9 @@ impl<'a> Events<'a> {
     }
 
     pub(super) fn error(&self, message: impl Into<String>) -> ReadError {
-        ReadError { line: self.line, message: message.into() }
+        ReadError {
+            line: self.line,
+            message: message.into(),
+        }
     }
 }

@@ -18,7 +18,13 @@ pub(super) fn read(text: &str) -> Result<Value, ReadError> {
 }
 
 pub(super) fn read_fully(text: &str) -> Result<Value, ReadError> {
-    let mut reader = Reader { events: Events::new(text), anchors: HashMap::new(), values: 0, aliased: 0, deepest: 0 };
+    let mut reader = EventReader {
+        events: Events::new(text),
+        anchors: HashMap::new(),
+        values: 0,
+        aliased: 0,
+        deepest: 0,
+    };
     loop {
         let event = reader.events.next()?;
         match event.data {
@@ -29,7 +35,9 @@ pub(super) fn read_fully(text: &str) -> Result<Value, ReadError> {
                 // kubectl would drop whatever follows without a word.
                 return match (reader.events.next()?.data, reader.events.next()?.data) {
                     (_, EventData::StreamEnd) => Ok(value),
-                    _ => Err(reader.events.error("a second document starts here without a `---` line")),
+                    _ => Err(reader
+                        .events
+                        .error("a second document starts here without a `---` line")),
                 };
             }
         }
@@ -42,7 +50,7 @@ struct Anchored {
     height: usize,
 }
 
-struct Reader<'a> {
+struct EventReader<'a> {
     events: Events<'a>,
     anchors: HashMap<String, Anchored>,
     values: usize,
@@ -50,7 +58,7 @@ struct Reader<'a> {
     deepest: usize,
 }
 
-impl Reader<'_> {
+impl EventReader<'_> {
     fn value(&mut self, event: Event, depth: usize) -> Result<Value, ReadError> {
         let node = self.node(event, depth)?;
         yaml_scalar::finish(node).map_err(|message| self.events.error(message))
@@ -59,7 +67,9 @@ impl Reader<'_> {
     fn reach(&mut self, depth: usize) -> Result<(), ReadError> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
-            return Err(self.events.error(format!("the document nests deeper than the limit of {MAX_DEPTH} levels")));
+            return Err(self.events.error(format!(
+                "the document nests deeper than the limit of {MAX_DEPTH} levels"
+            )));
         }
         Ok(())
     }
@@ -70,10 +80,21 @@ impl Reader<'_> {
         self.reach(depth)?;
         let (anchor, value) = match event.data {
             EventData::Alias { anchor } => (None, self.alias(&anchor, depth)?),
-            EventData::Scalar { anchor, tag: Some(tag), value, .. } => {
-                (anchor, yaml_scalar::tagged(&tag, &value).map_err(|message| self.events.error(message))?)
-            }
-            EventData::Scalar { anchor, value, style: ScalarStyle::Plain, .. } => (anchor, yaml_scalar::plain(&value)),
+            EventData::Scalar {
+                anchor,
+                tag: Some(tag),
+                value,
+                ..
+            } => (
+                anchor,
+                yaml_scalar::tagged(&tag, &value).map_err(|message| self.events.error(message))?,
+            ),
+            EventData::Scalar {
+                anchor,
+                value,
+                style: ScalarStyle::Plain,
+                ..
+            } => (anchor, yaml_scalar::plain(&value)),
             EventData::Scalar { anchor, value, .. } => (anchor, value.into()),
             EventData::SequenceStart { anchor, .. } => (anchor, self.sequence(depth + 1)?),
             EventData::MappingStart { anchor, .. } => (anchor, self.mapping(depth + 1)?),
@@ -82,21 +103,37 @@ impl Reader<'_> {
         self.values += value.text().len() / BYTES_PER_VALUE;
         if let Some(anchor) = anchor {
             let (size, height) = (self.values - values_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { value: value.clone(), size, height });
+            self.anchors.insert(
+                anchor,
+                Anchored {
+                    value: value.clone(),
+                    size,
+                    height,
+                },
+            );
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(value)
     }
 
     fn alias(&mut self, name: &str, depth: usize) -> Result<Value, ReadError> {
-        let Some(Anchored { value, size, height }) = self.anchors.get(name) else {
-            return Err(self.events.error(format!("there is no anchor `&{name}` above this alias")));
+        let Some(Anchored {
+            value,
+            size,
+            height,
+        }) = self.anchors.get(name)
+        else {
+            return Err(self
+                .events
+                .error(format!("there is no anchor `&{name}` above this alias")));
         };
         let (value, height) = (value.clone(), *height);
         self.values += size;
         self.aliased += size;
         if self.aliased > MAX_ALIASED_VALUES {
-            return Err(self.events.error(format!("aliases expand past the limit of {MAX_ALIASED_VALUES} values")));
+            return Err(self.events.error(format!(
+                "aliases expand past the limit of {MAX_ALIASED_VALUES} values"
+            )));
         }
         self.reach(depth + height)?;
         Ok(value)
@@ -106,7 +143,10 @@ impl Reader<'_> {
         let mut items = List::new();
         loop {
             match self.events.next()? {
-                Event { data: EventData::SequenceEnd, .. } => return Ok(Value::List(items)),
+                Event {
+                    data: EventData::SequenceEnd,
+                    ..
+                } => return Ok(Value::List(items)),
                 event => items.push(self.value(event, depth)?),
             }
         }
@@ -118,10 +158,15 @@ impl Reader<'_> {
             let event = self.events.next()?;
             let merges = match &event.data {
                 EventData::MappingEnd => return Ok(Value::Map(Map::from_entries(entries))),
-                EventData::Scalar { value, style: ScalarStyle::Plain, .. } => value == "<<",
+                EventData::Scalar {
+                    value,
+                    style: ScalarStyle::Plain,
+                    ..
+                } => value == "<<",
                 _ => false,
             };
-            let key = yaml_scalar::key(self.node(event, depth)?).map_err(|message| self.events.error(message))?;
+            let key = yaml_scalar::key(self.node(event, depth)?)
+                .map_err(|message| self.events.error(message))?;
             let event = self.events.next()?;
             let value = self.value(event, depth)?;
             if !merges {
@@ -129,9 +174,15 @@ impl Reader<'_> {
                 continue;
             }
             // Unlike the YAML specification, kubectl lets a merge overwrite the keys above it.
-            let sources = if matches!(value, Value::List(_)) { value.items() } else { std::slice::from_ref(&value) };
+            let sources = if matches!(value, Value::List(_)) {
+                value.items()
+            } else {
+                std::slice::from_ref(&value)
+            };
             for source in sources.iter().rev() {
-                let map = source.as_map().ok_or_else(|| self.events.error("`<<` needs a map or a list of maps"))?;
+                let map = source
+                    .as_map()
+                    .ok_or_else(|| self.events.error("`<<` needs a map or a list of maps"))?;
                 entries.extend_from_slice(map.entries());
             }
         }

@@ -8,8 +8,12 @@ use super::{Str, Value};
 pub(super) fn plain(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Value::Bool(true),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Value::Bool(false),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Value::Bool(true)
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Value::Bool(false)
+        }
         ".nan" | ".NaN" | ".NAN" => Value::Float(f64::NAN),
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Value::Float(f64::INFINITY),
         "-.inf" | "-.Inf" | "-.INF" => Value::Float(f64::NEG_INFINITY),
@@ -27,8 +31,13 @@ fn number(text: &str) -> Option<Value> {
     if let Some(integer) = integer(text) {
         return Some(integer);
     }
-    let decimal = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-    decimal.then(|| text.parse::<f64>().ok().filter(|number| number.is_finite())).flatten().map(Value::Float)
+    let decimal = text
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+    decimal
+        .then(|| text.parse::<f64>().ok().filter(|number| number.is_finite()))
+        .flatten()
+        .map(Value::Float)
 }
 
 fn integer(text: &str) -> Option<Value> {
@@ -40,9 +49,18 @@ fn integer(text: &str) -> Option<Value> {
         Some(_) if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    let signed = if text.starts_with('-') { -i128::from(magnitude) } else { i128::from(magnitude) };
-    i64::try_from(signed).map(Value::Int).ok().or((text == unsigned).then_some(Value::Float(magnitude as f64)))
+    let magnitude = u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))?;
+    let signed = if text.starts_with('-') {
+        -i128::from(magnitude)
+    } else {
+        i128::from(magnitude)
+    };
+    i64::try_from(signed)
+        .map(Value::Int)
+        .ok()
+        .or((text == unsigned).then_some(Value::Float(magnitude as f64)))
 }
 
 pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
@@ -67,14 +85,19 @@ pub(super) fn key(value: Value) -> Result<Str, String> {
         Value::String(text) => Ok(text),
         Value::Bool(_) | Value::Int(_) => Ok(value.to_string().into()),
         Value::Float(number) if number.is_finite() => Ok((number as f32).to_string().into()),
-        _ => Err(format!("a key must be a string, and this is {}", value.type_name())),
+        _ => Err(format!(
+            "a key must be a string, and this is {}",
+            value.type_name()
+        )),
     }
 }
 
 /// A scalar in value position, once kubectl has turned it into JSON.
 pub(super) fn finish(value: Value) -> Result<Value, String> {
     match value {
-        Value::Float(number) if !number.is_finite() => Err("JSON cannot hold infinity or NaN".to_owned()),
+        Value::Float(number) if !number.is_finite() => {
+            Err("JSON cannot hold infinity or NaN".to_owned())
+        }
         Value::Float(number) => Ok(Value::number(number)),
         other => Ok(other),
     }

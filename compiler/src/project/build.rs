@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Project, handwritten};
 use crate::admission::Policies;
-use crate::check::{Binding, Checker, Footprint, Selectors};
+use crate::check::{Binding, Checker, ReadWriteSet, Selectors};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::emit;
 use crate::object::{Str, Value, read_documents, to_yaml};
@@ -34,7 +34,7 @@ pub(crate) struct Compiled {
     pub(crate) objects: Vec<Value>,
     /// Loaded from the emitted YAML.
     pub(crate) policies: Policies,
-    pub(crate) footprints: Vec<Footprint>,
+    pub(crate) footprints: Vec<ReadWriteSet>,
     pub(crate) selectors: Selectors,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) reinvoked: bool,
@@ -54,7 +54,12 @@ pub(crate) struct Build {
 
 impl Build {
     pub(crate) fn policies(&self) -> Policies {
-        Policies::union(self.compiled.iter().map(|compiled| &compiled.policies).chain([&self.handwritten]))
+        Policies::union(
+            self.compiled
+                .iter()
+                .map(|compiled| &compiled.policies)
+                .chain([&self.handwritten]),
+        )
     }
 
     pub(crate) fn objects(&self, project: &Project) -> Vec<Value> {
@@ -68,7 +73,10 @@ impl Build {
 
 impl Project {
     pub(crate) fn build(&self, depth: Depth<'_>) -> Build {
-        let mut build = Build { diagnostics: self.diagnostics.clone(), ..Build::default() };
+        let mut build = Build {
+            diagnostics: self.diagnostics.clone(),
+            ..Build::default()
+        };
         for (unit, file) in self.files.iter().enumerate() {
             Checker::new(self.library(), unit, &file.catalog, &mut build.diagnostics).definitions();
         }
@@ -86,9 +94,14 @@ impl Project {
         }
         build.compiled.sort_by(|a, b| a.name.cmp(&b.name));
         let lints = matches!(depth, Depth::Verify);
-        build.handwritten =
-            handwritten::load(&self.handwritten, &self.sources, &self.whole_catalog(), lints, &mut build.diagnostics)
-                .unwrap_or_default();
+        build.handwritten = handwritten::load(
+            &self.handwritten,
+            &self.sources,
+            &self.whole_catalog(),
+            lints,
+            &mut build.diagnostics,
+        )
+        .unwrap_or_default();
         self.unique_names(&mut build);
         match depth {
             Depth::Check => self.check_tests(&mut build.diagnostics),
@@ -96,7 +109,9 @@ impl Project {
             Depth::Test { filter, .. } => self.test(&mut build, filter),
             Depth::Verify => {
                 self.test(&mut build, "");
-                build.diagnostics.extend(verify::explore(self, &build.compiled));
+                build
+                    .diagnostics
+                    .extend(verify::explore(self, &build.compiled));
             }
         }
         self.tidy(&mut build.diagnostics);
@@ -114,14 +129,14 @@ impl Project {
         let checked = Checker::new(self.library(), unit, catalog, diagnostics)
             .policy(policy)
             .filter(|_| !matches!(depth, Depth::Check))?;
-        let objects = emit::objects(&checked, &self.conventions, catalog.version);
+        let objects = emit::objects(&checked, &self.conventions, catalog.release);
         let shipped: Vec<Value> = objects
             .iter()
             .flat_map(|object| read_documents(&to_yaml(object)))
             .flatten()
             .map(|document| document.value)
             .collect();
-        let policies = Policies::load(&shipped, catalog.version).map_err(|findings| {
+        let policies = Policies::load(&shipped, catalog.release).map_err(|findings| {
             let reason = findings.first().map_or("", |finding| &finding.message);
             let help = match ["exceed", "Too long", "no more than"].iter().any(|word| reason.contains(word)) {
                 true => "each use of a function or `let` inside a loop is written out in full; split the policy",
@@ -142,7 +157,12 @@ impl Project {
             span: checked.span,
             objects,
             policies: policies.ok()?,
-            footprints: checked.mutating.iter().chain(&checked.validating).map(Footprint::of).collect(),
+            footprints: checked
+                .mutating
+                .iter()
+                .chain(&checked.validating)
+                .map(ReadWriteSet::of)
+                .collect(),
             points: if matches!(depth, Depth::Test { coverage: true, .. }) {
                 verify::points(&checked)
             } else {
@@ -159,8 +179,14 @@ impl Project {
         let mut seen: HashMap<(bool, String), Span> = HashMap::new();
         let mut found = Vec::new();
         let mut claim = |is_binding: bool, name: String, span: Span| {
-            if let Some(first) = seen.insert((is_binding, name.clone()), span).filter(|first| *first != span) {
-                let message = format!("two {} are called `{name}`", if is_binding { "bindings" } else { "policies" });
+            if let Some(first) = seen
+                .insert((is_binding, name.clone()), span)
+                .filter(|first| *first != span)
+            {
+                let message = format!(
+                    "two {} are called `{name}`",
+                    if is_binding { "bindings" } else { "policies" }
+                );
                 found.push(
                     Diagnostic::new(Code::DuplicateName, span, message)
                         .related(first, "the other one")
@@ -171,14 +197,24 @@ impl Project {
         for compiled in &build.compiled {
             claim(false, compiled.name.to_string(), compiled.span);
             compiled.bindings.iter().for_each(|binding| {
-                claim(true, format!("{}{}", self.conventions.name_prefix, binding.name), binding.span)
+                claim(
+                    true,
+                    format!("{}{}", self.conventions.name_prefix, binding.name),
+                    binding.span,
+                )
             });
         }
-        for (file, document) in
-            self.handwritten.iter().flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
+        for (file, document) in self
+            .handwritten
+            .iter()
+            .flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
         {
             let name = document.value.at("metadata.name").text();
-            if document.value.field("kind").text().ends_with("AdmissionPolicy")
+            if document
+                .value
+                .field("kind")
+                .text()
+                .ends_with("AdmissionPolicy")
                 && build.compiled.iter().any(|compiled| compiled.name == name)
             {
                 claim(
@@ -186,7 +222,11 @@ impl Project {
                     name.to_owned(),
                     Span::new(
                         file,
-                        crate::object::locate(self.sources.text(file), document, &["metadata".into(), "name".into()]),
+                        crate::object::locate(
+                            self.sources.text(file),
+                            document,
+                            &["metadata".into(), "name".into()],
+                        ),
                     ),
                 );
             }
@@ -196,19 +236,33 @@ impl Project {
 
     fn check_tests(&self, diagnostics: &mut Vec<Diagnostic>) {
         for (index, unit, file) in self.inputs() {
-            unit.module
-                .tests()
-                .for_each(|test| Checker::new(self.library(), index, &file.catalog, diagnostics).test(test));
+            unit.module.tests().for_each(|test| {
+                Checker::new(self.library(), index, &file.catalog, diagnostics).test(test)
+            });
         }
     }
 
     fn test(&self, build: &mut Build, filter: &str) {
         let mut tests: Vec<(usize, &Test)> = Vec::new();
-        for (index, unit, file) in self.inputs().filter(|(_, unit, _)| unit.module.tests().next().is_some()) {
-            let own: Vec<&Compiled> = build.compiled.iter().filter(|compiled| compiled.unit == index).collect();
-            let used = handwritten::load(&file.uses, &self.sources, &file.catalog, true, &mut build.diagnostics);
+        for (index, unit, file) in self
+            .inputs()
+            .filter(|(_, unit, _)| unit.module.tests().next().is_some())
+        {
+            let own: Vec<&Compiled> = build
+                .compiled
+                .iter()
+                .filter(|compiled| compiled.unit == index)
+                .collect();
+            let used = handwritten::load(
+                &file.uses,
+                &self.sources,
+                &file.catalog,
+                true,
+                &mut build.diagnostics,
+            );
             // With a policy missing, the tests' failures would only distract from the reason.
-            let Some(used) = used.filter(|_| unit.module.is_whole && own.len() == unit.module.policies().count())
+            let Some(used) = used
+                .filter(|_| unit.module.is_whole && own.len() == unit.module.policies().count())
             else {
                 continue;
             };
@@ -220,7 +274,9 @@ impl Project {
             );
             build.suites.push(Suite {
                 unit: index,
-                policies: Policies::union(own.iter().map(|compiled| &compiled.policies).chain([&used])),
+                policies: Policies::union(
+                    own.iter().map(|compiled| &compiled.policies).chain([&used]),
+                ),
                 objects: own
                     .iter()
                     .flat_map(|compiled| compiled.objects.clone())
@@ -236,15 +292,32 @@ impl Project {
 
     /// Sorts by file and position, and drops repeats and what `// allow` silences.
     fn tidy(&self, diagnostics: &mut Vec<Diagnostic>) {
-        let allowances: Vec<&(Code, Span)> = self.units.iter().flat_map(|unit| &unit.module.allowances).collect();
+        let allowances: Vec<&(Code, Span)> = self
+            .units
+            .iter()
+            .flat_map(|unit| &unit.module.allowances)
+            .collect();
         let is_allowed = |found: &Diagnostic| {
-            let spans = || [found.span].into_iter().chain(found.related.iter().map(|(span, _)| *span));
-            allowances.iter().any(|(code, scope)| *code == found.code && spans().any(|span| scope.contains(span)))
+            let spans = || {
+                [found.span]
+                    .into_iter()
+                    .chain(found.related.iter().map(|(span, _)| *span))
+            };
+            allowances.iter().any(|(code, scope)| {
+                *code == found.code && spans().any(|span| scope.contains(span))
+            })
         };
         diagnostics.retain(|found| found.is_error() || !is_allowed(found));
-        diagnostics.sort_by_key(|found| (self.sources.name(found.span.file), found.span.start, found.code));
+        diagnostics.sort_by_key(|found| {
+            (
+                self.sources.name(found.span.file),
+                found.span.start,
+                found.code,
+            )
+        });
         diagnostics.dedup_by(|a, b| {
-            (a.code, a.span) == (b.code, b.span) && (a.code == Code::DuplicateName || a.message == b.message)
+            (a.code, a.span) == (b.code, b.span)
+                && (a.code == Code::DuplicateName || a.message == b.message)
         });
     }
 }

@@ -10,8 +10,8 @@ pub(crate) use build::{Build, Compiled, Depth};
 use crate::check::{Library, Unit};
 use crate::diagnostic::{Code, Diagnostic, FileId, Sources, Span};
 use crate::emit::Conventions;
+use crate::kubernetes::Catalog;
 use crate::object::{Document, read_documents};
-use crate::schema::Catalog;
 
 #[derive(Debug)]
 pub(crate) struct Project {
@@ -53,8 +53,13 @@ impl ObjectFile {
             match document {
                 Ok(document) => documents.push(document),
                 Err(error) => {
-                    let found = Diagnostic::new(Code::BadDocument, sources.line_span(file, error.line), error.message);
-                    diagnostics.push(found.help("the file must be YAML or JSON, as kubectl reads it"));
+                    let found = Diagnostic::new(
+                        Code::BadDocument,
+                        sources.line_span(file, error.line),
+                        error.message,
+                    );
+                    diagnostics
+                        .push(found.help("the file must be YAML or JSON, as kubectl reads it"));
                 }
             }
         }
@@ -66,13 +71,24 @@ impl Project {
     /// A project of one file that names no other.
     pub(crate) fn of_text(name: &str, text: &str, catalog: &Catalog) -> Self {
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-        let module = crate::syntax::parse(sources.add(name.to_owned(), text.to_owned()), text, &mut diagnostics);
-        let files =
-            vec![RuleFile { is_input: true, catalog: catalog.clone(), uses: Vec::new(), samples: HashMap::new() }];
+        let module = crate::syntax::parse(
+            sources.add(name.to_owned(), text.to_owned()),
+            text,
+            &mut diagnostics,
+        );
+        let files = vec![RuleFile {
+            is_input: true,
+            catalog: catalog.clone(),
+            uses: Vec::new(),
+            samples: HashMap::new(),
+        }];
         let (handwritten, constants, conventions) = Default::default();
         Self {
             sources,
-            units: vec![Unit { module, imports: Vec::new() }],
+            units: vec![Unit {
+                module,
+                imports: Vec::new(),
+            }],
             files,
             handwritten,
             catalog: catalog.clone(),
@@ -83,7 +99,11 @@ impl Project {
     }
 
     pub(crate) fn library(&self) -> Library<'_> {
-        Library { units: &self.units, sources: &self.sources, overrides: &self.constants }
+        Library {
+            units: &self.units,
+            sources: &self.sources,
+            overrides: &self.constants,
+        }
     }
 
     /// The rule files that were asked for, with their positions.
@@ -98,9 +118,11 @@ impl Project {
 
     /// With the CRDs of every file.
     pub(crate) fn whole_catalog(&self) -> Catalog {
-        self.files.iter().fold(self.catalog.clone(), |mut catalog, file| {
-            catalog.extend(&file.catalog);
-            catalog
-        })
+        self.files
+            .iter()
+            .fold(self.catalog.clone(), |mut catalog, file| {
+                catalog.extend(&file.catalog);
+                catalog
+            })
     }
 }

@@ -6,8 +6,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::admission::User;
+use crate::kubernetes::Resource;
 use crate::object::Value;
-use crate::schema::Resource;
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
 
@@ -27,9 +27,19 @@ pub(crate) struct Response {
 
 /// The path of a collection, or with a name of one object.
 pub(crate) fn path_of(resource: &Resource, namespace: &str, name: &str) -> String {
-    let mut steps = if resource.group.is_empty() { vec!["api"] } else { vec!["apis", &resource.group] };
+    let mut steps = if resource.group.is_empty() {
+        vec!["api"]
+    } else {
+        vec!["apis", &resource.group]
+    };
     steps.push(&resource.version);
-    steps.extend(resource.namespaced.then_some(["namespaces", namespace]).into_iter().flatten());
+    steps.extend(
+        resource
+            .namespaced
+            .then_some(["namespaces", namespace])
+            .into_iter()
+            .flatten(),
+    );
     steps.extend([&resource.plural, name, &resource.subresource]);
     steps
         .iter()
@@ -44,7 +54,11 @@ pub(super) fn agent(tls: TlsConfig) -> ureq::Agent {
         .max_redirects(0)
         .http_status_as_error(false)
         .max_idle_connections_per_host(8);
-    config.timeout_global(Some(Duration::from_secs(90))).tls_config(tls).build().into()
+    config
+        .timeout_global(Some(Duration::from_secs(90)))
+        .tls_config(tls)
+        .build()
+        .into()
 }
 
 impl Client {
@@ -62,27 +76,45 @@ impl Client {
         }
     }
 
-    pub(crate) fn send(&self, method: &str, path: &str, body: &Value, user: Option<&User>) -> Response {
-        let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));
+    pub(crate) fn send(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+        user: Option<&User>,
+    ) -> Response {
+        let mut request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.base));
         request = request
             .header("Authorization", format!("Bearer {}", self.token))
             .header("Content-Type", "application/json");
         if let Some(User { name, groups }) = user {
-            request = groups.iter().fold(request.header("Impersonate-User", name.as_str()), |request, group| {
-                request.header("Impersonate-Group", group.as_str())
-            });
+            request = groups.iter().fold(
+                request.header("Impersonate-User", name.as_str()),
+                |request, group| request.header("Impersonate-Group", group.as_str()),
+            );
         }
         let send = || -> Result<Response, ureq::Error> {
-            let mut response =
-                self.agent.run(request.body(if body.is_null() { String::new() } else { body.to_string() })?)?;
+            let mut response = self.agent.run(request.body(if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            })?)?;
             let text = response.body_mut().read_to_string()?;
             let value = Value::from_json(&text).unwrap_or_default();
             let quoted = response
                 .headers()
                 .get_all("Warning")
                 .iter()
-                .filter_map(|header| str::from_utf8(header.as_bytes()).ok()?.strip_prefix("299 - "));
-            let warnings = quoted.filter_map(|text| serde_json::from_str(text).ok()).collect();
+                .filter_map(|header| {
+                    str::from_utf8(header.as_bytes())
+                        .ok()?
+                        .strip_prefix("299 - ")
+                });
+            let warnings = quoted
+                .filter_map(|text| serde_json::from_str(text).ok())
+                .collect();
             Ok(Response {
                 body: if response.status().is_success() {
                     Ok(value)
@@ -92,14 +124,18 @@ impl Client {
                 warnings,
             })
         };
-        send().unwrap_or_else(|error| Response { body: Err(format!("no answer: {error}")), warnings: Vec::new() })
+        send().unwrap_or_else(|error| Response {
+            body: Err(format!("no answer: {error}")),
+            warnings: Vec::new(),
+        })
     }
 
     /// For other tools to reach this server, whose certificate is its own.
     #[cfg(test)]
     pub(crate) fn kubeconfig(&self) -> Value {
         use crate::object::object;
-        let named = |key: &str, settings: Value| vec![object! { "name" => "test", key => settings }];
+        let named =
+            |key: &str, settings: Value| vec![object! { "name" => "test", key => settings }];
         object! {
             "clusters" => named("cluster", object! { "server" => self.base.clone(), "insecure-skip-tls-verify" => true }),
             "users" => named("user", object! { "token" => self.token.clone() }),

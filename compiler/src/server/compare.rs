@@ -6,8 +6,8 @@ use std::time::Instant;
 use super::store::key_of;
 use super::{POLL, Server, path_of};
 use crate::admission::{Cluster, Outcome, Request, Stage};
+use crate::kubernetes::Operation;
 use crate::object::{Value, object, text_diff, without_secrets};
-use crate::schema::Operation;
 use crate::verify::smallest;
 
 const TOKEN_VOLUME: &str = "kube-api-access-";
@@ -34,8 +34,15 @@ pub(crate) fn comparable(object: &Value) -> Value {
         .filter_map(|(at, _)| text.get(at..at + TOKEN_VOLUME.len() + 5))
         .filter(|name| !name.contains(['"', '\\']));
     let mut object =
-        Value::from_json(&random.fold(text.clone(), |text, name| text.replace(name, TOKEN_VOLUME))).unwrap_or_default();
-    for field in ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"] {
+        Value::from_json(&random.fold(text.clone(), |text, name| text.replace(name, TOKEN_VOLUME)))
+            .unwrap_or_default();
+    for field in [
+        "managedFields",
+        "resourceVersion",
+        "uid",
+        "creationTimestamp",
+        "generation",
+    ] {
         object.unset(&format!("metadata.{field}"));
     }
     object
@@ -51,35 +58,54 @@ fn difference(outcome: &Outcome, answer: &Answer) -> Option<String> {
     };
     let (ours, theirs) = (comparable(&outcome.object), comparable(&answer.object));
     match (&outcome.denial, &answer.denial) {
-        (None, Some(message)) => Some(format!("offline it is admitted, and the server says: {message}")),
-        (Some(denial), None) => Some(format!("the server admits it, and offline it is denied: {}", denial.message)),
+        (None, Some(message)) => Some(format!(
+            "offline it is admitted, and the server says: {message}"
+        )),
+        (Some(denial), None) => Some(format!(
+            "the server admits it, and offline it is denied: {}",
+            denial.message
+        )),
         // Of several denials the server reports any one, and the wording of an evaluation error is not modelled.
         (Some(denial), Some(message))
-            if denial.stage == Stage::Policy && outcome.notes.is_empty() && outcome.failures.is_empty() =>
+            if denial.stage == Stage::Policy
+                && outcome.notes.is_empty()
+                && outcome.failures.is_empty() =>
         {
-            let reason = |message: &str| message.split_once("denied request: ").map(|(_, reason)| reason.to_owned());
-            (reason(&denial.message) != reason(message)).then(|| format!("- {}\n+ {message}", denial.message))
+            let reason = |message: &str| {
+                message
+                    .split_once("denied request: ")
+                    .map(|(_, reason)| reason.to_owned())
+            };
+            (reason(&denial.message) != reason(message))
+                .then(|| format!("- {}\n+ {message}", denial.message))
         }
         (Some(denial), Some(message))
             if (denial.stage == Stage::Validation) == answer.object.is_null()
                 && denial.stage != Stage::Policy
                 && denial.stage != Stage::Plugin =>
         {
-            Some(format!("it is denied at another stage\n- {}\n+ {message}", denial.message))
+            Some(format!(
+                "it is denied at another stage\n- {}\n+ {message}",
+                denial.message
+            ))
         }
         (Some(denial), _) if denial.stage != Stage::Validation => None,
-        _ if !answer.object.is_null() && ours != theirs => {
-            Some(format!("- offline, + on the server:\n{}", text_diff(&ours, &theirs)))
-        }
+        _ if !answer.object.is_null() && ours != theirs => Some(format!(
+            "- offline, + on the server:\n{}",
+            text_diff(&ours, &theirs)
+        )),
         _ => (sorted(&outcome.warnings) != sorted(&answer.warnings)).then(|| {
-            format!("offline the warnings are {:?}, and on the server {:?}", outcome.warnings, answer.warnings)
+            format!(
+                "offline the warnings are {:?}, and on the server {:?}",
+                outcome.warnings, answer.warnings
+            )
         }),
     }
 }
 
 impl Server {
     /// Stores what the offline evaluator takes the cluster to hold.
-    pub(crate) fn furnish(
+    pub(crate) fn create_context(
         &mut self,
         cluster: &Cluster<'_>,
         request: &Request,
@@ -87,8 +113,12 @@ impl Server {
     ) -> Result<(), String> {
         let mut wanted = BTreeMap::new();
         let mut add = |group: &str, kind: &str, object: &Value| {
-            let of_kind =
-                || cluster.catalog.kinds().filter(|resource| resource.group == group && resource.kind == kind);
+            let of_kind = || {
+                cluster
+                    .catalog
+                    .kinds()
+                    .filter(|resource| resource.group == group && resource.kind == kind)
+            };
             if let Some(resource) = of_kind()
                 .find(|resource| *object.field("apiVersion") == resource.api_version.clone().into())
                 .or_else(|| of_kind().next())
@@ -99,19 +129,32 @@ impl Server {
                 wanted.insert(key_of(resource, &object), object);
             }
         };
-        let named =
-            |name: &str| object! { "metadata" => object! { "name" => name, "namespace" => request.namespace.clone() } };
+        let named = |name: &str| object! { "metadata" => object! { "name" => name, "namespace" => request.namespace.clone() } };
         if request.resource.namespaced {
-            add("", "Namespace", &cluster.context.namespace(&request.namespace));
+            add(
+                "",
+                "Namespace",
+                &cluster.context.namespace(&request.namespace),
+            );
         }
         if request.resource.holds("core.v1.Pod") && cluster.builtin_plugins {
-            let accounts = [&request.object, &outcome.object]
-                .map(|pod| pod.at("spec.serviceAccountName").as_str().unwrap_or("default"));
-            accounts.iter().for_each(|name| add("", "ServiceAccount", &named(name)));
+            let accounts = [&request.object, &outcome.object].map(|pod| {
+                pod.at("spec.serviceAccountName")
+                    .as_str()
+                    .unwrap_or("default")
+            });
+            accounts
+                .iter()
+                .for_each(|name| add("", "ServiceAccount", &named(name)));
             for spec in [&request.object, &outcome.object].map(|pod| pod.field("spec")) {
-                let Some(name) = spec.field("runtimeClassName").as_str() else { continue };
-                let mut class = object! { "metadata" => object! { "name" => name }, "handler" => "any" };
-                spec.get("overhead").into_iter().for_each(|overhead| class.set("overhead.podFixed", overhead.clone()));
+                let Some(name) = spec.field("runtimeClassName").as_str() else {
+                    continue;
+                };
+                let mut class =
+                    object! { "metadata" => object! { "name" => name }, "handler" => "any" };
+                spec.get("overhead")
+                    .into_iter()
+                    .for_each(|overhead| class.set("overhead.podFixed", overhead.clone()));
                 add("node.k8s.io", "RuntimeClass", &class);
             }
         }
@@ -123,34 +166,47 @@ impl Server {
             add("", "Pod", &smallest(pod, &named(&request.name)));
         }
         if self.uses_rbac {
-            let (list, group) = (|item: &str| Value::from_iter([item]), "rbac.authorization.k8s.io");
+            let (list, group) = (
+                |item: &str| Value::from_iter([item]),
+                "rbac.authorization.k8s.io",
+            );
             let verb = request.operation().to_string();
             let rule = object! { "apiGroups" => list(&request.resource.group), "resources" => list(&request.resource.name()), "verbs" => list(&verb) };
             let (metadata, subject) = (
                 object! { "name" => "admitc-request" },
                 object! { "kind" => "User", "name" => request.options.user.name.clone() },
             );
-            add(group, "ClusterRole", &object! { "metadata" => metadata.clone(), "rules" => vec![rule] });
+            add(
+                group,
+                "ClusterRole",
+                &object! { "metadata" => metadata.clone(), "rules" => vec![rule] },
+            );
             add(
                 group,
                 "ClusterRoleBinding",
                 &object! { "metadata" => metadata, "subjects" => vec![subject], "roleRef" => object! { "kind" => "ClusterRole", "name" => "admitc-request" } },
             );
         }
-        cluster.context.stored().for_each(|(group, kind, object)| add(group, kind, object));
+        cluster
+            .context
+            .stored()
+            .for_each(|(group, kind, object)| add(group, kind, object));
         let old = Some(cluster.stored(request))
             .filter(|old| !old.is_null())
             .map(|old| (key_of(&request.resource, &old), old));
         // The server reads these from caches, and the stored object from etcd.
         let has_caches_to_fill = self.store.hold(wanted.clone(), |key| {
             key.starts_with("/registry/namespaces/")
-                || key.starts_with("/registry/serviceaccounts/") && !key.contains(&format!("/{}/", request.namespace))
+                || key.starts_with("/registry/serviceaccounts/")
+                    && !key.contains(&format!("/{}/", request.namespace))
         })?;
         if has_caches_to_fill {
             std::thread::sleep(POLL);
             self.unsettle(2);
         }
-        self.store.hold(old.into_iter().collect(), |_| true).map(drop)
+        self.store
+            .hold(old.into_iter().collect(), |_| true)
+            .map(drop)
     }
 
     pub(crate) fn ask(&self, request: &Request) -> Answer {
@@ -158,12 +214,20 @@ impl Server {
         let (method, name) = match request.operation() {
             Operation::Update => ("PUT", request.name.as_str()),
             Operation::Delete => ("DELETE", request.name.as_str()),
-            _ => ("POST", if resource.subresource.is_empty() { "" } else { request.name.as_str() }),
+            _ => (
+                "POST",
+                if resource.subresource.is_empty() {
+                    ""
+                } else {
+                    request.name.as_str()
+                },
+            ),
         };
         match method {
             "PUT" => body.set(
                 "metadata.resourceVersion",
-                self.store.resource_version(&key_of(resource, &request.placed(&body))),
+                self.store
+                    .resource_version(&key_of(resource, &request.placed(&body))),
             ),
             "DELETE" => body = Value::Null,
             _ => body.unset("metadata.resourceVersion"),
@@ -175,34 +239,58 @@ impl Server {
             &body,
             Some(&request.options.user),
         );
-        Answer { object: self.webhook.take(), denial: response.body.err(), warnings: response.warnings }
+        Answer {
+            object: self.webhook.take(),
+            denial: response.body.err(),
+            warnings: response.warnings,
+        }
     }
 
-    pub(crate) fn compare(&mut self, cluster: &Cluster<'_>, request: &Request) -> Result<Verdict, String> {
+    pub(crate) fn compare(
+        &mut self,
+        cluster: &Cluster<'_>,
+        request: &Request,
+    ) -> Result<Verdict, String> {
         match (request.operation(), request.resource.subresource.as_str()) {
-            (Operation::Connect, _) => return Ok(Verdict::NotSent("a connect request needs a node")),
-            (_, "scale" | "token") => return Ok(Verdict::NotSent("the subresource's parent object is not known")),
-            _ if request.resource.schema.as_struct().is_none() => return Ok(Verdict::NotSent("its kind has no CRD")),
+            (Operation::Connect, _) => {
+                return Ok(Verdict::NotSent("a connect request needs a node"));
+            }
+            (_, "scale" | "token") => {
+                return Ok(Verdict::NotSent(
+                    "the subresource's parent object is not known",
+                ));
+            }
+            _ if request.resource.schema.as_struct().is_none() => {
+                return Ok(Verdict::NotSent("its kind has no CRD"));
+            }
             _ => {}
         }
         let mut request = request.clone();
         request.options.dry_run = true;
         // A stored Pod always has an account, and here the ServiceAccount plugin insists on it.
         if request.resource.subresource == "ephemeralcontainers" && cluster.builtin_plugins {
-            let pods = [&mut request.object, &mut request.old].into_iter().filter(|pod| !pod.is_null());
+            let pods = [&mut request.object, &mut request.old]
+                .into_iter()
+                .filter(|pod| !pod.is_null());
             pods.for_each(|pod| pod.fill("spec.serviceAccountName", "default"));
         }
         let outcome = cluster.admit(&request);
-        self.furnish(cluster, &request, &outcome)?;
+        self.create_context(cluster, &request, &outcome)?;
         loop {
             let is_settled = Instant::now() > self.unsettled_until;
             match difference(&outcome, &self.ask(&request)) {
                 None => return Ok(Verdict::Same),
-                Some(_) if outcome.notes.iter().any(|note| note.contains("at random")) && is_settled => {
+                Some(_)
+                    if outcome.notes.iter().any(|note| note.contains("at random"))
+                        && is_settled =>
+                {
                     return Ok(Verdict::NotSent("the server has no single answer"));
                 }
                 Some(difference) if is_settled => {
-                    return Ok(Verdict::Differs(without_secrets(&difference, &request.object)));
+                    return Ok(Verdict::Differs(without_secrets(
+                        &difference,
+                        &request.object,
+                    )));
                 }
                 Some(_) => std::thread::sleep(POLL * 2),
             }

@@ -35,7 +35,10 @@ pub(crate) struct Server {
     _processes: processes::Processes,
 }
 
-#[expect(deprecated, reason = "ring builds in a fraction of the time, and this TLS never leaves loopback")]
+#[expect(
+    deprecated,
+    reason = "ring builds in a fraction of the time, and this TLS never leaves loopback"
+)]
 fn cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
@@ -58,15 +61,21 @@ impl Server {
         builtin_plugins: bool,
         policies: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Self, String> {
-        let uses_rbac = policies.into_iter().any(|policy| policy.field("spec").to_string().contains("authorizer"));
-        let identity =
-            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).map_err(|error| error.to_string())?;
+        let uses_rbac = policies
+            .into_iter()
+            .any(|policy| policy.field("spec").to_string().contains("authorizer"));
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])
+            .map_err(|error| error.to_string())?;
         let mut processes = processes::Processes::start(&identity, builtin_plugins, uses_rbac)?;
         let client = Client::new(processes.server_port, &processes.token, identity.cert.der());
         let is_ready = || {
-            ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"]
-                .iter()
-                .all(|path| client.get(path).is_ok())
+            [
+                "/readyz",
+                "/api/v1/namespaces/default",
+                "/api/v1/namespaces/kube-system",
+            ]
+            .iter()
+            .all(|path| client.get(path).is_ok())
         };
         if !wait(120, || processes.has_ended() || is_ready()) || processes.has_ended() {
             return Err(format!(
@@ -104,6 +113,8 @@ impl Server {
     }
 
     fn unsettle(&mut self, seconds: u64) {
-        self.unsettled_until = self.unsettled_until.max(Instant::now() + Duration::from_secs(seconds));
+        self.unsettled_until = self
+            .unsettled_until
+            .max(Instant::now() + Duration::from_secs(seconds));
     }
 }

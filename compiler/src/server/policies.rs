@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::{Server, wait};
 use crate::admission::is_policy_object;
+use crate::kubernetes::Catalog;
 use crate::object::{Value, object};
-use crate::schema::Catalog;
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const MARKER: &str = "admitc-marker";
@@ -16,7 +16,11 @@ const CRD_DELAY_SECONDS: u64 = 12;
 /// A mutating and a validating policy that act only on one ConfigMap, and leave `name` as their trace.
 fn markers(name: &str, param_kind: &Value) -> Vec<Value> {
     let list = |item: &str| Value::from_iter([item]);
-    let target = if param_kind.is_null() { MARKER } else { "admitc-unused" };
+    let target = if param_kind.is_null() {
+        MARKER
+    } else {
+        "admitc-unused"
+    };
     let rule = object! { "apiGroups" => list(""), "apiVersions" => list("v1"), "resources" => list("configmaps"), "operations" => list("CREATE"), "resourceNames" => list(target) };
     let patch = format!("[JSONPatch{{op: 'add', path: '/data/{name}', value: ''}}]");
     let mut spec = object! { "matchConstraints" => object! { "resourceRules" => vec![rule] }, "failurePolicy" => "Ignore", "paramKind" => param_kind.clone() };
@@ -62,12 +66,19 @@ impl Server {
             };
             created.map_err(|reason| format!("the server refuses the CRD `{name}`: {reason}"))?;
             let is_established = |condition: &Value| {
-                condition.field("type").text() == "Established" && condition.field("status").text() == "True"
+                condition.field("type").text() == "Established"
+                    && condition.field("status").text() == "True"
             };
             wait(30, || {
-                self.client.get(&path).is_ok_and(|crd| crd.at("status.conditions").items().iter().any(is_established))
+                self.client.get(&path).is_ok_and(|crd| {
+                    crd.at("status.conditions")
+                        .items()
+                        .iter()
+                        .any(is_established)
+                })
             });
-            self.crds.retain(|known| known.at("metadata.name").text() != name);
+            self.crds
+                .retain(|known| known.at("metadata.name").text() != name);
             self.crds.push(crd.clone());
             self.unsettle(CRD_DELAY_SECONDS);
         }
@@ -79,46 +90,89 @@ impl Server {
         let kind = object.field("kind").text();
         let version = format!(
             "admissionregistration.k8s.io/{}",
-            if kind.starts_with("Mutating") && self.minor < 36 { "v1beta1" } else { "v1" }
+            if kind.starts_with("Mutating") && self.minor < 36 {
+                "v1beta1"
+            } else {
+                "v1"
+            }
         );
         let collection = format!(
             "/apis/{version}/{}",
-            if kind.ends_with('y') { kind.replace("Policy", "Policies") } else { format!("{kind}s") }.to_lowercase()
+            if kind.ends_with('y') {
+                kind.replace("Policy", "Policies")
+            } else {
+                format!("{kind}s")
+            }
+            .to_lowercase()
         );
         let name = object.at("metadata.name").text();
         let own = object! { "apiVersion" => version, "kind" => kind, "metadata" => object! { "name" => name }, "spec" => object.field("spec").clone() };
-        self.client.post(&format!("{collection}{query}"), &own).map(|_| format!("{collection}/{name}"))
+        self.client
+            .post(&format!("{collection}{query}"), &own)
+            .map(|_| format!("{collection}/{name}"))
     }
 
     /// Replaces the installed policies.
     pub(crate) fn install(&mut self, objects: &[Value]) -> Result<(), String> {
         // Once the last policy with some kind of params is gone, the server never again sees that kind change.
-        for kind in objects.iter().map(|object| object.at("spec.paramKind")).filter(|kind| !kind.is_null()) {
+        for kind in objects
+            .iter()
+            .map(|object| object.at("spec.paramKind"))
+            .filter(|kind| !kind.is_null())
+        {
             if self.param_kinds.insert(kind.to_string()) {
-                markers(&format!("admitc-keeps-params-{}", self.param_kinds.len()), kind)
-                    .iter()
-                    .try_for_each(|object| self.create_policy(object, "").map(drop))?;
+                markers(
+                    &format!("admitc-keeps-params-{}", self.param_kinds.len()),
+                    kind,
+                )
+                .iter()
+                .try_for_each(|object| self.create_policy(object, "").map(drop))?;
             }
         }
         std::mem::take(&mut self.installed)
             .iter()
-            .try_for_each(|path| self.client.send("DELETE", path, &Value::Null, None).body.map(drop))?;
+            .try_for_each(|path| {
+                self.client
+                    .send("DELETE", path, &Value::Null, None)
+                    .body
+                    .map(drop)
+            })?;
         self.generation += 1;
         let name = format!("{MARKER}-{}", self.generation);
-        for object in objects.iter().filter(|object| is_policy_object(object)).chain(&markers(&name, &Value::Null)) {
-            let path =
-                self.create_policy(object, "").map_err(|reason| format!("the server refuses a policy: {reason}"))?;
+        for object in objects
+            .iter()
+            .filter(|object| is_policy_object(object))
+            .chain(&markers(&name, &Value::Null))
+        {
+            let path = self
+                .create_policy(object, "")
+                .map_err(|reason| format!("the server refuses a policy: {reason}"))?;
             self.installed.push(path);
         }
-        let (probe, started) =
-            (object! { "metadata" => object! { "name" => MARKER }, "data" => object! { "a" => "" } }, Instant::now());
+        let (probe, started) = (
+            object! { "metadata" => object! { "name" => MARKER }, "data" => object! { "a" => "" } },
+            Instant::now(),
+        );
         let is_live = || {
-            let response = self.client.send("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", &probe, None);
-            let is_marked = response.body.as_ref().is_ok_and(|stored| stored.field("data").has(&name))
-                && response.warnings.iter().any(|warning| warning.contains(&name));
+            let response = self.client.send(
+                "POST",
+                "/api/v1/namespaces/default/configmaps?dryRun=All",
+                &probe,
+                None,
+            );
+            let is_marked = response
+                .body
+                .as_ref()
+                .is_ok_and(|stored| stored.field("data").has(&name))
+                && response
+                    .warnings
+                    .iter()
+                    .any(|warning| warning.contains(&name));
             // A policy under test may refuse the probe before the markers see it.
             is_marked || (response.body.is_err() && started.elapsed() > POLICY_DELAY)
         };
-        wait(120, is_live).then(|| self.unsettle(2)).ok_or("the server does not act on the policies".to_owned())
+        wait(120, is_live)
+            .then(|| self.unsettle(2))
+            .ok_or("the server does not act on the policies".to_owned())
     }
 }

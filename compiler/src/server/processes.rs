@@ -29,7 +29,9 @@ pub(super) struct Processes {
 }
 
 fn program(name: &str) -> Result<PathBuf, String> {
-    let assets = std::env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let assets = std::env::var_os("KUBEBUILDER_ASSETS")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     let folders = assets.map_or_else(
         || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
         |folder| vec![folder],
@@ -45,7 +47,11 @@ fn program(name: &str) -> Result<PathBuf, String> {
 fn free_ports() -> std::io::Result<[u16; 3]> {
     let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
     let [a, b, c] = [bind()?, bind()?, bind()?];
-    Ok([a.local_addr()?.port(), b.local_addr()?.port(), c.local_addr()?.port()])
+    Ok([
+        a.local_addr()?.port(),
+        b.local_addr()?.port(),
+        c.local_addr()?.port(),
+    ])
 }
 
 fn private_folder() -> std::io::Result<tempfile::TempDir> {
@@ -63,7 +69,10 @@ impl Processes {
     ) -> Result<Self, String> {
         let programs = [program("etcd")?, program("kube-apiserver")?];
         let mut secret = [0; 24];
-        super::cryptography().secure_random.fill(&mut secret).map_err(|_| "the system gave no random bytes")?;
+        super::cryptography()
+            .secure_random
+            .fill(&mut secret)
+            .map_err(|_| "the system gave no random bytes")?;
         let token: String = secret.iter().map(|byte| format!("{byte:02x}")).collect();
         Self::spawn(&programs, identity, token, builtin_plugins, uses_rbac)
             .map_err(|error| format!("cannot start kube-apiserver: {error}"))
@@ -82,7 +91,9 @@ impl Processes {
             ("key.pem", identity.signing_key.serialize_pem()),
             ("tokens", format!("{token},admin,1,system:masters\n")),
         ];
-        files.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
+        files
+            .iter()
+            .try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
         let etcd = format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:{etcd_port} \
              --advertise-client-urls=http://127.0.0.1:{etcd_port} --listen-peer-urls=http://127.0.0.1:{peer_port}"
@@ -94,10 +105,18 @@ impl Processes {
              --service-account-issuer=https://127.0.0.1 --service-account-key-file=cert.pem --service-account-signing-key-file=key.pem \
              --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true --disable-admission-plugins={}",
             if uses_rbac { "RBAC" } else { "AlwaysAllow" },
-            if builtin_plugins { "" } else { MUTATING_PLUGINS },
+            if builtin_plugins {
+                ""
+            } else {
+                MUTATING_PLUGINS
+            },
         );
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", GUARD, "admitc-server"]).arg(folder.path()).args(programs).args([etcd, server]);
+        command
+            .args(["-c", GUARD, "admitc-server"])
+            .arg(folder.path())
+            .args(programs)
+            .args([etcd, server]);
         // A variable such as ETCD_LISTEN_METRICS_URLS must not open another port.
         command
             .env_clear()
@@ -108,7 +127,13 @@ impl Processes {
         // Ctrl-C goes to the terminal's process group, and the guard has to outlive it.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        Ok(Self { guard: command.spawn()?, folder, server_port, etcd_port, token })
+        Ok(Self {
+            guard: command.spawn()?,
+            folder,
+            server_port,
+            etcd_port,
+            token,
+        })
     }
 
     pub(super) fn has_ended(&mut self) -> bool {
@@ -121,7 +146,8 @@ impl Processes {
     }
 
     pub(super) fn log_end(&self) -> String {
-        let log = std::fs::read_to_string(self.folder.path().join("server.log")).unwrap_or_default();
+        let log =
+            std::fs::read_to_string(self.folder.path().join("server.log")).unwrap_or_default();
         let lines: Vec<&str> = log.lines().collect();
         lines.split_at(lines.len().saturating_sub(5)).1.join("\n")
     }

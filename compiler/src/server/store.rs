@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use crate::kubernetes::Resource;
 use crate::object::{Value, object};
-use crate::schema::Resource;
 
 pub(super) struct Store {
     agent: ureq::Agent,
@@ -22,21 +22,36 @@ pub(super) fn key_of(resource: &Resource, object: &Value) -> String {
         ("", "nodes") => "minions".to_owned(),
         ("", "replicationcontrollers") => "controllers".to_owned(),
         ("networking.k8s.io", "ingresses") => "ingress".to_owned(),
-        (group, plural) if !resource.is_builtin() || group.starts_with("api") => format!("{group}/{plural}"),
+        (group, plural) if !resource.is_builtin() || group.starts_with("api") => {
+            format!("{group}/{plural}")
+        }
         (_, plural) => plural.to_owned(),
     };
-    let namespace =
-        if resource.namespaced { format!("/{}", object.at("metadata.namespace").text()) } else { String::new() };
-    format!("/registry/{folder}{namespace}/{}", object.at("metadata.name").text())
+    let namespace = if resource.namespaced {
+        format!("/{}", object.at("metadata.namespace").text())
+    } else {
+        String::new()
+    };
+    format!(
+        "/registry/{folder}{namespace}/{}",
+        object.at("metadata.name").text()
+    )
 }
 
 impl Store {
     pub(super) fn new(port: u16) -> Self {
-        Self { agent: super::client::agent(Default::default()), port, held: BTreeMap::new() }
+        Self {
+            agent: super::client::agent(Default::default()),
+            port,
+            held: BTreeMap::new(),
+        }
     }
 
     fn call(&self, method: &str, body: &Value) -> Result<Value, String> {
-        let response = self.agent.post(format!("http://127.0.0.1:{}/v3/kv/{method}", self.port)).send(body.to_string());
+        let response = self
+            .agent
+            .post(format!("http://127.0.0.1:{}/v3/kv/{method}", self.port))
+            .send(body.to_string());
         let text = response
             .and_then(|mut response| response.body_mut().read_to_string())
             .map_err(|error| format!("etcd did not answer: {error}"))?;
@@ -52,11 +67,16 @@ impl Store {
         wanted: BTreeMap<String, Value>,
         stays: impl Fn(&str) -> bool,
     ) -> Result<bool, String> {
-        let gone: Vec<String> =
-            self.held.extract_if(.., |key, _| !wanted.contains_key(key) && !stays(key)).map(|(key, _)| key).collect();
+        let gone: Vec<String> = self
+            .held
+            .extract_if(.., |key, _| !wanted.contains_key(key) && !stays(key))
+            .map(|(key, _)| key)
+            .collect();
         let mut changed = !gone.is_empty();
-        gone.iter()
-            .try_for_each(|key| self.call("deleterange", &object! { "key" => STANDARD.encode(key) }).map(drop))?;
+        gone.iter().try_for_each(|key| {
+            self.call("deleterange", &object! { "key" => STANDARD.encode(key) })
+                .map(drop)
+        })?;
         for (key, mut value) in wanted {
             value.unset("metadata.resourceVersion");
             if self.held.get(&key).is_none_or(|(held, _)| *held != value) {
@@ -64,7 +84,8 @@ impl Store {
                     "put",
                     &object! { "key" => STANDARD.encode(&key), "value" => STANDARD.encode(value.to_string()) },
                 )?;
-                self.held.insert(key, (value, answer.at("header.revision").text().to_owned()));
+                self.held
+                    .insert(key, (value, answer.at("header.revision").text().to_owned()));
                 changed = true;
             }
         }

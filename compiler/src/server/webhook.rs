@@ -20,9 +20,14 @@ pub(super) struct Webhook {
 }
 
 impl Webhook {
-    pub(super) fn register(client: &Client, identity: &CertifiedKey<KeyPair>) -> Result<Self, String> {
+    pub(super) fn register(
+        client: &Client,
+        identity: &CertifiedKey<KeyPair>,
+    ) -> Result<Self, String> {
         let webhook = Self::default();
-        let port = webhook.listen(identity).map_err(|error| format!("cannot listen on loopback: {error}"))?;
+        let port = webhook
+            .listen(identity)
+            .map_err(|error| format!("cannot listen on loopback: {error}"))?;
         let every = || Value::from_iter(["*"]);
         let rule = object! { "apiGroups" => every(), "apiVersions" => every(), "resources" => Value::from_iter(["*/*"]), "operations" => Value::from_iter(["CREATE", "UPDATE"]) };
         let hook = object! {
@@ -39,16 +44,27 @@ impl Webhook {
         let named = object! { "metadata" => object! { "name" => "admitc-observer" } };
         let mut configuration = named.clone();
         configuration.set("webhooks", vec![hook]);
-        client.post("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", &configuration)?;
+        client.post(
+            "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
+            &configuration,
+        )?;
         let is_called = || {
-            client.post("/api/v1/namespaces/default/configmaps?dryRun=All", &named).is_ok() && !webhook.take().is_null()
+            client
+                .post("/api/v1/namespaces/default/configmaps?dryRun=All", &named)
+                .is_ok()
+                && !webhook.take().is_null()
         };
-        wait(30, is_called).then_some(webhook).ok_or("the server does not call back on loopback".to_owned())
+        wait(30, is_called)
+            .then_some(webhook)
+            .ok_or("the server does not call back on loopback".to_owned())
     }
 
     /// The object of the latest dry run, or null if that did not get so far.
     pub(super) fn take(&self) -> Value {
-        self.last_seen.lock().map(|mut seen| std::mem::take(&mut *seen)).unwrap_or_default()
+        self.last_seen
+            .lock()
+            .map(|mut seen| std::mem::take(&mut *seen))
+            .unwrap_or_default()
     }
 
     fn listen(&self, identity: &CertifiedKey<KeyPair>) -> Result<u16, Box<dyn std::error::Error>> {
@@ -72,26 +88,39 @@ impl Webhook {
 
     fn serve(&self, stream: TcpStream, config: Arc<ServerConfig>) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let mut stream =
-            BufReader::new(StreamOwned::new(ServerConnection::new(config).map_err(io::Error::other)?, stream));
+        let mut stream = BufReader::new(StreamOwned::new(
+            ServerConnection::new(config).map_err(io::Error::other)?,
+            stream,
+        ));
         loop {
             let mut length = None;
             for line in stream.by_ref().take(64 << 10).lines() {
                 match line?.to_lowercase() {
                     line if line.is_empty() => break,
                     line => {
-                        length = length
-                            .or(line.strip_prefix("content-length:").and_then(|number| number.trim().parse().ok()))
+                        length = length.or(line
+                            .strip_prefix("content-length:")
+                            .and_then(|number| number.trim().parse().ok()))
                     }
                 }
             }
-            let mut body =
-                vec![0; length.filter(|length| *length <= MAX_REVIEW_BYTES).ok_or(io::ErrorKind::InvalidData)?];
+            let mut body = vec![
+                0;
+                length
+                    .filter(|length| *length <= MAX_REVIEW_BYTES)
+                    .ok_or(io::ErrorKind::InvalidData)?
+            ];
             stream.read_exact(&mut body)?;
             let mut review: Value = serde_json::from_slice(&body)?;
             let request = review.remove("request").unwrap_or_default();
-            self.last_seen.lock().into_iter().for_each(|mut seen| *seen = request.field("object").clone());
-            review.set("response", object! { "uid" => request.field("uid").clone(), "allowed" => true });
+            self.last_seen
+                .lock()
+                .into_iter()
+                .for_each(|mut seen| *seen = request.field("object").clone());
+            review.set(
+                "response",
+                object! { "uid" => request.field("uid").clone(), "allowed" => true },
+            );
             let body = review.to_string();
             stream.get_mut().write_all(
                 format!(

@@ -27,32 +27,54 @@ pub(crate) enum Role {
 }
 
 #[derive(Debug)]
-pub(crate) struct Piece {
+pub(crate) struct CstNode {
     pub(crate) role: Role,
     pub(crate) range: Range<usize>,
-    pub(crate) parts: Vec<Piece>,
+    pub(crate) parts: Vec<CstNode>,
 }
 
-impl Piece {
-    pub(crate) fn tokens(&self) -> Vec<&Piece> {
-        if self.role == Role::Token { vec![self] } else { self.parts.iter().flat_map(Piece::tokens).collect() }
+impl CstNode {
+    pub(crate) fn tokens(&self) -> Vec<&CstNode> {
+        if self.role == Role::Token {
+            vec![self]
+        } else {
+            self.parts.iter().flat_map(CstNode::tokens).collect()
+        }
     }
 }
 
 /// Keywords and punctuation that the grammar does not name.
-fn loose_tokens(text: &str, gap: Range<usize>, found: &mut Vec<Piece>) {
+fn loose_tokens(text: &str, gap: Range<usize>, found: &mut Vec<CstNode>) {
     let mut start = skip_blank(text, gap.start);
     while start < gap.end {
-        let end = start + text[start..gap.end].bytes().take_while(u8::is_ascii_alphabetic).count().max(1);
-        found.push(Piece { role: Role::Token, range: start..end, parts: Vec::new() });
+        let end = start
+            + text[start..gap.end]
+                .bytes()
+                .take_while(u8::is_ascii_alphabetic)
+                .count()
+                .max(1);
+        found.push(CstNode {
+            role: Role::Token,
+            range: start..end,
+            parts: Vec::new(),
+        });
         start = skip_blank(text, end);
     }
 }
 
-fn piece(text: &str, offset: usize, pair: Pair<'_>) -> Piece {
-    let (rule, range) = (pair.as_rule(), offset + pair.as_span().start()..offset + pair.as_span().end());
-    if rule == Rule::format || (pair.clone().into_inner().next().is_none() && rule != Rule::arguments) {
-        return Piece { role: Role::Token, range, parts: Vec::new() };
+fn piece(text: &str, offset: usize, pair: Pair<'_>) -> CstNode {
+    let (rule, range) = (
+        pair.as_rule(),
+        offset + pair.as_span().start()..offset + pair.as_span().end(),
+    );
+    if rule == Rule::format
+        || (pair.clone().into_inner().next().is_none() && rule != Rule::arguments)
+    {
+        return CstNode {
+            role: Role::Token,
+            range,
+            parts: Vec::new(),
+        };
     }
     let (mut parts, mut end) = (Vec::new(), range.start);
     for child in pair.into_inner().map(|child| piece(text, offset, child)) {
@@ -68,15 +90,26 @@ fn piece(text: &str, offset: usize, pair: Pair<'_>) -> Piece {
         Rule::operation_chain => Role::Chain,
         Rule::expression => Role::Conditional,
         Rule::postfix => Role::Path,
-        Rule::operand | Rule::member | Rule::index | Rule::reference | Rule::group | Rule::computed => Role::Tight,
+        Rule::operand
+        | Rule::member
+        | Rule::index
+        | Rule::reference
+        | Rule::group
+        | Rule::computed => Role::Tight,
         _ => Role::Line,
     };
-    Piece { role, range: range.start..parts.last().map_or(range.end, |last| last.range.end), parts }
+    CstNode {
+        role,
+        range: range.start..parts.last().map_or(range.end, |last| last.range.end),
+        parts,
+    }
 }
 
 /// The file's items, without any that has a syntax error.
-pub(crate) fn concrete(text: &str) -> Vec<Piece> {
-    let Ok(scanned) = super::scan::scan(Default::default(), text) else { return Vec::new() };
+pub(crate) fn concrete(text: &str) -> Vec<CstNode> {
+    let Ok(scanned) = super::scan::scan(Default::default(), text) else {
+        return Vec::new();
+    };
     let (mut items, mut offset) = (Vec::new(), skip_blank(text, 0));
     while offset < text.len() {
         let item = Grammar::parse(Rule::item, &text[offset..])
@@ -85,7 +118,10 @@ pub(crate) fn concrete(text: &str) -> Vec<Piece> {
             .map(|pair| piece(text, offset, pair));
         offset = skip_blank(
             text,
-            item.as_ref().map_or_else(|| super::next_item(text, offset, &scanned.line_starts), |item| item.range.end),
+            item.as_ref().map_or_else(
+                || super::next_item(text, offset, &scanned.line_starts),
+                |item| item.range.end,
+            ),
         );
         items.extend(item);
     }
@@ -94,13 +130,20 @@ pub(crate) fn concrete(text: &str) -> Vec<Piece> {
 
 /// An expression on one line, in a form that its layout and comments do not change.
 pub(crate) fn one_line(expression: &str) -> String {
-    fn flat(text: &str, piece: &Piece) -> String {
+    fn flat(text: &str, piece: &CstNode) -> String {
         let parts: Vec<String> = piece.parts.iter().map(|part| flat(text, part)).collect();
         match (piece.role, parts.as_slice()) {
-            (Role::Token, _) => text[piece.range.clone()].split_whitespace().collect::<Vec<_>>().join(" "),
+            (Role::Token, _) => text[piece.range.clone()]
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
             (Role::Tight | Role::Path, _) => parts.concat(),
             (Role::Items, [open, items @ .., close]) => {
-                let items: Vec<&str> = items.iter().map(String::as_str).filter(|item| *item != ",").collect();
+                let items: Vec<&str> = items
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|item| *item != ",")
+                    .collect();
                 format!("{open}{}{close}", items.join(", "))
             }
             (Role::Line, [key, colon, value]) => format!("{key}{colon} {value}"),
@@ -108,5 +151,9 @@ pub(crate) fn one_line(expression: &str) -> String {
         }
     }
     let text = format!("const c = {expression}");
-    concrete(&text).first().and_then(|item| item.parts.last()).map(|value| flat(&text, value)).unwrap_or_default()
+    concrete(&text)
+        .first()
+        .and_then(|item| item.parts.last())
+        .map(|value| flat(&text, value))
+        .unwrap_or_default()
 }

@@ -24,7 +24,10 @@ impl Builder<'_> {
 
     pub(super) fn string(&mut self, pair: &Pair<'_>) -> Option<Name> {
         let span = self.span(pair);
-        Some(Name { text: self.checked(span, literals::string(pair.as_str()))?.into(), span })
+        Some(Name {
+            text: self.checked(span, literals::string(pair.as_str()))?.into(),
+            span,
+        })
     }
 
     /// Each link of a chain is a level of the tree.
@@ -38,7 +41,10 @@ impl Builder<'_> {
         Some(links)
     }
 
-    pub(super) fn expressions<'p>(&mut self, pairs: impl Iterator<Item = Pair<'p>>) -> Option<Vec<Expr>> {
+    pub(super) fn expressions<'p>(
+        &mut self,
+        pairs: impl Iterator<Item = Pair<'p>>,
+    ) -> Option<Vec<Expr>> {
         pairs.map(|pair| self.expression(pair)).collect()
     }
 
@@ -56,21 +62,30 @@ impl Builder<'_> {
             Rule::operand => return self.operand(pair),
             Rule::postfix => return self.postfix(pair),
             Rule::group => self.expression(parts(pair).next()?)?.kind,
-            Rule::primary | Rule::hole | Rule::computed => return self.expression(parts(pair).next()?),
+            Rule::primary | Rule::hole | Rule::computed => {
+                return self.expression(parts(pair).next()?);
+            }
             Rule::string => ExprKind::Literal(Val::text(self.string(&pair)?.text)),
             Rule::field => ExprKind::Literal(Val::text(text)),
-            Rule::bytes => ExprKind::Literal(Val::Bytes(self.checked(span, literals::bytes(text))?.into())),
-            Rule::number => ExprKind::Literal(self.checked(span, literals::number(text, false))?),
-            Rule::format_text => ExprKind::Literal(Val::text(
-                self.checked(span, literals::text(&text.replace("{{", "{").replace("}}", "}")))?,
+            Rule::bytes => ExprKind::Literal(Val::Bytes(
+                self.checked(span, literals::bytes(text))?.into(),
             )),
-            Rule::format => {
-                ExprKind::Format(self.chain(pair, 10).and_then(|pieces| self.expressions(pieces.into_iter()))?)
-            }
+            Rule::number => ExprKind::Literal(self.checked(span, literals::number(text, false))?),
+            Rule::format_text => ExprKind::Literal(Val::text(self.checked(
+                span,
+                literals::text(&text.replace("{{", "{").replace("}}", "}")),
+            )?)),
+            Rule::format => ExprKind::Format(
+                self.chain(pair, 10)
+                    .and_then(|pieces| self.expressions(pieces.into_iter()))?,
+            ),
             Rule::list => ExprKind::List(self.expressions(parts(pair))?),
             Rule::record => {
-                let entry =
-                    |entry| <[Expr; 2]>::try_from(self.expressions(parts(entry))?).ok().map(<(Expr, Expr)>::from);
+                let entry = |entry| {
+                    <[Expr; 2]>::try_from(self.expressions(parts(entry))?)
+                        .ok()
+                        .map(<(Expr, Expr)>::from)
+                };
                 ExprKind::Record(parts(pair).map(entry).collect::<Option<_>>()?)
             }
             _ => self.reference(pair)?,
@@ -82,9 +97,11 @@ impl Builder<'_> {
         let mut parts = parts(pair);
         let name = self.name(&parts.next()?);
         Some(match (name.text.as_str(), parts.next()) {
-            (_, Some(arguments)) => {
-                ExprKind::Call { target: None, name, arguments: self.expressions(super::parts(arguments))? }
-            }
+            (_, Some(arguments)) => ExprKind::Call {
+                target: None,
+                name,
+                arguments: self.expressions(super::parts(arguments))?,
+            },
             ("true" | "false", None) => ExprKind::Literal(Val::Bool(name.text == "true")),
             ("null", None) => {
                 let help = "a missing value is absent: test for it with `has(…)`, and clear a field with `remove`";
@@ -102,7 +119,10 @@ impl Builder<'_> {
         let mut left = self.expression(links.next()?)?;
         while let Some(operator) = links.next_if(|operator| precedence(operator.as_str()) > above) {
             let operator = self.name(&operator);
-            let right = self.binary(links, precedence(&operator.text) - u8::from(operator.text == "??"))?;
+            let right = self.binary(
+                links,
+                precedence(&operator.text) - u8::from(operator.text == "??"),
+            )?;
             left = Expr {
                 span: left.span.to(right.span),
                 kind: ExprKind::Binary(operator, Box::new(left), Box::new(right)),
@@ -117,17 +137,25 @@ impl Builder<'_> {
         let end = self.span(&last);
         let digits = &self.text[end.start..end.end];
         // The sign belongs to a number, or the smallest int could not be written.
-        let mut operand =
-            match prefixes.pop_if(|sign| sign.as_str() == "-" && digits.bytes().all(|byte| byte.is_ascii_digit())) {
-                Some(sign) => Expr {
-                    kind: ExprKind::Literal(self.checked(end, literals::number(digits, true))?),
-                    span: self.span(&sign).to(end),
-                },
-                None => self.expression(last)?,
-            };
+        let mut operand = match prefixes
+            .pop_if(|sign| sign.as_str() == "-" && digits.bytes().all(|byte| byte.is_ascii_digit()))
+        {
+            Some(sign) => Expr {
+                kind: ExprKind::Literal(self.checked(end, literals::number(digits, true))?),
+                span: self.span(&sign).to(end),
+            },
+            None => self.expression(last)?,
+        };
         for prefix in prefixes.iter().rev() {
-            let wrap = if prefix.as_str() == "!" { ExprKind::Not } else { ExprKind::Negate };
-            operand = Expr { kind: wrap(Box::new(operand)), span: self.span(prefix).to(end) };
+            let wrap = if prefix.as_str() == "!" {
+                ExprKind::Not
+            } else {
+                ExprKind::Negate
+            };
+            operand = Expr {
+                kind: wrap(Box::new(operand)),
+                span: self.span(prefix).to(end),
+            };
         }
         Some(operand)
     }
@@ -136,8 +164,11 @@ impl Builder<'_> {
         let mut links = self.chain(pair, 1)?.into_iter();
         let mut result = self.expression(links.next()?)?;
         for link in links {
-            let (span, is_index, owner) =
-                (result.span.to(self.span(&link)), link.as_rule() == Rule::index, Box::new(result));
+            let (span, is_index, owner) = (
+                result.span.to(self.span(&link)),
+                link.as_rule() == Rule::index,
+                Box::new(result),
+            );
             let mut inner = parts(link);
             let kind = match (inner.next()?, inner.next()) {
                 (key, _) if is_index => ExprKind::Index(owner, Box::new(self.expression(key)?)),

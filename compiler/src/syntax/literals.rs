@@ -8,9 +8,13 @@ pub(super) type Problem = (String, &'static str);
 /// The text between the quotes, and whether the literal is raw.
 pub(super) fn unquoted(literal: &str) -> (&str, bool) {
     let quoted = literal.trim_start_matches(['r', 'R']);
-    let is_triple = quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''"));
+    let is_triple =
+        quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''"));
     let width = if is_triple { 3 } else { 1 };
-    (&quoted[width..quoted.len() - width], quoted.len() < literal.len())
+    (
+        &quoted[width..quoted.len() - width],
+        quoted.len() < literal.len(),
+    )
 }
 
 pub(super) fn string(literal: &str) -> Result<String, Problem> {
@@ -48,17 +52,31 @@ fn unescape(mut content: &str, as_bytes: bool) -> Result<Vec<u8>, Problem> {
             'U' if !as_bytes => (1..9, 16),
             '0'..='3' => (0..3, 8),
             _ => {
-                let mut known = "abfnrtv\\'\"`?".chars().zip(*b"\x07\x08\x0c\n\r\t\x0b\\'\"`?");
-                result.push(known.find(|(name, _)| *name == letter).ok_or_else(unknown)?.1);
+                let mut known = "abfnrtv\\'\"`?"
+                    .chars()
+                    .zip(*b"\x07\x08\x0c\n\r\t\x0b\\'\"`?");
+                result.push(
+                    known
+                        .find(|(name, _)| *name == letter)
+                        .ok_or_else(unknown)?
+                        .1,
+                );
                 content = &rest[1..];
                 continue;
             }
         };
-        let code =
-            rest.get(digits.clone()).and_then(|digits| u32::from_str_radix(digits, radix).ok()).ok_or_else(unknown)?;
+        let code = rest
+            .get(digits.clone())
+            .and_then(|digits| u32::from_str_radix(digits, radix).ok())
+            .ok_or_else(unknown)?;
         match as_bytes {
             true => result.push(code as u8),
-            false => result.extend(char::from_u32(code).ok_or_else(unknown)?.to_string().as_bytes()),
+            false => result.extend(
+                char::from_u32(code)
+                    .ok_or_else(unknown)?
+                    .to_string()
+                    .as_bytes(),
+            ),
         }
         content = &rest[digits.end..];
     }
@@ -72,17 +90,41 @@ pub(super) fn number(literal: &str, negative: bool) -> Result<Val, Problem> {
         None => digits.parse::<i128>().ok(),
     };
     let signed = |number: i128| if negative { -number } else { number };
-    let too_large = || (format!("`{literal}` does not fit in 64 bits"), "write it as a string, or as a double");
-    if literal.len() > 1 && literal.starts_with('0') && whole(literal).is_some() && !literal.contains(['x', 'X']) {
+    let too_large = || {
+        (
+            format!("`{literal}` does not fit in 64 bits"),
+            "write it as a string, or as a double",
+        )
+    };
+    if literal.len() > 1
+        && literal.starts_with('0')
+        && whole(literal).is_some()
+        && !literal.contains(['x', 'X'])
+    {
         return Err((
             format!("`{literal}` starts with a zero, which is octal in YAML but not in CEL"),
             "write it in decimal: mode 0644 is 420",
         ));
     }
-    match (whole(literal), literal.strip_suffix(['u', 'U']).and_then(whole), literal.parse::<f64>()) {
-        (Some(number), ..) => signed(number).try_into().map(Val::Int).map_err(|_| too_large()),
-        (_, Some(number), _) => signed(number).try_into().map(Val::Uint).map_err(|_| too_large()),
-        (_, _, Ok(number)) if number.is_finite() => Ok(Val::Double(if negative { -number } else { number })),
-        _ => Err((format!("`{literal}` is not a number"), "a quantity or a duration is a string, such as `\"2Gi\"`")),
+    match (
+        whole(literal),
+        literal.strip_suffix(['u', 'U']).and_then(whole),
+        literal.parse::<f64>(),
+    ) {
+        (Some(number), ..) => signed(number)
+            .try_into()
+            .map(Val::Int)
+            .map_err(|_| too_large()),
+        (_, Some(number), _) => signed(number)
+            .try_into()
+            .map(Val::Uint)
+            .map_err(|_| too_large()),
+        (_, _, Ok(number)) if number.is_finite() => {
+            Ok(Val::Double(if negative { -number } else { number }))
+        }
+        _ => Err((
+            format!("`{literal}` is not a number"),
+            "a quantity or a duration is a string, such as `\"2Gi\"`",
+        )),
     }
 }

@@ -11,7 +11,7 @@ mod tree;
 
 use pest::Parser;
 
-pub(crate) use concrete::{Piece, Role, concrete, one_line};
+pub(crate) use concrete::{CstNode, Role, concrete, one_line};
 pub(crate) use repair::{CURSOR, keywords_at, repairs};
 pub(crate) use tree::*;
 
@@ -27,11 +27,20 @@ struct Grammar;
 type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
 pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>) -> Module {
-    let mut module = Module { file, items: Vec::new(), allowances: Vec::new(), is_whole: false };
+    let mut module = Module {
+        file,
+        items: Vec::new(),
+        allowances: Vec::new(),
+        is_whole: false,
+    };
     if text.len() > MAX_FILE_BYTES {
-        let message = format!("the file is larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
+        let message = format!(
+            "the file is larger than the limit of {} MB",
+            MAX_FILE_BYTES >> 20
+        );
         diagnostics.push(
-            Diagnostic::new(Code::LimitExceeded, Span::new(file, 0..0), message).help("split it, and use `import`"),
+            Diagnostic::new(Code::LimitExceeded, Span::new(file, 0..0), message)
+                .help("split it, and use `import`"),
         );
         return module;
     }
@@ -43,8 +52,14 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
         }
     };
     let errors_before = diagnostics.len();
-    let mut builder =
-        Builder { file, text, offset: 0, comments: &scanned.comments, diagnostics, allowances: Vec::new() };
+    let mut builder = Builder {
+        file,
+        text,
+        offset: 0,
+        comments: &scanned.comments,
+        diagnostics,
+        allowances: Vec::new(),
+    };
     loop {
         builder.offset = scan::skip_blank(text, builder.offset);
         let rest = &text[builder.offset..];
@@ -55,12 +70,18 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
             Ok(Some(pair)) => {
                 let length = pair.as_span().end();
                 let errors = builder.diagnostics.len();
-                module.items.extend(builder.item(pair).filter(|_| builder.diagnostics.len() == errors));
+                module.items.extend(
+                    builder
+                        .item(pair)
+                        .filter(|_| builder.diagnostics.len() == errors),
+                );
                 builder.offset += length;
             }
             Ok(None) => break,
             Err(error) => {
-                builder.diagnostics.push(errors::explain(file, text, builder.offset, &error));
+                builder
+                    .diagnostics
+                    .push(errors::explain(file, text, builder.offset, &error));
                 builder.offset = next_item(text, builder.offset, &scanned.line_starts);
             }
         }
@@ -72,10 +93,20 @@ pub(crate) fn parse(file: FileId, text: &str, diagnostics: &mut Vec<Diagnostic>)
 
 /// The next line that starts with an item's keyword.
 fn next_item(text: &str, after: usize, line_starts: &[usize]) -> usize {
-    let starts_item =
-        |start: &&usize| text[**start..].split([' ', '\t']).next().is_some_and(|word| ITEM_WORDS.contains(&word));
-    let later = line_starts.iter().skip(line_starts.partition_point(|start| *start <= after));
-    later.into_iter().find(starts_item).copied().unwrap_or(text.len())
+    let starts_item = |start: &&usize| {
+        text[**start..]
+            .split([' ', '\t'])
+            .next()
+            .is_some_and(|word| ITEM_WORDS.contains(&word))
+    };
+    let later = line_starts
+        .iter()
+        .skip(line_starts.partition_point(|start| *start <= after));
+    later
+        .into_iter()
+        .find(starts_item)
+        .copied()
+        .unwrap_or(text.len())
 }
 
 /// Turns pest's pairs into the tree.
@@ -92,27 +123,51 @@ struct Builder<'a> {
 impl Builder<'_> {
     /// Pest includes the blanks and comments that it skipped while looking for an optional ending.
     fn span(&self, pair: &Pair<'_>) -> Span {
-        let (start, mut end) = (self.offset + pair.as_span().start(), self.offset + pair.as_span().end());
-        while let Some(comment) = self.comment_ending_at(end).filter(|comment| comment.start >= start) {
+        let (start, mut end) = (
+            self.offset + pair.as_span().start(),
+            self.offset + pair.as_span().end(),
+        );
+        while let Some(comment) = self
+            .comment_ending_at(end)
+            .filter(|comment| comment.start >= start)
+        {
             end = comment.start;
         }
-        Span::new(self.file, start..start + self.text[start..end].trim_end().len())
+        Span::new(
+            self.file,
+            start..start + self.text[start..end].trim_end().len(),
+        )
     }
 
     /// The comment that only blanks separate from `offset`.
     fn comment_ending_at(&self, offset: usize) -> Option<std::ops::Range<usize>> {
-        let comment =
-            self.comments.get(self.comments.partition_point(|comment| comment.end <= offset).checked_sub(1)?)?;
-        self.text[comment.end..offset].trim_start().is_empty().then(|| comment.clone())
+        let comment = self.comments.get(
+            self.comments
+                .partition_point(|comment| comment.end <= offset)
+                .checked_sub(1)?,
+        )?;
+        self.text[comment.end..offset]
+            .trim_start()
+            .is_empty()
+            .then(|| comment.clone())
     }
 
-    fn refuse<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
-        self.diagnostics.push(Diagnostic::new(Code::Syntax, span, message).help(help));
+    fn refuse<T>(
+        &mut self,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Option<T> {
+        self.diagnostics
+            .push(Diagnostic::new(Code::Syntax, span, message).help(help));
         None
     }
 
     fn name(&self, pair: &Pair<'_>) -> Name {
-        Name { text: pair.as_str().into(), span: self.span(pair) }
+        Name {
+            text: pair.as_str().into(),
+            span: self.span(pair),
+        }
     }
 }
 

@@ -8,7 +8,19 @@ use super::{Grammar, ITEM_WORDS, Rule, scan};
 
 /// Stands for the word that is being typed.
 pub(crate) const CURSOR: &str = "admitc_cursor";
-const ENDINGS: [&str; 11] = ["}", ")", "]", " = 0", ": 0", " to x", " else \"\"", " {}", " in x", " 0", " x"];
+const ENDINGS: [&str; 11] = [
+    "}",
+    ")",
+    "]",
+    " = 0",
+    ": 0",
+    " to x",
+    " else \"\"",
+    " {}",
+    " in x",
+    " 0",
+    " x",
+];
 const MAX_ENDINGS: usize = 40;
 
 fn failure(item: &str) -> Option<Error<Rule>> {
@@ -21,7 +33,10 @@ fn item_around(text: &str, offset: usize) -> Option<(usize, usize)> {
     let items = std::iter::successors(Some(0), |start| {
         Some(super::next_item(text, *start, &starts)).filter(|next| *next < offset && next > start)
     });
-    Some((scan::skip_blank(text, items.last()?).min(offset), super::next_item(text, offset, &starts)))
+    Some((
+        scan::skip_blank(text, items.last()?).min(offset),
+        super::next_item(text, offset, &starts),
+    ))
 }
 
 fn closed(mut item: String) -> Option<String> {
@@ -40,31 +55,56 @@ fn closed(mut item: String) -> Option<String> {
 
 /// Versions of the file in which `word` replaces the range and the item around it parses, the most faithful first.
 pub(crate) fn repairs(text: &str, range: std::ops::Range<usize>, word: &str) -> Vec<String> {
-    let Some((start, end)) = item_around(text, range.start) else { return Vec::new() };
-    let (head, tail) = (format!("{}{word}", &text[start..range.start]), &text[range.end.min(end)..end]);
+    let Some((start, end)) = item_around(text, range.start) else {
+        return Vec::new();
+    };
+    let (head, tail) = (
+        format!("{}{word}", &text[start..range.start]),
+        &text[range.end.min(end)..end],
+    );
     let rest_of_line = tail.lines().next().unwrap_or_default();
     let whole = ["", ": 0", ": 0,", " = 0"]
         .into_iter()
         .map(|ending| format!("{head}{ending}{tail}"))
         .find(|item| failure(item).is_none());
-    let cut = [format!("{rest_of_line}\n"), format!(": 0{rest_of_line}\n"), String::new(), "\"".to_owned()]
+    let cut = [
+        format!("{rest_of_line}\n"),
+        format!(": 0{rest_of_line}\n"),
+        String::new(),
+        "\"".to_owned(),
+    ]
+    .into_iter()
+    .filter_map(|ending| closed(format!("{head}{ending}")));
+    whole
         .into_iter()
-        .filter_map(|ending| closed(format!("{head}{ending}")));
-    whole.into_iter().chain(cut).take(2).map(|item| format!("{}{item}\n{}", &text[..start], &text[end..])).collect()
+        .chain(cut)
+        .take(2)
+        .map(|item| format!("{}{item}\n{}", &text[..start], &text[end..]))
+        .collect()
 }
 
 /// The keywords that can stand at the offset.
 pub(crate) fn keywords_at(text: &str, offset: usize) -> Vec<&'static str> {
-    let Some((start, _)) = item_around(text, offset) else { return Vec::new() };
+    let Some((start, _)) = item_around(text, offset) else {
+        return Vec::new();
+    };
     let before = &text[start..offset];
     let (at, expected) = match failure(&format!("{before}§")) {
-        Some(error) if !before.trim().is_empty() => (position(&error), expected_after(before, &error)),
+        Some(error) if !before.trim().is_empty() => {
+            (position(&error), expected_after(before, &error))
+        }
         _ => return ITEM_WORDS.into(),
     };
-    let mut words = before.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()).rev();
-    let choices: &[&str] = match words
-        .find(|word| matches!(*word, "on" | "error" | "violation" | "select" | "skip" | "reinvoke" | "operation"))
-    {
+    let mut words = before
+        .split(|c: char| c.is_whitespace() || c == ',')
+        .filter(|word| !word.is_empty())
+        .rev();
+    let choices: &[&str] = match words.find(|word| {
+        matches!(
+            *word,
+            "on" | "error" | "violation" | "select" | "skip" | "reinvoke" | "operation"
+        )
+    }) {
         Some("on" | "operation") => &["create", "update", "delete", "connect"],
         Some("error") => &["fail", "ignore"],
         Some("violation") => &["deny", "warn", "audit"],
@@ -91,5 +131,10 @@ pub(crate) fn keywords_at(text: &str, offset: usize) -> Vec<&'static str> {
             _ => &[],
         }
     };
-    expected.iter().filter(|_| at >= before.trim_end().len()).flat_map(spellings).copied().collect()
+    expected
+        .iter()
+        .filter(|_| at >= before.trim_end().len())
+        .flat_map(spellings)
+        .copied()
+        .collect()
 }

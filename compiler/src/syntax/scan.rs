@@ -20,7 +20,9 @@ pub(super) fn too_deep(span: Span) -> Diagnostic {
 pub(super) fn skip_blank(text: &str, offset: usize) -> usize {
     let mut rest = text[offset..].trim_start_matches([' ', '\t', '\r', '\n']);
     while rest.starts_with("//") {
-        rest = rest.split_once('\n').map_or("", |(_, after)| after.trim_start_matches([' ', '\t', '\r', '\n']));
+        rest = rest.split_once('\n').map_or("", |(_, after)| {
+            after.trim_start_matches([' ', '\t', '\r', '\n'])
+        });
     }
     text.len() - rest.len()
 }
@@ -36,7 +38,10 @@ enum Open {
 
 pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>> {
     let (bytes, mut at) = (text.as_bytes(), 0);
-    let mut scanned = Scanned { comments: Vec::new(), line_starts: Vec::new() };
+    let mut scanned = Scanned {
+        comments: Vec::new(),
+        line_starts: Vec::new(),
+    };
     let mut open = vec![Open::Bracket(0)];
     while let Some(rest @ [byte, ..]) = bytes.get(at..) {
         let prefix = |letter: u8| {
@@ -48,13 +53,20 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
         match (open.last().copied(), rest) {
             (Some(Open::Format(_)), [b'\\', ..] | [b'{', b'{', ..]) => length = 2,
             (Some(Open::Format(quote)), _) if *byte == quote || *byte == b'\n' => drop(open.pop()),
-            (_, [b'{', ..]) | (Some(Open::Bracket(_)), [b'(' | b'[', ..]) => open.push(Open::Bracket(0)),
+            (_, [b'{', ..]) | (Some(Open::Bracket(_)), [b'(' | b'[', ..]) => {
+                open.push(Open::Bracket(0))
+            }
             (Some(Open::Format(_)), _) => {}
             (_, [b')' | b']' | b'}', ..]) if open.len() > 1 => drop(open.pop()),
             (_, [b'/', b'/', ..]) => {
                 length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
-                if let Some(offset) = memchr::memchr(b'\r', rest.split_at(length).0.trim_ascii_end()) {
-                    return Err(Box::new(hidden_by_comment(Span::new(file, at..at + offset))));
+                if let Some(offset) =
+                    memchr::memchr(b'\r', rest.split_at(length).0.trim_ascii_end())
+                {
+                    return Err(Box::new(hidden_by_comment(Span::new(
+                        file,
+                        at..at + offset,
+                    ))));
                 }
                 scanned.comments.push(at..at + length);
             }
@@ -64,7 +76,15 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
             (_, [b'?', b'?', ..]) => length = 2,
             (
                 Some(Open::Bracket(chained)),
-                [b'?', ..] | [b'e', b'l', b's', b'e', b' ' | b'\t' | b'\r' | b'\n' | b'/', ..],
+                [b'?', ..]
+                | [
+                    b'e',
+                    b'l',
+                    b's',
+                    b'e',
+                    b' ' | b'\t' | b'\r' | b'\n' | b'/',
+                    ..,
+                ],
             ) => {
                 open.pop();
                 open.push(Open::Bracket(chained + 1));
@@ -84,8 +104,12 @@ pub(super) fn scan(file: FileId, text: &str) -> Result<Scanned, Box<Diagnostic>>
 
 /// Editors break the line at a carriage return, so what follows it looks like rules and would be ignored.
 fn hidden_by_comment(span: Span) -> Diagnostic {
-    Diagnostic::new(Code::Syntax, span, "a carriage return does not end this comment")
-        .help("save the file with LF or CRLF line endings")
+    Diagnostic::new(
+        Code::Syntax,
+        span,
+        "a carriage return does not end this comment",
+    )
+    .help("save the file with LF or CRLF line endings")
 }
 
 fn string_length(text: &[u8], is_raw: bool) -> usize {

@@ -2,8 +2,8 @@
 
 use crate::cel::Val;
 use crate::diagnostic::{Code, FileId, Span};
+use crate::kubernetes::Operation;
 use crate::object::Str;
-use crate::schema::Operation;
 
 #[derive(Debug)]
 pub(crate) struct Module {
@@ -102,13 +102,39 @@ pub(crate) struct Statement {
 
 #[derive(Debug)]
 pub(crate) enum StatementKind {
-    Write { place: Expr, value: Expr, only_if_absent: bool },
+    Write {
+        place: Expr,
+        value: Expr,
+        only_if_absent: bool,
+    },
     Remove(Expr),
-    Insert { item: Expr, list: Expr, by: Vec<Name>, first: bool, replaces: bool },
-    For { key: Option<Name>, item: Name, range: Expr, filter: Option<Expr>, body: Vec<Statement> },
-    If { test: Expr, then: Vec<Statement>, otherwise: Vec<Statement> },
-    Let { name: Name, value: Expr },
-    Require { test: Expr, message: Expr },
+    Insert {
+        item: Expr,
+        list: Expr,
+        by: Vec<Name>,
+        first: bool,
+        replaces: bool,
+    },
+    For {
+        key: Option<Name>,
+        item: Name,
+        range: Expr,
+        filter: Option<Expr>,
+        body: Vec<Statement>,
+    },
+    If {
+        test: Expr,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    Let {
+        name: Name,
+        value: Expr,
+    },
+    Require {
+        test: Expr,
+        message: Expr,
+    },
 }
 
 #[derive(Debug)]
@@ -182,17 +208,33 @@ pub(crate) enum ExprKind {
 
 impl Module {
     pub(crate) fn policies(&self) -> impl Iterator<Item = &Policy> {
-        self.items.iter().filter_map(|item| if let Item::Policy(policy) = item { Some(policy) } else { None })
+        self.items.iter().filter_map(|item| {
+            if let Item::Policy(policy) = item {
+                Some(policy)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn tests(&self) -> impl Iterator<Item = &Test> {
-        self.items.iter().filter_map(|item| if let Item::Test(test) = item { Some(test) } else { None })
+        self.items.iter().filter_map(|item| {
+            if let Item::Test(test) = item {
+                Some(test)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        self.items
-            .iter()
-            .filter_map(|item| if let Item::Definition(definition) = item { Some(definition) } else { None })
+        self.items.iter().filter_map(|item| {
+            if let Item::Definition(definition) = item {
+                Some(definition)
+            } else {
+                None
+            }
+        })
     }
 }
 

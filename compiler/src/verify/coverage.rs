@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::compile_probe;
 use crate::admission::Visit;
 use crate::cel::{Program, Val};
-use crate::check::{CheckedPolicy, Frame, Term, Variant};
+use crate::check::{CheckedPolicy, Frame, ResourcePolicy, Term};
 use crate::codegen;
 use crate::diagnostic::Span;
+use crate::kubernetes::Resource;
 use crate::lower::happens;
 use crate::project::Build;
-use crate::schema::Resource;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mark {
@@ -29,7 +29,7 @@ pub(crate) struct Point {
     is_reached: Program,
 }
 
-fn tests(variant: &Variant) -> Vec<(Span, Mark, Term)> {
+fn tests(variant: &ResourcePolicy) -> Vec<(Span, Mark, Term)> {
     let mut found = Vec::new();
     let mut branches = |span: Span, around: &dyn Fn(Term) -> Term, test: &Term| {
         found.extend(
@@ -37,25 +37,50 @@ fn tests(variant: &Variant) -> Vec<(Span, Mark, Term)> {
                 .map(|(outcome, test)| (span, Mark::Branch(outcome), around(test))),
         );
     };
-    variant.conditions.iter().for_each(|condition| branches(condition.span, &|test| test, condition));
-    let inside = |frames: &[Frame], test| Term::all(variant.conditions.iter().cloned().chain([happens(frames, test)]));
+    variant
+        .conditions
+        .iter()
+        .for_each(|condition| branches(condition.span, &|test| test, condition));
+    let inside = |frames: &[Frame], test| {
+        Term::all(
+            variant
+                .conditions
+                .iter()
+                .cloned()
+                .chain([happens(frames, test)]),
+        )
+    };
     let statements = variant
         .writes
         .iter()
         .map(|write| (write.span, &write.frames))
-        .chain(variant.requirements.iter().map(|each| (each.span, &each.frames)));
+        .chain(
+            variant
+                .requirements
+                .iter()
+                .map(|each| (each.span, &each.frames)),
+        );
     for frames in statements.clone().map(|(_, frames)| frames) {
         for (depth, frame) in frames.iter().enumerate() {
             if let Frame::If { test, .. } = frame {
-                branches(test.span, &|test| inside(frames.split_at(depth).0, test), test);
+                branches(
+                    test.span,
+                    &|test| inside(frames.split_at(depth).0, test),
+                    test,
+                );
             }
         }
     }
-    variant
-        .requirements
-        .iter()
-        .for_each(|each| branches(each.test.span, &|test| inside(&each.frames, test), &each.test));
-    found.extend(statements.map(|(span, frames)| (span, Mark::Statement, inside(frames, Term::truth(true)))));
+    variant.requirements.iter().for_each(|each| {
+        branches(
+            each.test.span,
+            &|test| inside(&each.frames, test),
+            &each.test,
+        )
+    });
+    found.extend(
+        statements.map(|(span, frames)| (span, Mark::Statement, inside(frames, Term::truth(true)))),
+    );
     // What the compiler added has no span, and no test can reach what a constant has switched off.
     found.retain(|(span, _, test)| span.end > 0 && !test.is(false));
     found
@@ -64,8 +89,9 @@ fn tests(variant: &Variant) -> Vec<(Span, Mark, Term)> {
 pub(crate) fn points(policy: &CheckedPolicy) -> Vec<Point> {
     let mut points: Vec<Point> = Vec::new();
     for (mutates, variants) in [(true, &policy.mutating), (false, &policy.validating)] {
-        for (variant, (span, mark, test)) in
-            variants.iter().flat_map(|variant| tests(variant).into_iter().map(move |test| (variant, test)))
+        for (variant, (span, mark, test)) in variants
+            .iter()
+            .flat_map(|variant| tests(variant).into_iter().map(move |test| (variant, test)))
         {
             let source = codegen::probe(&test, variants);
             let is_known = |known: &Point| {
@@ -91,20 +117,50 @@ pub(crate) fn points(policy: &CheckedPolicy) -> Vec<Point> {
 pub(crate) fn coverage(build: &Build) -> BTreeMap<(Span, Mark), usize> {
     let mut counts = BTreeMap::new();
     for compiled in &build.compiled {
-        counts.extend(compiled.points.iter().map(|point| ((point.span, point.mark), 0)));
-        for case in build.tests.iter().filter(|test| test.unit == compiled.unit).filter_map(|test| test.case.as_ref()) {
-            let reaches = |point: &Point, Visit { policy, mutates, object, params }: &Visit| {
-                let evaluate =
-                    || case.cluster(&compiled.policies).evaluate(&case.request, object, params, &point.is_reached);
-                let is_resource = point.resource.kind == "*" || point.resource.is_same_endpoint(&case.request.resource);
+        counts.extend(
+            compiled
+                .points
+                .iter()
+                .map(|point| ((point.span, point.mark), 0)),
+        );
+        for case in build
+            .tests
+            .iter()
+            .filter(|test| test.unit == compiled.unit)
+            .filter_map(|test| test.case.as_ref())
+        {
+            let reaches = |point: &Point,
+                           Visit {
+                               policy,
+                               mutates,
+                               object,
+                               params,
+                           }: &Visit| {
+                let evaluate = || {
+                    case.cluster(&compiled.policies).evaluate(
+                        &case.request,
+                        object,
+                        params,
+                        &point.is_reached,
+                    )
+                };
+                let is_resource = point.resource.kind == "*"
+                    || point.resource.is_same_endpoint(&case.request.resource);
                 *policy == compiled.name
                     && *mutates == point.mutates
                     && is_resource
                     && matches!(evaluate(), Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
             };
-            let reached =
-                compiled.points.iter().filter(|point| case.outcome.visits.iter().any(|visit| reaches(point, visit)));
-            for key in reached.map(|point| (point.span, point.mark)).collect::<std::collections::BTreeSet<_>>() {
+            let reached = compiled.points.iter().filter(|point| {
+                case.outcome
+                    .visits
+                    .iter()
+                    .any(|visit| reaches(point, visit))
+            });
+            for key in reached
+                .map(|point| (point.span, point.mark))
+                .collect::<std::collections::BTreeSet<_>>()
+            {
                 *counts.entry(key).or_default() += 1;
             }
         }

@@ -12,11 +12,15 @@ pub(crate) use explore::explore;
 pub(crate) use smallest::smallest;
 
 use crate::cel::{self, Environment, Place, Program};
-use crate::schema::KubernetesVersion;
+use crate::kubernetes::Release;
 
 /// Compiles what [`crate::codegen::probe`] gives.
 fn compile_probe(source: &str) -> Result<Program, String> {
-    let environment =
-        Environment { version: KubernetesVersion::OLDEST, place: Place::Policy, has_params: true, variables: None };
+    let environment = Environment {
+        version: Release::OLDEST,
+        place: Place::Policy,
+        has_params: true,
+        variables: None,
+    };
     cel::compile(source, &environment).map_err(|error| error.message)
 }

@@ -7,18 +7,31 @@ use crate::cel::{Environment, Place, compile};
 
 /// Each expression with its value as a literal, or `refused` at creation, or `fails` when it runs.
 fn answers() -> impl Iterator<Item = (&'static str, &'static str)> {
-    include_str!("cel_answers.txt").lines().filter_map(|line| line.split_once(" ⇒ "))
+    include_str!("cel_answers.txt")
+        .lines()
+        .filter_map(|line| line.split_once(" ⇒ "))
 }
 
 #[test]
 fn each_expression_has_its_recorded_answer() {
-    let environment = Environment { version: VERSION, place: Place::Policy, has_params: false, variables: None };
-    let differs = |(source, answer): &(&str, &str)| match (compile(source, &environment), evaluate(source)) {
-        (Err(_), _) => *answer != "refused",
-        (Ok(_), None) => *answer != "fails",
-        (Ok(_), Some(found)) => evaluate(answer).is_none_or(|wanted| !is_identical(&found, &wanted)),
+    let environment = Environment {
+        version: VERSION,
+        place: Place::Policy,
+        has_params: false,
+        variables: None,
     };
-    let differences: Vec<String> = answers().filter(differs).map(|(source, _)| source.to_owned()).collect();
+    let differs =
+        |(source, answer): &(&str, &str)| match (compile(source, &environment), evaluate(source)) {
+            (Err(_), _) => *answer != "refused",
+            (Ok(_), None) => *answer != "fails",
+            (Ok(_), Some(found)) => {
+                evaluate(answer).is_none_or(|wanted| !is_identical(&found, &wanted))
+            }
+        };
+    let differences: Vec<String> = answers()
+        .filter(differs)
+        .map(|(source, _)| source.to_owned())
+        .collect();
     assert_none(&differences, answers().count());
 }
 
@@ -26,7 +39,10 @@ fn each_expression_has_its_recorded_answer() {
 #[ignore = "needs kube-apiserver"]
 fn the_recorded_answers_are_the_servers() {
     let expressions: Vec<String> = answers().map(|(source, _)| source.to_owned()).collect();
-    assert_none(&super::cel_server::differences(&mut Bench::start(false), &expressions), expressions.len());
+    assert_none(
+        &super::cel_server::differences(&mut Bench::start(false), &expressions),
+        expressions.len(),
+    );
 }
 
 /// The `cel` crate's evaluator knows only standard CEL, so it is asked only about that.
@@ -39,7 +55,10 @@ bool: true ¦ («int» < «int») ¦ («text» == «text») ¦ («int» in «int
     let mut grammar = super::grammar::Grammar::new(rules, 1);
     for _ in 0..500 {
         let source = grammar.expand("int", 5);
-        let theirs = ::cel::Program::compile(&source).unwrap().execute(&::cel::Context::default()).ok();
+        let theirs = ::cel::Program::compile(&source)
+            .unwrap()
+            .execute(&::cel::Context::default())
+            .ok();
         let ours = evaluate(&source).map(|value| match value {
             crate::cel::Val::Int(number) => ::cel::Value::Int(number),
             _ => panic!("{source} is no int"),

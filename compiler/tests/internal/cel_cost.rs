@@ -40,15 +40,25 @@ fn the_limit_is_reached_at_the_same_size() {
     let objects: Vec<Value> = BODIES
         .iter()
         .enumerate()
-        .flat_map(|(index, body)| policy(&format!("p{index}"), "Fail", vec![json_patch(repeated(body))]))
+        .flat_map(|(index, body)| {
+            policy(
+                &format!("p{index}"),
+                "Fail",
+                vec![json_patch(repeated(body))],
+            )
+        })
         .collect();
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, VERSION).unwrap();
     let each = |line: fn(usize) -> String| (0..20).map(line).collect::<Vec<_>>().join(", ");
-    let (words, items) =
-        (each(|n| format!("word-{n}")), each(|n| format!("{{name: item-{n}, amount: {n}Mi, deep: {{value: a}}}}")));
-    let data =
-        yaml(&format!("{{words: [{words}], items: [{items}], map: {{{}}}}}", each(|n| format!("key-{n}: value-{n}"))));
+    let (words, items) = (
+        each(|n| format!("word-{n}")),
+        each(|n| format!("{{name: item-{n}, amount: {n}Mi, deep: {{value: a}}}}")),
+    );
+    let data = yaml(&format!(
+        "{{words: [{words}], items: [{items}], map: {{{}}}}}",
+        each(|n| format!("key-{n}: value-{n}"))
+    ));
     let mut differences = Vec::new();
     for (index, body) in BODIES.iter().enumerate() {
         let request = |rounds: usize| {
@@ -56,7 +66,8 @@ fn the_limit_is_reached_at_the_same_size() {
             data.set("rounds", vec![Value::Int(0); rounds]);
             bench.request(widget(&format!("p{index}"), data))
         };
-        let [few, more] = [10, 20].map(|rounds| bench.cluster(&policies).admit(&request(rounds)).peak_cost as usize);
+        let [few, more] = [10, 20]
+            .map(|rounds| bench.cluster(&policies).admit(&request(rounds)).peak_cost as usize);
         let limit = crate::cel::EXPRESSION_LIMIT as usize * 10 / (more - few);
         let passes = |rounds: usize| bench.server.ask(&request(rounds)).denial.is_none();
         if !passes(limit * (100 - TOLERANCE) / 100) || passes(limit * (100 + TOLERANCE) / 100 + 1) {

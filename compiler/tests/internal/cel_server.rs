@@ -10,9 +10,12 @@ const DATA: &str = "{i: 2, s: 'a,b', d: 1.5, b: true, 'n': null, empty: '', ints
 const BATCH: usize = 50;
 
 fn mutation(index: usize, expression: &str) -> Value {
-    let tagged =
-        format!("[object.spec.free.data].map(o, [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]");
-    json_patch(format!("[JSONPatch{{op: 'add', path: '/spec/free/r{index}', value: {tagged}}}]"))
+    let tagged = format!(
+        "[object.spec.free.data].map(o, [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]"
+    );
+    json_patch(format!(
+        "[JSONPatch{{op: 'add', path: '/spec/free/r{index}', value: {tagged}}}]"
+    ))
 }
 
 /// The expressions on which the two disagree, with both answers.
@@ -20,33 +23,57 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
     let (mut differences, mut accepted) = (Vec::new(), Vec::new());
     for (index, expression) in expressions.iter().enumerate() {
         let alone = policy("alone", "Ignore", vec![mutation(index, expression)]);
-        match (Policies::load(&alone, VERSION), bench.server.create_policy(&alone[0], "?dryRun=All")) {
+        match (
+            Policies::load(&alone, VERSION),
+            bench.server.create_policy(&alone[0], "?dryRun=All"),
+        ) {
             (Ok(_), Ok(_)) => accepted.push((index, expression)),
             (Ok(_), Err(reason)) => differences.push(format!(
                 "{expression}\n  only the server refuses it: {:.300}",
                 reason.rsplit("\": ").next().unwrap()
             )),
-            (Err(findings), Ok(_)) => {
-                differences.push(format!("{expression}\n  only we refuse it: {}", findings[0].message))
-            }
+            (Err(findings), Ok(_)) => differences.push(format!(
+                "{expression}\n  only we refuse it: {}",
+                findings[0].message
+            )),
             (Err(_), Err(_)) => {}
         }
     }
-    println!("{} of {} expressions are accepted", accepted.len(), expressions.len());
+    println!(
+        "{} of {} expressions are accepted",
+        accepted.len(),
+        expressions.len()
+    );
     let batch = |(number, batch): (usize, &[(usize, &String)])| {
-        policy(&format!("batch-{number}"), "Ignore", batch.iter().map(|(index, text)| mutation(*index, text)).collect())
+        policy(
+            &format!("batch-{number}"),
+            "Ignore",
+            batch
+                .iter()
+                .map(|(index, text)| mutation(*index, text))
+                .collect(),
+        )
     };
     let objects: Vec<Value> = accepted.chunks(BATCH).enumerate().flat_map(batch).collect();
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, VERSION).unwrap();
     for (number, batch) in accepted.chunks(BATCH).enumerate() {
-        let request = bench.request(widget(&format!("batch-{number}"), yaml(&format!("data: {DATA}"))));
-        let (ours, theirs) = (bench.cluster(&policies).admit(&request), bench.server.ask(&request));
+        let request = bench.request(widget(
+            &format!("batch-{number}"),
+            yaml(&format!("data: {DATA}")),
+        ));
+        let (ours, theirs) = (
+            bench.cluster(&policies).admit(&request),
+            bench.server.ask(&request),
+        );
         assert_eq!(theirs.denial, None, "{batch:#?}");
         for (index, expression) in batch {
-            let [ours, theirs] = [&ours.object, &theirs.object].map(|object| object.at(&format!("spec.free.r{index}")));
+            let [ours, theirs] = [&ours.object, &theirs.object]
+                .map(|object| object.at(&format!("spec.free.r{index}")));
             if ours != theirs {
-                differences.push(format!("{expression}\n  offline {ours}, on the server {theirs}"));
+                differences.push(format!(
+                    "{expression}\n  offline {ours}, on the server {theirs}"
+                ));
             }
         }
     }
@@ -63,5 +90,8 @@ fn random_expressions_mean_the_same_on_the_server() {
         expressions.insert(grammar.expand("any", 2 + expressions.len() % 4));
     }
     let expressions: Vec<String> = expressions.into_iter().collect();
-    assert_none(&differences(&mut Bench::start(false), &expressions), expressions.len());
+    assert_none(
+        &differences(&mut Bench::start(false), &expressions),
+        expressions.len(),
+    );
 }

@@ -21,12 +21,22 @@ fn holes(alternative: &'static str) -> impl Iterator<Item = &'static str> {
 
 impl Grammar {
     pub(super) fn new(text: &'static str, seed: u64) -> Self {
-        let mut grammar =
-            Self { rules: HashMap::new(), heights: HashMap::new(), rng: Rng::with_seed(seed), scope: Vec::new() };
-        for (kind, alternatives) in
-            text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": "))
+        let mut grammar = Self {
+            rules: HashMap::new(),
+            heights: HashMap::new(),
+            rng: Rng::with_seed(seed),
+            scope: Vec::new(),
+        };
+        for (kind, alternatives) in text
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .filter_map(|line| line.split_once(": "))
         {
-            grammar.rules.entry(kind).or_default().extend(alternatives.split('¦').map(str::trim));
+            grammar
+                .rules
+                .entry(kind)
+                .or_default()
+                .extend(alternatives.split('¦').map(str::trim));
         }
         for _ in 0..20 {
             let height = |alternatives: &Vec<&'static str>| {
@@ -37,7 +47,11 @@ impl Grammar {
                     .min()
                     .unwrap_or(1)
             };
-            grammar.heights = grammar.rules.iter().map(|(kind, alternatives)| (*kind, height(alternatives))).collect();
+            grammar.heights = grammar
+                .rules
+                .iter()
+                .map(|(kind, alternatives)| (*kind, height(alternatives)))
+                .collect();
         }
         grammar
     }
@@ -51,23 +65,42 @@ impl Grammar {
     }
 
     fn variables(&self, kind: &str) -> Vec<String> {
-        self.scope.iter().filter(|(own, _)| *own == kind).map(|(_, name)| name.clone()).collect()
+        self.scope
+            .iter()
+            .filter(|(own, _)| *own == kind)
+            .map(|(_, name)| name.clone())
+            .collect()
     }
 
     fn is_usable(&self, alternative: &'static str) -> bool {
-        let is_known = |kind: &str| alternative.contains(&format!("«+{kind}»")) || !self.variables(kind).is_empty();
-        holes(alternative).filter_map(|hole| hole.strip_prefix('$')).all(is_known)
+        let is_known = |kind: &str| {
+            alternative.contains(&format!("«+{kind}»")) || !self.variables(kind).is_empty()
+        };
+        holes(alternative)
+            .filter_map(|hole| hole.strip_prefix('$'))
+            .all(is_known)
     }
 
     pub(super) fn expand(&mut self, kind: &str, depth: usize) -> String {
-        let all = self.rules.get(kind).unwrap_or_else(|| panic!("no rule for {kind}"));
-        let usable = all
-            .iter()
-            .copied()
-            .filter(|each| self.is_usable(each) && self.height(each) <= depth.max(self.heights[kind]));
+        let all = self
+            .rules
+            .get(kind)
+            .unwrap_or_else(|| panic!("no rule for {kind}"));
+        let usable = all.iter().copied().filter(|each| {
+            self.is_usable(each) && self.height(each) <= depth.max(self.heights[kind])
+        });
         // Variables are few among the alternatives, and are what makes loops interesting.
         let weighted: Vec<&str> = usable
-            .flat_map(|each| std::iter::repeat_n(each, if each.contains("«$") && !each.contains("«+") { 3 } else { 1 }))
+            .flat_map(|each| {
+                std::iter::repeat_n(
+                    each,
+                    if each.contains("«$") && !each.contains("«+") {
+                        3
+                    } else {
+                        1
+                    },
+                )
+            })
             .collect();
         let (chosen, outer) = (self.rng.choice(weighted).unwrap(), self.scope.len());
         let (mut text, mut pending) = (String::new(), Vec::new());

@@ -20,7 +20,16 @@ fn scaled(count: usize) -> usize {
 }
 
 fn assert_none(differences: &[String], total: usize) {
-    let shown = differences.iter().take(40).map(|text| format!("{text:.1500}")).collect::<Vec<_>>().join("\n\n");
-    assert!(differences.is_empty(), "{shown}\n\n{} of {total} differ", differences.len());
+    let shown = differences
+        .iter()
+        .take(40)
+        .map(|text| format!("{text:.1500}"))
+        .collect::<Vec<_>>()
+        .join("\n\n");
+    assert!(
+        differences.is_empty(),
+        "{shown}\n\n{} of {total} differ",
+        differences.len()
+    );
     println!("{total} cases agree");
 }

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use super::bench::{Bench, yaml};
 use super::{assert_none, scaled};
 use crate::admission::{Policies, Stage};
+use crate::kubernetes::{Operation, Resource, Schema, Shape};
 use crate::object::{Map, Value, read_documents, text_diff};
-use crate::schema::{Operation, Resource, Schema, Shape};
 use crate::server::comparable;
 use crate::verify::smallest;
 
@@ -46,9 +46,10 @@ const KNOWN_TO_DIFFER: [&str; 5] = [
     "-   allocatable:",
 ];
 
-fn is_ours(bench: &Bench, owner: &str, field: &crate::schema::Field, is_top: bool) -> bool {
-    field.exists_in(bench.catalog.version)
-        && !((is_top || owner == "meta.v1.ObjectMeta") && SERVER_OWNED.contains(&field.name.as_str()))
+fn is_ours(bench: &Bench, owner: &str, field: &crate::kubernetes::Field, is_top: bool) -> bool {
+    field.exists_in(bench.catalog.release)
+        && !((is_top || owner == "meta.v1.ObjectMeta")
+            && SERVER_OWNED.contains(&field.name.as_str()))
 }
 
 fn wrapped(schema: &Schema, inner: Value) -> Value {
@@ -61,14 +62,22 @@ fn wrapped(schema: &Schema, inner: Value) -> Value {
 
 /// For each struct that can be reached, a value that holds just an empty one. The server fills every default there.
 fn empty_structs(bench: &Bench, schema: &Schema, open: &mut Vec<String>) -> Vec<Value> {
-    let innermost = std::iter::successors(Some(schema), |schema| schema.element()).last().unwrap();
-    let Some(definition) = innermost.as_struct().filter(|definition| !open.iter().any(|id| *id == definition.id))
+    let innermost = std::iter::successors(Some(schema), |schema| schema.element())
+        .last()
+        .unwrap();
+    let Some(definition) = innermost
+        .as_struct()
+        .filter(|definition| !open.iter().any(|id| *id == definition.id))
     else {
         return Vec::new();
     };
     let (mut found, is_top) = (vec![Value::Map(Map::default())], open.is_empty());
     open.push(definition.id.to_string());
-    for field in definition.fields().iter().filter(|field| is_ours(bench, &definition.id, field, is_top)) {
+    for field in definition
+        .fields()
+        .iter()
+        .filter(|field| is_ours(bench, &definition.id, field, is_top))
+    {
         found.extend(
             empty_structs(bench, &field.schema, open)
                 .into_iter()
@@ -76,7 +85,10 @@ fn empty_structs(bench: &Bench, schema: &Schema, open: &mut Vec<String>) -> Vec<
         );
     }
     open.pop();
-    found.into_iter().map(|inner| wrapped(schema, inner)).collect()
+    found
+        .into_iter()
+        .map(|inner| wrapped(schema, inner))
+        .collect()
 }
 
 fn random(bench: &Bench, rng: &mut Rng, schema: &Schema, depth: usize) -> Value {
@@ -87,12 +99,16 @@ fn random(bench: &Bench, rng: &mut Rng, schema: &Schema, depth: usize) -> Value 
         Shape::Bytes => one_of("['', YQ==]"),
         Shape::Int32 | Shape::Int64 | Shape::Number => one_of("[0, 1, 80, 1000]"),
         Shape::Bool => one_of("[true, false]"),
-        Shape::Quantity => one_of("[0, 1, 1000m, 0.5, 1024Mi, 0.5Gi, 1000000, '1e3', 0.0001, 1100u]"),
+        Shape::Quantity => {
+            one_of("[0, 1, 1000m, 0.5, 1024Mi, 0.5Gi, 1000000, '1e3', 0.0001, 1100u]")
+        }
         Shape::IntOrString => one_of("[0, 1, '', '10%', a]"),
         Shape::Time => one_of("['2024-01-01T00:00:00Z', '2024-01-01T01:00:00.5+01:00']"),
         Shape::MicroTime => one_of("['2024-01-01T00:00:00.000001Z']"),
         Shape::Any => one_of("[{}]"),
-        Shape::List(item, _) => (0..rng.usize(0..3)).map(|_| random(bench, rng, item, depth)).collect(),
+        Shape::List(item, _) => (0..rng.usize(0..3))
+            .map(|_| random(bench, rng, item, depth))
+            .collect(),
         Shape::Map(value) => Value::Map(
             ["cpu", "memory"]
                 .into_iter()
@@ -101,16 +117,25 @@ fn random(bench: &Bench, rng: &mut Rng, schema: &Schema, depth: usize) -> Value 
                 .collect(),
         ),
         Shape::Struct(definition) => {
-            let is_container =
-                |name: &str| matches!(name, "spec" | "template" | "jobTemplate" | "containers" | "resources");
+            let is_container = |name: &str| {
+                matches!(
+                    name,
+                    "spec" | "template" | "jobTemplate" | "containers" | "resources"
+                )
+            };
             let mut members = Vec::new();
             for field in definition
                 .fields()
                 .iter()
                 .filter(|field| depth < 9 && is_ours(bench, &definition.id, field, depth == 0))
             {
-                if rng.usize(..definition.fields().len() + 1) < 2 || (is_container(&field.name) && rng.u8(..5) > 0) {
-                    members.push((field.name.clone(), random(bench, rng, &field.schema, depth + 1)));
+                if rng.usize(..definition.fields().len() + 1) < 2
+                    || (is_container(&field.name) && rng.u8(..5) > 0)
+                {
+                    members.push((
+                        field.name.clone(),
+                        random(bench, rng, &field.schema, depth + 1),
+                    ));
                 }
             }
             Value::Map(members.into_iter().collect())
@@ -129,10 +154,16 @@ fn kinds(bench: &Bench) -> Vec<std::sync::Arc<Resource>> {
 }
 
 fn compare(builtin_plugins: bool) {
-    let (mut bench, mut rng, nothing) =
-        (Bench::start(builtin_plugins), Rng::with_seed(builtin_plugins.into()), Policies::default());
+    let (mut bench, mut rng, nothing) = (
+        Bench::start(builtin_plugins),
+        Rng::with_seed(builtin_plugins.into()),
+        Policies::default(),
+    );
     for document in read_documents(CONTEXT) {
-        bench.context.add(&bench.catalog, document.unwrap().value, None).unwrap();
+        bench
+            .context
+            .add(&bench.catalog, document.unwrap().value, None)
+            .unwrap();
     }
     let (mut differences, mut total) = (BTreeSet::new(), 0);
     for resource in kinds(&bench) {
@@ -142,9 +173,17 @@ fn compare(builtin_plugins: bool) {
                 .map(|text| format!("the smallest {}: {text}", resource.kind)),
         );
         let mut objects = empty_structs(&bench, &resource.schema, &mut Vec::new());
-        for _ in 0..scaled(if resource.holds("core.v1.Pod") { 200 } else { 20 }) {
+        for _ in 0..scaled(if resource.holds("core.v1.Pod") {
+            200
+        } else {
+            20
+        }) {
             let fields = random(&bench, &mut rng, &resource.schema, 0);
-            objects.push(if rng.bool() { smallest(&resource, &fields) } else { fields });
+            objects.push(if rng.bool() {
+                smallest(&resource, &fields)
+            } else {
+                fields
+            });
         }
         for mut object in objects {
             object.set("apiVersion", resource.api_version.clone());
@@ -152,27 +191,43 @@ fn compare(builtin_plugins: bool) {
             object.fill("metadata.name", "example");
             // Also listed there: a Pod's total of amounts that are finer than the server keeps.
             if resource.holds("core.v1.Pod")
-                && ["0.0001", "1100u"].iter().any(|amount| object.to_string().contains(amount))
+                && ["0.0001", "1100u"]
+                    .iter()
+                    .any(|amount| object.to_string().contains(amount))
             {
                 object.unset("spec.resources");
             }
             let request = bench.request(object);
-            let (ours, theirs) = (bench.cluster(&nothing).admit(&request), bench.server.ask(&request));
+            let (ours, theirs) = (
+                bench.cluster(&nothing).admit(&request),
+                bench.server.ask(&request),
+            );
             let [our_object, their_object] = [&ours.object, &theirs.object].map(comparable);
             total += 1;
             differences.extend(match (&ours.denial, &theirs.denial) {
                 (Some(denial), None) => Some(format!("only we refuse it: {:.400}", denial.message)),
-                (None, Some(message)) if theirs.object.is_null() && !message.contains("RuntimeClass") => {
-                    Some(format!("only the server refuses it before validation: {message:.400}"))
+                (None, Some(message))
+                    if theirs.object.is_null() && !message.contains("RuntimeClass") =>
+                {
+                    Some(format!(
+                        "only the server refuses it before validation: {message:.400}"
+                    ))
                 }
                 (Some(denial), _) if denial.stage != Stage::Validation => None,
-                _ => (!theirs.object.is_null() && our_object != their_object)
-                    .then(|| format!("{}\n{}", resource.kind, text_diff(&our_object, &their_object))),
+                _ => (!theirs.object.is_null() && our_object != their_object).then(|| {
+                    format!(
+                        "{}\n{}",
+                        resource.kind,
+                        text_diff(&our_object, &their_object)
+                    )
+                }),
             });
         }
     }
-    let mut differences: Vec<String> =
-        differences.into_iter().filter(|text| !KNOWN_TO_DIFFER.iter().any(|known| text.contains(known))).collect();
+    let mut differences: Vec<String> = differences
+        .into_iter()
+        .filter(|text| !KNOWN_TO_DIFFER.iter().any(|known| text.contains(known)))
+        .collect();
     differences.sort_by_key(String::len);
     assert_none(&differences, total);
 }
@@ -191,13 +246,20 @@ fn every_kind_gets_the_same_from_the_built_in_plugins() {
 
 #[test]
 fn the_smallest_object_of_every_kind_is_valid() {
-    let (catalog, policies, context) = (super::bench::catalog(), Policies::default(), Default::default());
-    for resource in catalog
-        .kinds()
-        .filter(|resource| resource.operations.contains(&Operation::Create) && !resource.is_exempt_from_policies())
-    {
-        let request =
-            crate::admission::Request::new(&catalog, smallest(resource, &Value::Null), &Default::default()).unwrap();
+    let (catalog, policies, context) = (
+        super::bench::catalog(),
+        Policies::default(),
+        Default::default(),
+    );
+    for resource in catalog.kinds().filter(|resource| {
+        resource.operations.contains(&Operation::Create) && !resource.is_exempt_from_policies()
+    }) {
+        let request = crate::admission::Request::new(
+            &catalog,
+            smallest(resource, &Value::Null),
+            &Default::default(),
+        )
+        .unwrap();
         let outcome = crate::admission::Cluster {
             catalog: &catalog,
             policies: &policies,

@@ -24,8 +24,10 @@ spec: {size: 1, tags: [a, b], settings: {k: v}, parts: [{name: a}, {name: b, wei
 const KINDS: [&str; 4] = ["pod-patch", "widget-patch", "pod-apply", "widget-apply"];
 
 fn compare(builtin_plugins: bool) {
-    let (mut bench, mut grammar) =
-        (Bench::start(builtin_plugins), Grammar::new(include_str!("grammars/patches.txt"), builtin_plugins.into()));
+    let (mut bench, mut grammar) = (
+        Bench::start(builtin_plugins),
+        Grammar::new(include_str!("grammars/patches.txt"), builtin_plugins.into()),
+    );
     let (mut differences, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for _ in 0..scaled(1) {
         let mut cases = Vec::new();
@@ -39,19 +41,34 @@ fn compare(builtin_plugins: bool) {
                 }
             };
             let objects = policy(&format!("p{}", cases.len()), "Fail", vec![mutation]);
-            if let Some(policies) = Policies::load(&objects, VERSION).ok().filter(|_| seen.insert(expression.clone())) {
-                cases.push((if kind.starts_with("pod") { POD } else { WIDGET }, expression, objects, policies));
+            if let Some(policies) = Policies::load(&objects, VERSION)
+                .ok()
+                .filter(|_| seen.insert(expression.clone()))
+            {
+                cases.push((
+                    if kind.starts_with("pod") { POD } else { WIDGET },
+                    expression,
+                    objects,
+                    policies,
+                ));
             }
         }
         bench
             .server
-            .install(&cases.iter().flat_map(|(.., objects, _)| objects.clone()).collect::<Vec<Value>>())
+            .install(
+                &cases
+                    .iter()
+                    .flat_map(|(.., objects, _)| objects.clone())
+                    .collect::<Vec<Value>>(),
+            )
             .unwrap();
         for (index, (sample, expression, _, policies)) in cases.iter().enumerate() {
             let mut object = yaml(sample);
             object.set("metadata.name", format!("p{index}"));
             differences.extend(
-                bench.difference(policies, object).map(|difference| format!("{expression}\n{difference:.500}")),
+                bench
+                    .difference(policies, object)
+                    .map(|difference| format!("{expression}\n{difference:.500}")),
             );
         }
     }

@@ -1,8 +1,8 @@
 //! Prunes and defaults a custom resource.
 
 use super::Decoder;
+use crate::kubernetes::{Schema, Shape};
 use crate::object::{FieldPath, Value};
-use crate::schema::{Schema, Shape};
 
 impl Decoder {
     pub(super) fn custom(
@@ -30,13 +30,21 @@ impl Decoder {
                     });
                 }
                 for (field, default) in definition.fills() {
-                    if map.get(&field.name).is_none_or(|value| value.is_null() && !field.schema.nullable) {
+                    if map
+                        .get(&field.name)
+                        .is_none_or(|value| value.is_null() && !field.schema.nullable)
+                    {
                         map.insert(&field.name, default.clone());
                     }
                 }
                 for (key, value) in map.iter_mut() {
                     if let Some(field) = definition.field(key) {
-                        self.custom(value, before.and_then(|before| before.get(key)), &field.schema, &path.field(key))?;
+                        self.custom(
+                            value,
+                            before.and_then(|before| before.get(key)),
+                            &field.schema,
+                            &path.field(key),
+                        )?;
                     }
                 }
             }

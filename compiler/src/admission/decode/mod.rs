@@ -10,20 +10,26 @@ use base64::Engine;
 
 use super::defaults;
 use crate::cel::parse_timestamp;
+use crate::kubernetes::{OBJECT_META, Release, Resource, Schema, Shape, builtin_schema};
 use crate::object::{FieldPath, Quantity, Str, Value};
-use crate::schema::{KubernetesVersion, OBJECT_META, Resource, Schema, Shape, builtin_schema};
 
 /// A struct's id and a field that it does not have.
 pub(super) type UnknownField = (Str, Str);
 
-pub(crate) fn stored_form(object: &Value, resource: &Resource, version: KubernetesVersion) -> Result<Value, String> {
+pub(crate) fn stored_form(
+    object: &Value,
+    resource: &Resource,
+    version: Release,
+) -> Result<Value, String> {
     let mut object = object.clone();
-    Decoder::new(version).arriving(&mut object, resource).map(|()| object)
+    Decoder::new(version)
+        .arriving(&mut object, resource)
+        .map(|()| object)
 }
 
 /// As [`stored_form`], for a part of an object. Defaults that depend on the rest of the object are left out.
 pub(crate) fn stored_part(part: &Value, schema: &Schema, builtin: bool) -> Result<Value, String> {
-    let (mut part, mut decoder) = (part.clone(), Decoder::new(KubernetesVersion::NEWEST));
+    let (mut part, mut decoder) = (part.clone(), Decoder::new(Release::NEWEST));
     match builtin {
         true => decoder.typed(&mut part, None, schema, &FieldPath::Root, "")?,
         false => decoder.custom(&mut part, None, schema, &FieldPath::Root)?,
@@ -32,7 +38,7 @@ pub(crate) fn stored_part(part: &Value, schema: &Schema, builtin: bool) -> Resul
 }
 
 pub(super) struct Decoder {
-    version: KubernetesVersion,
+    version: Release,
     /// The result of a patch is decoded strictly, and is not pruned yet.
     after_patch: bool,
     /// Unknown fields that came with the request. They may be from a newer Kubernetes, so they stay.
@@ -43,15 +49,29 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(version: KubernetesVersion) -> Self {
-        Self { version, after_patch: false, kept: Vec::new(), notes: Vec::new(), has_derived: false }
+    pub(super) fn new(version: Release) -> Self {
+        Self {
+            version,
+            after_patch: false,
+            kept: Vec::new(),
+            notes: Vec::new(),
+            has_derived: false,
+        }
     }
 
-    pub(super) fn for_patches(version: KubernetesVersion, kept: &[UnknownField]) -> Self {
-        Self { after_patch: true, kept: kept.to_vec(), ..Self::new(version) }
+    pub(super) fn for_patches(version: Release, kept: &[UnknownField]) -> Self {
+        Self {
+            after_patch: true,
+            kept: kept.to_vec(),
+            ..Self::new(version)
+        }
     }
 
-    pub(super) fn arriving(&mut self, object: &mut Value, resource: &Resource) -> Result<(), String> {
+    pub(super) fn arriving(
+        &mut self,
+        object: &mut Value,
+        resource: &Resource,
+    ) -> Result<(), String> {
         if resource.is_builtin() {
             self.typed(object, None, &resource.schema, &FieldPath::Root, "")?;
             defaults::convert(object, resource);
@@ -70,7 +90,12 @@ impl Decoder {
     }
 
     /// Visits only the parts that `object` does not share with `before`, which is already in form.
-    pub(super) fn patched(&mut self, object: &mut Value, before: &Value, resource: &Resource) -> Result<(), String> {
+    pub(super) fn patched(
+        &mut self,
+        object: &mut Value,
+        before: &Value,
+        resource: &Resource,
+    ) -> Result<(), String> {
         if object.shares_storage(before) {
             return Ok(());
         }
@@ -115,16 +140,28 @@ impl Decoder {
         path: &FieldPath<'_>,
         owner: &str,
     ) -> Result<Option<Value>, String> {
-        let mut instead = |other: Value| Ok(self.reformed(&other, None, schema, path, owner)?.or(Some(other)));
+        let mut instead = |other: Value| {
+            Ok(self
+                .reformed(&other, None, schema, path, owner)?
+                .or(Some(other)))
+        };
         match (&schema.shape, value) {
-            _ if is_in_form(value, schema) || before.is_some_and(|before| value.shares_storage(before)) => Ok(None),
+            _ if is_in_form(value, schema)
+                || before.is_some_and(|before| value.shares_storage(before)) =>
+            {
+                Ok(None)
+            }
             (_, Value::Null) => instead(schema.zero()),
             (Shape::List(item, _), Value::List(items)) => {
                 let mut changed: Option<Value> = None;
                 for (index, own) in items.iter().enumerate() {
                     let before = before.and_then(|before| before.items().get(index));
-                    if let Some(new) = self.reformed(own, before, item, &path.index(index), owner)?
-                        && let Some(slot) = changed.get_or_insert_with(|| value.clone()).items_mut().get_mut(index)
+                    if let Some(new) =
+                        self.reformed(own, before, item, &path.index(index), owner)?
+                        && let Some(slot) = changed
+                            .get_or_insert_with(|| value.clone())
+                            .items_mut()
+                            .get_mut(index)
                     {
                         *slot = new;
                     }
@@ -133,17 +170,24 @@ impl Decoder {
             }
             (Shape::Map(element), Value::Map(map)) => {
                 let mut changed: Option<Value> = None;
-                for (key, own) in map.entries().iter().filter(|(_, own)| !is_in_form(own, element)) {
+                for (key, own) in map
+                    .entries()
+                    .iter()
+                    .filter(|(_, own)| !is_in_form(own, element))
+                {
                     let before = before.and_then(|before| before.get(key));
                     if before != Some(own)
-                        && let Some(new) = self.reformed(own, before, element, &path.field(key), owner)?
+                        && let Some(new) =
+                            self.reformed(own, before, element, &path.field(key), owner)?
                     {
                         *changed.get_or_insert_with(|| value.clone()).entry(key) = new;
                     }
                 }
                 Ok(changed)
             }
-            (Shape::Struct(definition), Value::Map(map)) => self.record(value, map, before, definition, path),
+            (Shape::Struct(definition), Value::Map(map)) => {
+                self.record(value, map, before, definition, path)
+            }
             _ => match self.scalar(value, schema)? {
                 Some(canonical) => Ok(Some(canonical).filter(|canonical| canonical != value)),
                 None => Err(mismatch(value, schema, path, owner)),
@@ -154,7 +198,9 @@ impl Decoder {
     /// None if the value has the wrong type.
     fn scalar(&self, value: &Value, schema: &Schema) -> Result<Option<Value>, String> {
         Ok(match (&schema.shape, value) {
-            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number)) if self.after_patch => {
+            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number))
+                if self.after_patch =>
+            {
                 Some(Value::number(*number)).filter(|whole| is_in_form(whole, schema))
             }
             (Shape::Quantity, _) => Some(quantity(value)?.to_string().into()),
@@ -162,8 +208,16 @@ impl Decoder {
             (Shape::Time | Shape::MicroTime, Value::String(text)) => {
                 let time = parse_timestamp(text)
                     .ok_or_else(|| format!("parsing time {text:?}: it is not in RFC 3339 form"))?;
-                let digits = if matches!(schema.shape, Shape::Time) { 0 } else { 6 };
-                Some(if time.is_go_zero() { Value::Null } else { time.in_utc(digits).into() })
+                let digits = if matches!(schema.shape, Shape::Time) {
+                    0
+                } else {
+                    6
+                };
+                Some(if time.is_go_zero() {
+                    Value::Null
+                } else {
+                    time.in_utc(digits).into()
+                })
             }
             _ => None,
         })
@@ -189,7 +243,9 @@ fn is_in_form(value: &Value, schema: &Schema) -> bool {
 pub(super) fn quantity(value: &Value) -> Result<Quantity, &'static str> {
     match value {
         Value::String(text) => Quantity::parse(text.trim()),
-        Value::Float(number) if (1e-6..1e21).contains(&number.abs()) => Quantity::parse(&number.to_string()),
+        Value::Float(number) if (1e-6..1e21).contains(&number.abs()) => {
+            Quantity::parse(&number.to_string())
+        }
         other => Quantity::parse(&other.to_string()),
     }
 }
@@ -218,7 +274,11 @@ fn mismatch(value: &Value, schema: &Schema, path: &FieldPath<'_>, owner: &str) -
             Shape::Quantity => "resource.Quantity".to_owned(),
             Shape::List(item, _) => format!("[]{}", go_type(item)),
             Shape::Map(element) => format!("map[string]{}", go_type(element)),
-            Shape::Struct(definition) => definition.id.split_once('.').map_or("", |(_, name)| name).to_owned(),
+            Shape::Struct(definition) => definition
+                .id
+                .split_once('.')
+                .map_or("", |(_, name)| name)
+                .to_owned(),
         }
     }
     let found = match (value, &schema.shape) {
@@ -230,5 +290,8 @@ fn mismatch(value: &Value, schema: &Schema, path: &FieldPath<'_>, owner: &str) -
         _ => value.type_name().to_owned(),
     };
     let owner = owner.rsplit('.').next().unwrap_or_default();
-    format!("json: cannot unmarshal {found} into Go struct field {owner}.{path} of type {}", go_type(schema))
+    format!(
+        "json: cannot unmarshal {found} into Go struct field {owner}.{path} of type {}",
+        go_type(schema)
+    )
 }

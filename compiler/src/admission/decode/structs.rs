@@ -2,8 +2,8 @@
 
 use super::{Decoder, is_in_form, quantity};
 use crate::admission::defaults;
+use crate::kubernetes::{Field, Release, Struct};
 use crate::object::{FieldPath, Map, Str, Value, is_same_key};
-use crate::schema::{Field, KubernetesVersion, Struct};
 
 impl Decoder {
     /// None if `value`, whose entries are `map`, is in form already.
@@ -24,11 +24,20 @@ impl Decoder {
     }
 
     /// Adds the defaults that depend on other fields to `changed`, or else to `value`.
-    fn completed(&mut self, value: &Value, changed: Option<Value>, definition: &Struct) -> Option<Value> {
+    fn completed(
+        &mut self,
+        value: &Value,
+        changed: Option<Value>,
+        definition: &Struct,
+    ) -> Option<Value> {
         // Image volumes are behind a feature gate until 1.35.
         let is_gated = || self.version.minor() < 35 && definition.id == "core.v1.ImageVolumeSource";
-        let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else { return changed };
-        let earlier = self.after_patch.then(|| changed.as_ref().unwrap_or(value).clone());
+        let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else {
+            return changed;
+        };
+        let earlier = self
+            .after_patch
+            .then(|| changed.as_ref().unwrap_or(value).clone());
         let mut completed = changed.unwrap_or_else(|| value.clone());
         complete(&mut completed);
         self.has_derived |= earlier.is_some_and(|earlier| earlier != completed);
@@ -42,7 +51,9 @@ impl Decoder {
         let stays = |(key, value): &(Str, Value)| {
             definition.positioned(key).is_some_and(|(_, field)| {
                 filled += usize::from(field.fill.is_some());
-                is_in_form(value, &field.schema) && !value.is_zero() && field.exists_in(self.version)
+                is_in_form(value, &field.schema)
+                    && !value.is_zero()
+                    && field.exists_in(self.version)
             })
         };
         map.entries().iter().all(stays) && filled == definition.filled().len()
@@ -56,7 +67,11 @@ impl Decoder {
         owner: &Struct,
         path: &FieldPath<'_>,
     ) -> Result<Option<Value>, String> {
-        let Touched { field, value, before } = touched;
+        let Touched {
+            field,
+            value,
+            before,
+        } = touched;
         let new = match self.field(field, value, Some(before), owner, path)? {
             Fate::Stays => return Ok(None),
             Fate::Becomes(new) => Some(new),
@@ -70,18 +85,31 @@ impl Decoder {
         Ok(Some(map.into()))
     }
 
-    fn only_touched<'v>(&self, map: &'v Map, before: &'v Value, owner: &'v Struct) -> Option<Touched<'v>> {
-        let pairs = map.entries().iter().zip(Some(before.entries()).filter(|entries| entries.len() == map.len())?);
-        let mut touched =
-            pairs.filter(|((key, value), (own, before))| !(is_untouched(value, before) && is_same_key(own, key)));
+    fn only_touched<'v>(
+        &self,
+        map: &'v Map,
+        before: &'v Value,
+        owner: &'v Struct,
+    ) -> Option<Touched<'v>> {
+        let pairs = map
+            .entries()
+            .iter()
+            .zip(Some(before.entries()).filter(|entries| entries.len() == map.len())?);
+        let mut touched = pairs.filter(|((key, value), (own, before))| {
+            !(is_untouched(value, before) && is_same_key(own, key))
+        });
         let ((key, value), (own, before)) = touched.next().filter(|_| touched.next().is_none())?;
-        let field = owner.field(key).filter(|field| own == key && field.exists_in(self.version))?;
+        let field = owner
+            .field(key)
+            .filter(|field| own == key && field.exists_in(self.version))?;
         // One that is dropped would have to be filled again.
-        (field.fill.is_none() || (value.as_map().is_some() && !field.omits_zero)).then_some(Touched {
-            field,
-            value,
-            before,
-        })
+        (field.fill.is_none() || (value.as_map().is_some() && !field.omits_zero)).then_some(
+            Touched {
+                field,
+                value,
+                before,
+            },
+        )
     }
 
     /// Walks the entries and the fields that have a fill side by side, since both are sorted.
@@ -95,18 +123,30 @@ impl Decoder {
         let (mut fills, mut result) = (definition.filled(), Rebuilt::of(map));
         for (index, (key, value)) in map.entries().iter().enumerate() {
             let found = definition.positioned(key);
-            let position =
-                found.map_or_else(|| definition.fields().partition_point(|field| field.name < *key), |(at, _)| at);
-            while let Some((missing, later)) = fills.split_first().filter(|(at, _)| **at < position) {
-                result.after(index).extend(self.filled(*missing, definition, path)?);
+            let position = found.map_or_else(
+                || {
+                    definition
+                        .fields()
+                        .partition_point(|field| field.name < *key)
+                },
+                |(at, _)| at,
+            );
+            while let Some((missing, later)) = fills.split_first().filter(|(at, _)| **at < position)
+            {
+                result
+                    .after(index)
+                    .extend(self.filled(*missing, definition, path)?);
                 fills = later;
             }
-            let in_step =
-                before.and_then(|before| before.entries().get(index)).filter(|(own, _)| is_same_key(own, key));
+            let in_step = before
+                .and_then(|before| before.entries().get(index))
+                .filter(|(own, _)| is_same_key(own, key));
             let before = in_step.map(|(_, value)| value).or_else(|| before?.get(key));
             let fate = match found.map(|(_, field)| field) {
                 _ if before.is_some_and(|before| is_untouched(value, before)) => Fate::Stays,
-                Some(field) if field.exists_in(self.version) => self.field(field, value, before, definition, path)?,
+                Some(field) if field.exists_in(self.version) => {
+                    self.field(field, value, before, definition, path)?
+                }
                 other if self.unknown(key, other, definition, &path.field(key))? => Fate::Stays,
                 _ => Fate::Goes,
             };
@@ -120,9 +160,13 @@ impl Decoder {
             }
         }
         for missing in fills {
-            result.after(map.len()).extend(self.filled(*missing, definition, path)?);
+            result
+                .after(map.len())
+                .extend(self.filled(*missing, definition, path)?);
         }
-        Ok(result.entries.map(|entries| Map::from_sorted(entries).into()))
+        Ok(result
+            .entries
+            .map(|entries| Map::from_sorted(entries).into()))
     }
 
     fn filled(
@@ -131,7 +175,15 @@ impl Decoder {
         owner: &Struct,
         path: &FieldPath<'_>,
     ) -> Result<Option<(Str, Value)>, String> {
-        let Some(Field { name, schema, fill: Some(fill), .. }) = owner.fields().get(position) else { return Ok(None) };
+        let Some(Field {
+            name,
+            schema,
+            fill: Some(fill),
+            ..
+        }) = owner.fields().get(position)
+        else {
+            return Ok(None);
+        };
         let mut value = fill.clone();
         if value.as_map().is_some() {
             self.typed(&mut value, None, schema, &path.field(name), &owner.id)?;
@@ -151,14 +203,24 @@ impl Decoder {
         let mut changed = match value {
             Value::Null => return Ok(Fate::Goes),
             _ if is_in_form(value, &field.schema) => None,
-            _ => self.reformed(value, before, &field.schema, &path.field(&field.name), &owner.id)?,
+            _ => self.reformed(
+                value,
+                before,
+                &field.schema,
+                &path.field(&field.name),
+                &owner.id,
+            )?,
         };
         if field.rounds_to_milli {
             changed = rounded(changed.as_ref().unwrap_or(value))?.or(changed);
         }
         let result = changed.as_ref().unwrap_or(value);
         let is_dropped = result.is_null() || (field.omits_zero && result.is_zero());
-        Ok(if is_dropped { Fate::Goes } else { changed.map_or(Fate::Stays, Fate::Becomes) })
+        Ok(if is_dropped {
+            Fate::Goes
+        } else {
+            changed.map_or(Fate::Stays, Fate::Becomes)
+        })
     }
 
     fn unknown(
@@ -176,13 +238,16 @@ impl Decoder {
             return Err(format!("strict decoding error: unknown field \"{path}\""));
         }
         if in_other_versions.is_some() {
-            self.notes.push(format!("`{name}` has no field `{key}` in Kubernetes {}, so it is dropped", self.version));
+            self.notes.push(format!(
+                "`{name}` has no field `{key}` in Kubernetes {}, so it is dropped",
+                self.version
+            ));
             return Ok(false);
         }
         self.notes.push(format!(
             "`{name}` has no field `{key}` up to Kubernetes {}; it is kept in case it is newer, but a server \
              without it drops or refuses it",
-            KubernetesVersion::NEWEST
+            Release::NEWEST
         ));
         self.kept.push(identity);
         Ok(true)
@@ -211,7 +276,10 @@ impl<'a> Rebuilt<'a> {
     const ROOM_FOR_DEFAULTS: usize = 7;
 
     fn of(original: &'a Map) -> Self {
-        Self { original, entries: None }
+        Self {
+            original,
+            entries: None,
+        }
     }
 
     /// The entries so far, which are the first `count` of the original if none has differed.
@@ -244,7 +312,11 @@ fn is_untouched(value: &Value, before: &Value) -> bool {
 fn rounded(amounts: &Value) -> Result<Option<Value>, String> {
     let may_be_finer = |amount: &Value| amount.text().bytes().any(|byte| b"uneE.".contains(&byte));
     let mut changed: Option<Value> = None;
-    for (name, amount) in amounts.entries().iter().filter(|(_, amount)| may_be_finer(amount)) {
+    for (name, amount) in amounts
+        .entries()
+        .iter()
+        .filter(|(_, amount)| may_be_finer(amount))
+    {
         let mut rounded = quantity(amount)?;
         rounded.round_up(-3);
         *changed.get_or_insert_with(|| amounts.clone()).entry(name) = rounded.to_string().into();

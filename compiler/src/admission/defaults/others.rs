@@ -9,8 +9,9 @@ pub(super) fn rule(struct_id: &str) -> Option<Rule> {
     Some(match struct_id {
         "core.v1.Namespace" => |value| {
             if !value.at("metadata.name").is_null() {
-                *value.place("metadata.labels").entry("kubernetes.io/metadata.name") =
-                    value.at("metadata.name").clone();
+                *value
+                    .place("metadata.labels")
+                    .entry("kubernetes.io/metadata.name") = value.at("metadata.name").clone();
             }
         },
         "core.v1.Service" => service,
@@ -21,7 +22,10 @@ pub(super) fn rule(struct_id: &str) -> Option<Rule> {
         },
         "core.v1.ReplicationController" => |value| {
             if !value.at("spec.template.metadata.labels").is_null() {
-                value.fill("spec.selector", value.at("spec.template.metadata.labels").clone());
+                value.fill(
+                    "spec.selector",
+                    value.at("spec.template.metadata.labels").clone(),
+                );
                 labels_from_template(value);
             }
         },
@@ -36,7 +40,11 @@ pub(super) fn rule(struct_id: &str) -> Option<Rule> {
         },
         "core.v1.LimitRangeItem" => |value| {
             if value.field("type").text() == "Container" {
-                for (from, to) in [("max", "default"), ("default", "defaultRequest"), ("min", "defaultRequest")] {
+                for (from, to) in [
+                    ("max", "default"),
+                    ("default", "defaultRequest"),
+                    ("min", "defaultRequest"),
+                ] {
                     for (name, amount) in value.field(from).clone().entries() {
                         if !value.field(to).has(name) {
                             *value.entry(to).entry(name) = amount.clone();
@@ -46,7 +54,9 @@ pub(super) fn rule(struct_id: &str) -> Option<Rule> {
             }
         },
         "networking.v1.NetworkPolicySpec" => |value| {
-            let types = ["Ingress", "Egress"].into_iter().take(1 + usize::from(value.has("egress")));
+            let types = ["Ingress", "Egress"]
+                .into_iter()
+                .take(1 + usize::from(value.has("egress")));
             value.fill("policyTypes", types.collect::<Value>());
         },
         "rbac.v1.Subject" => |value| {
@@ -88,7 +98,10 @@ fn service(service: &mut Value) {
         _ => {}
     }
     let kind = spec.field("type").text().to_owned();
-    if kind == "NodePort" || kind == "LoadBalancer" || (kind == "ClusterIP" && spec.has("externalIPs")) {
+    if kind == "NodePort"
+        || kind == "LoadBalancer"
+        || (kind == "ClusterIP" && spec.has("externalIPs"))
+    {
         spec.fill("externalTrafficPolicy", "Cluster");
     }
     if matches!(kind.as_str(), "ClusterIP" | "NodePort" | "LoadBalancer") {
@@ -97,8 +110,11 @@ fn service(service: &mut Value) {
     if kind == "LoadBalancer" {
         spec.fill("allocateLoadBalancerNodePorts", true);
         if service.at("status.loadBalancer").has("ingress") {
-            for ingress in
-                service.place("status.loadBalancer.ingress").items_mut().iter_mut().filter(|ingress| ingress.has("ip"))
+            for ingress in service
+                .place("status.loadBalancer.ingress")
+                .items_mut()
+                .iter_mut()
+                .filter(|ingress| ingress.has("ip"))
             {
                 ingress.fill("ipMode", "VIP");
             }
@@ -113,9 +129,14 @@ fn custom_resource_definition(crd: &mut Value) {
         crd.fill("spec.names.listKind", format!("{kind}List"));
     }
     crd.fill("spec.conversion", object! { "strategy" => "None" });
-    let stored = crd.at("spec.versions").items().iter().find(|version| version.field("storage").is_true());
-    if let Some(name) =
-        stored.map(|version| version.field("name").clone()).filter(|_| crd.at("status.storedVersions").is_zero())
+    let stored = crd
+        .at("spec.versions")
+        .items()
+        .iter()
+        .find(|version| version.field("storage").is_true());
+    if let Some(name) = stored
+        .map(|version| version.field("name").clone())
+        .filter(|_| crd.at("status.storedVersions").is_zero())
     {
         crd.set("status.storedVersions", vec![name]);
     }

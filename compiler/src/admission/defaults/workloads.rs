@@ -24,22 +24,23 @@ pub(super) fn rule(struct_id: &str) -> Option<Rule> {
             }
         },
         "batch.v1.Job" => job,
-        "autoscaling.v2.HorizontalPodAutoscalerSpec" => {
-            |value| {
-                if !value.has("metrics") {
-                    let target = object! { "type" => "Utilization", "averageUtilization" => 80 };
-                    value.set(
+        "autoscaling.v2.HorizontalPodAutoscalerSpec" => |value| {
+            if !value.has("metrics") {
+                let target = object! { "type" => "Utilization", "averageUtilization" => 80 };
+                value.set(
                 "metrics",
                 vec![object! { "type" => "Resource", "resource" => object! { "name" => "cpu", "target" => target } }],
             );
-                }
             }
-        }
+        },
         "autoscaling.v2.HorizontalPodAutoscalerBehavior" => |value| {
             let policy = |kind: &str, amount: i32| object! { "type" => kind, "value" => amount, "periodSeconds" => 15 };
             value.fill("scaleUp.stabilizationWindowSeconds", 0);
             value.fill("scaleUp.selectPolicy", "Max");
-            value.fill("scaleUp.policies", vec![policy("Pods", 4), policy("Percent", 100)]);
+            value.fill(
+                "scaleUp.policies",
+                vec![policy("Pods", 4), policy("Percent", 100)],
+            );
             value.fill("scaleDown.selectPolicy", "Max");
             value.fill("scaleDown.policies", vec![policy("Percent", 100)]);
         },
@@ -59,10 +60,24 @@ fn job(job: &mut Value) {
         spec.fill("completions", 1);
     }
     spec.fill("parallelism", 1);
-    spec.fill("backoffLimit", if spec.has("backoffLimitPerIndex") { i32::MAX } else { 6 });
+    spec.fill(
+        "backoffLimit",
+        if spec.has("backoffLimitPerIndex") {
+            i32::MAX
+        } else {
+            6
+        },
+    );
     spec.fill("completionMode", "NonIndexed");
     spec.fill("suspend", false);
-    spec.fill("podReplacementPolicy", if spec.has("podFailurePolicy") { "Failed" } else { "TerminatingOrFailed" });
+    spec.fill(
+        "podReplacementPolicy",
+        if spec.has("podFailurePolicy") {
+            "Failed"
+        } else {
+            "TerminatingOrFailed"
+        },
+    );
     spec.fill("manualSelector", false);
 }
 

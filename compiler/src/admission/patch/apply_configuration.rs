@@ -4,26 +4,38 @@ use std::collections::{HashMap, HashSet};
 
 use super::PatchError;
 use crate::cel::{self, PatchValueError, Val};
+use crate::kubernetes::{ListType, Release, Schema, Shape};
 use crate::object::{Step, Value};
-use crate::schema::{KubernetesVersion, ListType, Schema, Shape};
 
 pub(crate) fn apply_configuration(
     object: &Value,
     result: &Val,
     schema: &Schema,
-    version: KubernetesVersion,
+    version: Release,
     written: &mut Vec<Vec<Step>>,
 ) -> Result<Value, PatchError> {
     let failed = |reason: String| PatchError::Policy(format!("error applying patch: {reason}"));
-    let bad_patch = |reason: String| failed(format!("failed to convert patch object to typed object: {reason}"));
+    let bad_patch = |reason: String| {
+        failed(format!(
+            "failed to convert patch object to typed object: {reason}"
+        ))
+    };
     let mut patch = cel::apply_configuration(result).map_err(|error| match error {
-        PatchValueError::WrongTypeName(reason) => PatchError::Policy(format!("type mismatch: {reason}")),
+        PatchValueError::WrongTypeName(reason) => {
+            PatchError::Policy(format!("type mismatch: {reason}"))
+        }
         PatchValueError::Unconvertible(reason) => bad_patch(reason),
         PatchValueError::Crash => PatchError::crash("the apply configuration cannot be converted"),
     })?;
     patch.remove("apiVersion");
     patch.remove("kind");
-    Conformance { version, repeats_allowed: false, is_patch: true }.check(&patch, schema).map_err(bad_patch)?;
+    Conformance {
+        version,
+        repeats_allowed: false,
+        is_patch: true,
+    }
+    .check(&patch, schema)
+    .map_err(bad_patch)?;
     let mut atomics = Vec::new();
     find_atomics(&patch, schema, "", &mut atomics);
     if !atomics.is_empty() {
@@ -32,10 +44,16 @@ pub(crate) fn apply_configuration(
             atomics.join(", ")
         )));
     }
-    let conformance = Conformance { version, repeats_allowed: version.minor() >= 35, is_patch: false };
-    conformance
-        .check(object, schema)
-        .map_err(|reason| failed(format!("failed to convert original object to typed object: {reason}")))?;
+    let conformance = Conformance {
+        version,
+        repeats_allowed: version.minor() >= 35,
+        is_patch: false,
+    };
+    conformance.check(object, schema).map_err(|reason| {
+        failed(format!(
+            "failed to convert original object to typed object: {reason}"
+        ))
+    })?;
     leaves(&patch, Vec::new(), written);
     Ok(merge(object, &patch, Some(schema)))
 }
@@ -44,9 +62,13 @@ pub(crate) fn apply_configuration(
 fn leaves(patch: &Value, path: Vec<Step>, found: &mut Vec<Vec<Step>>) {
     match patch.entries() {
         [] => found.push(path),
-        entries => entries
-            .iter()
-            .for_each(|(key, value)| leaves(value, [path.as_slice(), &[Step::Key(key.clone())]].concat(), found)),
+        entries => entries.iter().for_each(|(key, value)| {
+            leaves(
+                value,
+                [path.as_slice(), &[Step::Key(key.clone())]].concat(),
+                found,
+            )
+        }),
     }
 }
 
@@ -69,11 +91,9 @@ fn find_atomics(value: &Value, schema: &Schema, path: &str, found: &mut Vec<Stri
         }
     }
     if let Shape::List(item_schema, _) = &schema.shape {
-        value
-            .items()
-            .iter()
-            .enumerate()
-            .for_each(|(index, item)| find_atomics(item, item_schema, &format!("{path}[{index}]"), found));
+        value.items().iter().enumerate().for_each(|(index, item)| {
+            find_atomics(item, item_schema, &format!("{path}[{index}]"), found)
+        });
     }
 }
 
@@ -88,20 +108,32 @@ fn identity(item: &Value, schema: &Schema, list_type: &ListType) -> Result<Strin
         };
     };
     let part = |key: &str| {
-        let default = schema.field(key).and_then(|field| field.fill.as_ref()).filter(|fill| !fill.is_null());
+        let default = schema
+            .field(key)
+            .and_then(|field| field.fill.as_ref())
+            .filter(|fill| !fill.is_null());
         item.get(key).or(default).map(|value| {
-            format!("{key}={}", if let Value::Float(number) = value { Value::number(*number) } else { value.clone() })
+            format!(
+                "{key}={}",
+                if let Value::Float(number) = value {
+                    Value::number(*number)
+                } else {
+                    value.clone()
+                }
+            )
         })
     };
     let parts: Vec<String> = keys.iter().filter_map(|key| part(key)).collect();
     if item.as_map().is_none() || parts.is_empty() {
-        return Err(format!("associative list with keys has an element that omits all key fields {keys:?}"));
+        return Err(format!(
+            "associative list with keys has an element that omits all key fields {keys:?}"
+        ));
     }
     Ok(format!("[{}]", parts.join(",")))
 }
 
 struct Conformance {
-    version: KubernetesVersion,
+    version: Release,
     repeats_allowed: bool,
     is_patch: bool,
 }
@@ -111,8 +143,12 @@ impl Conformance {
     fn check(&self, value: &Value, schema: &Schema) -> Result<(), String> {
         let wanted = match (&schema.shape, value) {
             (_, Value::Null) | (Shape::Any, _) => return Ok(()),
-            (Shape::List(item, list_type), Value::List(items)) => return self.items(items, item, list_type),
-            (Shape::Map(_) | Shape::Struct(_), Value::Map(_)) => return self.members(value, schema),
+            (Shape::List(item, list_type), Value::List(items)) => {
+                return self.items(items, item, list_type);
+            }
+            (Shape::Map(_) | Shape::Struct(_), Value::Map(_)) => {
+                return self.members(value, schema);
+            }
             (Shape::String | Shape::Bytes, Value::String(_))
             | (Shape::Bool, Value::Bool(_))
             | (Shape::Int32 | Shape::Int64 | Shape::Number, Value::Int(_) | Value::Float(_))
@@ -133,13 +169,16 @@ impl Conformance {
         let definition = schema.as_struct();
         // An unknown field of a built-in object is one that was kept on arrival.
         let open = definition.is_some_and(|owner| {
-            owner.keeps_unknown_fields || owner.fields().is_empty() || (owner.builtin && !self.is_patch)
+            owner.keeps_unknown_fields
+                || owner.fields().is_empty()
+                || (owner.builtin && !self.is_patch)
         });
         for (key, value) in map.entries() {
-            let result = match schema
-                .member(key)
-                .filter(|_| schema.field(key).is_none_or(|field| field.exists_in(self.version)))
-            {
+            let result = match schema.member(key).filter(|_| {
+                schema
+                    .field(key)
+                    .is_none_or(|field| field.exists_in(self.version))
+            }) {
                 Some(member) => self.check(value, member),
                 None if open => Ok(()),
                 None => Err(": field not declared in schema".to_owned()),
@@ -154,9 +193,11 @@ impl Conformance {
         for (index, item) in items.iter().enumerate() {
             let name = match list_type {
                 ListType::Atomic => format!("[{index}]"),
-                _ => identity(item, schema, list_type).map_err(|reason| format!(": element {index}: {reason}"))?,
+                _ => identity(item, schema, list_type)
+                    .map_err(|reason| format!(": element {index}: {reason}"))?,
             };
-            self.check(item, schema).map_err(|reason| format!("{name}{reason}"))?;
+            self.check(item, schema)
+                .map_err(|reason| format!("{name}{reason}"))?;
             if !seen.insert(name.clone()) && !self.repeats_allowed {
                 return Err(format!(": duplicate entries for key {name}"));
             }
@@ -175,7 +216,11 @@ fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
                 // An empty list is a nil slice in Go, which only a schema can tell from null.
                 let is_nil = matches!(value, Value::List(items) if items.is_empty())
                     && member.is_none_or(|member| matches!(member.shape, Shape::Any));
-                *merged.entry(key) = if is_nil { Value::Null } else { merge(live.field(key), value, member) };
+                *merged.entry(key) = if is_nil {
+                    Value::Null
+                } else {
+                    merge(live.field(key), value, member)
+                };
             }
             merged
         }
@@ -190,28 +235,47 @@ fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
 /// Items that both lists have come in the patch's order. The others keep their place as far as that allows.
 fn merge_items(live: &[Value], patch: &[Value], schema: &Schema, list_type: &ListType) -> Value {
     let names = |items: &[Value]| -> Vec<String> {
-        items.iter().map(|item| identity(item, schema, list_type).unwrap_or_default()).collect()
+        items
+            .iter()
+            .map(|item| identity(item, schema, list_type).unwrap_or_default())
+            .collect()
     };
     let (live_names, patch_names) = (names(live), names(patch));
     let nothing = Value::Null;
     let mut live_by_name: HashMap<&String, &Value> = HashMap::new();
     for (name, item) in live_names.iter().zip(live) {
         // A repeated item that the patch names is replaced, not merged.
-        live_by_name.entry(name).and_modify(|known| *known = &nothing).or_insert(item);
+        live_by_name
+            .entry(name)
+            .and_modify(|known| *known = &nothing)
+            .or_insert(item);
     }
     let patched: HashSet<&String> = patch_names.iter().collect();
     let mut remaining = live_names.iter().zip(live).peekable();
     let mut merged = Vec::new();
     for (position, (name, item)) in patch_names.iter().zip(patch).enumerate() {
-        let next_shared = patch_names.iter().skip(position).find(|name| live_by_name.contains_key(name));
-        while let Some((passed, value)) = remaining.next_if(|(live_name, _)| Some(*live_name) != next_shared) {
+        let next_shared = patch_names
+            .iter()
+            .skip(position)
+            .find(|name| live_by_name.contains_key(name));
+        while let Some((passed, value)) =
+            remaining.next_if(|(live_name, _)| Some(*live_name) != next_shared)
+        {
             if !patched.contains(passed) {
                 merged.push(value.clone());
             }
         }
         remaining.next_if(|(live_name, _)| *live_name == name);
-        merged.push(merge(live_by_name.get(name).copied().unwrap_or(&nothing), item, Some(schema)));
+        merged.push(merge(
+            live_by_name.get(name).copied().unwrap_or(&nothing),
+            item,
+            Some(schema),
+        ));
     }
-    merged.extend(remaining.filter(|(name, _)| !patched.contains(name)).map(|(_, value)| value.clone()));
+    merged.extend(
+        remaining
+            .filter(|(name, _)| !patched.contains(name))
+            .map(|(_, value)| value.clone()),
+    );
     merged.into()
 }

@@ -2,8 +2,8 @@
 
 use super::PatchError;
 use crate::cel::{Opaque, PatchValueError, Val, json_value};
+use crate::kubernetes::Release;
 use crate::object::{MAX_DEPTH, Step, Str, Value, split_at_byte};
-use crate::schema::KubernetesVersion;
 
 const MISSING: &str = "missing value";
 /// `copy` can double an object with each operation.
@@ -33,18 +33,25 @@ impl From<String> for Stop {
 pub(crate) fn json_patch(
     object: &Value,
     result: &Val,
-    version: KubernetesVersion,
+    version: Release,
     written: &mut Vec<Vec<Step>>,
 ) -> Result<Value, PatchError> {
-    let operations: Vec<Operation> = result.items().map(|item| operation(&item, version)).collect::<Result<_, _>>()?;
+    let operations: Vec<Operation> = result
+        .items()
+        .map(|item| operation(&item, version))
+        .collect::<Result<_, _>>()?;
     let (mut patched, mut copied) = (object.clone(), 0);
     for operation in operations {
-        let paths = [&operation.path, &operation.from].into_iter().filter(|path| !path.is_empty());
+        let paths = [&operation.path, &operation.from]
+            .into_iter()
+            .filter(|path| !path.is_empty());
         written.extend(paths.map(|path| steps(path)));
         match operation.apply(&mut patched, &mut copied) {
             Ok(()) => {}
             Err(Stop::TestFailed) => return Ok(object.clone()),
-            Err(Stop::Error(message)) => return Err(PatchError::Policy(format!("JSON Patch: {message}"))),
+            Err(Stop::Error(message)) => {
+                return Err(PatchError::Policy(format!("JSON Patch: {message}")));
+            }
             Err(Stop::Crash(cause)) => return Err(PatchError::crash(cause)),
         }
     }
@@ -66,7 +73,9 @@ fn step(segment: &str) -> Step {
     if segment == "-" {
         Step::Index(usize::MAX)
     } else {
-        segment.parse().map_or_else(|_| Step::Key(unescape(segment)), Step::Index)
+        segment
+            .parse()
+            .map_or_else(|_| Step::Key(unescape(segment)), Step::Index)
     }
 }
 
@@ -75,22 +84,30 @@ fn is_escaped(segment: &str) -> bool {
 }
 
 pub(crate) fn unescape(segment: &str) -> Str {
-    if is_escaped(segment) { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() }
+    if is_escaped(segment) {
+        segment.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        segment.into()
+    }
 }
 
-fn operation(item: &Val, version: KubernetesVersion) -> Result<Operation, PatchError> {
+fn operation(item: &Val, version: Release) -> Result<Operation, PatchError> {
     let fields = match item.opaque() {
         Some(Opaque::Struct(name, fields)) if name == "JSONPatch" => fields,
         _ => {
             return Err(PatchError::Policy(
-                "type mismatch: JSONPatchType.expression should evaluate to array of JSONPatch".to_owned(),
+                "type mismatch: JSONPatchType.expression should evaluate to array of JSONPatch"
+                    .to_owned(),
             ));
         }
     };
     let mut operation = Operation::default();
     for (name, value) in fields {
         match (name.as_str(), value) {
-            ("value", _) => operation.value = Some(json_value(value, version.minor() >= 37).map_err(unconvertible)?),
+            ("value", _) => {
+                operation.value =
+                    Some(json_value(value, version.minor() >= 37).map_err(unconvertible)?)
+            }
             ("op", Val::String(text)) => operation.op = text.clone(),
             ("path", Val::String(text)) => operation.path = text.clone(),
             (_, Val::String(text)) => operation.from = text.clone(),
@@ -107,8 +124,12 @@ fn operation(item: &Val, version: KubernetesVersion) -> Result<Operation, PatchE
 
 fn unconvertible(error: PatchValueError) -> PatchError {
     match error {
-        PatchValueError::Crash => PatchError::crash("a JSONPatch value holds `Object…{}` inside a list or map"),
-        PatchValueError::WrongTypeName(reason) => PatchError::Policy(format!("type mismatch: {reason}")),
+        PatchValueError::Crash => {
+            PatchError::crash("a JSONPatch value holds `Object…{}` inside a list or map")
+        }
+        PatchValueError::WrongTypeName(reason) => {
+            PatchError::Policy(format!("type mismatch: {reason}"))
+        }
         PatchValueError::Unconvertible(reason) => PatchError::Policy(format!(
             "JSONPath valueExpression evaluated to a type that could not marshal to JSON: {reason}"
         )),
@@ -138,8 +159,14 @@ fn container<'v>(root: &'v mut Value, path: &str) -> Option<(&'v mut Value, Str)
 
 /// An index below `length`. A negative one counts from the end.
 fn position(key: &str, length: usize) -> Result<usize, String> {
-    let index: i64 = key.parse().map_err(|_| format!("strconv.Atoi: parsing {key:?}: invalid syntax"))?;
-    let resolved = usize::try_from(if index < 0 { index + length as i64 } else { index });
+    let index: i64 = key
+        .parse()
+        .map_err(|_| format!("strconv.Atoi: parsing {key:?}: invalid syntax"))?;
+    let resolved = usize::try_from(if index < 0 {
+        index + length as i64
+    } else {
+        index
+    });
     resolved
         .ok()
         .filter(|index| *index < length)
@@ -149,7 +176,10 @@ fn position(key: &str, length: usize) -> Result<usize, String> {
 /// A missing key is no error.
 fn get(container: &Value, key: &str) -> Result<Value, String> {
     match container {
-        Value::List(items) => Ok(items.get(position(key, items.len())?).cloned().unwrap_or_default()),
+        Value::List(items) => Ok(items
+            .get(position(key, items.len())?)
+            .cloned()
+            .unwrap_or_default()),
         map => Ok(map.field(key).clone()),
     }
 }
@@ -166,7 +196,9 @@ fn add(container: &mut Value, key: &str, value: Value) -> Result<(), String> {
 fn remove(container: &mut Value, key: &str) -> Result<Value, String> {
     match container {
         Value::List(items) => Ok(items.remove(position(key, items.len())?)),
-        map => map.remove(key).ok_or_else(|| format!("Unable to remove nonexistent key: {key}: {MISSING}")),
+        map => map
+            .remove(key)
+            .ok_or_else(|| format!("Unable to remove nonexistent key: {key}: {MISSING}")),
     }
 }
 
@@ -182,49 +214,85 @@ fn height(value: &Value) -> usize {
 
 impl Operation {
     fn apply(self, root: &mut Value, copied: &mut usize) -> Result<(), Stop> {
-        let Self { op, path, from, value } = self;
-        if !matches!(op.as_str(), "add" | "remove" | "replace" | "move" | "copy" | "test") {
+        let Self {
+            op,
+            path,
+            from,
+            value,
+        } = self;
+        if !matches!(
+            op.as_str(),
+            "add" | "remove" | "replace" | "move" | "copy" | "test"
+        ) {
             return Err(format!("Unexpected kind: {op}").into());
         }
         // The server quotes the path as Go does, and JSON does not have all of Go's escapes.
-        if path.bytes().any(|byte| byte.is_ascii_control() && !b"\x08\x0c\n\r\t".contains(&byte)) {
+        if path
+            .bytes()
+            .any(|byte| byte.is_ascii_control() && !b"\x08\x0c\n\r\t".contains(&byte))
+        {
             return Err(format!("{op} operation failed to decode path: {MISSING}").into());
         }
         let in_op = |error: String| format!("error in {op} for path: '{path}': {error}");
         let value = match op.as_str() {
             "move" | "copy" => {
-                let missing = || format!("{op} operation does not apply: doc is missing from path: {from}: {MISSING}");
+                let missing = || {
+                    format!(
+                        "{op} operation does not apply: doc is missing from path: {from}: {MISSING}"
+                    )
+                };
                 let (source, key) = container(root, &from).ok_or_else(missing)?;
-                let taken = if op == "move" { remove(source, &key) } else { get(source, &key) }.map_err(in_op)?;
+                let taken = if op == "move" {
+                    remove(source, &key)
+                } else {
+                    get(source, &key)
+                }
+                .map_err(in_op)?;
                 *copied += taken.to_string().len();
                 if *copied > MAX_COPIED_BYTES {
-                    return Err(
-                        format!("the patch copies more than admitc's limit of {} MB", MAX_COPIED_BYTES >> 20).into()
-                    );
+                    return Err(format!(
+                        "the patch copies more than admitc's limit of {} MB",
+                        MAX_COPIED_BYTES >> 20
+                    )
+                    .into());
                 }
                 Some(taken)
             }
             _ => value,
         };
-        if path.bytes().filter(|byte| *byte == b'/').count() + value.as_ref().map_or(0, height) > 2 * MAX_DEPTH {
-            return Err(format!("the patch nests deeper than admitc's limit of {} levels", 2 * MAX_DEPTH).into());
+        if path.bytes().filter(|byte| *byte == b'/').count() + value.as_ref().map_or(0, height)
+            > 2 * MAX_DEPTH
+        {
+            return Err(format!(
+                "the patch nests deeper than admitc's limit of {} levels",
+                2 * MAX_DEPTH
+            )
+            .into());
         }
         match (op.as_str(), path.as_str(), value) {
             ("replace", "", Some(whole @ (Value::Map(_) | Value::List(_)))) => *root = whole,
             ("replace", "", Some(Value::Null)) => *root = Value::Map(Default::default()),
             ("replace", "", Some(_)) => {}
-            ("test", "", None) => return Err(Stop::Crash("a `test` of the whole object has no value")),
-            ("replace", "", None) => return Err(Stop::Crash("a `replace` of the whole object has no value")),
+            ("test", "", None) => {
+                return Err(Stop::Crash("a `test` of the whole object has no value"));
+            }
+            ("replace", "", None) => {
+                return Err(Stop::Crash("a `replace` of the whole object has no value"));
+            }
             ("test", "", expected) if expected.as_ref() == Some(root) => {}
             ("test", "", _) => return Err(Stop::TestFailed),
             (_, _, value) => {
-                let (target, key) = container(root, &path).ok_or_else(|| missing_parent(&op, &path))?;
+                let (target, key) =
+                    container(root, &path).ok_or_else(|| missing_parent(&op, &path))?;
                 match op.as_str() {
                     "remove" => drop(remove(target, &key).map_err(in_op)?),
                     "test" => return test(&get(target, &key).map_err(in_op)?, value),
                     "replace" if matches!(target, Value::List(_)) => {
-                        let missing =
-                            |_| format!("replace operation does not apply: doc is missing key: {path}: {MISSING}");
+                        let missing = |_| {
+                            format!(
+                                "replace operation does not apply: doc is missing key: {path}: {MISSING}"
+                            )
+                        };
                         let index = position(&key, target.items().len()).map_err(missing)?;
                         if let Some(item) = target.items_mut().get_mut(index) {
                             *item = value.unwrap_or_default();

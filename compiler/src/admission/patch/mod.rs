@@ -15,6 +15,8 @@ pub(super) enum PatchError {
 
 impl PatchError {
     fn crash(cause: &str) -> Self {
-        Self::Request(format!("the API server's request handler crashes and closes the connection: {cause}"))
+        Self::Request(format!(
+            "the API server's request handler crashes and closes the connection: {cause}"
+        ))
     }
 }

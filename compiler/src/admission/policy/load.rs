@@ -6,12 +6,13 @@ use rayon::prelude::*;
 
 use super::super::decode::Decoder;
 use super::{
-    Binding, Finding, Matcher, Mutation, ParamRef, Policies, Policy, Rule, Selector, Validation, is_policy_object,
+    Binding, Finding, Matcher, Mutation, ParamRef, Policies, Policy, Rule, Selector, Validation,
+    is_policy_object,
 };
 use crate::cel::{self, Environment, Place, Program, Type, Val, Variable};
 use crate::diagnostic::{Code, did_you_mean};
+use crate::kubernetes::{Release, Schema, builtin_schema, names};
 use crate::object::{FieldPath, Str, Value};
-use crate::schema::{KubernetesVersion, Schema, builtin_schema, names};
 
 const MAX_CONDITIONS: usize = 64;
 const RESERVED_WORDS: [&str; 21] = [
@@ -43,17 +44,32 @@ enum Loaded {
     Binding(Box<Binding>),
 }
 
-pub(super) fn load(objects: &[Value], version: KubernetesVersion) -> Result<Policies, Vec<Finding>> {
+pub(super) fn load(objects: &[Value], version: Release) -> Result<Policies, Vec<Finding>> {
     let read = |(index, object): (usize, &Value)| {
         let is_mutating = object.field("kind").text().starts_with("Mutating");
-        let mut reader = Reader { index, version, is_mutating, findings: Vec::new() };
+        let mut reader = PolicyReader {
+            index,
+            version,
+            is_mutating,
+            findings: Vec::new(),
+        };
         (is_mutating, reader.object(object), reader.findings)
     };
     let wanted = |(_, object): &(usize, &Value)| is_policy_object(object);
     // Starting threads takes longer than compiling a few policies.
     let results: Vec<_> = match objects.len() > 16 {
-        true => objects.par_iter().enumerate().filter(wanted).map(read).collect(),
-        false => objects.iter().enumerate().filter(wanted).map(read).collect(),
+        true => objects
+            .par_iter()
+            .enumerate()
+            .filter(wanted)
+            .map(read)
+            .collect(),
+        false => objects
+            .iter()
+            .enumerate()
+            .filter(wanted)
+            .map(read)
+            .collect(),
     };
     let (mut policies, mut bindings, mut findings) = (Vec::new(), Vec::new(), duplicates(objects));
     for (is_mutating, loaded, found) in results {
@@ -71,13 +87,21 @@ pub(super) fn load(objects: &[Value], version: KubernetesVersion) -> Result<Poli
     bindings.sort_by(|(_, a), (_, b)| a.name.cmp(&b.name));
     let mut set = Policies::default();
     for (is_mutating, binding) in bindings {
-        match policies.iter_mut().find(|(mutates, policy)| *mutates == is_mutating && policy.name == binding.policy) {
+        match policies
+            .iter_mut()
+            .find(|(mutates, policy)| *mutates == is_mutating && policy.name == binding.policy)
+        {
             Some((_, policy)) => policy.bindings.push(binding),
             None => set.orphans.push(binding),
         }
     }
     for (is_mutating, policy) in policies {
-        if is_mutating { &mut set.mutating } else { &mut set.validating }.push(Arc::from(policy));
+        if is_mutating {
+            &mut set.mutating
+        } else {
+            &mut set.validating
+        }
+        .push(Arc::from(policy));
     }
     Ok(set)
 }
@@ -85,7 +109,10 @@ pub(super) fn load(objects: &[Value], version: KubernetesVersion) -> Result<Poli
 fn duplicates(objects: &[Value]) -> Vec<Finding> {
     let mut seen = std::collections::HashSet::new();
     let repeated = |(index, object): (usize, &Value)| {
-        let (kind, name) = (object.field("kind").text().to_owned(), object.at("metadata.name").text().to_owned());
+        let (kind, name) = (
+            object.field("kind").text().to_owned(),
+            object.at("metadata.name").text().to_owned(),
+        );
         let message = format!("there are two {kind} objects called `{name}`");
         (is_policy_object(object) && !seen.insert((kind, name))).then(|| Finding {
             object: index,
@@ -99,14 +126,14 @@ fn duplicates(objects: &[Value]) -> Vec<Finding> {
     objects.iter().enumerate().filter_map(repeated).collect()
 }
 
-struct Reader {
+struct PolicyReader {
     index: usize,
-    version: KubernetesVersion,
+    version: Release,
     is_mutating: bool,
     findings: Vec<Finding>,
 }
 
-impl Reader {
+impl PolicyReader {
     fn report(
         &mut self,
         code: Code,
@@ -115,12 +142,25 @@ impl Reader {
         offset: Option<usize>,
         help: Option<String>,
     ) {
-        self.findings.push(Finding { object: self.index, path: path.steps(), offset, code, message, help });
+        self.findings.push(Finding {
+            object: self.index,
+            path: path.steps(),
+            offset,
+            code,
+            message,
+            help,
+        });
     }
 
     fn refuse(&mut self, path: &FieldPath<'_>, reason: &str) {
         let help = "the API server refuses to create this object".to_owned();
-        self.report(Code::PolicyRefused, path, format!("{path}: {reason}"), None, Some(help));
+        self.report(
+            Code::PolicyRefused,
+            path,
+            format!("{path}: {reason}"),
+            None,
+            Some(help),
+        );
     }
 
     fn required<'v>(&mut self, owner: &'v Value, key: &str, path: &FieldPath<'_>) -> &'v Value {
@@ -132,14 +172,29 @@ impl Reader {
 
     fn one_of(&mut self, value: &Value, allowed: &[&str], path: &FieldPath<'_>) {
         if value.as_str().is_some_and(|text| !allowed.contains(&text)) {
-            self.refuse(path, &format!("Unsupported value: {value}: supported values: \"{}\"", allowed.join("\", \"")));
+            self.refuse(
+                path,
+                &format!(
+                    "Unsupported value: {value}: supported values: \"{}\"",
+                    allowed.join("\", \"")
+                ),
+            );
         }
     }
 
-    fn name(&mut self, owner: &Value, key: &str, syntax: names::Syntax, path: &FieldPath<'_>) -> Str {
+    fn name(
+        &mut self,
+        owner: &Value,
+        key: &str,
+        syntax: names::Syntax,
+        path: &FieldPath<'_>,
+    ) -> Str {
         let name = self.required(owner, key, path).text();
         if let Some(fault) = syntax(name).first().filter(|_| !name.is_empty()) {
-            self.refuse(&path.field(key), &format!("Invalid value: {name:?}: {fault}"));
+            self.refuse(
+                &path.field(key),
+                &format!("Invalid value: {name:?}: {fault}"),
+            );
         }
         name.into()
     }
@@ -149,7 +204,8 @@ impl Reader {
             match (schema.member(key), schema.as_struct()) {
                 (Some(inner), _) => self.unknown_fields(member, inner, &path.key(key)),
                 (None, Some(owner)) => {
-                    let help = did_you_mean(key, owner.fields().iter().map(|field| field.name.as_str()));
+                    let help =
+                        did_you_mean(key, owner.fields().iter().map(|field| field.name.as_str()));
                     self.report(
                         Code::UnknownField,
                         &path.key(key),
@@ -161,54 +217,86 @@ impl Reader {
                 (None, None) => {}
             }
         }
-        for (index, (item, inner)) in value.items().iter().zip(schema.element().into_iter().cycle()).enumerate() {
+        for (index, (item, inner)) in value
+            .items()
+            .iter()
+            .zip(schema.element().into_iter().cycle())
+            .enumerate()
+        {
             self.unknown_fields(item, inner, &path.index(index));
         }
     }
 
     fn object(&mut self, written: &Value) -> Option<Loaded> {
         let (root, kind) = (FieldPath::Root, written.field("kind").text());
-        let versions = ["v1", "v1beta1", "v1alpha1"].map(|version| format!("admissionregistration.k8s.io/{version}"));
+        let versions = ["v1", "v1beta1", "v1alpha1"]
+            .map(|version| format!("admissionregistration.k8s.io/{version}"));
         let api_version = self.required(written, "apiVersion", &root);
-        self.one_of(api_version, &versions.each_ref().map(String::as_str), &root.field("apiVersion"));
+        self.one_of(
+            api_version,
+            &versions.each_ref().map(String::as_str),
+            &root.field("apiVersion"),
+        );
         let schema = builtin_schema(&format!(
             "admissionregistration.{}.{kind}",
             if self.is_mutating { "v1beta1" } else { "v1" }
         ));
         self.unknown_fields(written, &schema, &root);
         let mut object = written.clone();
-        if let Err(reason) = Decoder::new(KubernetesVersion::NEWEST).typed(&mut object, None, &schema, &root, "") {
+        if let Err(reason) =
+            Decoder::new(Release::NEWEST).typed(&mut object, None, &schema, &root, "")
+        {
             self.report(Code::PolicyRefused, &root.field("spec"), reason, None, None);
             return None;
         }
-        let name = self.name(object.field("metadata"), "name", names::dns_subdomain, &root.field("metadata"));
+        let name = self.name(
+            object.field("metadata"),
+            "name",
+            names::dns_subdomain,
+            &root.field("metadata"),
+        );
         let (spec, path) = (object.field("spec"), root.field("spec"));
         Some(match kind.ends_with("Binding") {
-            true => Loaded::Binding(Box::new(self.binding(name, spec, api_version.text().ends_with("alpha1"), &path))),
+            true => Loaded::Binding(Box::new(self.binding(
+                name,
+                spec,
+                api_version.text().ends_with("alpha1"),
+                &path,
+            ))),
             false => Loaded::Policy(Box::new(self.policy(name, spec, &path))),
         })
     }
 
     fn selector(&mut self, owner: &Value, key: &str, path: &FieldPath<'_>) -> Selector {
-        Selector::new(owner.field(key)).inspect_err(|reason| self.refuse(&path.field(key), reason)).unwrap_or_default()
+        Selector::new(owner.field(key))
+            .inspect_err(|reason| self.refuse(&path.field(key), reason))
+            .unwrap_or_default()
     }
 
     fn rule(&mut self, rule: &Value, path: &FieldPath<'_>) -> Rule {
         for key in ["apiGroups", "apiVersions", "operations"] {
             let entries = self.required(rule, key, path);
             if entries.items().len() > 1 && entries.texts().any(|entry| entry == "*") {
-                self.refuse(&path.field(key), "if '*' is present, must not specify other values");
+                self.refuse(
+                    &path.field(key),
+                    "if '*' is present, must not specify other values",
+                );
             }
         }
         let resources: Vec<&str> = self.required(rule, "resources", path).texts().collect();
         for (index, entry) in resources.iter().enumerate() {
             let covers = |wild: &&str| match (wild.split_once('/'), entry.split_once('/')) {
                 (Some(("*", "*")), _) => true,
-                (Some((plural, "*")), Some((other, _))) | (Some(("*", plural)), Some((_, other))) => plural == other,
+                (Some((plural, "*")), Some((other, _)))
+                | (Some(("*", plural)), Some((_, other))) => plural == other,
                 (None, None) => *wild == "*",
                 _ => false,
             };
-            if let Some(wild) = resources.iter().take(index).find(|wild| *wild != entry && covers(wild)) {
+            if let Some(wild) = resources
+                .iter()
+                .take(index)
+                .find(|wild| *wild != entry && covers(wild))
+            {
                 self.refuse(
                     &path.field("resources").index(index),
                     &format!("if '{wild}' is present, must not specify {entry}"),
@@ -224,18 +312,33 @@ impl Reader {
             &["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]
         };
         for (index, operation) in rule.field("operations").items().iter().enumerate() {
-            self.one_of(operation, operations, &path.field("operations").index(index));
+            self.one_of(
+                operation,
+                operations,
+                &path.field("operations").index(index),
+            );
         }
-        self.one_of(rule.field("scope"), &["*", "Cluster", "Namespaced"], &path.field("scope"));
+        self.one_of(
+            rule.field("scope"),
+            &["*", "Cluster", "Namespaced"],
+            &path.field("scope"),
+        );
         Rule::new(rule)
     }
 
     fn matcher(&mut self, written: &Value, path: &FieldPath<'_>) -> Matcher {
-        self.one_of(written.field("matchPolicy"), &["Equivalent", "Exact"], &path.field("matchPolicy"));
+        self.one_of(
+            written.field("matchPolicy"),
+            &["Equivalent", "Exact"],
+            &path.field("matchPolicy"),
+        );
         Matcher {
-            rules: self.each(written, "resourceRules", path, |this, rule, path| Some(this.rule(rule, path))),
-            exclusions: self
-                .each(written, "excludeResourceRules", path, |this, rule, path| Some(this.rule(rule, path))),
+            rules: self.each(written, "resourceRules", path, |this, rule, path| {
+                Some(this.rule(rule, path))
+            }),
+            exclusions: self.each(written, "excludeResourceRules", path, |this, rule, path| {
+                Some(this.rule(rule, path))
+            }),
             namespaces: self.selector(written, "namespaceSelector", path),
             objects: self.selector(written, "objectSelector", path),
             exact: written.field("matchPolicy").text() == "Exact",
@@ -258,7 +361,13 @@ impl Reader {
             .collect()
     }
 
-    fn binding(&mut self, name: Str, spec: &Value, is_alpha: bool, path: &FieldPath<'_>) -> Binding {
+    fn binding(
+        &mut self,
+        name: Str,
+        spec: &Value,
+        is_alpha: bool,
+        path: &FieldPath<'_>,
+    ) -> Binding {
         let actions = spec.field("validationActions");
         let acts = |wanted: &str| actions.texts().filter(|action| *action == wanted).count();
         if !self.is_mutating {
@@ -279,7 +388,9 @@ impl Reader {
             name,
             policy: self.name(spec, "policyName", names::dns_subdomain, path),
             matcher: self.matcher(spec.field("matchResources"), &path.field("matchResources")),
-            params: spec.get("paramRef").map(|reference| self.param_ref(reference, is_alpha, &path.field("paramRef"))),
+            params: spec
+                .get("paramRef")
+                .map(|reference| self.param_ref(reference, is_alpha, &path.field("paramRef"))),
             denies: acts("Deny") > 0,
             warns: acts("Warn") > 0,
         }
@@ -295,11 +406,17 @@ impl Reader {
         } else {
             self.required(reference, "parameterNotFoundAction", path)
         };
-        self.one_of(action, &["Deny", "Allow"], &path.field("parameterNotFoundAction"));
+        self.one_of(
+            action,
+            &["Deny", "Allow"],
+            &path.field("parameterNotFoundAction"),
+        );
         ParamRef {
             name: reference.field("name").text().into(),
             namespace: reference.field("namespace").text().into(),
-            selector: reference.has("selector").then(|| self.selector(reference, "selector", path)),
+            selector: reference
+                .has("selector")
+                .then(|| self.selector(reference, "selector", path)),
             required: action.text() != "Allow",
         }
     }
@@ -319,33 +436,63 @@ impl Reader {
             return None;
         }
         let (message, offset, help) = match cel::compile(source, environment) {
-            Ok(program) if results.is_empty() || results.contains(&program.result) => return Some(program),
+            Ok(program) if results.is_empty() || results.contains(&program.result) => {
+                return Some(program);
+            }
             Ok(program) => {
-                let wanted = results.iter().map(Type::to_string).collect::<Vec<_>>().join(" or ");
+                let wanted = results
+                    .iter()
+                    .map(Type::to_string)
+                    .collect::<Vec<_>>()
+                    .join(" or ");
                 let help = match results.first() {
-                    Some(Type::Bool) => "the type of an object's field is not known at creation; add `== true`",
+                    Some(Type::Bool) => {
+                        "the type of an object's field is not known at creation; add `== true`"
+                    }
                     Some(Type::String) => "wrap the expression in `string(…)`",
                     _ => "at least one branch must build a value of that type",
                 };
-                (format!("must evaluate to {wanted} but got {}", program.result), None, help.to_owned())
+                (
+                    format!("must evaluate to {wanted} but got {}", program.result),
+                    None,
+                    help.to_owned(),
+                )
             }
             Err(error) => {
                 let help = hint(&error.message, environment);
-                (format!("compilation failed: {}", error.message), Some(error.offset), help)
+                (
+                    format!("compilation failed: {}", error.message),
+                    Some(error.offset),
+                    help,
+                )
             }
         };
-        self.report(Code::ExpressionRefused, &path, format!("{path}: {message}"), offset, Some(help));
+        self.report(
+            Code::ExpressionRefused,
+            &path,
+            format!("{path}: {message}"),
+            offset,
+            Some(help),
+        );
         None
     }
 
-    fn variables(&mut self, spec: &Value, environment: &Environment<'_>, path: &FieldPath<'_>) -> Vec<Variable> {
+    fn variables(
+        &mut self,
+        spec: &Value,
+        environment: &Environment<'_>,
+        path: &FieldPath<'_>,
+    ) -> Vec<Variable> {
         let mut variables: Vec<Variable> = Vec::new();
         self.each(spec, "variables", path, |this, variable, path| {
             let name = this.name(variable, "name", cel_identifier, path);
             let program = this.program(
                 variable,
                 "expression",
-                &Environment { variables: Some(&variables), ..*environment },
+                &Environment {
+                    variables: Some(&variables),
+                    ..*environment
+                },
                 &[],
                 path,
             );
@@ -361,7 +508,12 @@ impl Reader {
         variables
     }
 
-    fn conditions(&mut self, spec: &Value, environment: &Environment<'_>, path: &FieldPath<'_>) -> Vec<(Str, Program)> {
+    fn conditions(
+        &mut self,
+        spec: &Value,
+        environment: &Environment<'_>,
+        path: &FieldPath<'_>,
+    ) -> Vec<(Str, Program)> {
         let count = spec.field("matchConditions").items().len();
         if count > MAX_CONDITIONS {
             self.refuse(
@@ -375,24 +527,61 @@ impl Reader {
             if !seen.insert(name.clone()) {
                 this.refuse(&path.field("name"), &format!("Duplicate value: {name:?}"));
             }
-            Some((name, this.program(condition, "expression", environment, &[Type::Bool], path)?))
+            Some((
+                name,
+                this.program(condition, "expression", environment, &[Type::Bool], path)?,
+            ))
         })
     }
 
-    fn mutation(&mut self, mutation: &Value, environment: &Environment<'_>, path: &FieldPath<'_>) -> Option<Mutation> {
+    fn mutation(
+        &mut self,
+        mutation: &Value,
+        environment: &Environment<'_>,
+        path: &FieldPath<'_>,
+    ) -> Option<Mutation> {
         let patch_type = self.required(mutation, "patchType", path);
-        self.one_of(patch_type, &["ApplyConfiguration", "JSONPatch"], &path.field("patchType"));
+        self.one_of(
+            patch_type,
+            &["ApplyConfiguration", "JSONPatch"],
+            &path.field("patchType"),
+        );
         let (key, other, result) = match patch_type.text() {
-            "JSONPatch" => ("jsonPatch.expression", "applyConfiguration", Type::list(Type::named("JSONPatch"))),
-            "ApplyConfiguration" => ("applyConfiguration.expression", "jsonPatch", Type::named("Object")),
+            "JSONPatch" => (
+                "jsonPatch.expression",
+                "applyConfiguration",
+                Type::list(Type::named("JSONPatch")),
+            ),
+            "ApplyConfiguration" => (
+                "applyConfiguration.expression",
+                "jsonPatch",
+                Type::named("Object"),
+            ),
             _ => return None,
         };
         if mutation.has(other) {
-            self.refuse(&path.field(other), &format!("must not be specified when patchType is {}", patch_type.text()));
+            self.refuse(
+                &path.field(other),
+                &format!(
+                    "must not be specified when patchType is {}",
+                    patch_type.text()
+                ),
+            );
         }
-        let program =
-            self.program(mutation, key, &Environment { place: Place::Mutation, ..*environment }, &[result], path)?;
-        Some(Mutation { is_json_patch: other != "jsonPatch", program })
+        let program = self.program(
+            mutation,
+            key,
+            &Environment {
+                place: Place::Mutation,
+                ..*environment
+            },
+            &[result],
+            path,
+        )?;
+        Some(Mutation {
+            is_json_patch: other != "jsonPatch",
+            program,
+        })
     }
 
     fn validation(
@@ -402,28 +591,58 @@ impl Reader {
         path: &FieldPath<'_>,
     ) -> Option<Validation> {
         let message = validation.field("message").text();
-        if !message.is_empty() && (message.trim().is_empty() || message.trim().contains(['\n', '\r'])) {
-            self.refuse(&path.field("message"), "message must not be blank or contain line breaks");
+        if !message.is_empty()
+            && (message.trim().is_empty() || message.trim().contains(['\n', '\r']))
+        {
+            self.refuse(
+                &path.field("message"),
+                "message must not be blank or contain line breaks",
+            );
         }
         self.one_of(
             validation.field("reason"),
             &["Forbidden", "Invalid", "RequestEntityTooLarge"],
             &path.field("reason"),
         );
-        let for_messages = Environment { place: Place::Message, ..*environment };
-        let message_program = validation
-            .get("messageExpression")
-            .and_then(|_| self.program(validation, "messageExpression", &for_messages, &[Type::String], path));
+        let for_messages = Environment {
+            place: Place::Message,
+            ..*environment
+        };
+        let message_program = validation.get("messageExpression").and_then(|_| {
+            self.program(
+                validation,
+                "messageExpression",
+                &for_messages,
+                &[Type::String],
+                path,
+            )
+        });
         let program = self.program(validation, "expression", environment, &[Type::Bool], path)?;
-        Some(Validation { program, message: message.to_owned(), message_program })
+        Some(Validation {
+            program,
+            message: message.to_owned(),
+            message_program,
+        })
     }
 
     fn policy(&mut self, name: Str, spec: &Value, path: &FieldPath<'_>) -> Policy {
-        self.one_of(spec.field("failurePolicy"), &["Fail", "Ignore"], &path.field("failurePolicy"));
-        self.required(spec.field("matchConstraints"), "resourceRules", &path.field("matchConstraints"));
+        self.one_of(
+            spec.field("failurePolicy"),
+            &["Fail", "Ignore"],
+            &path.field("failurePolicy"),
+        );
+        self.required(
+            spec.field("matchConstraints"),
+            "resourceRules",
+            &path.field("matchConstraints"),
+        );
         if self.is_mutating {
             let reinvocation = self.required(spec, "reinvocationPolicy", path);
-            self.one_of(reinvocation, &["IfNeeded", "Never"], &path.field("reinvocationPolicy"));
+            self.one_of(
+                reinvocation,
+                &["IfNeeded", "Never"],
+                &path.field("reinvocationPolicy"),
+            );
             self.required(spec, "mutations", path);
         } else if !spec.has("auditAnnotations") {
             self.required(spec, "validations", path);
@@ -440,22 +659,42 @@ impl Reader {
             variables: None,
         };
         let variables = self.variables(spec, &bare, path);
-        let full = Environment { variables: Some(&variables), ..bare };
+        let full = Environment {
+            variables: Some(&variables),
+            ..bare
+        };
         Policy {
             object: self.index,
             name,
-            matcher: self.matcher(spec.field("matchConstraints"), &path.field("matchConstraints")),
+            matcher: self.matcher(
+                spec.field("matchConstraints"),
+                &path.field("matchConstraints"),
+            ),
             param_kind,
             fails_closed: spec.field("failurePolicy").text() != "Ignore",
             reinvoked: spec.field("reinvocationPolicy").text() == "IfNeeded",
             conditions: self.conditions(spec, &bare, path),
-            mutations: self.each(spec, "mutations", path, |this, mutation, path| this.mutation(mutation, &full, path)),
-            validations: self
-                .each(spec, "validations", path, |this, validation, path| this.validation(validation, &full, path)),
-            audit_annotations: self.each(spec, "auditAnnotations", path, |this, annotation, path| {
-                this.name(annotation, "key", names::qualified_name, path);
-                this.program(annotation, "valueExpression", &full, &[Type::String, Type::Null], path)
+            mutations: self.each(spec, "mutations", path, |this, mutation, path| {
+                this.mutation(mutation, &full, path)
             }),
+            validations: self.each(spec, "validations", path, |this, validation, path| {
+                this.validation(validation, &full, path)
+            }),
+            audit_annotations: self.each(
+                spec,
+                "auditAnnotations",
+                path,
+                |this, annotation, path| {
+                    this.name(annotation, "key", names::qualified_name, path);
+                    this.program(
+                        annotation,
+                        "valueExpression",
+                        &full,
+                        &[Type::String, Type::Null],
+                        path,
+                    )
+                },
+            ),
             variables,
             bindings: Vec::new(),
             object_reads: Default::default(),
@@ -464,8 +703,8 @@ impl Reader {
 }
 
 fn cel_identifier(name: &str) -> Vec<String> {
-    let well_formed =
-        !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let well_formed = !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if well_formed && !RESERVED_WORDS.contains(&name) {
         Vec::new()
     } else {
@@ -475,15 +714,22 @@ fn cel_identifier(name: &str) -> Vec<String> {
 
 /// What usually lies behind one of the server's compile errors.
 fn hint(message: &str, environment: &Environment<'_>) -> String {
-    let undeclared = message.strip_prefix("undeclared reference to '").and_then(|rest| rest.split('\'').next());
+    let undeclared = message
+        .strip_prefix("undeclared reference to '")
+        .and_then(|rest| rest.split('\'').next());
     match undeclared {
-        Some("variables") => "match conditions cannot use `variables`; write the expression out".to_owned(),
+        Some("variables") => {
+            "match conditions cannot use `variables`; write the expression out".to_owned()
+        }
         Some("params") => "`params` needs a `paramKind`".to_owned(),
         Some(name) if name == "jsonpatch" || name == "JSONPatch" || name.starts_with("Object") => {
             format!("`{name}` is available only in a mutation's own expression")
         }
         Some(name) if cel::Function::all().any(|function| function.name == name) => {
-            format!("Kubernetes {} does not accept `{name}` in a new policy; 1.35 does", environment.version)
+            format!(
+                "Kubernetes {} does not accept `{name}` in a new policy; 1.35 does",
+                environment.version
+            )
         }
         Some(name) => {
             let known = cel::Function::all().map(|function| function.name).chain([

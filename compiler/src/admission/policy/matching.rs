@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::super::outcome::Skip;
 use super::super::request::Call;
 use super::Selector;
+use crate::kubernetes::{Operation, Resource};
 use crate::object::{Str, Value};
-use crate::schema::{Operation, Resource};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -38,15 +38,24 @@ impl Rule {
     /// Whether an entry of `resources` names the resource.
     pub(crate) fn names(entry: &str, resource: &Resource) -> bool {
         let slash = entry.bytes().position(|byte| byte == b'/');
-        let (plural, subresource) = slash.map_or((entry, ""), |slash| (&entry[..slash], &entry[slash + 1..]));
-        (plural == "*" || plural == resource.plural) && (subresource == "*" || subresource == resource.subresource)
+        let (plural, subresource) =
+            slash.map_or((entry, ""), |slash| (&entry[..slash], &entry[slash + 1..]));
+        (plural == "*" || plural == resource.plural)
+            && (subresource == "*" || subresource == resource.subresource)
     }
 
     pub(crate) fn covers(&self, resource: &Resource) -> bool {
-        self.resources.iter().any(|entry| Self::names(entry, resource))
+        self.resources
+            .iter()
+            .any(|entry| Self::names(entry, resource))
             && lists(&self.groups, &resource.group)
             && lists(&self.versions, &resource.version)
-            && self.scope != if resource.namespaced { "Cluster" } else { "Namespaced" }
+            && self.scope
+                != if resource.namespaced {
+                    "Cluster"
+                } else {
+                    "Namespaced"
+                }
     }
 
     fn matches(&self, resource: &Resource, call: &Call<'_>) -> bool {
@@ -71,14 +80,20 @@ type Equivalent = Option<Arc<Resource>>;
 
 impl Matcher {
     pub(super) fn test(&self, call: &Call<'_>, object: &Value) -> Result<Equivalent, Skip> {
-        let equivalent = if self.rules.is_empty() { None } else { self.find(&self.rules, call).ok_or(Skip::Rules)? };
+        let equivalent = if self.rules.is_empty() {
+            None
+        } else {
+            self.find(&self.rules, call).ok_or(Skip::Rules)?
+        };
         if !self.exclusions.is_empty() && self.find(&self.exclusions, call).is_some() {
             return Err(Skip::Excluded);
         }
         if !self.namespaces.selects_everything() && !self.selects_namespace(call, object) {
             return Err(Skip::NamespaceSelector);
         }
-        let selects = |object: &Value| object.has("metadata") && self.objects.matches(object.at("metadata.labels"));
+        let selects = |object: &Value| {
+            object.has("metadata") && self.objects.matches(object.at("metadata.labels"))
+        };
         if !(self.objects.selects_everything() || selects(object) || selects(&call.old)) {
             return Err(Skip::ObjectSelector);
         }
@@ -100,12 +115,19 @@ impl Matcher {
             .catalog
             .resources()
             .filter(|other| other.is_version_of(own) || (is_event(other) && is_event(own)));
-        others.find(|other| rules.iter().any(|rule| rule.matches(other, call))).cloned().map(Some)
+        others
+            .find(|other| rules.iter().any(|rule| rule.matches(other, call)))
+            .cloned()
+            .map(Some)
     }
 
     fn selects_namespace(&self, call: &Call<'_>, object: &Value) -> bool {
         let namespace = match call.resource.holds("core.v1.Namespace") {
-            true if call.operation == Operation::Delete || !call.resource.subresource.is_empty() => &call.old,
+            true if call.operation == Operation::Delete
+                || !call.resource.subresource.is_empty() =>
+            {
+                &call.old
+            }
             true => object,
             false if call.resource.namespaced => call.namespace_object(),
             false => return true,

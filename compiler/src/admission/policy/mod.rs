@@ -13,8 +13,8 @@ pub(crate) use selector::Selector;
 
 use crate::cel::{Access, Global, Program, Variable};
 use crate::diagnostic::Code;
+use crate::kubernetes::Release;
 use crate::object::{Step, Str, Value};
-use crate::schema::KubernetesVersion;
 
 /// Something wrong in a policy object.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +31,10 @@ pub(crate) struct Finding {
 
 pub(crate) fn is_policy_object(object: &Value) -> bool {
     let kind = object.field("kind").text();
-    matches!(kind.strip_suffix("Binding").unwrap_or(kind), "MutatingAdmissionPolicy" | "ValidatingAdmissionPolicy")
+    matches!(
+        kind.strip_suffix("Binding").unwrap_or(kind),
+        "MutatingAdmissionPolicy" | "ValidatingAdmissionPolicy"
+    )
 }
 
 /// Sorted by name, which is the order that they run in here.
@@ -45,7 +48,7 @@ pub(crate) struct Policies {
 
 impl Policies {
     /// Fails with everything that the server would refuse. Objects of other kinds are passed over.
-    pub(crate) fn load(objects: &[Value], version: KubernetesVersion) -> Result<Self, Vec<Finding>> {
+    pub(crate) fn load(objects: &[Value], version: Release) -> Result<Self, Vec<Finding>> {
         load::load(objects, version)
     }
 
@@ -62,11 +65,16 @@ impl Policies {
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Policy> {
-        self.mutating.iter().chain(&self.validating).map(Arc::as_ref)
+        self.mutating
+            .iter()
+            .chain(&self.validating)
+            .map(Arc::as_ref)
     }
 
     pub(crate) fn unbound(&self) -> impl Iterator<Item = &Str> {
-        self.all().filter(|policy| policy.bindings.is_empty()).map(|policy| &policy.name)
+        self.all()
+            .filter(|policy| policy.bindings.is_empty())
+            .map(|policy| &policy.name)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -74,8 +82,10 @@ impl Policies {
     }
 
     /// Whether some policy's rules name the resource, for any operation.
-    pub(crate) fn cover(&self, resource: &crate::schema::Resource) -> bool {
-        self.all().flat_map(|policy| &policy.matcher.rules).any(|rule| rule.covers(resource))
+    pub(crate) fn cover(&self, resource: &crate::kubernetes::Resource) -> bool {
+        self.all()
+            .flat_map(|policy| &policy.matcher.rules)
+            .any(|rule| rule.covers(resource))
     }
 }
 
@@ -100,9 +110,17 @@ pub(super) struct Policy {
 impl Policy {
     /// Every expression, with its path in the policy object.
     pub(super) fn programs(&self) -> Vec<(Vec<Step>, &Program)> {
-        fn at<'p>(list: &str, index: usize, rest: &str, program: &'p Program) -> (Vec<Step>, &'p Program) {
+        fn at<'p>(
+            list: &str,
+            index: usize,
+            rest: &str,
+            program: &'p Program,
+        ) -> (Vec<Step>, &'p Program) {
             (
-                ["spec".into(), list.into(), index.into()].into_iter().chain(rest.split('.').map(Step::from)).collect(),
+                ["spec".into(), list.into(), index.into()]
+                    .into_iter()
+                    .chain(rest.split('.').map(Step::from))
+                    .collect(),
                 program,
             )
         }
@@ -126,13 +144,20 @@ impl Policy {
                 .map(|(index, program)| at("auditAnnotations", index, "valueExpression", program)),
         );
         for (index, mutation) in self.mutations.iter().enumerate() {
-            let field = if mutation.is_json_patch { "jsonPatch.expression" } else { "applyConfiguration.expression" };
+            let field = if mutation.is_json_patch {
+                "jsonPatch.expression"
+            } else {
+                "applyConfiguration.expression"
+            };
             all.push(at("mutations", index, field, &mutation.program));
         }
         for (index, validation) in self.validations.iter().enumerate() {
             all.push(at("validations", index, "expression", &validation.program));
             all.extend(
-                validation.message_program.iter().map(|program| at("validations", index, "messageExpression", program)),
+                validation
+                    .message_program
+                    .iter()
+                    .map(|program| at("validations", index, "messageExpression", program)),
             );
         }
         all
@@ -140,7 +165,10 @@ impl Policy {
 
     pub(super) fn object_reads(&self) -> &[Access] {
         self.object_reads.get_or_init(|| {
-            let reads = self.programs().into_iter().flat_map(|(_, program)| program.accesses(&self.variables));
+            let reads = self
+                .programs()
+                .into_iter()
+                .flat_map(|(_, program)| program.accesses(&self.variables));
             let mut distinct: Vec<Access> = Vec::new();
             for read in reads.filter(|read| read.root == Global::Object) {
                 if !distinct.iter().any(|known| known.covers(&read)) {
@@ -155,10 +183,12 @@ impl Policy {
     /// Whether one pass can run it more than once.
     pub(super) fn may_run_repeatedly(&self) -> bool {
         self.bindings.len() > 1
-            || self
-                .bindings
-                .iter()
-                .any(|binding| binding.params.as_ref().is_some_and(|params| params.selector.is_some()))
+            || self.bindings.iter().any(|binding| {
+                binding
+                    .params
+                    .as_ref()
+                    .is_some_and(|params| params.selector.is_some())
+            })
     }
 }
 

@@ -6,8 +6,8 @@ use super::super::Outcome;
 use super::super::outcome::Skip;
 use super::super::request::Call;
 use super::{Binding, Policy};
+use crate::kubernetes::Resource;
 use crate::object::{Str, Value};
-use crate::schema::Resource;
 
 static NO_PARAMS: Value = Value::Null;
 
@@ -42,7 +42,9 @@ impl<'a> Selection<'a> {
     ) -> Self {
         let mut selection = Self::default();
         for (index, policy) in policies.iter().enumerate() {
-            if let (Err(skip), true) = (selection.add(call, index, policy, object, outcome), explain) {
+            if let (Err(skip), true) =
+                (selection.add(call, index, policy, object, outcome), explain)
+            {
                 outcome.skipped.push((policy.name.clone(), skip));
             }
         }
@@ -89,7 +91,9 @@ impl<'a> Selection<'a> {
             }
             let found = params(call, param_kind.as_deref(), binding)
                 .map_err(|reason| format!("failed to configure binding: {reason}"));
-            match found.and_then(|found| convert(call, equivalent.as_deref(), policy, outcome).map(|()| found)) {
+            match found.and_then(|found| {
+                convert(call, equivalent.as_deref(), policy, outcome).map(|()| found)
+            }) {
                 Ok(found) if found.is_empty() => result = result.or(Err(Skip::NoParams)),
                 Ok(found) => {
                     result = Ok(());
@@ -102,7 +106,11 @@ impl<'a> Selection<'a> {
                     }));
                 }
                 Err(message) => {
-                    result = if policy.fails_closed { Ok(()) } else { result.or(Err(Skip::NoParams)) };
+                    result = if policy.fails_closed {
+                        Ok(())
+                    } else {
+                        result.or(Err(Skip::NoParams))
+                    };
                     fail(Some(binding), message);
                 }
             }
@@ -112,7 +120,12 @@ impl<'a> Selection<'a> {
 }
 
 /// The server would convert the object to the version that the policy names, which admitc cannot do.
-fn convert(call: &Call<'_>, wanted: Option<&Resource>, policy: &Policy, outcome: &mut Outcome) -> Result<(), String> {
+fn convert(
+    call: &Call<'_>,
+    wanted: Option<&Resource>,
+    policy: &Policy,
+    outcome: &mut Outcome,
+) -> Result<(), String> {
     let Some(wanted) = wanted else { return Ok(()) };
     let own = &call.resource;
     outcome.note(format!(
@@ -131,7 +144,9 @@ fn convert(call: &Call<'_>, wanted: Option<&Resource>, policy: &Policy, outcome:
 }
 
 fn param_resource(call: &Call<'_>, policy: &Policy) -> Result<Option<Arc<Resource>>, String> {
-    let Some((api_version, kind)) = &policy.param_kind else { return Ok(None) };
+    let Some((api_version, kind)) = &policy.param_kind else {
+        return Ok(None);
+    };
     if let Some(known) = call.cluster.catalog.by_kind(api_version, kind) {
         return Ok(Some(known.clone()));
     }
@@ -145,16 +160,26 @@ fn param_resource(call: &Call<'_>, policy: &Policy) -> Result<Option<Arc<Resourc
     }
 }
 
-fn params<'a>(call: &Call<'a>, kind: Option<&Resource>, binding: &Binding) -> Result<Vec<&'a Value>, &'static str> {
-    let Some((kind, wanted)) = kind.zip(binding.params.as_ref()) else { return Ok(vec![&NO_PARAMS]) };
+fn params<'a>(
+    call: &Call<'a>,
+    kind: Option<&Resource>,
+    binding: &Binding,
+) -> Result<Vec<&'a Value>, &'static str> {
+    let Some((kind, wanted)) = kind.zip(binding.params.as_ref()) else {
+        return Ok(vec![&NO_PARAMS]);
+    };
     let context = call.cluster.context;
     let namespace = match (kind.namespaced, wanted.namespace.as_str()) {
         (true, "") if call.namespace.is_empty() => {
-            return Err("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources");
+            return Err(
+                "cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
+            );
         }
         (true, "") => call.namespace,
         (true, named) | (false, named @ "") => named,
-        (false, _) => return Err("paramRef.namespace must not be provided for a cluster-scoped `paramKind`"),
+        (false, _) => {
+            return Err("paramRef.namespace must not be provided for a cluster-scoped `paramKind`");
+        }
     };
     // With no schema the scope is unknown, so a reference without a namespace looks everywhere.
     let candidates: Vec<&Value> = match &wanted.selector {
@@ -162,7 +187,10 @@ fn params<'a>(call: &Call<'a>, kind: Option<&Resource>, binding: &Binding) -> Re
             context.everywhere(&kind.group, &kind.kind).collect()
         }
         Some(_) => context.list(&kind.group, &kind.kind, namespace).collect(),
-        None => context.get(&kind.group, &kind.kind, namespace, &wanted.name).into_iter().collect(),
+        None => context
+            .get(&kind.group, &kind.kind, namespace, &wanted.name)
+            .into_iter()
+            .collect(),
     };
     let is_wanted = |params: &&Value| match &wanted.selector {
         Some(selector) => selector.matches(params.at("metadata.labels")),

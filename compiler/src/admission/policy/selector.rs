@@ -1,7 +1,7 @@
 //! Label selectors.
 
+use crate::kubernetes::names;
 use crate::object::{Str, Value};
-use crate::schema::names;
 
 #[derive(Clone, Debug)]
 struct Requirement {
@@ -22,14 +22,21 @@ impl Selector {
             values: vec![value.text().into()],
             negated: false,
         };
-        let mut requirements: Vec<Requirement> = selector.field("matchLabels").entries().iter().map(equal).collect();
+        let mut requirements: Vec<Requirement> = selector
+            .field("matchLabels")
+            .entries()
+            .iter()
+            .map(equal)
+            .collect();
         for expression in selector.field("matchExpressions").items() {
             let values: Vec<Str> = expression.field("values").texts().map(Str::from).collect();
             let negated = match (expression.field("operator").text(), values.is_empty()) {
                 ("In", false) | ("Exists", true) => false,
                 ("NotIn", false) | ("DoesNotExist", true) => true,
                 ("In" | "NotIn", true) => {
-                    return Err("`values` must be specified when `operator` is 'In' or 'NotIn'".to_owned());
+                    return Err(
+                        "`values` must be specified when `operator` is 'In' or 'NotIn'".to_owned(),
+                    );
                 }
                 ("Exists" | "DoesNotExist", false) => {
                     return Err(
@@ -38,14 +45,21 @@ impl Selector {
                 }
                 (other, _) => return Err(format!("{other:?} is not a valid selector operator")),
             };
-            requirements.push(Requirement { key: expression.field("key").text().into(), values, negated });
+            requirements.push(Requirement {
+                key: expression.field("key").text().into(),
+                values,
+                negated,
+            });
         }
         for Requirement { key, values, .. } in &requirements {
-            let checked = [(key, names::qualified_name(key))]
+            let checked = [(key, names::qualified_name(key))].into_iter().chain(
+                values
+                    .iter()
+                    .map(|value| (value, names::label_value(value))),
+            );
+            if let Some((text, fault)) = checked
                 .into_iter()
-                .chain(values.iter().map(|value| (value, names::label_value(value))));
-            if let Some((text, fault)) =
-                checked.into_iter().find_map(|(text, faults)| Some((text, faults.into_iter().next()?)))
+                .find_map(|(text, faults)| Some((text, faults.into_iter().next()?)))
             {
                 return Err(format!("Invalid value: {text:?}: {fault}"));
             }
@@ -58,7 +72,9 @@ impl Selector {
     }
 
     pub(crate) fn matches(&self, labels: &Value) -> bool {
-        self.0.iter().all(|requirement| requirement.accepts(labels.get(&requirement.key).map(Value::text)))
+        self.0
+            .iter()
+            .all(|requirement| requirement.accepts(labels.get(&requirement.key).map(Value::text)))
     }
 
     /// Adds labels that satisfy all the selectors, as far as they can be satisfied together.
@@ -66,7 +82,10 @@ impl Selector {
         let all = || selectors.iter().flat_map(|selector| &selector.0);
         for Requirement { key, .. } in all().filter(|requirement| !requirement.negated) {
             let rivals = || all().filter(|other| other.key == *key);
-            let mut candidates = rivals().flat_map(|other| &other.values).map(Str::as_str).chain(["a", "other"]);
+            let mut candidates = rivals()
+                .flat_map(|other| &other.values)
+                .map(Str::as_str)
+                .chain(["a", "other"]);
             let fitting = candidates.find(|value| rivals().all(|other| other.accepts(Some(value))));
             *labels.entry(key) = fitting.unwrap_or("a").into();
         }
@@ -75,7 +94,8 @@ impl Selector {
 
 impl Requirement {
     fn accepts(&self, label: Option<&str>) -> bool {
-        let is_listed = |label: &str| self.values.is_empty() || self.values.iter().any(|value| value == label);
+        let is_listed =
+            |label: &str| self.values.is_empty() || self.values.iter().any(|value| value == label);
         label.is_some_and(is_listed) != self.negated
     }
 }

@@ -10,9 +10,17 @@ pub(super) fn fits(format: &str, text: &str) -> bool {
     match format {
         "date-time" | "datetime" => parse_timestamp(&text.to_uppercase()).is_some(),
         "date" => parse_timestamp(&format!("{text}T00:00:00Z")).is_some(),
-        "byte" => base64::engine::general_purpose::STANDARD.decode(text).is_ok(),
+        "byte" => base64::engine::general_purpose::STANDARD
+            .decode(text)
+            .is_ok(),
         "ipv4" => {
-            text.parse::<Ipv4Addr>().is_ok() || text.split('.').map(str::parse::<u8>).filter(Result::is_ok).count() == 4
+            text.parse::<Ipv4Addr>().is_ok()
+                || text
+                    .split('.')
+                    .map(str::parse::<u8>)
+                    .filter(Result::is_ok)
+                    .count()
+                    == 4
         }
         "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
         "uuid" => text.bytes().filter(u8::is_ascii_hexdigit).count() == 32,

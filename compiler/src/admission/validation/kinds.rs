@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Faults, pods};
 use crate::admission::Selector;
+use crate::kubernetes::{Resource, names};
 use crate::object::{FieldPath, Value};
-use crate::schema::{Resource, names};
 
 pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value) {
     let root = FieldPath::Root;
@@ -22,7 +22,10 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value)
         }
         ("core.v1.PersistentVolumeClaim", _) => {
             if object.at("spec.accessModes").is_zero() {
-                faults.required(&root.field("spec.accessModes"), "at least 1 access mode is required");
+                faults.required(
+                    &root.field("spec.accessModes"),
+                    "at least 1 access mode is required",
+                );
             }
             if object.at("spec.resources.requests.storage").is_null() {
                 faults.required(&root.field("spec.resources").key("storage"), "");
@@ -31,10 +34,16 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value)
         ("networking.v1.Ingress", _)
             if object.at("spec.rules").is_zero() && object.at("spec.defaultBackend").is_null() =>
         {
-            faults.invalid(&root.field("spec"), &Value::Null, "either `defaultBackend` or `rules` must be specified");
+            faults.invalid(
+                &root.field("spec"),
+                &Value::Null,
+                "either `defaultBackend` or `rules` must be specified",
+            );
         }
         ("policy.v1.PodDisruptionBudget", _)
-            if ["minAvailable", "maxUnavailable"].iter().all(|key| object.field("spec").has(key)) =>
+            if ["minAvailable", "maxUnavailable"]
+                .iter()
+                .all(|key| object.field("spec").has(key)) =>
         {
             faults.invalid(
                 &root.field("spec"),
@@ -51,13 +60,22 @@ fn workload(faults: &mut Faults, resource: &Resource, object: &Value, template_p
     let (template, path) = (object.at(template_path), root.field(template_path));
     let labels = template.at("metadata.labels");
     faults.labels(labels, &path.field("labels"));
-    faults.annotations(template.at("metadata.annotations"), &path.field("annotations"));
+    faults.annotations(
+        template.at("metadata.annotations"),
+        &path.field("annotations"),
+    );
     // A StatefulSet's claim templates are volumes too.
     let mut spec = template.field("spec").clone();
     for claim in object.at("spec.volumeClaimTemplates").items() {
         let name = claim.at("metadata.name");
-        if !spec.field("volumes").items().iter().any(|volume| volume.field("name") == name) {
-            spec.entry("volumes").push(crate::object::object! { "name" => name.clone() });
+        if !spec
+            .field("volumes")
+            .items()
+            .iter()
+            .any(|volume| volume.field("name") == name)
+        {
+            spec.entry("volumes")
+                .push(crate::object::object! { "name" => name.clone() });
         }
     }
     pods::spec(faults, &spec, false, &path.field("spec"));
@@ -67,28 +85,46 @@ fn workload(faults: &mut Faults, resource: &Resource, object: &Value, template_p
         _ => &["Always"],
     };
     if !restart_policies.contains(&spec.field("restartPolicy").text()) {
-        faults.unsupported(&path.field("spec.restartPolicy"), spec.field("restartPolicy"), restart_policies);
+        faults.unsupported(
+            &path.field("spec.restartPolicy"),
+            spec.field("restartPolicy"),
+            restart_policies,
+        );
     }
     if spec.has("ephemeralContainers") {
-        faults.forbidden(&path.field("spec.ephemeralContainers"), "ephemeral containers not allowed in pod template");
+        faults.forbidden(
+            &path.field("spec.ephemeralContainers"),
+            "ephemeral containers not allowed in pod template",
+        );
     }
     if resource.group == "apps" {
         if spec.has("activeDeadlineSeconds") {
             faults.forbidden(
                 &path.field("spec.activeDeadlineSeconds"),
-                &format!("activeDeadlineSeconds in {} is not Supported", resource.kind),
+                &format!(
+                    "activeDeadlineSeconds in {} is not Supported",
+                    resource.kind
+                ),
             );
         }
-        if object.at("spec.strategy.type").text() == "Recreate" && object.at("spec.strategy").has("rollingUpdate") {
+        if object.at("spec.strategy.type").text() == "Recreate"
+            && object.at("spec.strategy").has("rollingUpdate")
+        {
             faults.forbidden(
                 &root.field("spec.strategy.rollingUpdate"),
                 "may not be specified when strategy `type` is 'Recreate'",
             );
         }
         match Selector::new(object.at("spec.selector")) {
-            Ok(selector) if selector.selects_everything() => faults.required(&root.field("spec.selector"), ""),
+            Ok(selector) if selector.selects_everything() => {
+                faults.required(&root.field("spec.selector"), "")
+            }
             Ok(selector) if !selector.matches(labels) => {
-                faults.invalid(&path.field("metadata.labels"), labels, "`selector` does not match template `labels`");
+                faults.invalid(
+                    &path.field("metadata.labels"),
+                    labels,
+                    "`selector` does not match template `labels`",
+                );
             }
             _ => {}
         }
@@ -96,7 +132,11 @@ fn workload(faults: &mut Faults, resource: &Resource, object: &Value, template_p
 }
 
 fn service(faults: &mut Faults, spec: &Value, path: &FieldPath<'_>) {
-    let (ports, kind, ports_path) = (spec.field("ports"), spec.field("type").text(), path.field("ports"));
+    let (ports, kind, ports_path) = (
+        spec.field("ports"),
+        spec.field("type").text(),
+        path.field("ports"),
+    );
     if ports.is_zero() && kind != "ExternalName" && spec.field("clusterIP").text() != "None" {
         faults.required(&ports_path, "");
     }
@@ -109,14 +149,16 @@ fn service(faults: &mut Faults, spec: &Value, path: &FieldPath<'_>) {
             faults.required(&path.field("name"), "");
         }
         if kind == "ClusterIP" && port.has("nodePort") {
-            faults.forbidden(&path.field("nodePort"), "may not be used when `type` is 'ClusterIP'");
+            faults.forbidden(
+                &path.field("nodePort"),
+                "may not be used when `type` is 'ClusterIP'",
+            );
         }
-        if ports
-            .items()
-            .iter()
-            .take(index)
-            .any(|earlier| ["port", "protocol"].iter().all(|key| earlier.field(key) == port.field(key)))
-        {
+        if ports.items().iter().take(index).any(|earlier| {
+            ["port", "protocol"]
+                .iter()
+                .all(|key| earlier.field(key) == port.field(key))
+        }) {
             faults.add(&path, format!("Duplicate value: {port}"), "");
         }
     }

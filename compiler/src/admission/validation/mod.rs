@@ -14,13 +14,17 @@ use std::fmt::Display;
 use super::inputs::aggregate;
 use super::request::Call;
 use super::{Denial, Selector, Stage};
+use crate::kubernetes::{Field, Operation, Resource, Schema, names};
 use crate::object::{FieldPath, Value};
-use crate::schema::{Field, Operation, Resource, Schema, names};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 const MAX_SHOWN_CHARS: usize = 200;
 
-pub(super) fn validate(call: &Call<'_>, object: &Value, notes: &mut Vec<String>) -> Result<(), Denial> {
+pub(super) fn validate(
+    call: &Call<'_>,
+    object: &Value,
+    notes: &mut Vec<String>,
+) -> Result<(), Denial> {
     let (resource, root, mut faults) = (&call.resource, FieldPath::Root, Faults::default());
     let is_stored = resource.subresource.is_empty() || call.operation == Operation::Update;
     if !matches!(call.operation, Operation::Create | Operation::Update)
@@ -37,20 +41,38 @@ pub(super) fn validate(call: &Call<'_>, object: &Value, notes: &mut Vec<String>)
             updates::validate(&mut faults, resource, object, &call.old);
         }
     } else if let Some(openapi) = &resource.openapi {
-        custom::Validator { faults: &mut faults, notes, version: call.cluster.catalog.version }
-            .root(object, &call.old, openapi);
+        custom::Validator {
+            faults: &mut faults,
+            notes,
+            version: call.cluster.catalog.release,
+        }
+        .root(object, &call.old, openapi);
     }
-    if call.operation == Operation::Update && object.at("metadata.name") != call.old.at("metadata.name") {
-        faults.invalid(&root.field("metadata.name"), object.at("metadata.name"), "field is immutable");
+    if call.operation == Operation::Update
+        && object.at("metadata.name") != call.old.at("metadata.name")
+    {
+        faults.invalid(
+            &root.field("metadata.name"),
+            object.at("metadata.name"),
+            "field is immutable",
+        );
     }
     if faults.0.is_empty() {
         return Ok(());
     }
-    let group = if resource.group.is_empty() { String::new() } else { format!(".{}", resource.group) };
+    let group = if resource.group.is_empty() {
+        String::new()
+    } else {
+        format!(".{}", resource.group)
+    };
     let name = object.at("metadata.name").text();
     Err(Denial::new(
         Stage::Validation,
-        format!("{}{group} \"{name}\" is invalid: {}", resource.kind, aggregate(&faults.0)),
+        format!(
+            "{}{group} \"{name}\" is invalid: {}",
+            resource.kind,
+            aggregate(&faults.0)
+        ),
     ))
 }
 
@@ -60,8 +82,15 @@ struct Faults(Vec<String>);
 
 impl Faults {
     fn add(&mut self, path: &FieldPath<'_>, what: impl Display, detail: &str) {
-        let path = if matches!(path, FieldPath::Root) { "<nil>".to_owned() } else { path.to_string() };
-        self.0.push(format!("{path}: {what}{}{detail}", if detail.is_empty() { "" } else { ": " }));
+        let path = if matches!(path, FieldPath::Root) {
+            "<nil>".to_owned()
+        } else {
+            path.to_string()
+        };
+        self.0.push(format!(
+            "{path}: {what}{}{detail}",
+            if detail.is_empty() { "" } else { ": " }
+        ));
     }
 
     fn required(&mut self, path: &FieldPath<'_>, detail: &str) {
@@ -73,25 +102,52 @@ impl Faults {
     }
 
     fn invalid(&mut self, path: &FieldPath<'_>, value: &Value, detail: &str) {
-        self.add(path, format!("Invalid value: {:.MAX_SHOWN_CHARS$}", value.to_string()), detail);
+        self.add(
+            path,
+            format!("Invalid value: {:.MAX_SHOWN_CHARS$}", value.to_string()),
+            detail,
+        );
     }
 
-    fn unsupported<T: Display>(&mut self, path: &FieldPath<'_>, value: &Value, allowed: impl IntoIterator<Item = T>) {
-        let allowed: Vec<String> =
-            allowed.into_iter().map(|each| format!("\"{}\"", each.to_string().trim_matches('"'))).collect();
-        self.add(path, format!("Unsupported value: {value}"), &format!("supported values: {}", allowed.join(", ")));
+    fn unsupported<T: Display>(
+        &mut self,
+        path: &FieldPath<'_>,
+        value: &Value,
+        allowed: impl IntoIterator<Item = T>,
+    ) {
+        let allowed: Vec<String> = allowed
+            .into_iter()
+            .map(|each| format!("\"{}\"", each.to_string().trim_matches('"')))
+            .collect();
+        self.add(
+            path,
+            format!("Unsupported value: {value}"),
+            &format!("supported values: {}", allowed.join(", ")),
+        );
     }
 
     fn syntax(&mut self, path: &FieldPath<'_>, text: &str, syntax: names::Syntax) {
-        syntax(text).iter().for_each(|fault| self.invalid(path, &text.into(), fault));
+        syntax(text)
+            .iter()
+            .for_each(|fault| self.invalid(path, &text.into(), fault));
     }
 
     /// Reports each item whose `key` an earlier one has.
-    fn unique<'v>(&mut self, seen: &mut BTreeSet<&'v str>, list: &'v Value, key: &str, path: &FieldPath<'_>) {
+    fn unique<'v>(
+        &mut self,
+        seen: &mut BTreeSet<&'v str>,
+        list: &'v Value,
+        key: &str,
+        path: &FieldPath<'_>,
+    ) {
         for (index, item) in list.items().iter().enumerate() {
             let value = item.field(key);
             if !value.is_zero() && !seen.insert(value.text()) {
-                self.add(&path.index(index).field(key), format!("Duplicate value: {value}"), "");
+                self.add(
+                    &path.index(index).field(key),
+                    format!("Duplicate value: {value}"),
+                    "",
+                );
             }
         }
     }
@@ -104,11 +160,22 @@ impl Faults {
     }
 
     fn annotations(&mut self, annotations: &Value, path: &FieldPath<'_>) {
-        annotations.entries().iter().for_each(|(key, _)| self.syntax(path, key, names::annotation_key));
-        if annotations.entries().iter().map(|(key, value)| key.len() + value.text().len()).sum::<usize>()
+        annotations
+            .entries()
+            .iter()
+            .for_each(|(key, _)| self.syntax(path, key, names::annotation_key));
+        if annotations
+            .entries()
+            .iter()
+            .map(|(key, value)| key.len() + value.text().len())
+            .sum::<usize>()
             > MAX_ANNOTATION_BYTES
         {
-            self.add(path, "Too long", &format!("may not be more than {MAX_ANNOTATION_BYTES} bytes"));
+            self.add(
+                path,
+                "Too long",
+                &format!("may not be more than {MAX_ANNOTATION_BYTES} bytes"),
+            );
         }
     }
 
@@ -116,10 +183,16 @@ impl Faults {
         let syntax: Option<names::Syntax> = match resource.struct_id() {
             "core.v1.Namespace" | "apps.v1.StatefulSet" => Some(names::dns_label),
             "core.v1.Service" => Some(names::dns_1035_label),
-            "core.v1.Event" | "storage.v1.CSIDriver" | "networking.v1.IPAddress" | "policy.v1.PodDisruptionBudget" => {
+            "core.v1.Event"
+            | "storage.v1.CSIDriver"
+            | "networking.v1.IPAddress"
+            | "policy.v1.PodDisruptionBudget" => None,
+            id if ["rbac.", "certificates.", "apiregistration."]
+                .iter()
+                .any(|group| id.starts_with(group)) =>
+            {
                 None
             }
-            id if ["rbac.", "certificates.", "apiregistration."].iter().any(|group| id.starts_with(group)) => None,
             _ => Some(names::dns_subdomain),
         };
         match (metadata.field("name").text(), syntax) {
@@ -132,21 +205,41 @@ impl Faults {
         self.annotations(metadata.field("annotations"), &path.field("annotations"));
         for (index, finalizer) in metadata.field("finalizers").texts().enumerate() {
             self.syntax(&path.field("finalizers"), finalizer, names::qualified_name);
-            let is_standard =
-                finalizer.contains('/') || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion");
+            let is_standard = finalizer.contains('/')
+                || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion");
             if !is_standard && resource.is_builtin() && resource.group.is_empty() {
                 let detail = "name is neither a standard finalizer name nor is it fully qualified";
-                self.invalid(&path.field("finalizers").index(index), &finalizer.into(), detail);
+                self.invalid(
+                    &path.field("finalizers").index(index),
+                    &finalizer.into(),
+                    detail,
+                );
             }
         }
-        let (owners, path) = (metadata.field("ownerReferences"), path.field("ownerReferences"));
+        let (owners, path) = (
+            metadata.field("ownerReferences"),
+            path.field("ownerReferences"),
+        );
         for owner in owners.items() {
-            for key in ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| owner.field(key).is_zero()) {
+            for key in ["apiVersion", "kind", "name", "uid"]
+                .into_iter()
+                .filter(|key| owner.field(key).is_zero())
+            {
                 self.invalid(&path.field(key), &"".into(), "must not be empty");
             }
         }
-        if owners.items().iter().filter(|owner| owner.field("controller").is_true()).count() > 1 {
-            self.invalid(&path, owners, "Only one reference can have Controller set to true");
+        if owners
+            .items()
+            .iter()
+            .filter(|owner| owner.field("controller").is_true())
+            .count()
+            > 1
+        {
+            self.invalid(
+                &path,
+                owners,
+                "Only one reference can have Controller set to true",
+            );
         }
     }
 
@@ -159,9 +252,14 @@ impl Faults {
                 .enumerate()
                 .for_each(|(index, item)| self.by_schema(item, item_schema, &path.index(index)));
         }
-        let Some(definition) = schema.as_struct().filter(|_| !value.is_null()) else { return };
+        let Some(definition) = schema.as_struct().filter(|_| !value.is_null()) else {
+            return;
+        };
         if definition.id == "meta.v1.LabelSelector" {
-            return Selector::new(value).err().iter().for_each(|reason| self.add(path, reason, ""));
+            return Selector::new(value)
+                .err()
+                .iter()
+                .for_each(|reason| self.add(path, reason, ""));
         }
         for field in definition.needed() {
             let member = value.field(&field.name);
@@ -180,9 +278,17 @@ impl Faults {
         };
         // Both are in the same order, and the shorter is walked.
         if definition.checked().len() <= value.entries().len() {
-            definition.checked().flatten().filter_map(|field| Some((field, value.get(&field.name)?))).for_each(check);
+            definition
+                .checked()
+                .flatten()
+                .filter_map(|field| Some((field, value.get(&field.name)?)))
+                .for_each(check);
         } else {
-            value.entries().iter().filter_map(|(key, member)| Some((definition.field(key)?, member))).for_each(check);
+            value
+                .entries()
+                .iter()
+                .filter_map(|(key, member)| Some((definition.field(key)?, member)))
+                .for_each(check);
         }
     }
 
@@ -190,15 +296,26 @@ impl Faults {
     fn scalars(&mut self, value: &Value, field: &Field, path: &FieldPath<'_>) {
         let allowed = || &field.schema.element().unwrap_or(&field.schema).allowed;
         match (value, field.refuses) {
-            (Value::List(items), _) if field.schema.element().is_some_and(|item| item.as_struct().is_none()) => {
-                items.iter().enumerate().for_each(|(index, item)| self.scalars(item, field, &path.index(index)))
+            (Value::List(items), _)
+                if field
+                    .schema
+                    .element()
+                    .is_some_and(|item| item.as_struct().is_none()) =>
+            {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| self.scalars(item, field, &path.index(index)))
             }
             (Value::Int(..0), refuses) if refuses.negative => {
                 self.invalid(path, value, "must be greater than or equal to 0")
             }
             (Value::Int(id), _)
                 if *id > i32::MAX.into()
-                    && matches!(field.name.as_str(), "runAsUser" | "runAsGroup" | "fsGroup" | "supplementalGroups") =>
+                    && matches!(
+                        field.name.as_str(),
+                        "runAsUser" | "runAsGroup" | "fsGroup" | "supplementalGroups"
+                    ) =>
             {
                 self.invalid(path, value, "must be between 0 and 2147483647, inclusive");
             }
@@ -206,9 +323,10 @@ impl Faults {
             (Value::String(_), refuses) if refuses.outside_enum && !allowed().contains(value) => {
                 self.unsupported(path, value, allowed().iter())
             }
-            (Value::String(text), refuses) => {
-                refuses.syntax.into_iter().for_each(|syntax| self.syntax(path, text, syntax))
-            }
+            (Value::String(text), refuses) => refuses
+                .syntax
+                .into_iter()
+                .for_each(|syntax| self.syntax(path, text, syntax)),
             _ => {}
         }
     }

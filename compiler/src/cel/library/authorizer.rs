@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Cost, Function, ONE, content, function, on};
 use crate::cel::value::{Outcome, fail, no_overload};
 use crate::cel::{Opaque, Val};
+use crate::kubernetes::names;
 use crate::object::Str;
-use crate::schema::names;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AccessRequest {
@@ -37,7 +37,12 @@ pub(crate) struct Check {
 
 impl AccessRequest {
     pub(crate) fn into_val(self, authorizer: Arc<dyn Authorizer>) -> Val {
-        Opaque::Check(Check { authorizer, request: self, allowed_because: None }).into()
+        Opaque::Check(Check {
+            authorizer,
+            request: self,
+            allowed_because: None,
+        })
+        .into()
     }
 }
 
@@ -47,16 +52,37 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("path", "Authorizer.string -> PathCheck", ONE, |given| {
         not_blank(given, "path", |request| &mut request.path)
     }),
-    function("group", "Authorizer.string -> GroupCheck", ONE, |given| with(given, |request| &mut request.group)),
-    function("resource", "GroupCheck.string -> ResourceCheck", ONE, |given| {
-        not_blank(given, "resource", |request| &mut request.resource)
+    function("group", "Authorizer.string -> GroupCheck", ONE, |given| {
+        with(given, |request| &mut request.group)
     }),
-    function("subresource", REFINE, ONE, |given| with(given, |request| &mut request.subresource)),
-    function("namespace", REFINE, ONE, |given| with(given, |request| &mut request.namespace)),
-    function("name", REFINE, ONE, |given| with(given, |request| &mut request.name)),
+    function(
+        "resource",
+        "GroupCheck.string -> ResourceCheck",
+        ONE,
+        |given| not_blank(given, "resource", |request| &mut request.resource),
+    ),
+    function("subresource", REFINE, ONE, |given| {
+        with(given, |request| &mut request.subresource)
+    }),
+    function("namespace", REFINE, ONE, |given| {
+        with(given, |request| &mut request.namespace)
+    }),
+    function("name", REFINE, ONE, |given| {
+        with(given, |request| &mut request.name)
+    }),
     // RBAC does not look at selectors.
-    function("fieldSelector", REFINE, Cost::Selector, on!([check, Val::String(_)] => Ok(check.clone()))),
-    function("labelSelector", REFINE, Cost::Selector, on!([check, Val::String(_)] => Ok(check.clone()))),
+    function(
+        "fieldSelector",
+        REFINE,
+        Cost::Selector,
+        on!([check, Val::String(_)] => Ok(check.clone())),
+    ),
+    function(
+        "labelSelector",
+        REFINE,
+        Cost::Selector,
+        on!([check, Val::String(_)] => Ok(check.clone())),
+    ),
     function(
         "serviceAccount",
         "Authorizer.string string -> Authorizer",
@@ -96,12 +122,16 @@ pub(super) static FUNCTIONS: &[Function] = &[
         ONE,
         on!([check] => Ok(Val::text(content!(Check, check).allowed_because.clone().unwrap_or_default()))),
     ),
-    function("errored", "Decision. -> bool", ONE, |_| Ok(Val::Bool(false))),
+    function("errored", "Decision. -> bool", ONE, |_| {
+        Ok(Val::Bool(false))
+    }),
     function("error", "Decision. -> string", ONE, |_| Ok(Val::text(""))),
 ];
 
 fn with(arguments: &[Val], field: fn(&mut AccessRequest) -> &mut Str) -> Outcome {
-    let [check, Val::String(value)] = arguments else { return no_overload() };
+    let [check, Val::String(value)] = arguments else {
+        return no_overload();
+    };
     let mut check = content!(Check, check).clone();
     *field(&mut check.request) = value.clone();
     Ok(Opaque::Check(check).into())
@@ -109,7 +139,9 @@ fn with(arguments: &[Val], field: fn(&mut AccessRequest) -> &mut Str) -> Outcome
 
 fn not_blank(arguments: &[Val], what: &str, field: fn(&mut AccessRequest) -> &mut Str) -> Outcome {
     match arguments {
-        [_, Val::String(value)] if value.trim().is_empty() => fail(format!("{what} must not be empty")),
+        [_, Val::String(value)] if value.trim().is_empty() => {
+            fail(format!("{what} must not be empty"))
+        }
         _ => with(arguments, field),
     }
 }

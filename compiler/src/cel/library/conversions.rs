@@ -6,14 +6,25 @@ use crate::cel::value::{Outcome, fail, no_overload};
 use crate::cel::{Opaque, Val};
 
 const TO_STRING: &str = "ORD -> string; IP -> string; CIDR -> string";
-const TO_INT: &str = "int -> int; double -> int; duration -> int; string -> int; timestamp -> int; uint -> int";
+const TO_INT: &str =
+    "int -> int; double -> int; duration -> int; string -> int; timestamp -> int; uint -> int";
 
 pub(super) static FUNCTIONS: &[Function] = &[
     function("dyn", "A -> dyn", ONE, on!([value] => Ok(value.clone()))),
-    function("type", "A -> type", ONE, on!([value] => Ok(Opaque::Type(value.type_name().into()).into()))),
+    function(
+        "type",
+        "A -> type",
+        ONE,
+        on!([value] => Ok(Opaque::Type(value.type_name().into()).into())),
+    ),
     function("string", TO_STRING, ONE, on!([value] => to_string(value))),
     function("int", TO_INT, ONE, on!([value] => to_int(value))),
-    function("uint", "uint -> uint; double -> uint; int -> uint; string -> uint", ONE, on!([value] => to_uint(value))),
+    function(
+        "uint",
+        "uint -> uint; double -> uint; int -> uint; string -> uint",
+        ONE,
+        on!([value] => to_uint(value)),
+    ),
     function(
         "double",
         "double -> double; int -> double; string -> double; uint -> double",
@@ -65,7 +76,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 fn parsed(value: Option<Val>, target: &str) -> Outcome {
-    value.map_or_else(|| fail(format!("type conversion error from 'string' to '{target}'")), Ok)
+    value.map_or_else(
+        || fail(format!("type conversion error from 'string' to '{target}'")),
+        Ok,
+    )
 }
 
 /// Go's `%g`: the shortest digits, with an exponent from a million up.
@@ -74,8 +88,13 @@ pub(crate) fn format_double(number: f64) -> String {
         return if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned();
     }
     let scientific = format!("{number:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
+        Some((digits, exponent)) if !(-4..6).contains(&exponent) => {
+            format!("{digits}e{exponent:+03}")
+        }
         _ => number.to_string(),
     }
 }
@@ -85,9 +104,10 @@ pub(super) fn to_string(value: &Val) -> Outcome {
         (Val::String(_), _) => value.clone(),
         (Val::Int(number), _) => Val::String(smol_str::format_smolstr!("{number}")),
         (Val::Bool(_) | Val::Uint(_) | Val::Double(_), _) => Val::text(value.to_string()),
-        (Val::Bytes(bytes), _) => {
-            Val::text(str::from_utf8(bytes).or_else(|_| fail("invalid UTF-8 in bytes, cannot convert to string"))?)
-        }
+        (Val::Bytes(bytes), _) => Val::text(
+            str::from_utf8(bytes)
+                .or_else(|_| fail("invalid UTF-8 in bytes, cannot convert to string"))?,
+        ),
         (Val::Duration(length), _) => Val::text(format_duration(*length)),
         (Val::Timestamp(time), _) => Val::text(format_timestamp(*time)),
         (_, Some(Opaque::Ip(address))) => Val::text(address.to_string()),
@@ -112,9 +132,17 @@ fn to_uint(value: &Val) -> Outcome {
     match value {
         Val::Uint(number) => Ok(Val::Uint(*number)),
         Val::Int(number) if *number >= 0 => Ok(Val::Uint(*number as u64)),
-        Val::Double(number) if (0.0..u64::MAX as f64).contains(number) => Ok(Val::Uint(*number as u64)),
+        Val::Double(number) if (0.0..u64::MAX as f64).contains(number) => {
+            Ok(Val::Uint(*number as u64))
+        }
         Val::Int(_) | Val::Double(_) => fail("unsigned integer overflow"),
-        Val::String(text) => parsed(text.parse().ok().filter(|_| !text.starts_with('+')).map(Val::Uint), "uint"),
+        Val::String(text) => parsed(
+            text.parse()
+                .ok()
+                .filter(|_| !text.starts_with('+'))
+                .map(Val::Uint),
+            "uint",
+        ),
         _ => no_overload(),
     }
 }
@@ -130,19 +158,39 @@ fn parse_bool(text: &str) -> Option<bool> {
 fn parse_double(text: &str) -> Option<f64> {
     // Go allows `_` between digits.
     let separates_digits = |(at, _): (usize, &str)| {
-        text[..at].ends_with(|c: char| c.is_ascii_digit()) && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
+        text[..at].ends_with(|c: char| c.is_ascii_digit())
+            && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
     };
-    let text = &text.match_indices('_').all(separates_digits).then(|| text.replace('_', ""))?;
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
-    if let Some((digits, exponent)) = unsigned.strip_prefix("0x").and_then(|hex| hex.split_once('p')) {
+    let text = &text
+        .match_indices('_')
+        .all(separates_digits)
+        .then(|| text.replace('_', ""))?;
+    let unsigned = text
+        .strip_prefix(['+', '-'])
+        .unwrap_or(text)
+        .to_ascii_lowercase();
+    if let Some((digits, exponent)) = unsigned
+        .strip_prefix("0x")
+        .and_then(|hex| hex.split_once('p'))
+    {
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()? as f64;
-        let magnitude = mantissa * 2f64.powi(exponent.parse::<i32>().ok()?.checked_sub(4 * fraction.len() as i32)?);
-        return magnitude.is_finite().then_some(if text.starts_with('-') { -magnitude } else { magnitude });
+        let magnitude = mantissa
+            * 2f64.powi(
+                exponent
+                    .parse::<i32>()
+                    .ok()?
+                    .checked_sub(4 * fraction.len() as i32)?,
+            );
+        return magnitude.is_finite().then_some(if text.starts_with('-') {
+            -magnitude
+        } else {
+            magnitude
+        });
     }
     let number: f64 = text.parse().ok()?;
     // Go refuses a number that is too large, and a sign before NaN.
-    let refused =
-        (number.is_infinite() && !unsigned.starts_with('i')) || (number.is_nan() && unsigned.len() != text.len());
+    let refused = (number.is_infinite() && !unsigned.starts_with('i'))
+        || (number.is_nan() && unsigned.len() != text.len());
     (!refused).then_some(number)
 }

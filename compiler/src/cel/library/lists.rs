@@ -8,18 +8,32 @@ use super::{Cost, Function, ONE, function, on};
 use crate::cel::Val;
 use crate::cel::value::{Outcome, fail};
 
-const SUM: &str = "list<int>. -> int; list<uint>. -> uint; list<double>. -> double; list<duration>. -> duration";
+const SUM: &str =
+    "list<int>. -> int; list<uint>. -> uint; list<double>. -> double; list<duration>. -> duration";
 const POSITION: &str = "list<A>.A -> int; string.string -> int; string.string int -> int";
 const TWO_SETS: &str = "list<A> list<A> -> bool";
 const REORDER: &str = "list<A>. -> list<A>";
 
 const fn from_1_35(function: Function) -> Function {
-    Function { since: 35, ..function }
+    Function {
+        since: 35,
+        ..function
+    }
 }
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    function("isSorted", "list<ORD>. -> bool", Cost::Traversal, on!([list] if list.is_list() => is_sorted(list))),
-    function("sum", SUM, Cost::Traversal, on!([list] if list.is_list() => sum(list))),
+    function(
+        "isSorted",
+        "list<ORD>. -> bool",
+        Cost::Traversal,
+        on!([list] if list.is_list() => is_sorted(list)),
+    ),
+    function(
+        "sum",
+        SUM,
+        Cost::Traversal,
+        on!([list] if list.is_list() => sum(list)),
+    ),
     function(
         "min",
         "list<ORD>. -> ORD",
@@ -52,7 +66,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [Val::String(text), Val::String(part), Val::Int(from)] => last_index_of(text, part, Some(*from)),
         },
     ),
-    function("first", "list<A>. -> optional<A>", ONE, on!([list] if list.is_list() => Ok(list.item(0).into()))),
+    function(
+        "first",
+        "list<A>. -> optional<A>",
+        ONE,
+        on!([list] if list.is_list() => Ok(list.item(0).into())),
+    ),
     function(
         "last",
         "list<A>. -> optional<A>",
@@ -61,8 +80,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [list] if list.is_list() => Ok(list.size().and_then(|size| list.item(size.checked_sub(1)?)).into()),
         },
     ),
-    function("sets.contains", TWO_SETS, Cost::Pairs(1), |lists| sets(lists, covers)),
-    function("sets.equivalent", TWO_SETS, Cost::Pairs(2), |lists| sets(lists, |a, b| covers(a, b) && covers(b, a))),
+    function("sets.contains", TWO_SETS, Cost::Pairs(1), |lists| {
+        sets(lists, covers)
+    }),
+    function("sets.equivalent", TWO_SETS, Cost::Pairs(2), |lists| {
+        sets(lists, |a, b| covers(a, b) && covers(b, a))
+    }),
     function("sets.intersects", TWO_SETS, Cost::Pairs(1), |lists| {
         sets(lists, |a, b| a.items().any(|item| b.contains(&item)))
     }),
@@ -101,7 +124,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [list] if list.is_list() => Ok(list.items().collect::<Vec<_>>().into_iter().rev().collect()),
         },
     )),
-    from_1_35(function("distinct", REORDER, Cost::Sorting, on!([list] if list.is_list() => Ok(distinct(list))))),
+    from_1_35(function(
+        "distinct",
+        REORDER,
+        Cost::Sorting,
+        on!([list] if list.is_list() => Ok(distinct(list))),
+    )),
     from_1_35(function(
         "sort",
         "list<ORD>. -> list<ORD>",
@@ -115,9 +143,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
 fn sets(lists: &[Val], relation: fn(&Val, &Val) -> bool) -> Outcome {
     match lists {
         // Past the cost limit the answer is thrown away, so it is not worked out.
-        [a, b] if a.is_list() && b.is_list() => {
-            Ok(Val::Bool(Cost::Pairs(1).of(lists, None, true) <= crate::cel::EXPRESSION_LIMIT && relation(a, b)))
-        }
+        [a, b] if a.is_list() && b.is_list() => Ok(Val::Bool(
+            Cost::Pairs(1).of(lists, None, true) <= crate::cel::EXPRESSION_LIMIT && relation(a, b),
+        )),
         _ => crate::cel::value::no_overload(),
     }
 }
@@ -127,12 +155,21 @@ fn covers(list: &Val, part: &Val) -> bool {
 }
 
 fn positions(list: &Val, wanted: &Val) -> impl Iterator<Item = i64> {
-    list.items().zip(0..).filter(|(item, _)| item.equals(wanted) == Some(true)).map(|(_, index)| index)
+    list.items()
+        .zip(0..)
+        .filter(|(item, _)| item.equals(wanted) == Some(true))
+        .map(|(_, index)| index)
 }
 
 /// Items of different types count as equal here, as on the server.
 fn lenient_order(a: &Val, b: &Val) -> Result<Ordering, crate::cel::Fault> {
-    b.compare(b).or_else(|fault| if matches!(b, Val::Double(_)) { Ok(Ordering::Equal) } else { Err(fault) })?;
+    b.compare(b).or_else(|fault| {
+        if matches!(b, Val::Double(_)) {
+            Ok(Ordering::Equal)
+        } else {
+            Err(fault)
+        }
+    })?;
     Ok(a.compare(b).unwrap_or(Ordering::Equal))
 }
 
@@ -148,17 +185,25 @@ fn is_sorted(list: &Val) -> Outcome {
 }
 
 fn extreme(list: &Val, name: &str, replaced_when: Ordering) -> Outcome {
-    let Some(first) = list.item(0) else { return fail(format!("{name} called on empty list")) };
-    list.items()
-        .try_fold(first, |best, item| Ok(if lenient_order(&best, &item)? == replaced_when { item } else { best }))
+    let Some(first) = list.item(0) else {
+        return fail(format!("{name} called on empty list"));
+    };
+    list.items().try_fold(first, |best, item| {
+        Ok(if lenient_order(&best, &item)? == replaced_when {
+            item
+        } else {
+            best
+        })
+    })
 }
 
 fn sum(list: &Val) -> Outcome {
     match list.item(0) {
         None => Ok(Val::Int(0)),
-        Some(first @ (Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::Duration(_))) => {
-            list.items().skip(1).try_fold(first, |total, item| add(&total, &item))
-        }
+        Some(first @ (Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::Duration(_))) => list
+            .items()
+            .skip(1)
+            .try_fold(first, |total, item| add(&total, &item)),
         Some(_) => crate::cel::value::no_overload(),
     }
 }
@@ -169,14 +214,26 @@ fn slice(list: &Val, start: i64, end: i64) -> Outcome {
         () if start < 0 || end < 0 => "negative indexes not supported".to_owned(),
         () if start > end => "start index must be less than or equal to end index".to_owned(),
         () if end > length => format!("list is length {length}"),
-        () => return Ok(list.items().take(end as usize).skip(start as usize).collect()),
+        () => {
+            return Ok(list
+                .items()
+                .take(end as usize)
+                .skip(start as usize)
+                .collect());
+        }
     };
     fail(format!("cannot slice({start}, {end}), {reason}"))
 }
 
 fn flatten(list: &Val, levels: i64) -> Vec<Val> {
     list.items()
-        .flat_map(|item| if levels > 0 && item.is_list() { flatten(&item, levels - 1) } else { vec![item] })
+        .flat_map(|item| {
+            if levels > 0 && item.is_list() {
+                flatten(&item, levels - 1)
+            } else {
+                vec![item]
+            }
+        })
         .collect()
 }
 
@@ -184,7 +241,10 @@ fn distinct(list: &Val) -> Val {
     let mut kept: Vec<Val> = Vec::new();
     // A longer list is past the cost limit, and its result is thrown away.
     for item in list.items().take(1000) {
-        if !kept.iter().any(|earlier| item.equals(earlier) == Some(true)) {
+        if !kept
+            .iter()
+            .any(|earlier| item.equals(earlier) == Some(true))
+        {
             kept.push(item);
         }
     }

@@ -43,8 +43,19 @@ pub(crate) struct Function {
     since: u8,
 }
 
-const fn function(name: &'static str, signatures: &'static str, cost: Cost, run: fn(&[Val]) -> Outcome) -> Function {
-    Function { name, signatures, cost, run, since: 0 }
+const fn function(
+    name: &'static str,
+    signatures: &'static str,
+    cost: Cost,
+    run: fn(&[Val]) -> Outcome,
+) -> Function {
+    Function {
+        name,
+        signatures,
+        cost,
+        run,
+        since: 0,
+    }
 }
 
 const ONE: Cost = Cost::Fixed(1);
@@ -78,19 +89,46 @@ static FUNCTIONS: LazyLock<HashMap<&str, Declared>> = LazyLock::new(|| {
     tables
         .into_iter()
         .flatten()
-        .map(|function| (function.name, Declared { function, overloads: OnceLock::new() }))
+        .map(|function| {
+            (
+                function.name,
+                Declared {
+                    function,
+                    overloads: OnceLock::new(),
+                },
+            )
+        })
         .collect()
 });
 
 fn parse_overloads(signatures: &str) -> Vec<Overload> {
-    const ORDERED: [&str; 8] = ["int", "uint", "double", "bool", "duration", "timestamp", "string", "bytes"];
+    const ORDERED: [&str; 8] = [
+        "int",
+        "uint",
+        "double",
+        "bool",
+        "duration",
+        "timestamp",
+        "string",
+        "bytes",
+    ];
     let spellings = signatures.split(';').flat_map(|signature| {
-        let repeats = if signature.contains("ORD") { ORDERED.len() } else { 1 };
-        ORDERED.iter().take(repeats).map(move |ordered| signature.replace("ORD", ordered))
+        let repeats = if signature.contains("ORD") {
+            ORDERED.len()
+        } else {
+            1
+        };
+        ORDERED
+            .iter()
+            .take(repeats)
+            .map(move |ordered| signature.replace("ORD", ordered))
     });
     let overload = |spelling: String| {
         let (parameters, result) = spelling.split_once("->").unwrap_or_default();
-        let types = parameters.split(['.', ' ']).filter(|word| !word.is_empty()).map(Type::parse);
+        let types = parameters
+            .split(['.', ' '])
+            .filter(|word| !word.is_empty())
+            .map(Type::parse);
         Overload {
             is_method: parameters.contains('.'),
             parameters: types.collect(),
@@ -105,7 +143,7 @@ impl Function {
         FUNCTIONS.get(name).map(|declared| declared.function)
     }
 
-    pub(crate) fn is_in(&self, version: crate::schema::KubernetesVersion) -> bool {
+    pub(crate) fn is_in(&self, version: crate::kubernetes::Release) -> bool {
         self.since <= version.minor()
     }
 
@@ -120,9 +158,11 @@ impl Function {
     }
 
     fn overloads(&self) -> &'static [Overload] {
-        FUNCTIONS
-            .get(self.name)
-            .map_or(&[], |declared| declared.overloads.get_or_init(|| parse_overloads(self.signatures)))
+        FUNCTIONS.get(self.name).map_or(&[], |declared| {
+            declared
+                .overloads
+                .get_or_init(|| parse_overloads(self.signatures))
+        })
     }
 
     /// The result type, and whether only one overload fits.
@@ -136,16 +176,26 @@ impl Function {
             .overloads()
             .iter()
             .filter(|each| each.is_method == is_method && each.parameters.len() == arguments.len());
-        let results = candidates.filter_map(|overload| types.apply(arguments, &overload.parameters, &overload.result));
-        results.map(|result| (result, true)).reduce(|(a, _), (b, _)| (if a == b { a } else { Type::Dyn }, false))
+        let results = candidates
+            .filter_map(|overload| types.apply(arguments, &overload.parameters, &overload.result));
+        results
+            .map(|result| (result, true))
+            .reduce(|(a, _), (b, _)| (if a == b { a } else { Type::Dyn }, false))
     }
 
     /// The ways to call it, for messages.
     pub(crate) fn usage(&self) -> Vec<String> {
         let show = |overload: &Overload| {
-            let mut names: Vec<String> =
-                overload.parameters.iter().map(|each| each.to_string().replace("dyn", "any")).collect();
-            let target = if overload.is_method { format!("{}.", names.remove(0)) } else { String::new() };
+            let mut names: Vec<String> = overload
+                .parameters
+                .iter()
+                .map(|each| each.to_string().replace("dyn", "any"))
+                .collect();
+            let target = if overload.is_method {
+                format!("{}.", names.remove(0))
+            } else {
+                String::new()
+            };
             format!("{target}{}({})", self.name, names.join(", "))
         };
         self.overloads().iter().map(show).collect()
@@ -157,30 +207,49 @@ impl Function {
 }
 
 /// Does what the server does to a call with constant arguments while it compiles. An error refuses the policy.
-pub(super) fn fold_call(function: &'static Function, mut arguments: Vec<Node>, resolved: bool) -> Result<Node, Fault> {
+pub(super) fn fold_call(
+    function: &'static Function,
+    mut arguments: Vec<Node>,
+    resolved: bool,
+) -> Result<Node, Fault> {
     match (function.name, arguments.as_mut_slice()) {
-        (name, [Node::Const(value)]) if conversions::FUNCTIONS.iter().any(|conversion| conversion.name == name) => {
+        (name, [Node::Const(value)])
+            if conversions::FUNCTIONS
+                .iter()
+                .any(|conversion| conversion.name == name) =>
+        {
             return function.call(std::slice::from_ref(value)).map(Node::Const);
         }
         ("matches" | "find" | "findAll", [_, pattern, ..]) => {
             if let Some(text) = pattern.as_text() {
-                let regex =
-                    GoRegex::new(text).or_else(|reason| fail(format!("invalid regular expression: {reason}")))?;
+                let regex = GoRegex::new(text)
+                    .or_else(|reason| fail(format!("invalid regular expression: {reason}")))?;
                 *pattern = Node::Const(Opaque::Regex(regex).into());
             }
         }
         ("@in", [item, Node::Const(set)]) if resolved && set.is_list() => {
-            let is_primitive =
-                |item: Val| matches!(item, Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_));
+            let is_primitive = |item: Val| {
+                matches!(
+                    item,
+                    Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_)
+                )
+            };
             if set.size() == Some(0) {
                 return Ok(Node::Const(Val::Bool(false)));
             } else if set.items().all(is_primitive) {
-                return Ok(Node::InSet(Box::new(std::mem::replace(item, Node::Local(0))), set.clone()));
+                return Ok(Node::InSet(
+                    Box::new(std::mem::replace(item, Node::Local(0))),
+                    set.clone(),
+                ));
             }
         }
         _ => {}
     }
-    Ok(Node::Call { function, arguments, resolved })
+    Ok(Node::Call {
+        function,
+        arguments,
+        resolved,
+    })
 }
 
 /// Runs `body` if the arguments match the pattern.

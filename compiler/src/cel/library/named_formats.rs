@@ -6,7 +6,7 @@ use super::time::parse_timestamp;
 use super::url::parse_request;
 use super::{Cost, Function, ONE, content, function, on};
 use crate::cel::{Opaque, Val};
-use crate::schema::names;
+use crate::kubernetes::names;
 
 macro_rules! formats {
     ($($name:literal),*) => {
@@ -46,16 +46,29 @@ formats!(
 fn is_uuid(text: &str) -> bool {
     let after_group = |rest: &str, length: usize| {
         let (group, rest) = rest.split_at_checked(length)?;
-        group.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| rest.to_owned())
+        group
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit())
+            .then(|| rest.to_owned())
     };
-    let rest = [8, 4, 4, 4].into_iter().try_fold(text.to_owned(), |rest, length| {
-        after_group(&rest, length).map(|rest| rest.strip_prefix('-').unwrap_or(&rest).to_owned())
-    });
-    rest.and_then(|rest| after_group(&rest, 12)).is_some_and(|rest| rest.is_empty())
+    let rest = [8, 4, 4, 4]
+        .into_iter()
+        .try_fold(text.to_owned(), |rest, length| {
+            after_group(&rest, length)
+                .map(|rest| rest.strip_prefix('-').unwrap_or(&rest).to_owned())
+        });
+    rest.and_then(|rest| after_group(&rest, 12))
+        .is_some_and(|rest| rest.is_empty())
 }
 
 fn faults(format: &str, text: &str) -> Vec<String> {
-    let unless = |valid: bool, fault: &str| if valid { Vec::new() } else { vec![fault.to_owned()] };
+    let unless = |valid: bool, fault: &str| {
+        if valid {
+            Vec::new()
+        } else {
+            vec![fault.to_owned()]
+        }
+    };
     match format {
         "dns1123Label" => names::dns_label(text),
         "dns1123Subdomain" => names::dns_subdomain(text),
@@ -66,14 +79,25 @@ fn faults(format: &str, text: &str) -> Vec<String> {
         "dns1035LabelPrefix" => names::as_prefix(text, names::dns_1035_label),
         "labelValue" => names::label_value(text),
         "uri" if text.is_empty() => unless(false, "parse \"\": empty url"),
-        "uri" => {
-            unless(parse_request(text).is_some(), &format!("parse {}: invalid URI for request", super::go_quote(text)))
-        }
+        "uri" => unless(
+            parse_request(text).is_some(),
+            &format!("parse {}: invalid URI for request", super::go_quote(text)),
+        ),
         "uuid" => unless(is_uuid(text), "does not match the UUID format"),
-        "byte" => {
-            unless(!text.is_empty() && base64::engine::general_purpose::STANDARD.decode(text).is_ok(), "invalid base64")
-        }
-        "date" => unless(parse_timestamp(&format!("{text}T00:00:00Z")).is_some(), "invalid date"),
-        _ => unless(parse_timestamp(&text.to_uppercase()).is_some(), "invalid datetime"),
+        "byte" => unless(
+            !text.is_empty()
+                && base64::engine::general_purpose::STANDARD
+                    .decode(text)
+                    .is_ok(),
+            "invalid base64",
+        ),
+        "date" => unless(
+            parse_timestamp(&format!("{text}T00:00:00Z")).is_some(),
+            "invalid date",
+        ),
+        _ => unless(
+            parse_timestamp(&text.to_uppercase()).is_some(),
+            "invalid datetime",
+        ),
     }
 }

@@ -19,8 +19,12 @@ pub(crate) struct Cidr {
 impl Cidr {
     fn masked(self) -> IpAddr {
         match self.address {
-            IpAddr::V4(v4) => Ipv4Addr::from_bits(v4.to_bits() & !u32::MAX.unbounded_shr(self.length)).into(),
-            IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() & !u128::MAX.unbounded_shr(self.length)).into(),
+            IpAddr::V4(v4) => {
+                Ipv4Addr::from_bits(v4.to_bits() & !u32::MAX.unbounded_shr(self.length)).into()
+            }
+            IpAddr::V6(v6) => {
+                Ipv6Addr::from_bits(v6.to_bits() & !u128::MAX.unbounded_shr(self.length)).into()
+            }
         }
     }
 
@@ -45,7 +49,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [range] => Ok(Opaque::Ip(content!(Cidr, range).address).into()),
         },
     ),
-    function("isIP", "string -> bool", PASS, on!([Val::String(text)] => Ok(Val::Bool(parse_ip(text).is_ok())))),
+    function(
+        "isIP",
+        "string -> bool",
+        PASS,
+        on!([Val::String(text)] => Ok(Val::Bool(parse_ip(text).is_ok()))),
+    ),
     function(
         "ip.isCanonical",
         "string -> bool",
@@ -60,9 +69,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
         ONE,
         on!([address] => Ok(Val::Int(if content!(Ip, address).is_ipv4() { 4 } else { 6 }))),
     ),
-    function("isUnspecified", TEST, ONE, |given| test(given, IpAddr::is_unspecified)),
-    function("isLoopback", TEST, ONE, |given| test(given, IpAddr::is_loopback)),
-    function("isLinkLocalUnicast", TEST, ONE, |given| test(given, is_link_local_unicast)),
+    function("isUnspecified", TEST, ONE, |given| {
+        test(given, IpAddr::is_unspecified)
+    }),
+    function("isLoopback", TEST, ONE, |given| {
+        test(given, IpAddr::is_loopback)
+    }),
+    function("isLinkLocalUnicast", TEST, ONE, |given| {
+        test(given, is_link_local_unicast)
+    }),
     function("isLinkLocalMulticast", TEST, ONE, |given| {
         test(given, |address| match address {
             IpAddr::V4(v4) => matches!(v4.octets(), [224, 0, 0, _]),
@@ -71,13 +86,29 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("isGlobalUnicast", TEST, ONE, |given| {
         test(given, |address| {
-            let special = address.is_unspecified() || address.is_loopback() || address.is_multicast();
+            let special =
+                address.is_unspecified() || address.is_loopback() || address.is_multicast();
             !special && *address != Ipv4Addr::BROADCAST && !is_link_local_unicast(address)
         })
     }),
-    function("cidr", "string -> CIDR", PASS, on!([Val::String(text)] => Ok(Opaque::Cidr(parse_cidr(text)?).into()))),
-    function("isCIDR", "string -> bool", PASS, on!([Val::String(text)] => Ok(Val::Bool(parse_cidr(text).is_ok())))),
-    function("prefixLength", "CIDR. -> int", ONE, on!([range] => Ok(Val::Int(content!(Cidr, range).length.into())))),
+    function(
+        "cidr",
+        "string -> CIDR",
+        PASS,
+        on!([Val::String(text)] => Ok(Opaque::Cidr(parse_cidr(text)?).into())),
+    ),
+    function(
+        "isCIDR",
+        "string -> bool",
+        PASS,
+        on!([Val::String(text)] => Ok(Val::Bool(parse_cidr(text).is_ok()))),
+    ),
+    function(
+        "prefixLength",
+        "CIDR. -> int",
+        ONE,
+        on!([range] => Ok(Val::Int(content!(Cidr, range).length.into()))),
+    ),
     function(
         "masked",
         "CIDR. -> CIDR",
@@ -113,7 +144,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 fn test(arguments: &[Val], holds: fn(&IpAddr) -> bool) -> Outcome {
-    let [address] = arguments else { return no_overload() };
+    let [address] = arguments else {
+        return no_overload();
+    };
     Ok(Val::Bool(holds(content!(Ip, address))))
 }
 
@@ -130,15 +163,27 @@ fn parse_ip(text: &str) -> Result<IpAddr, Fault> {
             fail(format!("IPv4-mapped IPv6 address {text:?} is not allowed"))
         }
         Ok(address) => Ok(address),
-        Err(_) => fail(format!("IP Address {text:?} parse error during conversion from string")),
+        Err(_) => fail(format!(
+            "IP Address {text:?} parse error during conversion from string"
+        )),
     }
 }
 
 fn parse_cidr(text: &str) -> Result<Cidr, Fault> {
     let range = text.rsplit_once('/').and_then(|(address, digits)| {
         let address = parse_ip(address).ok()?;
-        let length = digits.parse::<u32>().ok().filter(|length| length.to_string() == digits)?;
+        let length = digits
+            .parse::<u32>()
+            .ok()
+            .filter(|length| length.to_string() == digits)?;
         (length <= if address.is_ipv4() { 32 } else { 128 }).then_some(Cidr { address, length })
     });
-    range.map_or_else(|| fail(format!("network address parse error during conversion from string: {text:?}")), Ok)
+    range.map_or_else(
+        || {
+            fail(format!(
+                "network address parse error during conversion from string: {text:?}"
+            ))
+        },
+        Ok,
+    )
 }

@@ -14,8 +14,7 @@ const ADDITION: &str = "bytes bytes -> bytes; double double -> double; duration 
     string string -> string; uint uint -> uint";
 const SUBTRACTION: &str = "double double -> double; duration duration -> duration; int int -> int; \
     timestamp duration -> timestamp; timestamp timestamp -> duration; uint uint -> uint";
-const INDEX: &str =
-    "list<A> int -> A; map<A:B> A -> B; optional<list<A>> int -> optional<A>; optional<map<A:B>> A -> optional<B>";
+const INDEX: &str = "list<A> int -> A; map<A:B> A -> B; optional<list<A>> int -> optional<A>; optional<map<A:B>> A -> optional<B>";
 const OPTIONAL_INDEX: &str = "list<A> int -> optional<A>; optional<list<A>> int -> optional<A>; map<A:B> A -> optional<B>; \
     optional<map<A:B>> A -> optional<B>";
 const SIZE: &str = "string -> int; bytes -> int; list<A> -> int; map<A:B> -> int; \
@@ -26,9 +25,16 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("_?_:_", "bool A A -> A", ONE, |_| no_overload()),
     function("_[_]", INDEX, ONE, |_| no_overload()),
     function("_[?_]", OPTIONAL_INDEX, ONE, |_| no_overload()),
-    function("or", "optional<A>.optional<A> -> optional<A>", ONE, |_| no_overload()),
+    function("or", "optional<A>.optional<A> -> optional<A>", ONE, |_| {
+        no_overload()
+    }),
     function("orValue", "optional<A>.A -> A", ONE, |_| no_overload()),
-    function("!_", "bool -> bool", ONE, on!([Val::Bool(value)] => Ok(Val::Bool(!value)))),
+    function(
+        "!_",
+        "bool -> bool",
+        ONE,
+        on!([Val::Bool(value)] => Ok(Val::Bool(!value))),
+    ),
     function("-_", "double -> double; int -> int", ONE, negate),
     function(
         "_==_",
@@ -36,14 +42,34 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Cost::Equality,
         on!([a, b] => a.equals(b).map_or_else(no_overload, |equal| Ok(Val::Bool(equal)))),
     ),
-    function("_!=_", "A A -> bool", Cost::Equality, on!([a, b] => Ok(Val::Bool(a.equals(b) != Some(true))))),
-    function("_<_", ORDERING, Cost::Ordering, |operands| ordered(operands, Ordering::is_lt)),
-    function("_<=_", ORDERING, Cost::Ordering, |operands| ordered(operands, Ordering::is_le)),
-    function("_>_", ORDERING, Cost::Ordering, |operands| ordered(operands, Ordering::is_gt)),
-    function("_>=_", ORDERING, Cost::Ordering, |operands| ordered(operands, Ordering::is_ge)),
-    function("_+_", ADDITION, Cost::Concatenation, on!([a, b] => add(a, b))),
+    function(
+        "_!=_",
+        "A A -> bool",
+        Cost::Equality,
+        on!([a, b] => Ok(Val::Bool(a.equals(b) != Some(true)))),
+    ),
+    function("_<_", ORDERING, Cost::Ordering, |operands| {
+        ordered(operands, Ordering::is_lt)
+    }),
+    function("_<=_", ORDERING, Cost::Ordering, |operands| {
+        ordered(operands, Ordering::is_le)
+    }),
+    function("_>_", ORDERING, Cost::Ordering, |operands| {
+        ordered(operands, Ordering::is_gt)
+    }),
+    function("_>=_", ORDERING, Cost::Ordering, |operands| {
+        ordered(operands, Ordering::is_ge)
+    }),
+    function(
+        "_+_",
+        ADDITION,
+        Cost::Concatenation,
+        on!([a, b] => add(a, b)),
+    ),
     function("_-_", SUBTRACTION, ONE, subtract),
-    function("_*_", NUMBERS, ONE, |operands| arithmetic(operands, i128::checked_mul, |a, b| a * b)),
+    function("_*_", NUMBERS, ONE, |operands| {
+        arithmetic(operands, i128::checked_mul, |a, b| a * b)
+    }),
     function("_/_", NUMBERS, ONE, divide),
     function("_%_", "int int -> int; uint uint -> uint", ONE, remainder),
     function(
@@ -61,15 +87,27 @@ pub(super) static FUNCTIONS: &[Function] = &[
         ONE,
         on!([value] => value.size().map_or_else(no_overload, |size| Ok(Val::Int(size as i64)))),
     ),
-    function("optional.of", "A -> optional<A>", ONE, on!([value] => Ok(Some(value.clone()).into()))),
+    function(
+        "optional.of",
+        "A -> optional<A>",
+        ONE,
+        on!([value] => Ok(Some(value.clone()).into())),
+    ),
     function(
         "optional.ofNonZeroValue",
         "A -> optional<A>",
         ONE,
         on!([value] => Ok((!is_zero(value)).then(|| value.clone()).into())),
     ),
-    function("optional.none", "-> optional<A>", ONE, |_| Ok(Val::Optional(None))),
-    function("hasValue", "optional<A>. -> bool", ONE, on!([Val::Optional(inner)] => Ok(Val::Bool(inner.is_some())))),
+    function("optional.none", "-> optional<A>", ONE, |_| {
+        Ok(Val::Optional(None))
+    }),
+    function(
+        "hasValue",
+        "optional<A>. -> bool",
+        ONE,
+        on!([Val::Optional(inner)] => Ok(Val::Bool(inner.is_some()))),
+    ),
     function(
         "value",
         "optional<A>. -> A",
@@ -79,25 +117,46 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [Val::Optional(None)] => fail("optional.none() dereference"),
         },
     ),
-    function("optional.unwrap", "list<optional<A>> -> list<A>", ONE, unwrap_all),
-    function("unwrapOpt", "list<optional<A>>. -> list<A>", ONE, unwrap_all),
+    function(
+        "optional.unwrap",
+        "list<optional<A>> -> list<A>",
+        ONE,
+        unwrap_all,
+    ),
+    function(
+        "unwrapOpt",
+        "list<optional<A>>. -> list<A>",
+        ONE,
+        unwrap_all,
+    ),
 ];
 
 fn ordered(operands: &[Val], holds: fn(Ordering) -> bool) -> Outcome {
-    let [a, b] = operands else { return no_overload() };
+    let [a, b] = operands else {
+        return no_overload();
+    };
     Ok(Val::Bool(holds(a.compare(b)?)))
 }
 
 fn signed(result: Option<i128>) -> Result<i64, crate::cel::Fault> {
-    result.and_then(|result| result.try_into().ok()).map_or_else(|| fail("integer overflow"), Ok)
+    result
+        .and_then(|result| result.try_into().ok())
+        .map_or_else(|| fail("integer overflow"), Ok)
 }
 
-fn arithmetic(operands: &[Val], whole: fn(i128, i128) -> Option<i128>, fractional: fn(f64, f64) -> f64) -> Outcome {
+fn arithmetic(
+    operands: &[Val],
+    whole: fn(i128, i128) -> Option<i128>,
+    fractional: fn(f64, f64) -> f64,
+) -> Outcome {
     match *operands {
         [Val::Int(a), Val::Int(b)] => signed(whole(a.into(), b.into())).map(Val::Int),
         [Val::Uint(a), Val::Uint(b)] => whole(a.into(), b.into())
             .and_then(|result| result.try_into().ok())
-            .map_or_else(|| fail("unsigned integer overflow"), |result| Ok(Val::Uint(result))),
+            .map_or_else(
+                || fail("unsigned integer overflow"),
+                |result| Ok(Val::Uint(result)),
+            ),
         [Val::Double(a), Val::Double(b)] => Ok(Val::Double(fractional(a, b))),
         _ => no_overload(),
     }
@@ -116,10 +175,11 @@ pub(super) fn add(a: &Val, b: &Val) -> Outcome {
     match (a, b) {
         (Val::String(a), Val::String(b)) => Ok(Val::text([a.as_str(), b].concat())),
         (Val::Bytes(a), Val::Bytes(b)) => Ok(Val::Bytes(a.iter().chain(b).copied().collect())),
-        (Val::Duration(a), Val::Duration(b)) => signed(Some(i128::from(*a) + i128::from(*b))).map(Val::Duration),
-        (Val::Timestamp(time), Val::Duration(length)) | (Val::Duration(length), Val::Timestamp(time)) => {
-            time.plus((*length).into())
+        (Val::Duration(a), Val::Duration(b)) => {
+            signed(Some(i128::from(*a) + i128::from(*b))).map(Val::Duration)
         }
+        (Val::Timestamp(time), Val::Duration(length))
+        | (Val::Duration(length), Val::Timestamp(time)) => time.plus((*length).into()),
         _ if a.is_list() && b.is_list() => Ok(match (a.size(), b.size()) {
             (Some(0), _) => b.clone(),
             (_, Some(0)) => a.clone(),
@@ -131,9 +191,13 @@ pub(super) fn add(a: &Val, b: &Val) -> Outcome {
 
 fn subtract(operands: &[Val]) -> Outcome {
     match *operands {
-        [Val::Duration(a), Val::Duration(b)] => signed(Some(i128::from(a) - i128::from(b))).map(Val::Duration),
+        [Val::Duration(a), Val::Duration(b)] => {
+            signed(Some(i128::from(a) - i128::from(b))).map(Val::Duration)
+        }
         [Val::Timestamp(time), Val::Duration(length)] => time.plus(-i128::from(length)),
-        [Val::Timestamp(a), Val::Timestamp(b)] => signed(Some(a.nanoseconds() - b.nanoseconds())).map(Val::Duration),
+        [Val::Timestamp(a), Val::Timestamp(b)] => {
+            signed(Some(a.nanoseconds() - b.nanoseconds())).map(Val::Duration)
+        }
         _ => arithmetic(operands, i128::checked_sub, |a, b| a - b),
     }
 }
@@ -165,7 +229,9 @@ fn is_zero(value: &Val) -> bool {
 }
 
 fn unwrap_all(arguments: &[Val]) -> Outcome {
-    let Some(list) = arguments.first().filter(|list| list.is_list()) else { return no_overload() };
+    let Some(list) = arguments.first().filter(|list| list.is_list()) else {
+        return no_overload();
+    };
     let content = |item| match item {
         Val::Optional(inner) => inner.map(|inner| Ok((*inner).clone())),
         other => Some(fail(format!("value {other} is not optional"))),

@@ -28,7 +28,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
         PASS,
         on!([Val::String(text)] => Ok(Val::Bool(Quantity::parse(text).is_ok()))),
     ),
-    function("sign", "Quantity -> int", ONE, on!([value] => Ok(Val::Int(amount(value)?.sign())))),
+    function(
+        "sign",
+        "Quantity -> int",
+        ONE,
+        on!([value] => Ok(Val::Int(amount(value)?.sign()))),
+    ),
     function(
         "isInteger",
         "Quantity. -> bool",
@@ -49,28 +54,68 @@ pub(super) static FUNCTIONS: &[Function] = &[
         ONE,
         on!([value] => Ok(Val::Double(amount(value)?.as_float()))),
     ),
-    function("add", ARITHMETIC, ONE, |operands| sum(operands, Quantity::clone)),
-    function("sub", ARITHMETIC, ONE, |operands| sum(operands, Quantity::negated)),
-    function("isGreaterThan", COMPARISON, ONE, |operands| compare(operands, |order| Val::Bool(order.is_gt()))),
-    function("isLessThan", COMPARISON, ONE, |operands| compare(operands, |order| Val::Bool(order.is_lt()))),
-    function("compareTo", "Quantity.Quantity -> int; Semver.Semver -> int", ONE, |operands| {
-        compare(operands, |order| Val::Int(order as i64))
+    function("add", ARITHMETIC, ONE, |operands| {
+        sum(operands, Quantity::clone)
     }),
-    function("semver", "string -> Semver; string bool -> Semver", PASS, |given| {
-        Ok(Opaque::Semver(version(given)?.or_else(fail)?).into())
+    function("sub", ARITHMETIC, ONE, |operands| {
+        sum(operands, Quantity::negated)
     }),
-    function("isSemver", "string -> bool; string bool -> bool", PASS, |given| Ok(Val::Bool(version(given)?.is_ok()))),
-    function("major", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).major as i64)))),
-    function("minor", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).minor as i64)))),
-    function("patch", "Semver. -> int", ONE, on!([value] => Ok(Val::Int(content!(Semver, value).patch as i64)))),
+    function("isGreaterThan", COMPARISON, ONE, |operands| {
+        compare(operands, |order| Val::Bool(order.is_gt()))
+    }),
+    function("isLessThan", COMPARISON, ONE, |operands| {
+        compare(operands, |order| Val::Bool(order.is_lt()))
+    }),
+    function(
+        "compareTo",
+        "Quantity.Quantity -> int; Semver.Semver -> int",
+        ONE,
+        |operands| compare(operands, |order| Val::Int(order as i64)),
+    ),
+    function(
+        "semver",
+        "string -> Semver; string bool -> Semver",
+        PASS,
+        |given| Ok(Opaque::Semver(version(given)?.or_else(fail)?).into()),
+    ),
+    function(
+        "isSemver",
+        "string -> bool; string bool -> bool",
+        PASS,
+        |given| Ok(Val::Bool(version(given)?.is_ok())),
+    ),
+    function(
+        "major",
+        "Semver. -> int",
+        ONE,
+        on!([value] => Ok(Val::Int(content!(Semver, value).major as i64))),
+    ),
+    function(
+        "minor",
+        "Semver. -> int",
+        ONE,
+        on!([value] => Ok(Val::Int(content!(Semver, value).minor as i64))),
+    ),
+    function(
+        "patch",
+        "Semver. -> int",
+        ONE,
+        on!([value] => Ok(Val::Int(content!(Semver, value).patch as i64))),
+    ),
 ];
 
 fn amount(value: &Val) -> Result<&Quantity, crate::cel::Fault> {
-    if let Some(Opaque::Quantity(amount) | Opaque::Sum(amount)) = value.opaque() { Ok(amount) } else { no_overload() }
+    if let Some(Opaque::Quantity(amount) | Opaque::Sum(amount)) = value.opaque() {
+        Ok(amount)
+    } else {
+        no_overload()
+    }
 }
 
 fn sum(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Outcome {
-    let [first, second] = operands else { return no_overload() };
+    let [first, second] = operands else {
+        return no_overload();
+    };
     let second = match second {
         Val::Int(whole) => signed(&Quantity::from(*whole)),
         other => signed(amount(other)?),
@@ -79,7 +124,9 @@ fn sum(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Outcome {
 }
 
 fn compare(operands: &[Val], result: fn(Ordering) -> Val) -> Outcome {
-    let [a, b] = operands else { return no_overload() };
+    let [a, b] = operands else {
+        return no_overload();
+    };
     match (a.opaque(), b.opaque()) {
         (Some(Opaque::Semver(a)), Some(Opaque::Semver(b))) => Ok(result(a.cmp_precedence(b))),
         _ => Ok(result(amount(a)?.cmp(amount(b)?))),
@@ -99,11 +146,18 @@ fn version(arguments: &[Val]) -> Result<Result<Version, String>, crate::cel::Fau
 /// Drops a `v` and leading zeros, and completes `1.2` to `1.2.0`.
 fn normalized(text: &str) -> String {
     let without_zeros = |part: &str| match part.trim_start_matches('0') {
-        trimmed if part.len() > 1 && !trimmed.starts_with(|c: char| c.is_ascii_digit()) => format!("0{trimmed}"),
+        trimmed if part.len() > 1 && !trimmed.starts_with(|c: char| c.is_ascii_digit()) => {
+            format!("0{trimmed}")
+        }
         trimmed if part.len() > 1 => trimmed.to_owned(),
         _ => part.to_owned(),
     };
-    let mut parts: Vec<String> = text.strip_prefix('v').unwrap_or(text).splitn(3, '.').map(without_zeros).collect();
+    let mut parts: Vec<String> = text
+        .strip_prefix('v')
+        .unwrap_or(text)
+        .splitn(3, '.')
+        .map(without_zeros)
+        .collect();
     if !text.contains(['+', '-']) {
         parts.resize(3, "0".to_owned());
     }

@@ -44,22 +44,27 @@ pub(super) static FUNCTIONS: &[Function] = &[
 
 fn find_all(text: &str, pattern: &Val, count: i64) -> Outcome {
     with_regex(pattern, |regex| {
-        let found = regex.find_iter(text).take(count.try_into().unwrap_or(usize::MAX));
-        Val::List(found.map(|found| Val::text(found.as_str())).collect(), Origin::Split)
+        let found = regex
+            .find_iter(text)
+            .take(count.try_into().unwrap_or(usize::MAX));
+        Val::List(
+            found.map(|found| Val::text(found.as_str())).collect(),
+            Origin::Split,
+        )
     })
 }
 
 fn with_regex(pattern: &Val, apply: impl FnOnce(&Regex) -> Val) -> Outcome {
     let run = |regex: &GoRegex| {
-        regex
-            .compiled()
-            .map_or_else(|| fail("the regular expression is too large for admitc"), |regex| Ok(apply(regex)))
+        regex.compiled().map_or_else(
+            || fail("the regular expression is too large for admitc"),
+            |regex| Ok(apply(regex)),
+        )
     };
     match (pattern, pattern.opaque()) {
         (_, Some(Opaque::Regex(regex))) => run(regex),
-        (Val::String(pattern), _) => {
-            run(&*GoRegex::cached(pattern).or_else(|reason| fail(format!("error parsing regexp: {reason}")))?)
-        }
+        (Val::String(pattern), _) => run(&*GoRegex::cached(pattern)
+            .or_else(|reason| fail(format!("error parsing regexp: {reason}")))?),
         _ => no_overload(),
     }
 }
@@ -73,9 +78,17 @@ pub(crate) struct GoRegex {
 
 impl GoRegex {
     pub(crate) fn new(pattern: &str) -> Result<Self, String> {
-        let translated = Translator { rest: pattern, output: String::new() }.translate()?;
+        let translated = Translator {
+            rest: pattern,
+            output: String::new(),
+        }
+        .translate()?;
         match regex_syntax::Parser::new().parse(&translated) {
-            Ok(_) => Ok(Self { pattern: pattern.into(), translated, compiled: OnceLock::new() }),
+            Ok(_) => Ok(Self {
+                pattern: pattern.into(),
+                translated,
+                compiled: OnceLock::new(),
+            }),
             Err(regex_syntax::Error::Parse(error)) => Err(error.kind().to_string()),
             Err(regex_syntax::Error::Translate(error)) => Err(error.kind().to_string()),
             Err(other) => Err(other.to_string()),
@@ -104,7 +117,14 @@ impl GoRegex {
     }
 
     pub(crate) fn compiled(&self) -> Option<&Regex> {
-        self.compiled.get_or_init(|| RegexBuilder::new(&self.translated).size_limit(128 << 20).build().ok()).as_ref()
+        self.compiled
+            .get_or_init(|| {
+                RegexBuilder::new(&self.translated)
+                    .size_limit(128 << 20)
+                    .build()
+                    .ok()
+            })
+            .as_ref()
     }
 }
 
@@ -127,7 +147,10 @@ impl Translator<'_> {
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn until(&mut self, end: &str) -> Option<String> {
@@ -137,7 +160,8 @@ impl Translator<'_> {
     }
 
     fn literal(&mut self, c: char) {
-        self.output.push_str(&regex::escape(c.encode_utf8(&mut [0; 4])));
+        self.output
+            .push_str(&regex::escape(c.encode_utf8(&mut [0; 4])));
     }
 
     fn translate(mut self) -> Result<String, String> {
@@ -169,11 +193,16 @@ impl Translator<'_> {
 
     /// `{n}`, `{n,}` or `{n,m}`. Any other brace is an ordinary character.
     fn count(&mut self) -> Result<Option<String>, String> {
-        let Some((inside, rest)) = self.rest.split_once('}') else { return Ok(None) };
-        let (least, most) =
-            inside.split_once(',').map_or((inside, inside), |(a, b)| (a, if b.is_empty() { a } else { b }));
+        let Some((inside, rest)) = self.rest.split_once('}') else {
+            return Ok(None);
+        };
+        let (least, most) = inside.split_once(',').map_or((inside, inside), |(a, b)| {
+            (a, if b.is_empty() { a } else { b })
+        });
         let is_number = |text: &str| {
-            text == "0" || (text.starts_with(|c| c != '0') && text.bytes().all(|byte| byte.is_ascii_digit()))
+            text == "0"
+                || (text.starts_with(|c| c != '0')
+                    && text.bytes().all(|byte| byte.is_ascii_digit()))
         };
         if !is_number(least) || !is_number(most) {
             return Ok(None);
@@ -191,11 +220,16 @@ impl Translator<'_> {
         let unsupported = || "invalid or unsupported Perl syntax".to_owned();
         if self.eat("?P<") || self.eat("?<") {
             let is_name = |name: &String| {
-                !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+                !name.is_empty()
+                    && name
+                        .bytes()
+                        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             };
             self.until(">").filter(is_name).ok_or_else(unsupported)?;
         } else if self.eat("?") {
-            let (flags, rest) = self.rest.split_at(self.rest.find([':', ')']).ok_or_else(unsupported)? + 1);
+            let (flags, rest) = self
+                .rest
+                .split_at(self.rest.find([':', ')']).ok_or_else(unsupported)? + 1);
             if !flags.chars().all(|flag| "imsU-:)".contains(flag)) {
                 return Err(unsupported());
             }
@@ -211,11 +245,18 @@ impl Translator<'_> {
 
     fn escape_outside_class(&mut self) -> Result<(), String> {
         if self.eat("Q") {
-            let quoted = self.until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest).to_owned());
+            let quoted = self
+                .until("\\E")
+                .unwrap_or_else(|| std::mem::take(&mut self.rest).to_owned());
             self.output.push_str(&regex::escape(&quoted));
             return Ok(());
         }
-        let assertions = [("A", r"\A"), ("z", r"\z"), ("b", r"(?-u:\b)"), ("B", r"(?-u:\B)")];
+        let assertions = [
+            ("A", r"\A"),
+            ("z", r"\z"),
+            ("b", r"(?-u:\b)"),
+            ("B", r"(?-u:\B)"),
+        ];
         match assertions.iter().find(|(letter, _)| self.eat(letter)) {
             Some((_, assertion)) => self.output.push_str(assertion),
             None => match self.escape()? {
@@ -227,31 +268,58 @@ impl Translator<'_> {
     }
 
     fn escape(&mut self) -> Result<Escape, String> {
-        let letter = self.next().ok_or("trailing backslash at end of expression")?;
+        let letter = self
+            .next()
+            .ok_or("trailing backslash at end of expression")?;
         let invalid = || format!("invalid escape sequence: `\\{letter}`");
-        let class =
-            |members: &str| Escape::Class(format!("[{}{members}]", if letter.is_uppercase() { "^" } else { "" }));
-        let code =
-            |digits: &str, radix| u32::from_str_radix(digits, radix).ok().and_then(char::from_u32).map(Escape::Char);
+        let class = |members: &str| {
+            Escape::Class(format!(
+                "[{}{members}]",
+                if letter.is_uppercase() { "^" } else { "" }
+            ))
+        };
+        let code = |digits: &str, radix| {
+            u32::from_str_radix(digits, radix)
+                .ok()
+                .and_then(char::from_u32)
+                .map(Escape::Char)
+        };
         Ok(match letter {
             'd' | 'D' => class("0-9"),
             'w' | 'W' => class("0-9A-Za-z_"),
             's' | 'S' => class(r"\t\n\f\r "),
             'p' | 'P' => {
-                let name =
-                    if self.eat("{") { self.until("}") } else { self.next().map(String::from) }.ok_or_else(invalid)?;
+                let name = if self.eat("{") {
+                    self.until("}")
+                } else {
+                    self.next().map(String::from)
+                }
+                .ok_or_else(invalid)?;
                 let negated = name.starts_with('^') != (letter == 'P');
-                Escape::Class(format!("\\{}{{{}}}", if negated { 'P' } else { 'p' }, name.trim_start_matches('^')))
+                Escape::Class(format!(
+                    "\\{}{{{}}}",
+                    if negated { 'P' } else { 'p' },
+                    name.trim_start_matches('^')
+                ))
             }
             'x' => {
-                let digits =
-                    if self.eat("{") { self.until("}") } else { [self.next(), self.next()].into_iter().collect() };
-                digits.and_then(|digits| code(&digits, 16)).ok_or_else(invalid)?
+                let digits = if self.eat("{") {
+                    self.until("}")
+                } else {
+                    [self.next(), self.next()].into_iter().collect()
+                };
+                digits
+                    .and_then(|digits| code(&digits, 16))
+                    .ok_or_else(invalid)?
             }
             '0'..='7' => {
-                let (digits, rest) = self
-                    .rest
-                    .split_at(self.rest.bytes().take(2).take_while(|byte| (b'0'..=b'7').contains(byte)).count());
+                let (digits, rest) = self.rest.split_at(
+                    self.rest
+                        .bytes()
+                        .take(2)
+                        .take_while(|byte| (b'0'..=b'7').contains(byte))
+                        .count(),
+                );
                 self.rest = rest;
                 // A lone digit would be a back-reference.
                 code(&format!("{letter}{digits}"), 8)
@@ -260,7 +328,10 @@ impl Translator<'_> {
             }
             _ if letter.is_ascii() && !letter.is_ascii_alphanumeric() => Escape::Char(letter),
             _ => {
-                let control = "afnrtv".chars().zip("\x07\x0c\n\r\t\x0b".chars()).find(|(name, _)| *name == letter);
+                let control = "afnrtv"
+                    .chars()
+                    .zip("\x07\x0c\n\r\t\x0b".chars())
+                    .find(|(name, _)| *name == letter);
                 Escape::Char(control.ok_or_else(invalid)?.1)
             }
         })
@@ -278,7 +349,9 @@ impl Translator<'_> {
         self.output.push_str(opening);
         let mut first = true;
         while std::mem::take(&mut first) || !self.eat("]") {
-            if self.rest.starts_with("[:") && self.rest.get(2..).is_some_and(|rest| rest.contains(":]")) {
+            if self.rest.starts_with("[:")
+                && self.rest.get(2..).is_some_and(|rest| rest.contains(":]"))
+            {
                 self.eat("[:");
                 let name = self.until(":]").unwrap_or_default();
                 regex_syntax::ast::ClassAsciiKind::from_name(name.trim_start_matches('^'))
@@ -289,12 +362,14 @@ impl Translator<'_> {
             match self.class_member()? {
                 Escape::Class(class) => self.output.push_str(&class),
                 Escape::Char(low) => {
-                    self.output.extend([r"\x{", &format!("{:x}", low as u32), "}"]);
+                    self.output
+                        .extend([r"\x{", &format!("{:x}", low as u32), "}"]);
                     if !self.rest.starts_with("-]") && self.eat("-") {
                         let Escape::Char(high) = self.class_member()? else {
                             return Err("invalid escape sequence".to_owned());
                         };
-                        self.output.extend([r"-\x{", &format!("{:x}", high as u32), "}"]);
+                        self.output
+                            .extend([r"-\x{", &format!("{:x}", high as u32), "}"]);
                     }
                 }
             }

@@ -26,11 +26,36 @@ pub(super) static FUNCTIONS: &[Function] = &[
         PASS,
         on!([Val::String(a), Val::String(b)] => Ok(Val::Bool(a.starts_with(b.as_str())))),
     ),
-    function("endsWith", TEST, PASS, on!([Val::String(a), Val::String(b)] => Ok(Val::Bool(a.ends_with(b.as_str()))))),
-    function("lowerAscii", CHANGE, PASS, on!([Val::String(text)] => Ok(Val::text(text.to_ascii_lowercase())))),
-    function("upperAscii", CHANGE, PASS, on!([Val::String(text)] => Ok(Val::text(text.to_ascii_uppercase())))),
-    function("trim", CHANGE, PASS, on!([Val::String(text)] => Ok(Val::text(text.trim())))),
-    function("strings.quote", "string -> string", PASS, on!([Val::String(text)] => Ok(Val::text(quote(text, false))))),
+    function(
+        "endsWith",
+        TEST,
+        PASS,
+        on!([Val::String(a), Val::String(b)] => Ok(Val::Bool(a.ends_with(b.as_str())))),
+    ),
+    function(
+        "lowerAscii",
+        CHANGE,
+        PASS,
+        on!([Val::String(text)] => Ok(Val::text(text.to_ascii_lowercase()))),
+    ),
+    function(
+        "upperAscii",
+        CHANGE,
+        PASS,
+        on!([Val::String(text)] => Ok(Val::text(text.to_ascii_uppercase()))),
+    ),
+    function(
+        "trim",
+        CHANGE,
+        PASS,
+        on!([Val::String(text)] => Ok(Val::text(text.trim()))),
+    ),
+    function(
+        "strings.quote",
+        "string -> string",
+        PASS,
+        on!([Val::String(text)] => Ok(Val::text(quote(text, false)))),
+    ),
     function(
         "jsonpatch.escapeKey",
         "string -> string",
@@ -100,10 +125,15 @@ fn quote(text: &str, escapes_unprintable: bool) -> String {
             || (c != ' ' && c.is_whitespace())
             || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{feff}');
         // Writing to a string cannot fail.
-        let _ = match "\x07\x08\x0c\n\r\t\x0b\\\"".chars().zip("abfnrtv\\\"".chars()).find(|(special, _)| *special == c)
+        let _ = match "\x07\x08\x0c\n\r\t\x0b\\\""
+            .chars()
+            .zip("abfnrtv\\\"".chars())
+            .find(|(special, _)| *special == c)
         {
             Some((_, letter)) => write!(quoted, "\\{letter}"),
-            None if escapes_unprintable && c.is_ascii_control() => write!(quoted, "\\x{:02x}", c as u32),
+            None if escapes_unprintable && c.is_ascii_control() => {
+                write!(quoted, "\\x{:02x}", c as u32)
+            }
             None if escapes_unprintable && unprintable => write!(quoted, "\\u{:04x}", c as u32),
             None => quoted.write_char(c),
         };
@@ -113,7 +143,9 @@ fn quote(text: &str, escapes_unprintable: bool) -> String {
 
 fn byte_offset(text: &str, index: i64) -> Result<usize, crate::cel::Fault> {
     let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
-    let offset = usize::try_from(index).ok().and_then(|index| starts.nth(index));
+    let offset = usize::try_from(index)
+        .ok()
+        .and_then(|index| starts.nth(index));
     offset.map_or_else(|| fail(format!("index out of range: {index}")), Ok)
 }
 
@@ -123,11 +155,20 @@ fn limit(count: i64) -> usize {
 }
 
 fn too_long() -> Outcome {
-    fail(format!("the string is longer than admitc's limit of {} MB", MAX_LENGTH >> 20))
+    fail(format!(
+        "the string is longer than admitc's limit of {} MB",
+        MAX_LENGTH >> 20
+    ))
 }
 
 fn replace(text: &str, old: &str, new: &str, count: i64) -> Outcome {
-    if text.matches(old).take(limit(count)).count().saturating_mul(new.len()) > MAX_LENGTH {
+    if text
+        .matches(old)
+        .take(limit(count))
+        .count()
+        .saturating_mul(new.len())
+        > MAX_LENGTH
+    {
         return too_long();
     }
     Ok(Val::text(text.replacen(old, new, limit(count))))
@@ -135,11 +176,21 @@ fn replace(text: &str, old: &str, new: &str, count: i64) -> Outcome {
 
 fn split(text: &str, separator: &str, count: i64) -> Val {
     let parts = if separator.is_empty() {
-        let starts: Vec<usize> = text.char_indices().map(|(at, _)| at).take(limit(count)).collect();
+        let starts: Vec<usize> = text
+            .char_indices()
+            .map(|(at, _)| at)
+            .take(limit(count))
+            .collect();
         let ends = starts.iter().copied().skip(1).chain([text.len()]);
-        starts.iter().zip(ends).map(|(start, end)| Val::text(&text[*start..end])).collect()
+        starts
+            .iter()
+            .zip(ends)
+            .map(|(start, end)| Val::text(&text[*start..end]))
+            .collect()
     } else {
-        text.splitn(limit(count), separator).map(Val::text).collect()
+        text.splitn(limit(count), separator)
+            .map(Val::text)
+            .collect()
     };
     Val::List(parts, Origin::Split)
 }
@@ -147,7 +198,9 @@ fn split(text: &str, separator: &str, count: i64) -> Val {
 fn join(list: &Val, separator: &str) -> Outcome {
     let mut joined = String::new();
     for (index, item) in list.items().enumerate() {
-        let Val::String(text) = &item else { return fail(format!("join: invalid input: {item}")) };
+        let Val::String(text) = &item else {
+            return fail(format!("join: invalid input: {item}"));
+        };
         joined.extend([if index == 0 { "" } else { separator }, text]);
         if joined.len() > MAX_LENGTH {
             return too_long();
@@ -162,7 +215,9 @@ pub(super) fn index_of(text: &str, part: &str, from: i64) -> Outcome {
         _ if part.is_empty() => from,
         Err(fault) if from < 0 => return Err(fault),
         Err(_) => -1,
-        Ok(start) => text[start..].find(part).map_or(-1, |found| position(start + found)),
+        Ok(start) => text[start..]
+            .find(part)
+            .map_or(-1, |found| position(start + found)),
     }))
 }
 
@@ -173,9 +228,12 @@ pub(super) fn last_index_of(text: &str, part: &str, from: Option<i64>) -> Outcom
         Some(from) if from < 0 => return fail(format!("index out of range: {from}")),
         Some(from) if from >= length => -1,
         _ => {
-            let end =
-                from.and_then(|from| byte_offset(text, from + part.chars().count() as i64).ok()).unwrap_or(text.len());
-            text[..end].rfind(part).map_or(-1, |found| text[..found].chars().count() as i64)
+            let end = from
+                .and_then(|from| byte_offset(text, from + part.chars().count() as i64).ok())
+                .unwrap_or(text.len());
+            text[..end]
+                .rfind(part)
+                .map_or(-1, |found| text[..found].chars().count() as i64)
         }
     }))
 }

@@ -26,7 +26,11 @@ pub(crate) struct Timestamp {
 }
 
 impl Timestamp {
-    pub(super) const EPOCH: Self = Self { seconds: 0, fraction: 0, offset: 0 };
+    pub(super) const EPOCH: Self = Self {
+        seconds: 0,
+        fraction: 0,
+        offset: 0,
+    };
 
     pub(crate) fn nanoseconds(self) -> i128 {
         i128::from(self.seconds) * i128::from(BILLION) + i128::from(self.fraction)
@@ -39,15 +43,20 @@ impl Timestamp {
     pub(super) fn plus(self, nanoseconds: i128) -> Outcome {
         let total = self.nanoseconds() + nanoseconds;
         match i64::try_from(total.div_euclid(BILLION.into())) {
-            Ok(seconds @ YEAR_ONE..=END_OF_YEAR_9999) => {
-                Ok(Val::Timestamp(Self { seconds, fraction: total.rem_euclid(BILLION.into()) as i32, ..self }))
-            }
+            Ok(seconds @ YEAR_ONE..=END_OF_YEAR_9999) => Ok(Val::Timestamp(Self {
+                seconds,
+                fraction: total.rem_euclid(BILLION.into()) as i32,
+                ..self
+            })),
             _ => fail("timestamp overflow"),
         }
     }
 
     fn civil(self, offset: i32) -> DateTime {
-        CIVIL_EPOCH.saturating_add(SignedDuration::new(self.seconds + i64::from(offset), self.fraction))
+        CIVIL_EPOCH.saturating_add(SignedDuration::new(
+            self.seconds + i64::from(offset),
+            self.fraction,
+        ))
     }
 
     /// In UTC, with so many digits of the second, as the API server prints times in objects.
@@ -64,23 +73,45 @@ pub(crate) fn parse_timestamp(text: &str) -> Option<Timestamp> {
     let parts = FORM.as_ref()?.captures(text)?;
     let part = |index: usize| parts.get(index).map_or("", |found| found.as_str());
     let small = |index: usize| part(index).parse::<i8>().unwrap_or(0);
-    let civil = DateTime::new(part(1).parse().ok()?, small(2), small(3), small(4), small(5), small(6), 0).ok()?;
-    let offset = (i32::from(small(9)) * 60 + i32::from(small(10))) * if part(8) == "-" { -60 } else { 60 };
+    let civil = DateTime::new(
+        part(1).parse().ok()?,
+        small(2),
+        small(3),
+        small(4),
+        small(5),
+        small(6),
+        0,
+    )
+    .ok()?;
+    let offset =
+        (i32::from(small(9)) * 60 + i32::from(small(10))) * if part(8) == "-" { -60 } else { 60 };
     let fraction = format!("{:0<9.9}", part(7)).parse().ok()?;
     let seconds = civil.duration_since(CIVIL_EPOCH).as_secs() - i64::from(offset);
-    (small(9) <= 24 && small(10) <= 60).then_some(Timestamp { seconds, fraction, offset })
+    (small(9) <= 24 && small(10) <= 60).then_some(Timestamp {
+        seconds,
+        fraction,
+        offset,
+    })
 }
 
 pub(crate) fn format_timestamp(time: Timestamp) -> String {
     let (civil, minutes) = (time.civil(time.offset), time.offset.abs() / 60);
     match time.offset {
         0 => format!("{civil}Z"),
-        offset => format!("{civil}{}{:02}:{:02}", if offset < 0 { '-' } else { '+' }, minutes / 60, minutes % 60),
+        offset => format!(
+            "{civil}{}{:02}:{:02}",
+            if offset < 0 { '-' } else { '+' },
+            minutes / 60,
+            minutes % 60
+        ),
     }
 }
 
 pub(crate) fn format_duration(nanoseconds: i64) -> String {
-    format!("{}s", (nanoseconds / BILLION) as f64 + (nanoseconds % BILLION) as f64 / 1e9)
+    format!(
+        "{}s",
+        (nanoseconds / BILLION) as f64 + (nanoseconds % BILLION) as f64 / 1e9
+    )
 }
 
 /// Go's `time.ParseDuration`.
@@ -108,12 +139,20 @@ pub(super) fn parse_duration(text: &str) -> Option<i64> {
             return None;
         }
         let fraction = fraction.get(..18).unwrap_or(fraction);
-        let digits = |text: &str| if text.is_empty() { Some(0) } else { text.parse::<u64>().ok() };
+        let digits = |text: &str| {
+            if text.is_empty() {
+                Some(0)
+            } else {
+                text.parse::<u64>().ok()
+            }
+        };
         let part = digits(fraction)? as f64 * (unit as f64 / 10f64.powi(fraction.len() as i32));
         total = total.checked_add(i128::from(digits(whole)?) * i128::from(unit) + part as i128)?;
         rest = after;
         if rest.is_empty() {
-            return (if text.starts_with('-') { -total } else { total }).try_into().ok();
+            return (if text.starts_with('-') { -total } else { total })
+                .try_into()
+                .ok();
         }
     }
 }
@@ -122,18 +161,38 @@ const OF_TIMESTAMP: &str = "timestamp. -> int; timestamp.string -> int";
 const OF_BOTH: &str = "timestamp. -> int; timestamp.string -> int; duration. -> int";
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    function("getFullYear", OF_TIMESTAMP, ONE, |given| part(given, None, |time| time.year().into())),
-    function("getMonth", OF_TIMESTAMP, ONE, |given| part(given, None, |time| i64::from(time.month()) - 1)),
-    function("getDayOfYear", OF_TIMESTAMP, ONE, |given| part(given, None, |time| i64::from(time.day_of_year()) - 1)),
-    function("getDayOfMonth", OF_TIMESTAMP, ONE, |given| part(given, None, |time| i64::from(time.day()) - 1)),
-    function("getDate", OF_TIMESTAMP, ONE, |given| part(given, None, |time| time.day().into())),
-    function("getDayOfWeek", OF_TIMESTAMP, ONE, |given| {
-        part(given, None, |time| time.weekday().to_sunday_zero_offset().into())
+    function("getFullYear", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| time.year().into())
     }),
-    function("getHours", OF_BOTH, ONE, |given| part(given, Some(3600 * BILLION), |time| time.hour().into())),
-    function("getMinutes", OF_BOTH, ONE, |given| part(given, Some(60 * BILLION), |time| time.minute().into())),
-    function("getSeconds", OF_BOTH, ONE, |given| part(given, Some(BILLION), |time| time.second().into())),
-    function("getMilliseconds", OF_BOTH, ONE, |given| part(given, Some(1_000_000), |time| time.millisecond().into())),
+    function("getMonth", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| i64::from(time.month()) - 1)
+    }),
+    function("getDayOfYear", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| i64::from(time.day_of_year()) - 1)
+    }),
+    function("getDayOfMonth", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| i64::from(time.day()) - 1)
+    }),
+    function("getDate", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| time.day().into())
+    }),
+    function("getDayOfWeek", OF_TIMESTAMP, ONE, |given| {
+        part(given, None, |time| {
+            time.weekday().to_sunday_zero_offset().into()
+        })
+    }),
+    function("getHours", OF_BOTH, ONE, |given| {
+        part(given, Some(3600 * BILLION), |time| time.hour().into())
+    }),
+    function("getMinutes", OF_BOTH, ONE, |given| {
+        part(given, Some(60 * BILLION), |time| time.minute().into())
+    }),
+    function("getSeconds", OF_BOTH, ONE, |given| {
+        part(given, Some(BILLION), |time| time.second().into())
+    }),
+    function("getMilliseconds", OF_BOTH, ONE, |given| {
+        part(given, Some(1_000_000), |time| time.millisecond().into())
+    }),
 ];
 
 fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> Outcome {
@@ -145,27 +204,53 @@ fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> O
         ([Val::Duration(length)], Some(unit)) => length / unit,
         ([Val::Timestamp(time)], _) => of_time(time.civil(0)),
         // A zone can take the time past the last year that `jiff` has, so two earlier calendar cycles are extrapolated.
-        ([Val::Timestamp(time), zone @ Val::String(_)], _) if time.seconds > END_OF_YEAR_9999 - CALENDAR_CYCLE => {
-            let earlier = |cycles: i64| Timestamp { seconds: time.seconds - cycles * CALENDAR_CYCLE, ..*time };
-            match [1, 2].map(|cycles| part(&[Val::Timestamp(earlier(cycles)), zone.clone()], unit, of_time)) {
+        ([Val::Timestamp(time), zone @ Val::String(_)], _)
+            if time.seconds > END_OF_YEAR_9999 - CALENDAR_CYCLE =>
+        {
+            let earlier = |cycles: i64| Timestamp {
+                seconds: time.seconds - cycles * CALENDAR_CYCLE,
+                ..*time
+            };
+            match [1, 2].map(|cycles| {
+                part(
+                    &[Val::Timestamp(earlier(cycles)), zone.clone()],
+                    unit,
+                    of_time,
+                )
+            }) {
                 [Ok(Val::Int(one)), Ok(Val::Int(two))] => 2 * one - two,
                 [failure, _] => return failure,
             }
         }
-        ([Val::Timestamp(time), Val::String(zone)], _) => of_time(time.civil(zone_offset(zone, *time)?)),
+        ([Val::Timestamp(time), Val::String(zone)], _) => {
+            of_time(time.civil(zone_offset(zone, *time)?))
+        }
         _ => return no_overload(),
     }))
 }
 
 fn zone_offset(zone: &str, time: Timestamp) -> Result<i32, Fault> {
     let offset = match zone.split_once(':') {
-        Some((hours, minutes)) => hours.parse::<i16>().ok().zip(minutes.parse::<i16>().ok()).map(|(hours, minutes)| {
-            (i32::from(hours) * 60 + i32::from(minutes) * if zone.starts_with('-') { -1 } else { 1 }) * 60
-        }),
+        Some((hours, minutes)) => hours
+            .parse::<i16>()
+            .ok()
+            .zip(minutes.parse::<i16>().ok())
+            .map(|(hours, minutes)| {
+                (i32::from(hours) * 60
+                    + i32::from(minutes) * if zone.starts_with('-') { -1 } else { 1 })
+                    * 60
+            }),
         None if matches!(zone, "" | "UTC" | "Local") => Some(0),
-        None => jiff::tz::TimeZone::get(zone).ok().filter(|found| found.iana_name() == Some(zone)).map(|found| {
-            found.to_offset(jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX)).seconds()
-        }),
+        None => jiff::tz::TimeZone::get(zone)
+            .ok()
+            .filter(|found| found.iana_name() == Some(zone))
+            .map(|found| {
+                found
+                    .to_offset(
+                        jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX),
+                    )
+                    .seconds()
+            }),
     };
     offset.map_or_else(|| fail(format!("unknown time zone {zone}")), Ok)
 }

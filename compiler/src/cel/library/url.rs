@@ -32,34 +32,61 @@ pub(super) static FUNCTIONS: &[Function] = &[
             },
         },
     ),
-    function("isURL", "string -> bool", ONE, on!([Val::String(text)] => Ok(Val::Bool(parse_request(text).is_some())))),
-    function("getScheme", PART, ONE, |given| part(given, |url| url.scheme.clone())),
-    function("getHost", PART, ONE, |given| part(given, |url| url.host.clone())),
-    function("getPort", PART, ONE, |given| part(given, |url| split_port(&url.host).1.to_owned())),
+    function(
+        "isURL",
+        "string -> bool",
+        ONE,
+        on!([Val::String(text)] => Ok(Val::Bool(parse_request(text).is_some()))),
+    ),
+    function("getScheme", PART, ONE, |given| {
+        part(given, |url| url.scheme.clone())
+    }),
+    function("getHost", PART, ONE, |given| {
+        part(given, |url| url.host.clone())
+    }),
+    function("getPort", PART, ONE, |given| {
+        part(given, |url| split_port(&url.host).1.to_owned())
+    }),
     function("getHostname", PART, ONE, |given| {
         part(given, |url| {
             let host = split_port(&url.host).0;
-            host.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(host).to_owned()
+            host.strip_prefix('[')
+                .and_then(|inner| inner.strip_suffix(']'))
+                .unwrap_or(host)
+                .to_owned()
         })
     }),
-    function("getEscapedPath", PART, ONE, |given| part(given, escaped_path)),
-    function("getQuery", "URL. -> map<string:list<string>>", ONE, on!([url] => Ok(query(&content!(Url, url).query)))),
+    function("getEscapedPath", PART, ONE, |given| {
+        part(given, escaped_path)
+    }),
+    function(
+        "getQuery",
+        "URL. -> map<string:list<string>>",
+        ONE,
+        on!([url] => Ok(query(&content!(Url, url).query))),
+    ),
 ];
 
 fn part(arguments: &[Val], read: fn(&Url) -> String) -> Outcome {
-    let [url] = arguments else { return no_overload() };
+    let [url] = arguments else {
+        return no_overload();
+    };
     Ok(Val::text(read(content!(Url, url))))
 }
 
 fn split_port(host: &str) -> (&str, &str) {
-    host.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or((host, ""))
+    host.rsplit_once(':')
+        .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
+        .unwrap_or((host, ""))
 }
 
 fn unescape(text: &str) -> Option<Vec<u8>> {
     let mut parts = text.split('%');
     let mut bytes = parts.next()?.as_bytes().to_vec();
     for part in parts {
-        let (code, rest) = part.split_at_checked(2).filter(|(code, _)| !code.starts_with('+'))?;
+        let (code, rest) = part
+            .split_at_checked(2)
+            .filter(|(code, _)| !code.starts_with('+'))?;
         bytes.push(u8::from_str_radix(code, 16).ok()?);
         bytes.extend(rest.as_bytes());
     }
@@ -71,7 +98,8 @@ fn unescape_text(text: &str) -> Option<String> {
 }
 
 fn only(text: &str, punctuation: &str) -> bool {
-    text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 fn escaped_path(url: &Url) -> String {
@@ -79,22 +107,45 @@ fn escaped_path(url: &Url) -> String {
         path if !path.starts_with('/') && path != "*" => String::new(),
         path if only(path, "-_.~$&+,/:;=@!'()*[]%") => path.clone(),
         path => {
-            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~$&+,/:;=@".contains(&byte);
-            let escape = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-            unescape(path).unwrap_or_default().into_iter().map(escape).collect()
+            let is_plain =
+                |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~$&+,/:;=@".contains(&byte);
+            let escape = |byte: u8| {
+                if is_plain(byte) {
+                    char::from(byte).to_string()
+                } else {
+                    format!("%{byte:02X}")
+                }
+            };
+            unescape(path)
+                .unwrap_or_default()
+                .into_iter()
+                .map(escape)
+                .collect()
         }
     }
 }
 
 fn query(text: &str) -> Val {
     let mut found: BTreeMap<Key, Vec<Val>> = BTreeMap::new();
-    for pair in text.replace('+', " ").split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
+    for pair in text
+        .replace('+', " ")
+        .split('&')
+        .filter(|pair| !pair.is_empty() && !pair.contains(';'))
+    {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         if let Some((key, value)) = unescape_text(key).zip(unescape_text(value)) {
-            found.entry(Key::String(key.into())).or_default().push(Val::text(value));
+            found
+                .entry(Key::String(key.into()))
+                .or_default()
+                .push(Val::text(value));
         }
     }
-    Val::Map(Arc::new(found.into_iter().map(|(key, values)| (key, values.into_iter().collect())).collect()))
+    Val::Map(Arc::new(
+        found
+            .into_iter()
+            .map(|(key, values)| (key, values.into_iter().collect()))
+            .collect(),
+    ))
 }
 
 pub(super) fn parse_request(text: &str) -> Option<Url> {
@@ -103,18 +154,30 @@ pub(super) fn parse_request(text: &str) -> Option<Url> {
 
 fn parse_reference(text: &str) -> Option<Url> {
     let (text, fragment) = text.split_once('#').unwrap_or((text, ""));
-    Some(Url { fragment: unescape_text(fragment)?, ..parse(text, false)? })
+    Some(Url {
+        fragment: unescape_text(fragment)?,
+        ..parse(text, false)?
+    })
 }
 
 fn parse(text: &str, is_request: bool) -> Option<Url> {
-    if text.is_empty() || text.starts_with(':') || text.bytes().any(|byte| byte.is_ascii_control()) {
+    if text.is_empty() || text.starts_with(':') || text.bytes().any(|byte| byte.is_ascii_control())
+    {
         return None;
     }
-    let is_scheme = |scheme: &str| scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && only(scheme, "+-.");
-    let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
+    let is_scheme =
+        |scheme: &str| scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && only(scheme, "+-.");
+    let (scheme, rest) = text
+        .split_once(':')
+        .filter(|(scheme, _)| is_scheme(scheme))
+        .unwrap_or(("", text));
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let mut url =
-        Url { scheme: scheme.to_ascii_lowercase(), path: rest.to_owned(), query: query.to_owned(), ..Url::default() };
+    let mut url = Url {
+        scheme: scheme.to_ascii_lowercase(),
+        path: rest.to_owned(),
+        query: query.to_owned(),
+        ..Url::default()
+    };
     if !rest.starts_with('/') {
         return (!scheme.is_empty() || text == "*").then_some(url);
     }
@@ -132,11 +195,20 @@ fn parse(text: &str, is_request: bool) -> Option<Url> {
 fn parse_host(host: &str) -> Option<String> {
     let name = split_port(host).0;
     let well_formed = match name.strip_prefix('[') {
-        Some(inner) => inner.strip_suffix(']')?.split("%25").next()?.parse::<std::net::Ipv6Addr>().is_ok(),
+        Some(inner) => inner
+            .strip_suffix(']')?
+            .split("%25")
+            .next()?
+            .parse::<std::net::Ipv6Addr>()
+            .is_ok(),
         None => !host.contains(':') || name != host,
     };
     let ascii: String = host.chars().filter(char::is_ascii).collect();
     // Only bytes beyond ASCII, and the percent sign itself, may be escaped in a host.
-    let escapes_fit = host.split('%').skip(1).all(|code| code.starts_with("25") || code.starts_with(|c| c >= '8'));
-    unescape_text(host).filter(|_| well_formed && escapes_fit && only(&ascii, "-_.~!$&'()*+,;=:[]<>\"%"))
+    let escapes_fit = host
+        .split('%')
+        .skip(1)
+        .all(|code| code.starts_with("25") || code.starts_with(|c| c >= '8'));
+    unescape_text(host)
+        .filter(|_| well_formed && escapes_fit && only(&ascii, "-_.~!$&'()*+,;=:[]<>\"%"))
 }

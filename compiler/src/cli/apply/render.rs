@@ -54,7 +54,11 @@ pub(super) fn label(request: &Request) -> String {
         "{} {}{}{name}",
         request.resource.kind,
         request.namespace,
-        if request.namespace.is_empty() { "" } else { "/" }
+        if request.namespace.is_empty() {
+            ""
+        } else {
+            "/"
+        }
     ))
 }
 
@@ -64,8 +68,16 @@ pub(super) fn verdict(request: &Request, outcome: &Outcome) -> String {
         Some(denial) => format!("denied: {}", hidden(&denial.message, request, outcome)),
         None => format!(
             "{}{}",
-            if outcome.changed() { "changed" } else { "unchanged" },
-            if outcome.warnings.is_empty() { "" } else { ", with a warning" }
+            if outcome.changed() {
+                "changed"
+            } else {
+                "unchanged"
+            },
+            if outcome.warnings.is_empty() {
+                ""
+            } else {
+                ", with a warning"
+            }
         ),
     }
 }
@@ -74,7 +86,9 @@ fn hidden(text: &str, request: &Request, outcome: &Outcome) -> String {
     plain(
         &[&request.object, &request.old, &outcome.object]
             .into_iter()
-            .fold(text.to_owned(), |text, object| without_secrets(&text, object)),
+            .fold(text.to_owned(), |text, object| {
+                without_secrets(&text, object)
+            }),
     )
 }
 
@@ -83,20 +97,37 @@ fn remarks(request: &Request, outcome: &Outcome, with_warnings: bool) -> String 
         .warnings
         .iter()
         .filter(|_| with_warnings)
-        .map(|warning| format!("{NOTABLE}warning{NOTABLE:#}: {}", hidden(warning, request, outcome)));
-    let ignored =
-        outcome.failures.iter().filter(|_| outcome.denial.is_none() && (with_warnings || request.options.explain)).map(
-            |failure| {
-                let reason = failure.message.rsplit("' resulted in error: ").next().unwrap_or_default();
-                format!(
-                    "{NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}",
-                    failure.policy,
-                    hidden(reason, request, outcome)
-                )
-            },
-        );
-    let skipped = outcome.skipped.iter().map(|(policy, reason)| format!("{policy}: {reason}"));
-    let mut lines: Vec<String> = warnings.chain(ignored).chain(skipped).map(|line| format!("  {line}\n")).collect();
+        .map(|warning| {
+            format!(
+                "{NOTABLE}warning{NOTABLE:#}: {}",
+                hidden(warning, request, outcome)
+            )
+        });
+    let ignored = outcome
+        .failures
+        .iter()
+        .filter(|_| outcome.denial.is_none() && (with_warnings || request.options.explain))
+        .map(|failure| {
+            let reason = failure
+                .message
+                .rsplit("' resulted in error: ")
+                .next()
+                .unwrap_or_default();
+            format!(
+                "{NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}",
+                failure.policy,
+                hidden(reason, request, outcome)
+            )
+        });
+    let skipped = outcome
+        .skipped
+        .iter()
+        .map(|(policy, reason)| format!("{policy}: {reason}"));
+    let mut lines: Vec<String> = warnings
+        .chain(ignored)
+        .chain(skipped)
+        .map(|line| format!("  {line}\n"))
+        .collect();
     lines.dedup();
     lines.concat()
 }
@@ -109,15 +140,25 @@ fn diff(request: &Request, outcome: &Outcome) -> String {
     } else {
         Default::default()
     };
-    let mut text = format!("{BOLD}{}{BOLD:#}: {style}{}{style:#}\n", label(request), verdict(request, outcome));
-    let first =
-        outcome.edits.iter().position(|edit| matches!(edit.by, Actor::Policy(_))).unwrap_or(outcome.edits.len());
+    let mut text = format!(
+        "{BOLD}{}{BOLD:#}: {style}{}{style:#}\n",
+        label(request),
+        verdict(request, outcome)
+    );
+    let first = outcome
+        .edits
+        .iter()
+        .position(|edit| matches!(edit.by, Actor::Policy(_)))
+        .unwrap_or(outcome.edits.len());
     for edit in outcome.edits.iter().skip(first) {
         let by = match &edit.by {
             Actor::Policy(name) => name.to_string(),
             Actor::Plugin(name) => format!("the {name} plugin, after that"),
         };
-        text += &format!("  by {BOLD}{by}{BOLD:#}\n{}", coloured_diff(&text_diff(&edit.before, &edit.after), "    "));
+        text += &format!(
+            "  by {BOLD}{by}{BOLD:#}\n{}",
+            coloured_diff(&text_diff(&edit.before, &edit.after), "    ")
+        );
     }
     text + &remarks(request, outcome, true)
 }
@@ -148,19 +189,29 @@ pub(super) fn object(
     match (run.arguments.output, earlier) {
         (Output::Markdown, _) => {}
         (Output::Diff, None) => results.output.extend(diff(request, outcome).bytes()),
-        (Output::Diff, Some(earlier)) => results.output.extend(comparison(request, earlier, outcome).bytes()),
+        (Output::Diff, Some(earlier)) => results
+            .output
+            .extend(comparison(request, earlier, outcome).bytes()),
         (Output::Json, _) => {
             json_line(request, outcome, earlier, &mut results.output);
             aside = remarks(request, outcome, false);
         }
         (Output::Yaml, _) if outcome.denial.is_some() => {
-            aside = format!("  {BAD}{}{BAD:#}\n{}", verdict(request, outcome), remarks(request, outcome, true))
+            aside = format!(
+                "  {BAD}{}{BAD:#}\n{}",
+                verdict(request, outcome),
+                remarks(request, outcome, true)
+            )
         }
         (Output::Yaml, _) => {
             let manifest = run.surroundings.cluster().manifest(request, outcome);
             results.output.extend(
-                if run.is_function { to_yaml(&vec![manifest].into()) } else { format!("---\n{}", to_yaml(&manifest)) }
-                    .bytes(),
+                if run.is_function {
+                    to_yaml(&vec![manifest].into())
+                } else {
+                    format!("---\n{}", to_yaml(&manifest))
+                }
+                .bytes(),
             );
             aside = remarks(request, outcome, true);
         }

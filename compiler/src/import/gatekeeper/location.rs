@@ -7,8 +7,8 @@ use regex::Regex;
 use crate::import::Refusal;
 use crate::import::code::{Expression, record};
 use crate::import::draft::{Statement, guarded, looped};
+use crate::kubernetes::{ListType, Shape};
 use crate::object::Value;
-use crate::schema::{ListType, Shape};
 
 pub(super) enum Change {
     Set(Expression),
@@ -29,26 +29,44 @@ enum Step {
 fn parse(location: &str) -> Result<Vec<Step>, Refusal> {
     static STEP: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let word = r#"("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w-]+)"#;
-        Regex::new(&format!(r"^\s*(?:\.?\s*{word}|\[\s*{word}\s*:\s*(?:\*|{word})\s*\])")).ok()
+        Regex::new(&format!(
+            r"^\s*(?:\.?\s*{word}|\[\s*{word}\s*:\s*(?:\*|{word})\s*\])"
+        ))
+        .ok()
     });
     let unquoted = |word: &str| {
-        word.strip_prefix(['"', '\'']).map_or(word.to_owned(), |rest| {
-            rest[..rest.len() - 1].replace("\\\\", "\0").replace('\\', "").replace('\0', "\\")
-        })
+        word.strip_prefix(['"', '\''])
+            .map_or(word.to_owned(), |rest| {
+                rest[..rest.len() - 1]
+                    .replace("\\\\", "\0")
+                    .replace('\\', "")
+                    .replace('\0', "\\")
+            })
     };
     let (mut steps, mut rest) = (Vec::new(), location.trim());
-    while let Some(found) = STEP.as_ref().and_then(|step| step.captures(rest)).filter(|_| steps.len() < 60) {
+    while let Some(found) = STEP
+        .as_ref()
+        .and_then(|step| step.captures(rest))
+        .filter(|_| steps.len() < 60)
+    {
         let word = |index: usize| found.get(index).map(|word| word.as_str());
         steps.push(match word(1) {
             Some(name) => Step::Field(unquoted(name)),
             None => Step::Item(
                 unquoted(word(2).unwrap_or_default()),
-                word(3).map(|key| key.parse::<i64>().map_or_else(|_| unquoted(key).into(), Value::from)),
+                word(3).map(|key| {
+                    key.parse::<i64>()
+                        .map_or_else(|_| unquoted(key).into(), Value::from)
+                }),
             ),
         });
         rest = &rest[word(0).map_or(0, str::len)..];
     }
-    if rest.is_empty() && !steps.is_empty() { Ok(steps) } else { Err(format!("`{location}` is not a location")) }
+    if rest.is_empty() && !steps.is_empty() {
+        Ok(steps)
+    } else {
+        Err(format!("`{location}` is not a location"))
+    }
 }
 
 struct Walk<'a> {
@@ -65,16 +83,27 @@ pub(super) fn statements(
     change: &Change,
 ) -> Result<Vec<Statement>, Refusal> {
     let steps = parse(location)?;
-    let test = |test: &Value| match (parse(test.field("subPath").text())?, test.field("condition").text()) {
+    let test = |test: &Value| {
+        match (parse(test.field("subPath").text())?, test.field("condition").text()) {
         (start, condition @ ("MustExist" | "MustNotExist")) if steps.starts_with(&start) => {
             Ok((start.len(), condition == "MustExist"))
         }
         _ => {
             Err("a path test needs a `subPath` that starts the location, and `MustExist` or `MustNotExist`".to_owned())
         }
+    }
     };
-    let tests = path_tests.items().iter().map(test).collect::<Result<_, Refusal>>()?;
-    Walk { steps, tests, change }.from(root, 0)
+    let tests = path_tests
+        .items()
+        .iter()
+        .map(test)
+        .collect::<Result<_, Refusal>>()?;
+    Walk {
+        steps,
+        tests,
+        change,
+    }
+    .from(root, 0)
 }
 
 /// `by KEY`, unless that is how the schema identifies an item anyway.
@@ -88,7 +117,10 @@ fn by(list: &Expression, key: &str) -> String {
 
 impl Walk<'_> {
     fn test(&self, depth: usize) -> Option<bool> {
-        self.tests.iter().find(|(at, _)| *at == depth).map(|(_, must_exist)| *must_exist)
+        self.tests
+            .iter()
+            .find(|(at, _)| *at == depth)
+            .map(|(_, must_exist)| *must_exist)
     }
 
     /// What Gatekeeper creates from this step on, where nothing exists yet. None if it creates nothing.
@@ -97,9 +129,15 @@ impl Walk<'_> {
             _ if self.test(depth) == Some(true) => None,
             (None, Change::Set(value) | Change::Default(value)) => Some(value.clone()),
             (None, Change::Merge(values)) => Some(Expression::of(values)),
-            (Some(Step::Field(name)), _) => Some(record([(name.clone(), self.created(depth + 1)?)])),
+            (Some(Step::Field(name)), _) => {
+                Some(record([(name.clone(), self.created(depth + 1)?)]))
+            }
             (Some(Step::Item(key, Some(value))), _) => {
-                Some(crate::import::code::list([self.new_item(depth + 1, key, value)?]))
+                Some(crate::import::code::list([self.new_item(
+                    depth + 1,
+                    key,
+                    value,
+                )?]))
             }
             _ => None,
         }
@@ -107,30 +145,52 @@ impl Walk<'_> {
 
     fn new_item(&self, depth: usize, key: &str, value: &Value) -> Option<Expression> {
         match self.steps.get(depth) {
-            Some(Step::Field(name)) if self.test(depth) != Some(true) => {
-                Some(record([(key.to_owned(), Expression::of(value)), (name.clone(), self.created(depth + 1)?)]))
-            }
+            Some(Step::Field(name)) if self.test(depth) != Some(true) => Some(record([
+                (key.to_owned(), Expression::of(value)),
+                (name.clone(), self.created(depth + 1)?),
+            ])),
             _ => self.created(depth),
         }
     }
 
     fn from(&self, place: &Expression, depth: usize) -> Result<Vec<Statement>, Refusal> {
-        let Some(step) = self.steps.get(depth) else { return Ok(self.write(place)) };
+        let Some(step) = self.steps.get(depth) else {
+            return Ok(self.write(place));
+        };
         let (test, is_last) = (self.test(depth + 1), depth + 1 == self.steps.len());
         match (step, self.change) {
             (Step::Field(name), Change::Set(value)) if is_last && test == Some(false) => {
-                Ok(vec![Statement::Line(format!("default {} = {}", place.member(name).text, value.text))])
+                Ok(vec![Statement::Line(format!(
+                    "default {} = {}",
+                    place.member(name).text,
+                    value.text
+                ))])
             }
             (Step::Field(name), _) => {
-                let (place, has_loop_next) =
-                    (place.member(name), matches!(self.steps.get(depth + 1), Some(Step::Item(_, None))));
+                let (place, has_loop_next) = (
+                    place.member(name),
+                    matches!(self.steps.get(depth + 1), Some(Step::Item(_, None))),
+                );
                 let body = self.from(&place, depth + 1)?;
-                Ok(test.filter(|must_exist| !(*must_exist && has_loop_next)).map_or(body.clone(), |must_exist| {
-                    guarded(&if must_exist { place.has() } else { place.has().not() }, body)
-                }))
+                Ok(test
+                    .filter(|must_exist| !(*must_exist && has_loop_next))
+                    .map_or(body.clone(), |must_exist| {
+                        guarded(
+                            &if must_exist {
+                                place.has()
+                            } else {
+                                place.has().not()
+                            },
+                            body,
+                        )
+                    }))
             }
             (Step::Item(key, Some(_)), Change::Set(item)) if is_last && test != Some(true) => {
-                let (verb, preposition) = if test == Some(false) { ("add", "to") } else { ("put", "into") };
+                let (verb, preposition) = if test == Some(false) {
+                    ("add", "to")
+                } else {
+                    ("put", "into")
+                };
                 Ok(vec![Statement::Line(format!(
                     "{verb} {} {preposition} {}{}",
                     item.text,
@@ -139,50 +199,81 @@ impl Walk<'_> {
                 ))])
             }
             (Step::Item(key, value), _) => {
-                let item = Expression::root(&place.item_name(|name| place.text.starts_with(name)), place.item_schema());
-                let filter = value.as_ref().map_or(Expression::of(&true.into()), |value| {
-                    item.member(key).compare("==", &Expression::of(value))
-                });
+                let item = Expression::root(
+                    &place.item_name(|name| place.text.starts_with(name)),
+                    place.item_schema(),
+                );
+                let filter = value
+                    .as_ref()
+                    .map_or(Expression::of(&true.into()), |value| {
+                        item.member(key).compare("==", &Expression::of(value))
+                    });
                 let existing = (test != Some(false))
                     .then(|| self.from(&item, depth + 1))
                     .transpose()?
                     .map(|body| looped(&item.text, place, &filter, body));
-                let new = value.as_ref().and_then(|value| self.new_item(depth + 1, key, value));
+                let new = value
+                    .as_ref()
+                    .and_then(|value| self.new_item(depth + 1, key, value));
                 Ok(existing
                     .into_iter()
-                    .chain(
-                        new.map(|item| {
-                            Statement::Line(format!("add {} to {}{}", item.text, place.text, by(place, key)))
-                        }),
-                    )
+                    .chain(new.map(|item| {
+                        Statement::Line(format!(
+                            "add {} to {}{}",
+                            item.text,
+                            place.text,
+                            by(place, key)
+                        ))
+                    }))
                     .collect())
             }
         }
     }
 
     fn write(&self, place: &Expression) -> Vec<Statement> {
-        let line =
-            |verb: &str, value: &Expression| vec![Statement::Line(format!("{verb} {} = {}", place.text, value.text))];
+        let line = |verb: &str, value: &Expression| {
+            vec![Statement::Line(format!(
+                "{verb} {} = {}",
+                place.text, value.text
+            ))]
+        };
         match self.change {
             Change::Set(value) => line("set", value),
             Change::Default(value) => line("default", value),
             Change::Merge(values) => {
                 // Gatekeeper compares whole items, so every member that any of them has counts.
-                let mut keys: Vec<&str> =
-                    values.items().iter().flat_map(Value::entries).map(|(key, _)| key.as_str()).collect();
+                let mut keys: Vec<&str> = values
+                    .items()
+                    .iter()
+                    .flat_map(Value::entries)
+                    .map(|(key, _)| key.as_str())
+                    .collect();
                 keys.sort_unstable();
                 keys.dedup();
-                let has_keys = place.item_schema().is_some_and(|item| item.field("name").is_some())
+                let has_keys = place
+                    .item_schema()
+                    .is_some_and(|item| item.field("name").is_some())
                     || matches!(place.shape(), Shape::List(_, ListType::Keyed(_)));
-                let by = if has_keys { format!(" by {}", keys.join(", ")) } else { String::new() };
+                let by = if has_keys {
+                    format!(" by {}", keys.join(", "))
+                } else {
+                    String::new()
+                };
                 values
                     .items()
                     .iter()
-                    .map(|value| Statement::Line(format!("add {} to {}{by}", Expression::of(value).text, place.text)))
+                    .map(|value| {
+                        Statement::Line(format!(
+                            "add {} to {}{by}",
+                            Expression::of(value).text,
+                            place.text
+                        ))
+                    })
                     .collect()
             }
             Change::Prune(values) => {
-                let item = Expression::root(&place.item_name(|name| place.text.starts_with(name)), None);
+                let item =
+                    Expression::root(&place.item_name(|name| place.text.starts_with(name)), None);
                 vec![looped(
                     &item.text,
                     place,

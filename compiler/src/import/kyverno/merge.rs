@@ -5,8 +5,8 @@ use super::variables::Scope;
 use crate::import::Refusal;
 use crate::import::code::Expression;
 use crate::import::draft::{Statement, guarded, looped};
+use crate::kubernetes::{ListType, Shape};
 use crate::object::Value;
-use crate::schema::{ListType, Shape};
 
 /// What a part of a pattern comes to.
 #[derive(Default)]
@@ -22,14 +22,23 @@ fn anchored<'k>(key: &'k str, opening: &str) -> Option<&'k str> {
 }
 
 fn has_anchor(pattern: &Value) -> bool {
-    pattern.entries().iter().any(|(key, value)| key.ends_with(')') || has_anchor(value))
+    pattern
+        .entries()
+        .iter()
+        .any(|(key, value)| key.ends_with(')') || has_anchor(value))
         || pattern.items().iter().any(has_anchor)
 }
 
-pub(super) fn statements(pattern: &Value, scope: &Scope) -> Result<(Expression, Vec<Statement>), Refusal> {
+pub(super) fn statements(
+    pattern: &Value,
+    scope: &Scope,
+) -> Result<(Expression, Vec<Statement>), Refusal> {
     let mut merge = Merge::default();
     merge.members(&scope.object, pattern, scope)?;
-    Ok((Expression::all([merge.globals, merge.conditions].concat()), merge.body))
+    Ok((
+        Expression::all([merge.globals, merge.conditions].concat()),
+        merge.body,
+    ))
 }
 
 /// `set`, under a guard if running it twice would change the value twice.
@@ -50,8 +59,15 @@ pub(super) fn assignment(place: &Expression, value: &Expression) -> Vec<Statemen
 /// Adds an item to a list whose items have keys, in place of one with the same key.
 pub(super) fn keyed_insert(list: &Expression, item: &Expression, end: &str) -> Statement {
     // Putting a container back would undo what other admission has added to it.
-    let (verb, preposition) = if list.text.ends_with("ontainers") { ("add", "to") } else { ("put", "into") };
-    Statement::Line(format!("{verb} {} {preposition} {}{end}", item.text, list.text))
+    let (verb, preposition) = if list.text.ends_with("ontainers") {
+        ("add", "to")
+    } else {
+        ("put", "into")
+    };
+    Statement::Line(format!(
+        "{verb} {} {preposition} {}{end}",
+        item.text, list.text
+    ))
 }
 
 impl Merge {
@@ -59,15 +75,31 @@ impl Merge {
         self.body.push(Statement::Line(text));
     }
 
-    fn members(&mut self, owner: &Expression, pattern: &Value, scope: &Scope) -> Result<(), Refusal> {
+    fn members(
+        &mut self,
+        owner: &Expression,
+        pattern: &Value,
+        scope: &Scope,
+    ) -> Result<(), Refusal> {
         for (key, value) in pattern.entries() {
             let place = |name: &str| scope.text(name).map(|name| owner.index(&name));
             if let Some(name) = anchored(key, "+(") {
                 let place = place(name)?;
-                self.line(format!("default {} = {}", place.text, scope.literal(value, place.schema.as_ref())?.text));
+                self.line(format!(
+                    "default {} = {}",
+                    place.text,
+                    scope.literal(value, place.schema.as_ref())?.text
+                ));
             } else if let Some(name) = anchored(key, "(").or(anchored(key, "<(")) {
-                let (place, adds) = (place(name)?, value.entries().iter().any(|(key, _)| key.starts_with("+(")));
-                let test = if adds { place.has() } else { conditions::matches(&place, value, scope)? };
+                let (place, adds) = (
+                    place(name)?,
+                    value.entries().iter().any(|(key, _)| key.starts_with("+(")),
+                );
+                let test = if adds {
+                    place.has()
+                } else {
+                    conditions::matches(&place, value, scope)?
+                };
                 if key.starts_with('<') {
                     self.globals.push(test)
                 } else {
@@ -98,12 +130,14 @@ impl Merge {
             (Value::Map(_), _) if pattern.field("$patch").text() == "delete" => {
                 self.line(format!("remove {}", place.text))
             }
-            (Value::Map(map), _) if map.is_empty() => self.line(format!("default {} = {{}}", place.text)),
+            (Value::Map(map), _) if map.is_empty() => {
+                self.line(format!("default {} = {{}}", place.text))
+            }
             (Value::Map(_), _) => self.members(place, pattern, scope)?,
             (Value::List(items), Shape::List(_, ListType::Keyed(keys))) if is_builtin => {
-                items
-                    .iter()
-                    .try_for_each(|item| self.item(place, keys.first().map_or("name", |key| key), item, scope))?;
+                items.iter().try_for_each(|item| {
+                    self.item(place, keys.first().map_or("name", |key| key), item, scope)
+                })?;
             }
             (Value::List(items), Shape::List(_, ListType::Set)) if is_builtin => {
                 items.iter().try_for_each(|item| {
@@ -112,15 +146,24 @@ impl Merge {
                         .map(|item| self.line(format!("add {} to {} first", item.text, place.text)))
                 })?;
             }
-            (Value::List(items), _) if has_anchor(pattern) => {
-                items.iter().try_for_each(|item| self.matching_items(place, item, None, scope))?
-            }
-            _ => self.body.extend(assignment(place, &scope.literal(pattern, place.schema.as_ref())?)),
+            (Value::List(items), _) if has_anchor(pattern) => items
+                .iter()
+                .try_for_each(|item| self.matching_items(place, item, None, scope))?,
+            _ => self.body.extend(assignment(
+                place,
+                &scope.literal(pattern, place.schema.as_ref())?,
+            )),
         }
         Ok(())
     }
 
-    fn item(&mut self, list: &Expression, key: &str, pattern: &Value, scope: &Scope) -> Result<(), Refusal> {
+    fn item(
+        &mut self,
+        list: &Expression,
+        key: &str,
+        pattern: &Value,
+        scope: &Scope,
+    ) -> Result<(), Refusal> {
         let mut rest = pattern.clone();
         let name = rest
             .remove(key)
@@ -131,12 +174,10 @@ impl Merge {
             each.list.text.starts_with(&list.text)
                 || (each.list.text == "containers" && list.text.ends_with("ontainers"))
         };
-        if let Some(each) = scope
-            .loops
-            .iter()
-            .filter(is_this_list)
-            .find(|each| name.as_ref().is_some_and(|name| name.text == each.item.member(key).text))
-        {
+        if let Some(each) = scope.loops.iter().filter(is_this_list).find(|each| {
+            name.as_ref()
+                .is_some_and(|name| name.text == each.item.member(key).text)
+        }) {
             if each.list.text == "containers" {
                 self.body.push(Statement::Comment("Differs: each container is changed in its own list. Kyverno copies it into the list that the patch names.".to_owned()));
             }
@@ -162,16 +203,29 @@ impl Merge {
             }
             Some(_) => {
                 let is_whole = rest.entries().iter().all(|(name, _)| name == "value");
-                let remark = if list.text.ends_with("ontainers") { "is left as it is" } else { "is replaced" };
+                let remark = if list.text.ends_with("ontainers") {
+                    "is left as it is"
+                } else {
+                    "is replaced"
+                };
                 self.body.extend((!is_whole).then(|| {
                     Statement::Comment(format!(
                         "Differs: an item with the same {key} {remark}. Kyverno merges the two."
                     ))
                 }));
-                self.body.push(keyed_insert(list, &scope.literal(pattern, list.item_schema().as_ref())?, " first"));
+                self.body.push(keyed_insert(
+                    list,
+                    &scope.literal(pattern, list.item_schema().as_ref())?,
+                    " first",
+                ));
             }
             None if has_anchor(pattern) => self.matching_items(list, pattern, None, scope)?,
-            None => return Err(format!("an item of `{}` has no `{key}` to be merged by", list.text)),
+            None => {
+                return Err(format!(
+                    "an item of `{}` has no `{key}` to be merged by",
+                    list.text
+                ));
+            }
         }
         Ok(())
     }
@@ -185,13 +239,19 @@ impl Merge {
         scope: &Scope,
     ) -> Result<(), Refusal> {
         let item = Expression::root(
-            &list.item_name(|name| scope.is_taken(name) || list.text.starts_with(&format!("{name}."))),
+            &list.item_name(|name| {
+                scope.is_taken(name) || list.text.starts_with(&format!("{name}."))
+            }),
             list.item_schema(),
         );
         let mut inner = Merge::default();
-        inner.conditions.extend(named.map(|(key, name)| item.member(key).compare("==", &name)));
+        inner
+            .conditions
+            .extend(named.map(|(key, name)| item.member(key).compare("==", &name)));
         inner.members(&item, pattern, scope)?;
-        if !inner.body.is_empty() && (!inner.globals.is_empty() || item.member("name").schema.is_none()) {
+        if !inner.body.is_empty()
+            && (!inner.globals.is_empty() || item.member("name").schema.is_none())
+        {
             return Err(format!(
                 "Kyverno does not write to an item of `{}` that has a global anchor or no name, so the intent is not clear",
                 list.text
@@ -200,7 +260,10 @@ impl Merge {
         if !inner.globals.is_empty() {
             self.globals.push(list.method(
                 "exists",
-                &[&item, &Expression::all([inner.conditions, inner.globals].concat())],
+                &[
+                    &item,
+                    &Expression::all([inner.conditions, inner.globals].concat()),
+                ],
                 Shape::Bool,
             ));
         } else if inner.body.is_empty() {
@@ -209,7 +272,12 @@ impl Merge {
                 list.text
             )));
         } else {
-            self.body.push(looped(&item.text, list, &Expression::all(inner.conditions), inner.body));
+            self.body.push(looped(
+                &item.text,
+                list,
+                &Expression::all(inner.conditions),
+                inner.body,
+            ));
         }
         Ok(())
     }

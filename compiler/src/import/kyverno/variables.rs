@@ -4,9 +4,9 @@ use jmespath::ast::{Ast, Comparator};
 
 use super::functions;
 use crate::import::Refusal;
-use crate::import::code::{Binding, Expression, list, list_of, record};
+use crate::import::code::{Expression, Precedence, list, list_of, record};
+use crate::kubernetes::{Schema, Shape, builtin_schema};
 use crate::object::Value;
-use crate::schema::{Schema, Shape, builtin_schema};
 
 /// Stands in text for a variable that was cut out, with its number.
 const HOLE: &str = "admitc_hole_";
@@ -48,7 +48,10 @@ fn text(path: &str) -> Expression {
 impl Scope {
     pub(super) fn new(schema: Schema, covers_controllers: bool) -> Self {
         Self {
-            object: Expression::root(if covers_controllers { "pod" } else { "object" }, Some(schema)),
+            object: Expression::root(
+                if covers_controllers { "pod" } else { "object" },
+                Some(schema),
+            ),
             loops: Vec::new(),
             names: Vec::new(),
             holes: Vec::new(),
@@ -84,9 +87,14 @@ impl Scope {
     pub(super) fn cut(&self, text: &str) -> Result<(String, Scope), Refusal> {
         let (mut rest, mut scope) = (text.replace("\\{{", "\u{1}"), self.clone());
         while let Some(start) = rest.rfind("{{") {
-            let length = rest[start..].find("}}").ok_or(format!("a `{{{{` is not closed in `{text:.80}`"))?;
+            let length = rest[start..]
+                .find("}}")
+                .ok_or(format!("a `{{{{` is not closed in `{text:.80}`"))?;
             let value = scope.query(&rest[start + 2..start + length], None)?;
-            rest.replace_range(start..start + length + 2, &format!("{HOLE}{}_", scope.holes.len()));
+            rest.replace_range(
+                start..start + length + 2,
+                &format!("{HOLE}{}_", scope.holes.len()),
+            );
             scope.holes.push(value);
         }
         if rest.contains("$(./") || rest.contains("$(../") {
@@ -99,11 +107,23 @@ impl Scope {
     fn filled(&self, text: &str) -> Expression {
         let mut pieces = Vec::new();
         for (index, piece) in text.split(HOLE).enumerate() {
-            let (number, plain) = piece.split_once('_').filter(|_| index > 0).unwrap_or(("", piece));
-            pieces.extend(number.parse().ok().and_then(|number: usize| self.holes.get(number).cloned()));
+            let (number, plain) = piece
+                .split_once('_')
+                .filter(|_| index > 0)
+                .unwrap_or(("", piece));
+            pieces.extend(
+                number
+                    .parse()
+                    .ok()
+                    .and_then(|number: usize| self.holes.get(number).cloned()),
+            );
             pieces.extend((!plain.is_empty()).then(|| Expression::of(&plain.into())));
         }
-        if pieces.len() == 1 { pieces.remove(0) } else { Expression::template(pieces) }
+        if pieces.len() == 1 {
+            pieces.remove(0)
+        } else {
+            Expression::template(pieces)
+        }
     }
 
     pub(super) fn text(&self, text: &str) -> Result<Expression, Refusal> {
@@ -111,16 +131,22 @@ impl Scope {
     }
 
     /// A value with its variables filled in, for a place with this schema.
-    pub(super) fn literal(&self, value: &Value, schema: Option<&Schema>) -> Result<Expression, Refusal> {
+    pub(super) fn literal(
+        &self,
+        value: &Value,
+        schema: Option<&Schema>,
+    ) -> Result<Expression, Refusal> {
         Ok(match value {
-            Value::String(written) => match (self.text(written)?, schema.map(|schema| &schema.shape)) {
-                (number, Some(Shape::String))
-                    if matches!(number.shape(), Shape::Int32 | Shape::Int64 | Shape::Bool) =>
-                {
-                    Expression::template(vec![number])
+            Value::String(written) => {
+                match (self.text(written)?, schema.map(|schema| &schema.shape)) {
+                    (number, Some(Shape::String))
+                        if matches!(number.shape(), Shape::Int32 | Shape::Int64 | Shape::Bool) =>
+                    {
+                        Expression::template(vec![number])
+                    }
+                    (other, _) => other,
                 }
-                (other, _) => other,
-            },
+            }
             Value::List(items) => {
                 let items = items
                     .iter()
@@ -134,14 +160,26 @@ impl Scope {
             }
             Value::Map(map) => {
                 let member = |(key, value): &(crate::object::Str, Value)| {
-                    let name = key.strip_prefix("+(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(key);
+                    let name = key
+                        .strip_prefix("+(")
+                        .and_then(|rest| rest.strip_suffix(')'))
+                        .unwrap_or(key);
                     if name.ends_with(')') || name.starts_with('$') {
-                        return Err(format!("`{key}` cannot stand inside a value that is written whole"));
+                        return Err(format!(
+                            "`{key}` cannot stand inside a value that is written whole"
+                        ));
                     }
                     let key = self.text(name)?;
-                    let written =
-                        key.constant.as_ref().map_or(format!("[{}]", key.text), |constant| constant.text().to_owned());
-                    Ok((written, self.literal(value, schema.and_then(|schema| schema.member(name)))?))
+                    let written = key
+                        .constant
+                        .as_ref()
+                        .map_or(format!("[{}]", key.text), |constant| {
+                            constant.text().to_owned()
+                        });
+                    Ok((
+                        written,
+                        self.literal(value, schema.and_then(|schema| schema.member(name)))?,
+                    ))
                 };
                 record(
                     map.entries()
@@ -155,12 +193,23 @@ impl Scope {
         })
     }
 
-    pub(super) fn query(&self, query: &str, input: Option<&Expression>) -> Result<Expression, Refusal> {
-        let (query, scope) = if query.contains("{{") { self.cut(query)? } else { (query.to_owned(), self.clone()) };
+    pub(super) fn query(
+        &self,
+        query: &str,
+        input: Option<&Expression>,
+    ) -> Result<Expression, Refusal> {
+        let (query, scope) = if query.contains("{{") {
+            self.cut(query)?
+        } else {
+            (query.to_owned(), self.clone())
+        };
         if query.len() > MAX_QUERY_BYTES {
-            return Err(format!("a JMESPath expression is longer than the limit of {MAX_QUERY_BYTES} bytes"));
+            return Err(format!(
+                "a JMESPath expression is longer than the limit of {MAX_QUERY_BYTES} bytes"
+            ));
         }
-        let ast = jmespath::parse(&query).map_err(|_| format!("`{}` is not JMESPath", query.trim()))?;
+        let ast =
+            jmespath::parse(&query).map_err(|_| format!("`{}` is not JMESPath", query.trim()))?;
         scope
             .value(&ast, &input.cloned().map_or(Reached::Top, Reached::Value))
             .map_err(|reason| format!("{reason}, in `{}`", query.trim()))
@@ -177,17 +226,27 @@ impl Scope {
     fn top(&self, name: &str) -> Result<Reached, Refusal> {
         let looped = |prefix: &str| {
             name.strip_prefix(prefix).and_then(|depth| {
-                if depth.is_empty() { self.loops.last() } else { self.loops.get(depth.parse::<usize>().ok()?) }
+                if depth.is_empty() {
+                    self.loops.last()
+                } else {
+                    self.loops.get(depth.parse::<usize>().ok()?)
+                }
             })
         };
         let account = |part: usize| {
             let user = text("request.userInfo.username");
-            user.matches_glob("system:serviceaccount:*")
-                .choose(&text(&format!("{}.split(\":\")[{part}]", user.text)), &Expression::of(&"".into()))
+            user.matches_glob("system:serviceaccount:*").choose(
+                &text(&format!("{}.split(\":\")[{part}]", user.text)),
+                &Expression::of(&"".into()),
+            )
         };
         Ok(Reached::Value(
-            match (self.names.iter().rfind(|(known, _)| known == name), looped("element"), looped("elementIndex"), name)
-            {
+            match (
+                self.names.iter().rfind(|(known, _)| known == name),
+                looped("element"),
+                looped("elementIndex"),
+                name,
+            ) {
                 (Some((_, value)), ..) => value.clone(),
                 (_, Some(each), ..) => each.item.clone(),
                 (_, _, Some(each), _) => Expression::root(&each.index, Some(Shape::Int64.into())),
@@ -211,10 +270,13 @@ impl Scope {
             (Reached::Request, "oldObject") if self.object.text == "object" => {
                 Expression::root("old", self.object.schema.clone())
             }
-            (Reached::Request, "namespace" | "name" | "operation" | "subResource") => text(&format!("request.{name}")),
-            (Reached::Request, "userInfo") => {
-                Expression::root("request.userInfo", Some(builtin_schema("authentication.v1.UserInfo")))
+            (Reached::Request, "namespace" | "name" | "operation" | "subResource") => {
+                text(&format!("request.{name}"))
             }
+            (Reached::Request, "userInfo") => Expression::root(
+                "request.userInfo",
+                Some(builtin_schema("authentication.v1.UserInfo")),
+            ),
             (Reached::Request, "kind" | "resource" | "requestKind" | "dryRun") => {
                 Expression::root(&format!("request.{name}"), None)
             }
@@ -230,7 +292,9 @@ impl Scope {
                 let named = || {
                     Ok::<_, Refusal>(
                         containers
-                            .each("filter", |each| Ok::<_, Refusal>(each.member("name").compare("==", &key)))?
+                            .each("filter", |each| {
+                                Ok::<_, Refusal>(each.member("name").compare("==", &key))
+                            })?
                             .index(&Expression::of(&0.into())),
                     )
                 };
@@ -243,7 +307,9 @@ impl Scope {
             }
             (Reached::Image(image), "registry") => text(&format!("image({}).registry", image.text)),
             (Reached::Image(image), "digest") => text(&format!("image({}).digest", image.text)),
-            (Reached::Image(image), "path" | "name" | "tag") => string(&format!("image_{name}"), image),
+            (Reached::Image(image), "path" | "name" | "tag") => {
+                string(&format!("image_{name}"), image)
+            }
             // A controller's rule reads only these from the template.
             (Reached::Value(owner), "kind" | "apiVersion") if owner.text == "pod" => text(name),
             (Reached::Value(owner), "name" | "namespace") if owner.text == "pod.metadata" => {
@@ -256,9 +322,15 @@ impl Scope {
 
     /// `[initContainers, containers][]` and the like.
     fn joined(&self, lists: Vec<Expression>) -> Result<Expression, Refusal> {
-        let is_containers = |name: &str| lists.iter().any(|list| list.text.ends_with(&format!("spec.{name}")));
-        let schema =
-            lists.iter().find(|list| !list.text.ends_with("ephemeralContainers")).and_then(|list| list.schema.clone());
+        let is_containers = |name: &str| {
+            lists
+                .iter()
+                .any(|list| list.text.ends_with(&format!("spec.{name}")))
+        };
+        let schema = lists
+            .iter()
+            .find(|list| !list.text.ends_with("ephemeralContainers"))
+            .and_then(|list| list.schema.clone());
         match lists.iter().all(Expression::is_list) {
             true if is_containers("containers")
                 && is_containers("initContainers")
@@ -267,8 +339,12 @@ impl Scope {
                 Ok(Expression::root("containers", schema))
             }
             true => Ok(Expression::new(
-                lists.iter().map(|list| list.within(Binding::Sum)).collect::<Vec<_>>().join(" + "),
-                Binding::Sum,
+                lists
+                    .iter()
+                    .map(|list| list.within(Precedence::Sum))
+                    .collect::<Vec<_>>()
+                    .join(" + "),
+                Precedence::Sum,
                 Shape::Any,
             )
             .with_schema(schema)),
@@ -276,20 +352,33 @@ impl Scope {
         }
     }
 
-    fn projection(&self, source: &Ast, body: &Ast, current: &Reached) -> Result<Expression, Refusal> {
+    fn projection(
+        &self,
+        source: &Ast,
+        body: &Ast,
+        current: &Reached,
+    ) -> Result<Expression, Refusal> {
         let mapped = |list: &Expression, body: &Ast, wrap: &dyn Fn(&Expression) -> Reached| {
             list.each("map", |item| self.value(body, &wrap(item)))
         };
         if let Ast::ObjectValues { node, .. } = source
             && let Reached::ImagesOf(containers) = self.reach(node, current)?
         {
-            return mapped(&containers, body, &|container| Reached::Image(container.member("image")));
+            return mapped(&containers, body, &|container| {
+                Reached::Image(container.member("image"))
+            });
         }
-        let (list, plain) = (self.value(source, current)?, |item: &Expression| Reached::Value(item.clone()));
+        let (list, plain) = (self.value(source, current)?, |item: &Expression| {
+            Reached::Value(item.clone())
+        });
         match body {
-            Ast::Condition { predicate, then, .. } => mapped(
-                &list
-                    .each("filter", |item| self.value(predicate, &plain(item)).map(|test| functions::truthy(&test)))?,
+            Ast::Condition {
+                predicate, then, ..
+            } => mapped(
+                &list.each("filter", |item| {
+                    self.value(predicate, &plain(item))
+                        .map(|test| functions::truthy(&test))
+                })?,
                 then,
                 &plain,
             ),
@@ -304,7 +393,9 @@ impl Scope {
             Ast::Identity { .. } => return Ok(current.clone()),
             Ast::Field { name, .. } => return self.field(current, name),
             Ast::Subexpr { lhs, rhs, .. } => match (&**lhs, &**rhs) {
-                (_, Ast::MultiList { elements, .. }) if elements.is_empty() => return self.reach(lhs, current),
+                (_, Ast::MultiList { elements, .. }) if elements.is_empty() => {
+                    return self.reach(lhs, current);
+                }
                 _ => return self.reach(rhs, &self.reach(lhs, current)?),
             },
             Ast::Literal { value, .. } => {
@@ -323,26 +414,43 @@ impl Scope {
             }
             Ast::Flatten { node, .. } => match &**node {
                 Ast::MultiList { elements, .. } => self.joined(values(elements)?)?,
-                Ast::Subexpr { lhs, rhs, .. } if matches!(**rhs, Ast::MultiList { .. }) => {
-                    self.value(&Ast::Flatten { offset: 0, node: rhs.clone() }, &self.reach(lhs, current)?)?
-                }
+                Ast::Subexpr { lhs, rhs, .. } if matches!(**rhs, Ast::MultiList { .. }) => self
+                    .value(
+                        &Ast::Flatten {
+                            offset: 0,
+                            node: rhs.clone(),
+                        },
+                        &self.reach(lhs, current)?,
+                    )?,
                 _ => Some(value(node)?)
-                    .filter(|list| !list.item_schema().is_some_and(|item| matches!(item.shape, Shape::List(..))))
+                    .filter(|list| {
+                        !list
+                            .item_schema()
+                            .is_some_and(|item| matches!(item.shape, Shape::List(..)))
+                    })
                     .ok_or("a list of lists cannot be flattened; nest `foreach`")?,
             },
             Ast::ObjectValues { node, .. } => {
                 let map = value(node)?;
-                map.each("map", |key| Ok::<_, Refusal>(map.index(key)))?.with_schema(map.item_schema().map(list_of))
+                map.each("map", |key| Ok::<_, Refusal>(map.index(key)))?
+                    .with_schema(map.item_schema().map(list_of))
             }
             Ast::Projection { lhs, rhs, .. } => self.projection(lhs, rhs, current)?,
             Ast::MultiList { elements, .. } => list(values(elements)?),
             Ast::Not { node, .. } => functions::truthy(&value(node)?).not(),
             Ast::And { lhs, rhs, .. } => match (functions::truthy(&value(lhs)?), value(rhs)?) {
-                (test, other) if matches!(other.shape(), Shape::Bool) => Expression::all([test, other]),
+                (test, other) if matches!(other.shape(), Shape::Bool) => {
+                    Expression::all([test, other])
+                }
                 _ => return Err("`&&` gives a value here, and not a bool".to_owned()),
             },
             Ast::Or { lhs, rhs, .. } => functions::fallback(&value(lhs)?, &value(rhs)?),
-            Ast::Comparison { comparator, lhs, rhs, .. } => {
+            Ast::Comparison {
+                comparator,
+                lhs,
+                rhs,
+                ..
+            } => {
                 let operator = match comparator {
                     Comparator::Equal => "==",
                     Comparator::NotEqual => "!=",

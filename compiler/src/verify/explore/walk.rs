@@ -5,12 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::edits::Editor;
-use super::world::World;
+use super::request::GeneratedRequest;
 use crate::admission::{Order, Outcome, Policies, Stage};
-use crate::check::Footprint;
+use crate::check::ReadWriteSet;
+use crate::kubernetes::{Catalog, Operation, Resource};
 use crate::object::Step;
 use crate::project::Compiled;
-use crate::schema::{Catalog, Operation, Resource};
 
 /// Filled worlds reach the most, so even a short walk has some.
 const FIRST_FILLS: usize = 3;
@@ -29,7 +29,13 @@ fn signature(outcome: &Outcome) -> u64 {
         change
             .path()
             .iter()
-            .filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None })
+            .filter_map(|step| {
+                if let Step::Key(key) = step {
+                    Some(key)
+                } else {
+                    None
+                }
+            })
             .for_each(|key| key.hash(&mut hasher));
     }
     (
@@ -42,8 +48,12 @@ fn signature(outcome: &Outcome) -> u64 {
 }
 
 /// For `*`, a kind with nothing but metadata stands in.
-pub(super) fn concrete(footprint: &Footprint, catalog: &Catalog) -> Arc<Resource> {
-    catalog.by_kind("v1", "ConfigMap").filter(|_| footprint.resource.kind == "*").unwrap_or(&footprint.resource).clone()
+pub(super) fn concrete(footprint: &ReadWriteSet, catalog: &Catalog) -> Arc<Resource> {
+    catalog
+        .by_kind("v1", "ConfigMap")
+        .filter(|_| footprint.resource.kind == "*")
+        .unwrap_or(&footprint.resource)
+        .clone()
 }
 
 impl Walk<'_> {
@@ -53,57 +63,89 @@ impl Walk<'_> {
         resource: &Arc<Resource>,
         operations: &[Operation],
         steps: usize,
-        mut visit: impl FnMut(&World, &Outcome) -> bool,
-    ) -> Vec<World> {
+        mut visit: impl FnMut(&GeneratedRequest, &Outcome) -> bool,
+    ) -> Vec<GeneratedRequest> {
         let footprints = self
             .compiled
             .iter()
             .enumerate()
-            .flat_map(|(index, policy)| policy.footprints.iter().map(move |footprint| (index, footprint)));
-        let relevant = footprints
-            .filter(|(_, footprint)| footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(resource));
+            .flat_map(|(index, policy)| {
+                policy
+                    .footprints
+                    .iter()
+                    .map(move |footprint| (index, footprint))
+            });
+        let relevant = footprints.filter(|(_, footprint)| {
+            footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(resource)
+        });
         let mut editor = Editor::new(
             self.compiled,
-            relevant.flat_map(|(index, footprint)| footprint.reads.iter().map(move |read| (index, read))).collect(),
+            relevant
+                .flat_map(|(index, footprint)| {
+                    footprint.reads.iter().map(move |read| (index, read))
+                })
+                .collect(),
         );
-        let bindings = self.compiled.iter().map(|policy| policy.bindings.len()).max().unwrap_or(1);
-        let starts: Vec<World> = (0..bindings)
+        let bindings = self
+            .compiled
+            .iter()
+            .map(|policy| policy.bindings.len())
+            .max()
+            .unwrap_or(1);
+        let starts: Vec<GeneratedRequest> = (0..bindings)
             .flat_map(|choice| {
-                operations.iter().map(move |operation| World::new(resource, *operation, self.compiled, choice))
+                operations.iter().map(move |operation| {
+                    GeneratedRequest::new(resource, *operation, self.compiled, choice)
+                })
             })
             .collect();
-        let (mut notable, mut seen, mut current): (Vec<World>, _, Option<World>) = (Vec::new(), HashSet::new(), None);
+        let (mut notable, mut seen, mut current): (
+            Vec<GeneratedRequest>,
+            _,
+            Option<GeneratedRequest>,
+        ) = (Vec::new(), HashSet::new(), None);
         for step in 0..steps.max(starts.len()) {
-            let roll = if step < starts.len() + FIRST_FILLS { 0 } else { editor.rng.u8(..10) };
-            let world = match (starts.get(step), roll, current.take()) {
-                (Some(start), ..) => Some(start.clone()),
-                (_, 0 | 1, _) => editor.rng.choice(&starts).cloned().map(|mut world| {
-                    editor.fill(&mut world);
-                    world
-                }),
-                (_, roll, current) => {
-                    current.filter(|_| roll > 4).or_else(|| editor.rng.choice(&notable).cloned()).map(|mut world| {
-                        (0..editor.rng.u8(1..=2)).for_each(|_| editor.edit(&mut world));
-                        world
-                    })
-                }
+            let roll = if step < starts.len() + FIRST_FILLS {
+                0
+            } else {
+                editor.rng.u8(..10)
             };
-            let Some((outcome, world)) =
-                world.and_then(|world| Some((world.admit(self.catalog, self.policies, Order::default())?, world)))
-            else {
+            let generated = match (starts.get(step), roll, current.take()) {
+                (Some(start), ..) => Some(start.clone()),
+                (_, 0 | 1, _) => editor.rng.choice(&starts).cloned().map(|mut generated| {
+                    editor.fill(&mut generated);
+                    generated
+                }),
+                (_, roll, current) => current
+                    .filter(|_| roll > 4)
+                    .or_else(|| editor.rng.choice(&notable).cloned())
+                    .map(|mut generated| {
+                        (0..editor.rng.u8(1..=2)).for_each(|_| editor.edit(&mut generated));
+                        generated
+                    }),
+            };
+            let Some((outcome, generated)) = generated.and_then(|generated| {
+                Some((
+                    generated.admit(self.catalog, self.policies, Order::default())?,
+                    generated,
+                ))
+            }) else {
                 continue;
             };
-            let is_suspect = outcome.denial.as_ref().is_some_and(|denial| denial.stage != Stage::Policy);
-            if is_suspect && !world.is_valid(self.catalog) {
+            let is_suspect = outcome
+                .denial
+                .as_ref()
+                .is_some_and(|denial| denial.stage != Stage::Policy);
+            if is_suspect && !generated.is_valid(self.catalog) {
                 continue;
             }
-            if !visit(&world, &outcome) {
+            if !visit(&generated, &outcome) {
                 break;
             }
-            if seen.insert((signature(&outcome), world.operation.name())) {
-                notable.push(world.clone());
+            if seen.insert((signature(&outcome), generated.operation.name())) {
+                notable.push(generated.clone());
             }
-            current = Some(world);
+            current = Some(generated);
         }
         notable
     }

@@ -7,12 +7,12 @@ use crate::admission::{Cluster, Context, Policies, Request, RequestOptions, User
 use crate::cli::arguments::{Apply, Findings, Settings};
 use crate::cli::load::{Inputs, load};
 use crate::cli::{Status, Stop, files, reports, terminal};
+use crate::kubernetes::Catalog;
 use crate::object::{Chunks, Str, Value};
 use crate::project::Depth;
-use crate::schema::Catalog;
 use crate::server::Server;
 
-pub(super) struct Surroundings {
+pub(super) struct ApplyContext {
     catalog: Catalog,
     policies: Policies,
     objects: Vec<Value>,
@@ -26,14 +26,21 @@ pub(super) struct Surroundings {
 }
 
 /// Calls `visit` with each object in the files, and stops at the first that is refused.
-fn each_object(paths: &[PathBuf], mut visit: impl FnMut(Value) -> Result<(), String>) -> Result<(), String> {
+fn each_object(
+    paths: &[PathBuf],
+    mut visit: impl FnMut(Value) -> Result<(), String>,
+) -> Result<(), String> {
     for path in files::find_all(paths, files::OBJECTS)? {
-        let at = |line: usize, message: String| format!("{}:{line}: {message}", files::shown(&path));
-        for chunk in Chunks::new(std::fs::File::open(&path).map_err(|error| files::cannot("read", &path, &error))?) {
+        let at =
+            |line: usize, message: String| format!("{}:{line}: {message}", files::shown(&path));
+        for chunk in Chunks::new(
+            std::fs::File::open(&path).map_err(|error| files::cannot("read", &path, &error))?,
+        ) {
             let chunk = chunk.map_err(|error| at(error.line, error.message))?;
             for document in chunk.documents() {
                 let document = document.map_err(|error| at(error.line, error.message))?;
-                visit(document.value.clone()).map_err(|reason| at(chunk.line_of(&document), reason))?;
+                visit(document.value.clone())
+                    .map_err(|reason| at(chunk.line_of(&document), reason))?;
             }
         }
     }
@@ -41,7 +48,13 @@ fn each_object(paths: &[PathBuf], mut visit: impl FnMut(Value) -> Result<(), Str
 }
 
 fn key(request: &Request) -> [Str; 4] {
-    [&request.resource.group, &request.resource.kind, &request.namespace, &request.name].map(Str::clone)
+    [
+        &request.resource.group,
+        &request.resource.kind,
+        &request.namespace,
+        &request.name,
+    ]
+    .map(Str::clone)
 }
 
 /// The policies, as loaded and as objects, their CRDs, and whether warnings are denied.
@@ -70,7 +83,7 @@ fn policies(
     }
 }
 
-impl Surroundings {
+impl ApplyContext {
     pub(super) fn load(arguments: &Apply, settings: &Settings) -> Result<Self, Stop> {
         // A pipe can be read only once, and an object may come before its CRD.
         let (mut crds, mut held) = (Catalog::new(Default::default()), Vec::new());
@@ -78,28 +91,42 @@ impl Surroundings {
             if Catalog::is_crd(&object) {
                 return crds.add_crd(&object);
             }
-            Request::new(&crds, object.clone(), &RequestOptions::default()).map(|_| held.push(object))
+            Request::new(&crds, object.clone(), &RequestOptions::default())
+                .map(|_| held.push(object))
         })?;
-        let (policies, objects, mut catalog, denies_warnings) = self::policies(&arguments.policy, &crds, settings)?;
+        let (policies, objects, mut catalog, denies_warnings) =
+            self::policies(&arguments.policy, &crds, settings)?;
         if policies.is_empty() {
             return Err("`--policy` names no policy".to_owned().into());
         }
         policies.unbound().for_each(|name| {
-            terminal::warn(&format!("policy `{name}` has no binding among these files, so it does nothing"))
+            terminal::warn(&format!(
+                "policy `{name}` has no binding among these files, so it does nothing"
+            ))
         });
         let earlier = (!arguments.against.is_empty())
             .then(|| {
                 self::policies(
                     &arguments.against,
                     &crds,
-                    &Settings { deny_warnings: false, set: Vec::new(), ..settings.clone() },
+                    &Settings {
+                        deny_warnings: false,
+                        set: Vec::new(),
+                        ..settings.clone()
+                    },
                 )
             })
             .transpose()?;
-        earlier.iter().for_each(|(_, _, theirs, _)| catalog.extend(theirs));
+        earlier
+            .iter()
+            .for_each(|(_, _, theirs, _)| catalog.extend(theirs));
         let mut context = Context::default();
         for object in held {
-            let name = format!("{} `{}`", object.field("kind").text(), object.at("metadata.name").text());
+            let name = format!(
+                "{} `{}`",
+                object.field("kind").text(),
+                object.at("metadata.name").text()
+            );
             context
                 .add(&catalog, object, arguments.namespace.as_deref())
                 .map_err(|reason| format!("{name} in --context: {reason}"))?;
@@ -112,16 +139,34 @@ impl Surroundings {
             dry_run: arguments.dry_run,
             explain: arguments.explain,
         };
-        let (mut stored, plain) =
-            (HashMap::new(), RequestOptions { namespace: options.namespace.clone(), ..RequestOptions::default() });
+        let (mut stored, plain) = (
+            HashMap::new(),
+            RequestOptions {
+                namespace: options.namespace.clone(),
+                ..RequestOptions::default()
+            },
+        );
         each_object(&arguments.old, |object| {
-            let request =
-                Request::new(&catalog, object.clone(), &plain).or_else(|_| Request::new(&catalog, object, &options))?;
+            let request = Request::new(&catalog, object.clone(), &plain)
+                .or_else(|_| Request::new(&catalog, object, &options))?;
             stored.insert(key(&request), request.object);
             Ok(())
         })?;
-        let (earlier, builtin_plugins) = (earlier.map(|(policies, ..)| policies), !arguments.no_builtin_plugins);
-        Ok(Self { catalog, policies, objects, earlier, context, stored, options, builtin_plugins, denies_warnings })
+        let (earlier, builtin_plugins) = (
+            earlier.map(|(policies, ..)| policies),
+            !arguments.no_builtin_plugins,
+        );
+        Ok(Self {
+            catalog,
+            policies,
+            objects,
+            earlier,
+            context,
+            stored,
+            options,
+            builtin_plugins,
+            denies_warnings,
+        })
     }
 
     pub(super) fn cluster(&self) -> Cluster<'_> {
@@ -134,16 +179,23 @@ impl Surroundings {
     }
 
     pub(super) fn earlier_cluster(&self) -> Option<Cluster<'_>> {
-        self.earlier.as_ref().map(|policies| Cluster { policies, ..self.cluster() })
+        self.earlier.as_ref().map(|policies| Cluster {
+            policies,
+            ..self.cluster()
+        })
     }
 
     pub(super) fn request(&self, object: Value) -> Result<Request, String> {
         let mut request = Request::new(&self.catalog, object, &self.options)?;
-        if let Some(old) =
-            (!self.stored.is_empty() && !request.name.is_empty()).then(|| self.stored.get(&key(&request))).flatten()
+        if let Some(old) = (!self.stored.is_empty() && !request.name.is_empty())
+            .then(|| self.stored.get(&key(&request)))
+            .flatten()
         {
             if old.field("apiVersion") != request.object.field("apiVersion") {
-                let (stored, sent) = (old.field("apiVersion").text(), &request.resource.api_version);
+                let (stored, sent) = (
+                    old.field("apiVersion").text(),
+                    &request.resource.api_version,
+                );
                 return Err(format!(
                     "the stored object is {stored} and this one {sent}, and only a server can convert it; fetch it in {sent}"
                 ));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builtin::BUILTIN_RESOURCES;
-use super::{KubernetesVersion, Schema, Shape, crd};
+use super::{Release, Schema, Shape, crd};
 use crate::object::{Str, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,9 @@ impl Operation {
     }
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|operation| operation.name().eq_ignore_ascii_case(name))
+        Self::ALL
+            .into_iter()
+            .find(|operation| operation.name().eq_ignore_ascii_case(name))
     }
 }
 
@@ -64,7 +66,9 @@ impl Resource {
         let lower = kind.to_lowercase();
         let plural = match lower.strip_suffix('y') {
             Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-            _ if lower.ends_with(['s', 'x']) || lower.ends_with("ch") || lower.ends_with("sh") => format!("{lower}es"),
+            _ if lower.ends_with(['s', 'x']) || lower.ends_with("ch") || lower.ends_with("sh") => {
+                format!("{lower}es")
+            }
             _ => format!("{lower}s"),
         };
         Self {
@@ -92,7 +96,9 @@ impl Resource {
     }
 
     pub(crate) fn is_builtin(&self) -> bool {
-        self.schema.as_struct().is_some_and(|definition| definition.builtin)
+        self.schema
+            .as_struct()
+            .is_some_and(|definition| definition.builtin)
     }
 
     /// Whether the object is of the built-in struct `id`, such as `core.v1.Pod`.
@@ -102,7 +108,10 @@ impl Resource {
 
     /// The id of a built-in object's struct, and empty for a custom one.
     pub(crate) fn struct_id(&self) -> &str {
-        self.schema.as_struct().filter(|definition| definition.builtin).map_or("", |definition| &definition.id)
+        self.schema
+            .as_struct()
+            .filter(|definition| definition.builtin)
+            .map_or("", |definition| &definition.id)
     }
 
     /// The dotted path of the pod template, which is empty for a Pod.
@@ -126,7 +135,9 @@ impl Resource {
     }
 
     pub(crate) fn is_version_of(&self, other: &Resource) -> bool {
-        self.plural == other.plural && self.subresource == other.subresource && self.group == other.group
+        self.plural == other.plural
+            && self.subresource == other.subresource
+            && self.group == other.group
     }
 
     /// Whether the server keeps policies away from it, so that a broken one can be repaired.
@@ -141,28 +152,40 @@ impl Resource {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Catalog {
-    pub(crate) version: KubernetesVersion,
+    pub(crate) release: Release,
     custom: Vec<Arc<Resource>>,
     /// The CRDs that the custom resources come from.
     pub(crate) definitions: Vec<Value>,
 }
 
 impl Catalog {
-    pub(crate) fn new(version: KubernetesVersion) -> Self {
-        Self { version, custom: Vec::new(), definitions: Vec::new() }
+    pub(crate) fn new(release: Release) -> Self {
+        Self {
+            release,
+            custom: Vec::new(),
+            definitions: Vec::new(),
+        }
     }
 
     pub(crate) fn is_crd(object: &Value) -> bool {
         object.field("kind").text() == "CustomResourceDefinition"
-            && object.field("apiVersion").text().starts_with("apiextensions.k8s.io/")
+            && object
+                .field("apiVersion")
+                .text()
+                .starts_with("apiextensions.k8s.io/")
     }
 
     /// A later CRD for a resource replaces an earlier one.
     pub(crate) fn add_crd(&mut self, crd: &Value) -> Result<(), String> {
         let resources = crd::resources(crd)?;
-        self.custom.retain(|known| !resources.iter().any(|new| new.group == known.group && new.plural == known.plural));
+        self.custom.retain(|known| {
+            !resources
+                .iter()
+                .any(|new| new.group == known.group && new.plural == known.plural)
+        });
         self.custom.extend(resources.into_iter().map(Arc::new));
-        self.definitions.retain(|known| known.at("metadata.name") != crd.at("metadata.name"));
+        self.definitions
+            .retain(|known| known.at("metadata.name") != crd.at("metadata.name"));
         self.definitions.push(crd.clone());
         Ok(())
     }
@@ -170,31 +193,48 @@ impl Catalog {
     /// Takes over the CRDs of `other` that this catalog lacks.
     pub(crate) fn extend(&mut self, other: &Catalog) {
         for crd in &other.definitions {
-            if !self.definitions.iter().any(|known| known.at("metadata.name") == crd.at("metadata.name")) {
+            if !self
+                .definitions
+                .iter()
+                .any(|known| known.at("metadata.name") == crd.at("metadata.name"))
+            {
                 self.definitions.push(crd.clone());
             }
         }
         for resource in &other.custom {
-            if !self.custom.iter().any(|known| known.is_same_endpoint(resource)) {
+            if !self
+                .custom
+                .iter()
+                .any(|known| known.is_same_endpoint(resource))
+            {
                 self.custom.push(resource.clone());
             }
         }
     }
 
     pub(crate) fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        BUILTIN_RESOURCES.iter().rev().filter(|resource| resource.since <= self.version.minor()).chain(&self.custom)
+        BUILTIN_RESOURCES
+            .iter()
+            .rev()
+            .filter(|resource| resource.since <= self.release.minor())
+            .chain(&self.custom)
     }
 
     /// The resources that are not subresources.
     pub(crate) fn kinds(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        self.resources().filter(|resource| resource.subresource.is_empty())
+        self.resources()
+            .filter(|resource| resource.subresource.is_empty())
     }
 
     pub(crate) fn by_kind(&self, api_version: &str, kind: &str) -> Option<&Arc<Resource>> {
-        self.kinds().find(|resource| resource.kind == kind && resource.api_version == api_version)
+        self.kinds()
+            .find(|resource| resource.kind == kind && resource.api_version == api_version)
     }
 
-    pub(crate) fn subresources<'a>(&'a self, parent: &'a Resource) -> impl Iterator<Item = &'a Arc<Resource>> {
+    pub(crate) fn subresources<'a>(
+        &'a self,
+        parent: &'a Resource,
+    ) -> impl Iterator<Item = &'a Arc<Resource>> {
         self.resources().filter(|resource| {
             !resource.subresource.is_empty()
                 && (&resource.plural, &resource.group, &resource.version)
@@ -203,12 +243,19 @@ impl Catalog {
     }
 
     pub(crate) fn subresource(&self, parent: &Resource, name: &str) -> Option<Arc<Resource>> {
-        self.subresources(parent).find(|resource| resource.subresource == name).cloned()
+        self.subresources(parent)
+            .find(|resource| resource.subresource == name)
+            .cloned()
     }
 
     /// The first minor version with a built-in kind that this catalog's version lacks.
     pub(crate) fn arrives_in(&self, kind: &str) -> Option<u8> {
-        let later = |resource: &&Arc<Resource>| resource.kind == kind && resource.since > self.version.minor();
-        BUILTIN_RESOURCES.iter().find(later).map(|resource| resource.since)
+        let later = |resource: &&Arc<Resource>| {
+            resource.kind == kind && resource.since > self.release.minor()
+        };
+        BUILTIN_RESOURCES
+            .iter()
+            .find(later)
+            .map(|resource| resource.since)
     }
 }

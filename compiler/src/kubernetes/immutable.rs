@@ -6,9 +6,12 @@ use super::Resource;
 pub(crate) fn fields(resource: &Resource) -> &'static [&'static str] {
     match resource.struct_id() {
         "apps.v1.Deployment" | "apps.v1.DaemonSet" | "apps.v1.ReplicaSet" => &["spec.selector"],
-        "apps.v1.StatefulSet" => {
-            &["spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"]
-        }
+        "apps.v1.StatefulSet" => &[
+            "spec.selector",
+            "spec.serviceName",
+            "spec.volumeClaimTemplates",
+            "spec.podManagementPolicy",
+        ],
         "batch.v1.Job" => &[
             "spec.selector",
             "spec.completionMode",
@@ -18,9 +21,16 @@ pub(crate) fn fields(resource: &Resource) -> &'static [&'static str] {
             "spec.successPolicy",
         ],
         "core.v1.Secret" => &["type"],
-        "core.v1.PersistentVolumeClaim" => &["spec.accessModes", "spec.volumeMode", "spec.selector"],
+        "core.v1.PersistentVolumeClaim" => {
+            &["spec.accessModes", "spec.volumeMode", "spec.selector"]
+        }
         "rbac.v1.RoleBinding" | "rbac.v1.ClusterRoleBinding" => &["roleRef"],
-        "storage.v1.StorageClass" => &["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
+        "storage.v1.StorageClass" => &[
+            "provisioner",
+            "parameters",
+            "reclaimPolicy",
+            "volumeBindingMode",
+        ],
         "scheduling.v1.PriorityClass" => &["value", "preemptionPolicy"],
         "networking.v1.IngressClass" => &["spec.controller"],
         _ => &[],
@@ -33,14 +43,23 @@ pub(crate) fn is_frozen(resource: &Resource, path: &[&str]) -> bool {
     match (resource.struct_id(), resource.subresource.as_str(), path) {
         (_, _, ["metadata", "name" | "uid" | "creationTimestamp"]) => true,
         ("core.v1.Pod", "", ["spec", "containers" | "initContainers", _, "image"]) => false,
-        ("core.v1.Pod", "", ["spec", "tolerations"] | ["spec", "activeDeadlineSeconds" | "schedulingGates", ..]) => {
-            false
-        }
+        (
+            "core.v1.Pod",
+            "",
+            ["spec", "tolerations"] | ["spec", "activeDeadlineSeconds" | "schedulingGates", ..],
+        ) => false,
         ("core.v1.Pod", "", ["spec", "tolerations", _, "tolerationSeconds"]) => false,
-        ("core.v1.Pod", "", ["spec", ..]) | ("batch.v1.Job", "", ["spec", "template" | "completions", ..]) => true,
-        ("core.v1.PersistentVolumeClaim", "", ["spec", "storageClassName" | "dataSource" | "dataSourceRef", ..]) => {
-            true
-        }
+        ("core.v1.Pod", "", ["spec", ..])
+        | ("batch.v1.Job", "", ["spec", "template" | "completions", ..]) => true,
+        (
+            "core.v1.PersistentVolumeClaim",
+            "",
+            [
+                "spec",
+                "storageClassName" | "dataSource" | "dataSourceRef",
+                ..,
+            ],
+        ) => true,
         (_, "", _) => fields(resource).iter().any(overlaps),
         _ => false,
     }

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::{Field, ListType, Operation, Refusals, Resource, Schema, Shape, Struct, builtin_schema, names};
+use super::{
+    Field, ListType, Operation, Refusals, Resource, Schema, Shape, Struct, builtin_schema, names,
+};
 use crate::object::{Str, Value};
 
 const TYPES: &str = include_str!("../../schemas/types.tsv");
@@ -11,10 +13,17 @@ const RESOURCES: &str = include_str!("../../schemas/resources.tsv");
 const DESCRIPTIONS: &str = include_str!("../../schemas/descriptions.tsv");
 
 pub(super) fn description(id: &str, field: &str) -> &'static str {
-    static ROWS: LazyLock<Vec<(&str, &str)>> =
-        LazyLock::new(|| DESCRIPTIONS.lines().filter_map(|line| line.split_once('\t')).collect());
+    static ROWS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+        DESCRIPTIONS
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .collect()
+    });
     let path = format!("{id}.{field}");
-    ROWS.binary_search_by(|(own, _)| (*own).cmp(&path)).ok().and_then(|at| ROWS.get(at)).map_or("", |(_, text)| text)
+    ROWS.binary_search_by(|(own, _)| (*own).cmp(&path))
+        .ok()
+        .and_then(|at| ROWS.get(at))
+        .map_or("", |(_, text)| text)
 }
 
 pub(crate) struct Entry {
@@ -29,9 +38,16 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let mut start = 0;
     let entry = |end| {
         let text = &TYPES[std::mem::replace(&mut start, end)..end];
-        Entry { id: text.split(['\t', '\n']).next().unwrap_or_default(), text, parsed: OnceLock::new() }
+        Entry {
+            id: text.split(['\t', '\n']).next().unwrap_or_default(),
+            text,
+            parsed: OnceLock::new(),
+        }
     };
-    line_starts.filter(|&at| !TYPES[at..].starts_with('\t')).map(entry).collect()
+    line_starts
+        .filter(|&at| !TYPES[at..].starts_with('\t'))
+        .map(entry)
+        .collect()
 });
 
 pub(super) fn entry(id: &str) -> Option<&'static Entry> {
@@ -43,8 +59,14 @@ impl Entry {
     pub(super) fn definition(&self) -> &Struct {
         self.parsed.get_or_init(|| {
             let mut lines = self.text.lines();
-            let atomic = lines.next().is_some_and(|header| header.ends_with("\tatomic"));
-            Struct { builtin: true, atomic, ..Struct::new(self.id, lines.map(field).collect()) }
+            let atomic = lines
+                .next()
+                .is_some_and(|header| header.ends_with("\tatomic"));
+            Struct {
+                builtin: true,
+                atomic,
+                ..Struct::new(self.id, lines.map(field).collect())
+            }
         })
     }
 }
@@ -59,13 +81,19 @@ fn field(line: &'static str) -> Field {
     let flag = |wanted: &str| flags.split(' ').any(|flag| flag == wanted);
     let setting = |prefix: &str| flags.split(' ').find_map(|flag| flag.strip_prefix(prefix));
     let minor = |prefix: &str| setting(prefix).and_then(|minor| minor.parse().ok());
-    let json = |text: &str| (!text.is_empty()).then(|| Value::from_json(text).ok()).flatten();
+    let json = |text: &str| {
+        (!text.is_empty())
+            .then(|| Value::from_json(text).ok())
+            .flatten()
+    };
     let list_type = match setting("keys=") {
         Some(keys) => ListType::Keyed(keys.split(',').map(Str::from).collect()),
         None if flag("set") => ListType::Set,
         None => ListType::Atomic,
     };
-    let allowed = json(allowed).map(|values| values.items().into()).unwrap_or_default();
+    let allowed = json(allowed)
+        .map(|values| values.items().into())
+        .unwrap_or_default();
     Field {
         name: Str::new_static(name),
         required: flag("required"),
@@ -79,7 +107,13 @@ fn field(line: &'static str) -> Field {
             syntax: setting("syntax=").map(syntax),
         },
         minors: minor("since=").unwrap_or(0)..=minor("until=").unwrap_or(u8::MAX),
-        ..Field::new(name, Schema { atomic: flag("atomic"), ..schema(spelling, list_type, allowed) })
+        ..Field::new(
+            name,
+            Schema {
+                atomic: flag("atomic"),
+                ..schema(spelling, list_type, allowed)
+            },
+        )
     }
 }
 
@@ -112,12 +146,24 @@ fn schema(spelling: &str, list_type: ListType, allowed: Arc<[Value]>) -> Schema 
         "microtime" => Shape::MicroTime,
         id => return builtin_schema(id),
     };
-    Schema { allowed, ..shape.into() }
+    Schema {
+        allowed,
+        ..shape.into()
+    }
 }
 
 pub(super) static BUILTIN_RESOURCES: LazyLock<Vec<Arc<Resource>>> = LazyLock::new(|| {
     let resource = |line: &str| {
-        let [served_as, name, api_version, kind, scope, operations, id, since] = columns(line);
+        let [
+            served_as,
+            name,
+            api_version,
+            kind,
+            scope,
+            operations,
+            id,
+            since,
+        ] = columns(line);
         let (group, version) = served_as.rsplit_once('/').unwrap_or(("", served_as));
         let (plural, subresource) = name.split_once('/').unwrap_or((name, ""));
         Arc::new(Resource {
@@ -128,7 +174,10 @@ pub(super) static BUILTIN_RESOURCES: LazyLock<Vec<Arc<Resource>>> = LazyLock::ne
             api_version: api_version.into(),
             kind: kind.into(),
             namespaced: scope == "namespaced",
-            operations: operations.split(' ').filter_map(Operation::from_name).collect(),
+            operations: operations
+                .split(' ')
+                .filter_map(Operation::from_name)
+                .collect(),
             schema: builtin_schema(id),
             openapi: None,
             since: since.parse().unwrap_or(0),
@@ -147,10 +196,24 @@ mod tests {
         for entry in ENTRIES.iter() {
             for (line, field) in entry.text.lines().skip(1).zip(entry.definition().fields()) {
                 let [_, name, spelling, _, fill] = columns(line);
-                assert_eq!((name, !fill.is_empty()), (field.name.as_str(), field.fill.is_some()), "{}", entry.id);
-                assert_eq!(matches!(field.schema.shape, Shape::Any), spelling == "any", "{} {name}", entry.id);
+                assert_eq!(
+                    (name, !fill.is_empty()),
+                    (field.name.as_str(), field.fill.is_some()),
+                    "{}",
+                    entry.id
+                );
+                assert_eq!(
+                    matches!(field.schema.shape, Shape::Any),
+                    spelling == "any",
+                    "{} {name}",
+                    entry.id
+                );
             }
         }
-        assert!(BUILTIN_RESOURCES.iter().all(|resource| resource.schema.field("kind").is_some()));
+        assert!(
+            BUILTIN_RESOURCES
+                .iter()
+                .all(|resource| resource.schema.field("kind").is_some())
+        );
     }
 }

@@ -7,13 +7,13 @@ mod catalog;
 mod crd;
 pub(crate) mod immutable;
 pub(crate) mod names;
-mod version;
+mod release;
 
 use std::ops::{Deref, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use catalog::{Catalog, Operation, Resource};
-pub(crate) use version::KubernetesVersion;
+pub(crate) use release::Release;
 
 use crate::object::{Str, Value, is_same_key};
 
@@ -55,7 +55,12 @@ pub(crate) struct Schema {
 
 impl From<Shape> for Schema {
     fn from(shape: Shape) -> Self {
-        Self { shape, allowed: Arc::default(), atomic: false, nullable: false }
+        Self {
+            shape,
+            allowed: Arc::default(),
+            atomic: false,
+            nullable: false,
+        }
     }
 }
 
@@ -144,7 +149,7 @@ impl Field {
         }
     }
 
-    pub(crate) fn exists_in(&self, version: KubernetesVersion) -> bool {
+    pub(crate) fn exists_in(&self, version: Release) -> bool {
         self.minors.contains(&version.minor())
     }
 }
@@ -174,25 +179,44 @@ const BUCKETS: usize = 256;
 #[inline]
 fn bucket(name: &str) -> usize {
     let byte = |at: usize| usize::from(name.as_bytes().get(at).copied().unwrap_or(0));
-    (byte(0) * 31 + byte(name.len() / 2) * 13 + byte(name.len().wrapping_sub(1)) * 7 + name.len()) % BUCKETS
+    (byte(0) * 31 + byte(name.len() / 2) * 13 + byte(name.len().wrapping_sub(1)) * 7 + name.len())
+        % BUCKETS
 }
 
 impl Struct {
     pub(crate) fn new(id: &str, mut fields: Vec<Field>) -> Self {
         fields.sort_by(|a, b| a.name.cmp(&b.name));
-        let positions =
-            |test: fn(&Field) -> bool| (0..).zip(&fields).filter(|(_, field)| test(field)).map(|(at, _)| at).collect();
-        let (filled, needed) = (positions(|field| field.fill.is_some()), positions(|field| field.refuses.empty));
-        let checked = positions(|Field { refuses, schema, .. }| {
-            let inner = schema.element().unwrap_or(schema);
-            refuses.outside_enum
-                || refuses.negative
-                || refuses.syntax.is_some()
-                || matches!(inner.shape, Shape::Int64 | Shape::List(..) | Shape::Struct(_))
-        });
+        let positions = |test: fn(&Field) -> bool| {
+            (0..)
+                .zip(&fields)
+                .filter(|(_, field)| test(field))
+                .map(|(at, _)| at)
+                .collect()
+        };
+        let (filled, needed) = (
+            positions(|field| field.fill.is_some()),
+            positions(|field| field.refuses.empty),
+        );
+        let checked = positions(
+            |Field {
+                 refuses, schema, ..
+             }| {
+                let inner = schema.element().unwrap_or(schema);
+                refuses.outside_enum
+                    || refuses.negative
+                    || refuses.syntax.is_some()
+                    || matches!(
+                        inner.shape,
+                        Shape::Int64 | Shape::List(..) | Shape::Struct(_)
+                    )
+            },
+        );
         let (completion, mut first_in_bucket) = (OnceLock::new(), [u8::MAX; BUCKETS]);
         for (position, field) in (0..u8::MAX).zip(&fields).rev() {
-            first_in_bucket.get_mut(bucket(&field.name)).into_iter().for_each(|first| *first = position);
+            first_in_bucket
+                .get_mut(bucket(&field.name))
+                .into_iter()
+                .for_each(|first| *first = position);
         }
         Self {
             id: id.into(),
@@ -210,12 +234,20 @@ impl Struct {
 
     /// The name to show in messages.
     pub(crate) fn name(&self) -> &str {
-        if self.builtin { self.id.rsplit('.').next().unwrap_or(&self.id) } else { &self.id }
+        if self.builtin {
+            self.id.rsplit('.').next().unwrap_or(&self.id)
+        } else {
+            &self.id
+        }
     }
 
     /// What Kubernetes or the CRD says about a field. Empty if nothing.
     pub(crate) fn describe<'a>(&self, field: &'a Field) -> &'a str {
-        if self.builtin { builtin::description(&self.id, &field.name) } else { &field.description }
+        if self.builtin {
+            builtin::description(&self.id, &field.name)
+        } else {
+            &field.description
+        }
     }
 
     /// Sorted by name.
@@ -231,13 +263,22 @@ impl Struct {
     #[inline(always)]
     pub(crate) fn positioned(&self, name: &str) -> Option<(usize, &Field)> {
         let first = usize::from(*self.first_in_bucket.get(bucket(name))?);
-        let likely = self.fields.get(first).filter(|field| is_same_key(&field.name, name));
-        likely.map(|field| (first, field)).or_else(|| self.search(name, first))
+        let likely = self
+            .fields
+            .get(first)
+            .filter(|field| is_same_key(&field.name, name));
+        likely
+            .map(|field| (first, field))
+            .or_else(|| self.search(name, first))
     }
 
     #[inline(never)]
     fn search(&self, name: &str, first: usize) -> Option<(usize, &Field)> {
-        self.fields.iter().enumerate().skip(first).find(|(_, field)| is_same_key(&field.name, name))
+        self.fields
+            .iter()
+            .enumerate()
+            .skip(first)
+            .find(|(_, field)| is_same_key(&field.name, name))
     }
 
     pub(crate) fn checked(&self) -> impl ExactSizeIterator<Item = Option<&Field>> {
@@ -254,7 +295,10 @@ impl Struct {
     }
 
     pub(crate) fn fills(&self) -> impl Iterator<Item = (&Field, &Value)> {
-        self.filled.iter().filter_map(|&at| self.fields.get(at)).filter_map(|field| Some((field, field.fill.as_ref()?)))
+        self.filled
+            .iter()
+            .filter_map(|&at| self.fields.get(at))
+            .filter_map(|field| Some((field, field.fill.as_ref()?)))
     }
 }
 
@@ -291,7 +335,9 @@ impl std::fmt::Debug for StructRef {
 
 /// The schema of a built-in struct such as `meta.v1.ObjectMeta`.
 pub(crate) fn builtin_schema(id: &str) -> Schema {
-    StructRef::builtin(id).map_or(Shape::Any, Shape::Struct).into()
+    StructRef::builtin(id)
+        .map_or(Shape::Any, Shape::Struct)
+        .into()
 }
 
 pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";

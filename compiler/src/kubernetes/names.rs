@@ -15,7 +15,11 @@ fn is_word(text: &str, edge: impl Fn(&u8) -> bool, inside: &[u8]) -> bool {
 }
 
 fn is_dns_word(text: &str) -> bool {
-    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
+    is_word(
+        text,
+        |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(),
+        b"-",
+    )
 }
 
 fn is_name_word(text: &str) -> bool {
@@ -23,7 +27,11 @@ fn is_name_word(text: &str) -> bool {
 }
 
 fn too_long(text: &str, limit: usize, unit: &str) -> Vec<String> {
-    if text.len() > limit { vec![format!("must be no more than {limit} {unit}")] } else { Vec::new() }
+    if text.len() > limit {
+        vec![format!("must be no more than {limit} {unit}")]
+    } else {
+        Vec::new()
+    }
 }
 
 pub(crate) fn dns_label(text: &str) -> Vec<String> {
@@ -69,7 +77,9 @@ pub(crate) fn dns_1035_label(text: &str) -> Vec<String> {
 pub(crate) fn as_prefix(text: &str, check: Syntax) -> Vec<String> {
     match text.strip_suffix('-') {
         // The server drops the character before the dash as well.
-        Some(stem) if !stem.is_empty() => check(&format!("{}a", stem.get(..stem.len() - 1).unwrap_or(stem))),
+        Some(stem) if !stem.is_empty() => {
+            check(&format!("{}a", stem.get(..stem.len() - 1).unwrap_or(stem)))
+        }
         _ => check(text),
     }
 }
@@ -83,14 +93,22 @@ pub(crate) fn qualified_name(text: &str) -> Vec<String> {
             return vec![format!("a qualified name {NAME_PART} {shape}")];
         }
         Some(("", name)) => (vec!["prefix part must be non-empty".to_owned()], name),
-        Some((prefix, name)) => {
-            (dns_subdomain(prefix).iter().map(|fault| format!("prefix part {fault}")).collect(), name)
-        }
+        Some((prefix, name)) => (
+            dns_subdomain(prefix)
+                .iter()
+                .map(|fault| format!("prefix part {fault}"))
+                .collect(),
+            name,
+        ),
     };
     if name.is_empty() {
         faults.push("name part must be non-empty".to_owned());
     }
-    faults.extend(too_long(name, 63, "characters").iter().map(|fault| format!("name part {fault}")));
+    faults.extend(
+        too_long(name, 63, "characters")
+            .iter()
+            .map(|fault| format!("name part {fault}")),
+    );
     if !is_name_word(name) {
         faults.push(format!("name part {NAME_PART}"));
     }
@@ -121,7 +139,11 @@ pub(crate) fn label_value(text: &str) -> Vec<String> {
 /// A key of a ConfigMap or Secret.
 pub(crate) fn data_key(text: &str) -> Vec<String> {
     let mut faults = too_long(text, 253, "characters");
-    if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+    if text.is_empty()
+        || !text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    {
         faults.push(
             "a valid config key must consist of alphanumeric characters, '-', '_' or '.' (e.g. 'key.name',  or \
              'KEY_NAME',  or 'key-name', regex used for validation is '[-._a-zA-Z0-9]+')"
@@ -141,13 +163,26 @@ pub(crate) fn port_name(text: &str) -> Vec<String> {
     let mut faults = too_long(text, 15, "characters");
     let rules = [
         (
-            !text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'),
+            !text
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'),
             "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)",
         ),
-        (!text.bytes().any(|byte| byte.is_ascii_lowercase()), "must contain at least one letter (a-z)"),
+        (
+            !text.bytes().any(|byte| byte.is_ascii_lowercase()),
+            "must contain at least one letter (a-z)",
+        ),
         (text.contains("--"), "must not contain consecutive hyphens"),
-        (text.starts_with('-') || text.ends_with('-'), "must not begin or end with a hyphen"),
+        (
+            text.starts_with('-') || text.ends_with('-'),
+            "must not begin or end with a hyphen",
+        ),
     ];
-    faults.extend(rules.iter().filter(|(broken, _)| *broken).map(|(_, fault)| (*fault).to_owned()));
+    faults.extend(
+        rules
+            .iter()
+            .filter(|(broken, _)| *broken)
+            .map(|(_, fault)| (*fault).to_owned()),
+    );
     faults
 }
