@@ -9,12 +9,11 @@ use crate::project::{Depth, Project};
 pub fn rules(text: &str) -> Result<(), String> {
     let build =
         Project::of_text("fuzz.admit", text, &Catalog::new(Release::default())).build(Depth::Emit);
-    if let Some(fault) = build.diagnostics.iter().find(|found| {
-        found
-            .help
-            .as_deref()
-            .is_some_and(|help| help.contains("a fault in admitc"))
-    }) {
+    if let Some(fault) = build
+        .diagnostics
+        .iter()
+        .find(|found| found.code == crate::diagnostic::Code::Internal)
+    {
         return Err(fault.message.clone());
     }
     let format = |text: &str| crate::format::format(Default::default(), text).ok();

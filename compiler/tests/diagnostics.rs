@@ -16,6 +16,8 @@ fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
     };
     page.split("\n## ")
         .skip(1)
+        // No program is meant to give an internal error.
+        .filter(|section| !section.starts_with("E0901"))
         .map(|section| {
             (
                 section[..5].to_owned(),

@@ -4,8 +4,6 @@ use super::Outcome;
 use super::request::Call;
 use crate::object::Value;
 
-/// The gates of later versions have not been observed.
-const OBSERVED_MINOR: u8 = 34;
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 const DEVICE_FIELDS: [&str; 5] = [
     "allNodes",
@@ -16,9 +14,15 @@ const DEVICE_FIELDS: [&str; 5] = [
 ];
 
 pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut Outcome) {
-    if call.cluster.catalog.release.minor() != OBSERVED_MINOR {
+    if !call
+        .cluster
+        .catalog
+        .release
+        .has(crate::kubernetes::Feature::KnownDisabledGates)
+    {
         return;
     }
+    let release = call.cluster.catalog.release;
     let mut dropped = Vec::new();
     if let Some(template) = call.resource.pod_path() {
         let path = if template.is_empty() {
@@ -40,7 +44,7 @@ pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut O
     }
     for field in dropped {
         outcome.note(format!(
-            "`{field}` is behind a feature gate in Kubernetes 1.{OBSERVED_MINOR}, so the server drops it after mutation"
+            "`{field}` is behind a feature gate in Kubernetes {release}, so the server drops it after mutation"
         ));
     }
 }

@@ -381,9 +381,12 @@ impl Linter<'_> {
         let target = field("path")
             .map(|path| self.pointer(&path_template(&path.value), objects, path.offset));
         let Some(value) = field("value") else { return };
-        if let Some(offset) =
-            nested_object(&value.value).filter(|_| self.catalog.release.minor() < 37)
-        {
+        if let Some(offset) = nested_object(&value.value).filter(|_| {
+            !self
+                .catalog
+                .release
+                .has(crate::kubernetes::Feature::NestedObjectsInPatch)
+        }) {
             let message =
                 "`Object…{}` inside a list or map crashes the API server's request handler"
                     .to_owned();

@@ -77,7 +77,14 @@ impl<'a> Checker<'a> {
             ("transformMapEntry", 3 | 4) => (Macro::MapEntry, 2),
             ("optMap", 2) => (Macro::OptMap, 1),
             ("optFlatMap", 2) => (Macro::OptFlatMap, 1),
-            ("sortBy", 2) if self.environment.version.minor() >= 35 => (Macro::SortBy, 1),
+            ("sortBy", 2)
+                if self
+                    .environment
+                    .version
+                    .has(crate::kubernetes::Feature::ExtendedListFunctions) =>
+            {
+                (Macro::SortBy, 1)
+            }
             _ => return None,
         };
         let (names, rest) = arguments.split_at(variables);

@@ -104,7 +104,7 @@ impl Checker<'_> {
                 [value],
                 [
                     Expr {
-                        kind: ExprKind::Name(_) | ExprKind::Field(..) | ExprKind::Index(..),
+                        kind: ExprKind::Name(_) | ExprKind::Field { .. } | ExprKind::Index { .. },
                         ..
                     },
                 ],

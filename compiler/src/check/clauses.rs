@@ -193,7 +193,10 @@ impl Checker<'_> {
                     optional,
                 } => binding.params = self.params(kind, *by_selector, reference, *optional, *span),
                 ClauseKind::OnViolation(actions) => {
-                    let audits = actions.iter().filter(|action| **action == "Audit").count();
+                    let audits = actions
+                        .iter()
+                        .filter(|action| **action == crate::kubernetes::ValidationAction::Audit)
+                        .count();
                     if audits > 1 || actions.len() - audits > 1 {
                         self.refuse(
                             Code::BadClause,
@@ -202,7 +205,7 @@ impl Checker<'_> {
                             "write `deny` or `warn`, and `audit` with either",
                         );
                     }
-                    binding.actions.clone_from(actions);
+                    binding.actions = actions.iter().map(|a| a.name()).collect();
                 }
                 _ => {}
             }

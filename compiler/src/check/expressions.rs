@@ -61,11 +61,11 @@ impl Checker<'_> {
                 Term::list(items)
             }),
             ExprKind::Record(members) => self.record(members),
-            ExprKind::Field(owner, name) => {
+            ExprKind::Field { owner, name } => {
                 let owner = self.expression(owner);
                 self.field(&owner, &name.text, name.span)
             }
-            ExprKind::Index(owner, key) => match self.expressions([&**owner, key]).as_deref() {
+            ExprKind::Index { owner, key } => match self.expressions([&**owner, key]).as_deref() {
                 Some([owner, key]) => self.index(owner, key),
                 _ => Term::error(),
             },
@@ -80,11 +80,26 @@ impl Checker<'_> {
                 .map_or_else(Term::error, |operand| {
                     self.library_call("-_", false, operand, expression.span)
                 }),
-            ExprKind::Binary(operator, left, right) => self.binary(operator, left, right),
-            ExprKind::Conditional(parts) => {
-                let [test, then, otherwise] = &**parts;
+            ExprKind::Binary {
+                op,
+                op_span,
+                left,
+                right,
+            } => self.binary(
+                &crate::syntax::Name {
+                    text: op.symbol().into(),
+                    span: *op_span,
+                },
+                left,
+                right,
+            ),
+            ExprKind::Conditional {
+                test,
+                then,
+                otherwise,
+            } => {
                 let test = self.condition(test);
-                match self.expressions([then, otherwise]).as_deref() {
+                match self.expressions([&**then, otherwise]).as_deref() {
                     Some([then, otherwise]) => {
                         self.alternatives(then, otherwise, |then, otherwise| {
                             Term::choose(test, then, otherwise)
@@ -260,11 +275,14 @@ impl Checker<'_> {
     pub(super) fn unknown_field(&mut self, owner: &Struct, name: &str, span: Span) -> Term {
         let version = self.catalog.release;
         if let Some(field) = owner.field(name) {
-            let (first, last) = (*field.minors.start(), *field.minors.end());
-            let when = if version.minor() < first {
-                format!("it arrives in 1.{first}")
-            } else {
-                format!("it is gone after 1.{last}")
+            let when = match version.availability(field.lifetime) {
+                crate::kubernetes::Availability::ArrivesIn(first) => {
+                    format!("it arrives in {first}")
+                }
+                crate::kubernetes::Availability::GoneAfter(last) => {
+                    format!("it is gone after {last}")
+                }
+                _ => String::new(),
             };
             let message = format!(
                 "`{}` has no field `{name}` in Kubernetes {version}",

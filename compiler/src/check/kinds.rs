@@ -113,7 +113,7 @@ impl Checker<'_> {
                     .map(|resource| format!("did you mean `{}`?", resource.kind));
                 let later = catalog
                     .arrives_in(name)
-                    .map(|minor| format!("it arrives in Kubernetes 1.{minor}; see `--kubernetes`"));
+                    .map(|minor| format!("it arrives in Kubernetes {minor}; see `--kubernetes`"));
                 let similar = did_you_mean(
                     name,
                     catalog

@@ -385,7 +385,7 @@ impl Checker<'_> {
         });
         let test = self.condition(expression);
         let sides = match &expression.kind {
-            ExprKind::Binary(_, left, right) => {
+            ExprKind::Binary { left, right, .. } => {
                 self.expressions([&**left, right]).unwrap_or_default()
             }
             _ => Vec::new(),

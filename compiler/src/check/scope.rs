@@ -127,7 +127,7 @@ impl<'a> Checker<'a> {
         code: Code,
         span: Span,
         message: impl Into<String>,
-        help: impl Into<String>,
+        help: impl Into<crate::diagnostic::Help>,
     ) -> Term {
         self.report(Diagnostic::new(code, span, message).help(help));
         Term::error()

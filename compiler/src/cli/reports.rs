@@ -56,7 +56,7 @@ fn json_line(sources: &Sources, found: &Diagnostic) -> String {
         .iter()
         .map(|(span, label)| place(*span, json!({"message": label})))
         .collect();
-    let fields = json!({"code": found.code.name(), "severity": severity(found), "message": found.message, "help": found.help, "details": found.details, "related": related});
+    let fields = json!({"code": found.code.name(), "severity": severity(found), "message": found.message, "help": found.help.as_ref().map(|help| &help.text), "details": found.details, "related": related});
     format!("{}\n", place(found.span, fields))
 }
 

@@ -144,10 +144,10 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
 /// Sends each test's request to a real server, and fails the test if the answer is not the offline one.
 fn replay(loaded: &Loaded, build: &mut Build) -> Result<(), String> {
     let mut server = Server::start(true, build.suites.iter().flat_map(|suite| &suite.objects))?;
-    if server.minor() != loaded.project.catalog.release.minor() {
+    if server.release() != loaded.project.catalog.release {
         terminal::tell(&format!(
-            "the server is Kubernetes 1.{}, and the policies are for {}\n",
-            server.minor(),
+            "the server is Kubernetes {}, and the policies are for {}\n",
+            server.release(),
             loaded.project.catalog.release
         ));
     }

@@ -65,6 +65,8 @@ codes! {
     CrashesServer = "E0506",
     BindingWithoutPolicy = "E0507",
     NamespaceInCondition = "E0508",
+    // Faults in admitc
+    Internal = "E0901",
 
     DefaultNeverFires = "W0301",
     DefaultOverridesZero = "W0302",

@@ -1,13 +1,22 @@
 //! Errors and warnings as data, and the source text that they point into.
 
 mod code;
+mod help;
+mod internal;
 mod render;
-mod suggest;
 
 use std::ops::Range;
 
 pub(crate) use code::Code;
-pub(crate) use suggest::did_you_mean;
+pub(crate) use help::Help;
+pub(crate) use internal::InternalError;
+
+pub(crate) fn did_you_mean<'a>(
+    written: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
+    Help::closest(written, candidates).map(|help| help.text)
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FileId(usize);
@@ -112,7 +121,7 @@ pub(crate) struct Diagnostic {
     pub(crate) related: Vec<(Span, String)>,
     /// Longer evidence, such as a diff or an object.
     pub(crate) details: Vec<String>,
-    pub(crate) help: Option<String>,
+    pub(crate) help: Option<Help>,
 }
 
 impl Diagnostic {
@@ -127,7 +136,7 @@ impl Diagnostic {
         }
     }
 
-    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+    pub(crate) fn help(self, help: impl Into<Help>) -> Self {
         Self {
             help: Some(help.into()),
             ..self

@@ -79,7 +79,7 @@ impl Diagnostic {
         let group = group.elements(
             self.help
                 .iter()
-                .map(|help| Level::HELP.message(shortened(help))),
+                .map(|help| Level::HELP.message(shortened(&help.text))),
         );
         Renderer::styled().render(&[group]) + "\n\n"
     }

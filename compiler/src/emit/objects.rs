@@ -20,8 +20,6 @@ pub(crate) struct Conventions {
     pub(crate) skipped_namespaces: Vec<String>,
 }
 
-const FIRST_STABLE_MINOR: u8 = 36;
-
 fn convert<T: DeserializeOwned + Default>(value: &impl Serialize) -> T {
     serde_json::to_value(value)
         .and_then(serde_json::from_value)
@@ -287,7 +285,7 @@ pub(crate) fn objects(
     } else {
         builder.mutating()
     };
-    if version.minor() < FIRST_STABLE_MINOR {
+    if !version.has(crate::kubernetes::Feature::StableMutatingPolicies) {
         objects
             .iter_mut()
             .for_each(|object| object.set("apiVersion", "admissionregistration.k8s.io/v1beta1"));

@@ -106,7 +106,10 @@ fn field(line: &'static str) -> Field {
             negative: flag("unsigned"),
             syntax: setting("syntax=").map(syntax),
         },
-        minors: minor("since=").unwrap_or(0)..=minor("until=").unwrap_or(u8::MAX),
+        lifetime: super::Lifetime::between(
+            minor("since=").unwrap_or(0),
+            minor("until=").unwrap_or(u8::MAX),
+        ),
         ..Field::new(
             name,
             Schema {
@@ -180,7 +183,7 @@ pub(super) static BUILTIN_RESOURCES: LazyLock<Vec<Arc<Resource>>> = LazyLock::ne
                 .collect(),
             schema: builtin_schema(id),
             openapi: None,
-            since: since.parse().unwrap_or(0),
+            lifetime: super::Lifetime::since(since.parse().unwrap_or(0)),
         })
     };
     RESOURCES.lines().map(resource).collect()

@@ -56,7 +56,7 @@ pub(crate) struct Resource {
     pub(crate) schema: Schema,
     /// A custom resource's whole OpenAPI schema, for validation.
     pub(crate) openapi: Option<Value>,
-    pub(super) since: u8,
+    pub(super) lifetime: super::Lifetime,
 }
 
 impl Resource {
@@ -82,7 +82,7 @@ impl Resource {
             operations: vec![Operation::Create, Operation::Update, Operation::Delete],
             schema: Shape::Any.into(),
             openapi: None,
-            since: 0,
+            lifetime: super::Lifetime::ALWAYS,
         }
     }
 
@@ -216,7 +216,7 @@ impl Catalog {
         BUILTIN_RESOURCES
             .iter()
             .rev()
-            .filter(|resource| resource.since <= self.release.minor())
+            .filter(|resource| self.release.is_within(resource.lifetime))
             .chain(&self.custom)
     }
 
@@ -248,14 +248,16 @@ impl Catalog {
             .cloned()
     }
 
-    /// The first minor version with a built-in kind that this catalog's version lacks.
-    pub(crate) fn arrives_in(&self, kind: &str) -> Option<u8> {
-        let later = |resource: &&Arc<Resource>| {
-            resource.kind == kind && resource.since > self.release.minor()
-        };
-        BUILTIN_RESOURCES
+    /// The first release with a built-in kind that this catalog's release lacks.
+    pub(crate) fn arrives_in(&self, kind: &str) -> Option<Release> {
+        let mut named = BUILTIN_RESOURCES
             .iter()
-            .find(later)
-            .map(|resource| resource.since)
+            .filter(|resource| resource.kind == kind);
+        named.find_map(
+            |resource| match self.release.availability(resource.lifetime) {
+                super::Availability::ArrivesIn(release) => Some(release),
+                _ => None,
+            },
+        )
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Built-in kinds come from the generated tables in `compiler/schemas`, custom ones from CRDs.
 
+mod action;
 mod builtin;
 mod catalog;
 mod crd;
@@ -9,11 +10,12 @@ pub(crate) mod immutable;
 pub(crate) mod names;
 mod release;
 
-use std::ops::{Deref, RangeInclusive};
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use action::ValidationAction;
 pub(crate) use catalog::{Catalog, Operation, Resource};
-pub(crate) use release::Release;
+pub(crate) use release::{Availability, Feature, Lifetime, Release};
 
 use crate::object::{Str, Value, is_same_key};
 
@@ -121,8 +123,7 @@ pub(crate) struct Field {
     pub(crate) refuses: Refusals,
     /// From a CRD. See [`Struct::describe`].
     pub(crate) description: Str,
-    /// The minor versions that have the field.
-    pub(crate) minors: RangeInclusive<u8>,
+    pub(crate) lifetime: Lifetime,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -135,7 +136,6 @@ pub(crate) struct Refusals {
 
 impl Field {
     pub(crate) fn new(name: &str, schema: Schema) -> Self {
-        let minors = 0..=u8::MAX;
         Self {
             name: name.into(),
             schema,
@@ -145,12 +145,12 @@ impl Field {
             rounds_to_milli: false,
             refuses: Refusals::default(),
             description: Str::default(),
-            minors,
+            lifetime: Lifetime::ALWAYS,
         }
     }
 
-    pub(crate) fn exists_in(&self, version: Release) -> bool {
-        self.minors.contains(&version.minor())
+    pub(crate) fn exists_in(&self, release: Release) -> bool {
+        release.is_within(self.lifetime)
     }
 }
 

@@ -1,23 +1,114 @@
+//! What tells one Kubernetes release from another. No other module sees a version's number.
+
 use std::fmt;
 use std::str::FromStr;
 
-/// The Kubernetes release that policies are written for, such as `1.36`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Release(u8);
+/// A Kubernetes release, such as `1.36`. It has no order: ask it for a [`Feature`] instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Release {
+    minor: u8,
+}
+
+/// Behaviour that only some releases have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feature {
+    /// New policies may call `flatten`, `sort`, `sortBy`, `distinct`, `reverse`, `slice` and
+    /// `lists.range`.
+    ExtendedListFunctions,
+    /// An apply configuration tolerates repeated keys in the incoming object.
+    RepeatedKeysInApply,
+    /// The `ImageVolume` gate is on.
+    ImageVolumes,
+    /// It is known which fields the server drops because their gate is off.
+    KnownDisabledGates,
+    /// Mutating policies are served as `v1`.
+    StableMutatingPolicies,
+    /// An `Object{…}` inside a list or map no longer crashes a JSON patch.
+    NestedObjectsInPatch,
+}
+
+impl Feature {
+    pub(crate) const fn lifetime(self) -> Lifetime {
+        match self {
+            Self::KnownDisabledGates => Lifetime::between(0, 34),
+            Self::ExtendedListFunctions | Self::RepeatedKeysInApply | Self::ImageVolumes => {
+                Lifetime::since(35)
+            }
+            Self::StableMutatingPolicies => Lifetime::since(36),
+            Self::NestedObjectsInPatch => Lifetime::since(37),
+        }
+    }
+}
+
+/// The releases that have some feature, kind or field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lifetime {
+    first: u8,
+    last: u8,
+}
+
+impl Lifetime {
+    pub(crate) const ALWAYS: Self = Self::since(0);
+
+    pub(super) const fn since(first: u8) -> Self {
+        Self::between(first, u8::MAX)
+    }
+
+    pub(super) const fn between(first: u8, last: u8) -> Self {
+        Self { first, last }
+    }
+}
+
+/// How a release stands to a [`Lifetime`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Availability {
+    Available,
+    ArrivesIn(Release),
+    GoneAfter(Release),
+}
 
 impl Release {
     /// Emitted CEL stays within what this release accepts.
-    pub(crate) const OLDEST: Self = Self(34);
-    pub(crate) const NEWEST: Self = Self(37);
+    pub(crate) const OLDEST: Self = Self { minor: 34 };
+    pub(crate) const NEWEST: Self = Self { minor: 37 };
 
-    pub(crate) fn minor(self) -> u8 {
-        self.0
+    /// From the `minor` of a server's `/version`, such as `34+`. It may be newer than we know.
+    pub(crate) fn of_server(minor: &str) -> Option<Self> {
+        let minor = minor.trim_end_matches('+').parse().ok()?;
+        Some(Self { minor })
+    }
+
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        self.is_within(feature.lifetime())
+    }
+
+    pub(crate) fn is_within(self, lifetime: Lifetime) -> bool {
+        (lifetime.first..=lifetime.last).contains(&self.minor)
+    }
+
+    pub(crate) fn availability(self, Lifetime { first, last }: Lifetime) -> Availability {
+        if self.minor < first {
+            Availability::ArrivesIn(Self { minor: first })
+        } else if self.minor > last {
+            Availability::GoneAfter(Self { minor: last })
+        } else {
+            Availability::Available
+        }
+    }
+
+    /// The `apiVersion` of mutating policies and their bindings.
+    pub(crate) fn mutating_policy_api(self) -> &'static str {
+        if self.has(Feature::StableMutatingPolicies) {
+            "admissionregistration.k8s.io/v1"
+        } else {
+            "admissionregistration.k8s.io/v1beta1"
+        }
     }
 }
 
 impl Default for Release {
     fn default() -> Self {
-        Self(36)
+        Self { minor: 36 }
     }
 }
 
@@ -25,15 +116,10 @@ impl FromStr for Release {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts: Result<Vec<u8>, _> = text
-            .trim_start_matches('v')
-            .split('.')
-            .map(str::parse)
-            .collect();
-        match parts.as_deref() {
-            Ok([1, minor] | [1, minor, _]) if (Self::OLDEST.0..=Self::NEWEST.0).contains(minor) => {
-                Ok(Self(*minor))
-            }
+        let numbers = text.trim_start_matches('v').split('.').map(str::parse);
+        let known = Self::OLDEST.minor..=Self::NEWEST.minor;
+        match numbers.collect::<Result<Vec<u8>, _>>().as_deref() {
+            Ok([1, minor] | [1, minor, _]) if known.contains(minor) => Ok(Self { minor: *minor }),
             _ => Err(format!(
                 "admitc knows Kubernetes {} to {}",
                 Self::OLDEST,
@@ -45,6 +131,6 @@ impl FromStr for Release {
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "1.{}", self.0)
+        write!(f, "1.{}", self.minor)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Server {
     pub(crate) client: Client,
     store: store::Store,
     webhook: webhook::Webhook,
-    minor: u8,
+    release: crate::kubernetes::Release,
     uses_rbac: bool,
     /// The paths of the policies and bindings that are installed.
     installed: Vec<String>,
@@ -83,13 +83,9 @@ impl Server {
                 processes.log_end()
             ));
         }
-        let minor = client
-            .get("/version")?
-            .field("minor")
-            .text()
-            .trim_end_matches('+')
-            .parse()
-            .map_err(|_| "the server has no version")?;
+        let release =
+            crate::kubernetes::Release::of_server(client.get("/version")?.field("minor").text())
+                .ok_or("the server has no version")?;
         let webhook = webhook::Webhook::register(&client, &identity)?;
         let (installed, crds, param_kinds) = Default::default();
         let store = store::Store::new(processes.etcd_port);
@@ -97,7 +93,7 @@ impl Server {
             client,
             store,
             webhook,
-            minor,
+            release,
             uses_rbac,
             installed,
             crds,
@@ -108,8 +104,8 @@ impl Server {
         })
     }
 
-    pub(crate) fn minor(&self) -> u8 {
-        self.minor
+    pub(crate) fn release(&self) -> crate::kubernetes::Release {
+        self.release
     }
 
     fn unsettle(&mut self, seconds: u64) {

@@ -88,14 +88,11 @@ impl Server {
     /// Creates a policy or binding in the version that this server has, and gives its path.
     pub(crate) fn create_policy(&self, object: &Value, query: &str) -> Result<String, String> {
         let kind = object.field("kind").text();
-        let version = format!(
-            "admissionregistration.k8s.io/{}",
-            if kind.starts_with("Mutating") && self.minor < 36 {
-                "v1beta1"
-            } else {
-                "v1"
-            }
-        );
+        let version = if kind.starts_with("Mutating") {
+            self.release.mutating_policy_api()
+        } else {
+            "admissionregistration.k8s.io/v1"
+        };
         let collection = format!(
             "/apis/{version}/{}",
             if kind.ends_with('y') {

@@ -2,20 +2,9 @@
 
 use super::literals::{self, Problem};
 use super::scan::{MAX_NESTING, too_deep};
-use super::{Builder, Expr, ExprKind, Name, Pair, Rule, parts};
+use super::{BinaryOp, Builder, Expr, ExprKind, Name, Pair, Rule, parts};
 use crate::cel::Val;
 use crate::diagnostic::Span;
-
-fn precedence(operator: &str) -> u8 {
-    match operator {
-        "||" => 1,
-        "&&" => 2,
-        "??" => 4,
-        "+" | "-" => 5,
-        "*" | "/" | "%" => 6,
-        _ => 3,
-    }
-}
 
 impl Builder<'_> {
     fn checked<T>(&mut self, span: Span, result: Result<T, Problem>) -> Option<T> {
@@ -52,7 +41,14 @@ impl Builder<'_> {
         let (span, text) = (self.span(&pair), pair.as_str());
         let kind = match pair.as_rule() {
             Rule::expression => match <[Expr; 3]>::try_from(self.expressions(parts(pair))?) {
-                Ok(three) => ExprKind::Conditional(Box::new(three)),
+                Ok(three) => {
+                    let [test, then, otherwise] = three.map(Box::new);
+                    ExprKind::Conditional {
+                        test,
+                        then,
+                        otherwise,
+                    }
+                }
                 Err(mut one) => return one.pop(),
             },
             Rule::operation_chain => {
@@ -117,15 +113,21 @@ impl Builder<'_> {
         above: u8,
     ) -> Option<Expr> {
         let mut left = self.expression(links.next()?)?;
-        while let Some(operator) = links.next_if(|operator| precedence(operator.as_str()) > above) {
-            let operator = self.name(&operator);
-            let right = self.binary(
-                links,
-                precedence(&operator.text) - u8::from(operator.text == "??"),
-            )?;
+        while let Some(op) = links
+            .peek()
+            .and_then(|link| BinaryOp::from_symbol(link.as_str()))
+            .filter(|op| op.precedence() > above)
+        {
+            let op_span = self.span(&links.next()?);
+            let right = self.binary(links, op.precedence() - u8::from(op.groups_to_the_right()))?;
             left = Expr {
                 span: left.span.to(right.span),
-                kind: ExprKind::Binary(operator, Box::new(left), Box::new(right)),
+                kind: ExprKind::Binary {
+                    op,
+                    op_span,
+                    left: Box::new(left),
+                    right: Box::new(right),
+                },
             };
         }
         Some(left)
@@ -171,8 +173,14 @@ impl Builder<'_> {
             );
             let mut inner = parts(link);
             let kind = match (inner.next()?, inner.next()) {
-                (key, _) if is_index => ExprKind::Index(owner, Box::new(self.expression(key)?)),
-                (name, None) => ExprKind::Field(owner, self.name(&name)),
+                (key, _) if is_index => ExprKind::Index {
+                    owner,
+                    key: Box::new(self.expression(key)?),
+                },
+                (name, None) => ExprKind::Field {
+                    owner,
+                    name: self.name(&name),
+                },
                 (name, Some(arguments)) => ExprKind::Call {
                     target: Some(owner),
                     name: self.name(&name),

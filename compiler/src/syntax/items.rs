@@ -3,7 +3,7 @@
 use super::literals::unquoted;
 use super::*;
 use crate::diagnostic::did_you_mean;
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Operation, ValidationAction};
 
 const OPERATIONS: [(&str, Operation); 4] = [
     ("create", Operation::Create),
@@ -187,7 +187,11 @@ impl Builder<'_> {
                 ignore: self.choice(&first, &[("fail", false), ("ignore", true)])?,
             },
             Rule::on_violation => {
-                let actions = [("deny", "Deny"), ("warn", "Warn"), ("audit", "Audit")];
+                let actions = [
+                    ("deny", ValidationAction::Deny),
+                    ("warn", ValidationAction::Warn),
+                    ("audit", ValidationAction::Audit),
+                ];
                 ClauseKind::OnViolation(
                     of(Rule::word)
                         .map(|word| self.choice(&word, &actions))

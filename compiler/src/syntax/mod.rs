@@ -5,6 +5,7 @@ mod errors;
 mod expressions;
 mod items;
 mod literals;
+mod operators;
 mod repair;
 mod scan;
 mod tree;
@@ -12,6 +13,7 @@ mod tree;
 use pest::Parser;
 
 pub(crate) use concrete::{CstNode, Role, concrete, one_line};
+pub(crate) use operators::BinaryOp;
 pub(crate) use repair::{CURSOR, keywords_at, repairs};
 pub(crate) use tree::*;
 
@@ -156,7 +158,7 @@ impl Builder<'_> {
         &mut self,
         span: Span,
         message: impl Into<String>,
-        help: impl Into<String>,
+        help: impl Into<crate::diagnostic::Help>,
     ) -> Option<T> {
         self.diagnostics
             .push(Diagnostic::new(Code::Syntax, span, message).help(help));

@@ -1,8 +1,9 @@
 //! The syntax tree.
 
+use super::BinaryOp;
 use crate::cel::Val;
 use crate::diagnostic::{Code, FileId, Span};
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Operation, ValidationAction};
 use crate::object::Str;
 
 #[derive(Debug)]
@@ -85,8 +86,7 @@ pub(crate) enum ClauseKind {
     OnError {
         ignore: bool,
     },
-    /// As the API spells them.
-    OnViolation(Vec<&'static str>),
+    OnViolation(Vec<ValidationAction>),
     ReinvokeNever,
     Binding {
         name: Name,
@@ -193,8 +193,14 @@ pub(crate) enum ExprKind {
     List(Vec<Expr>),
     /// A bare key is a string literal here.
     Record(Vec<(Expr, Expr)>),
-    Field(Box<Expr>, Name),
-    Index(Box<Expr>, Box<Expr>),
+    Field {
+        owner: Box<Expr>,
+        name: Name,
+    },
+    Index {
+        owner: Box<Expr>,
+        key: Box<Expr>,
+    },
     Call {
         target: Option<Box<Expr>>,
         name: Name,
@@ -202,8 +208,17 @@ pub(crate) enum ExprKind {
     },
     Not(Box<Expr>),
     Negate(Box<Expr>),
-    Binary(Name, Box<Expr>, Box<Expr>),
-    Conditional(Box<[Expr; 3]>),
+    Binary {
+        op: BinaryOp,
+        op_span: Span,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    Conditional {
+        test: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
 }
 
 impl Module {

@@ -267,7 +267,7 @@ impl ExpectationChecker<'_, '_> {
                         .map_or_else(|_| value.type_name().to_owned(), |value| value.to_string()),
                     _ => "absent".to_owned(),
                 };
-                let is_comparison = matches!(expression.kind, ExprKind::Binary(..));
+                let is_comparison = matches!(expression.kind, ExprKind::Binary { .. });
                 let values: Vec<String> = ["left: ", "right:"]
                     .iter()
                     .zip(&sides)

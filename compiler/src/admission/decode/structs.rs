@@ -31,7 +31,10 @@ impl Decoder {
         definition: &Struct,
     ) -> Option<Value> {
         // Image volumes are behind a feature gate until 1.35.
-        let is_gated = || self.version.minor() < 35 && definition.id == "core.v1.ImageVolumeSource";
+        let is_gated = || {
+            !self.version.has(crate::kubernetes::Feature::ImageVolumes)
+                && definition.id == "core.v1.ImageVolumeSource"
+        };
         let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else {
             return changed;
         };

@@ -46,7 +46,7 @@ pub(crate) fn apply_configuration(
     }
     let conformance = Conformance {
         version,
-        repeats_allowed: version.minor() >= 35,
+        repeats_allowed: version.has(crate::kubernetes::Feature::RepeatedKeysInApply),
         is_patch: false,
     };
     conformance.check(object, schema).map_err(|reason| {

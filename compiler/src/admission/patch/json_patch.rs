@@ -105,8 +105,13 @@ fn operation(item: &Val, version: Release) -> Result<Operation, PatchError> {
     for (name, value) in fields {
         match (name.as_str(), value) {
             ("value", _) => {
-                operation.value =
-                    Some(json_value(value, version.minor() >= 37).map_err(unconvertible)?)
+                operation.value = Some(
+                    json_value(
+                        value,
+                        version.has(crate::kubernetes::Feature::NestedObjectsInPatch),
+                    )
+                    .map_err(unconvertible)?,
+                )
             }
             ("op", Val::String(text)) => operation.op = text.clone(),
             ("path", Val::String(text)) => operation.path = text.clone(),

@@ -14,9 +14,9 @@ const POSITION: &str = "list<A>.A -> int; string.string -> int; string.string in
 const TWO_SETS: &str = "list<A> list<A> -> bool";
 const REORDER: &str = "list<A>. -> list<A>";
 
-const fn from_1_35(function: Function) -> Function {
+const fn extended(function: Function) -> Function {
     Function {
-        since: 35,
+        lifetime: crate::kubernetes::Feature::ExtendedListFunctions.lifetime(),
         ..function
     }
 }
@@ -89,7 +89,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("sets.intersects", TWO_SETS, Cost::Pairs(1), |lists| {
         sets(lists, |a, b| a.items().any(|item| b.contains(&item)))
     }),
-    from_1_35(function(
+    extended(function(
         "slice",
         "list<A>.int int -> list<A>",
         Cost::NewList,
@@ -97,7 +97,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [list, Val::Int(start), Val::Int(end)] if list.is_list() => slice(list, *start, *end),
         },
     )),
-    from_1_35(function(
+    extended(function(
         "flatten",
         "list<list<A>>. -> list<A>; list<dyn>.int -> list<dyn>",
         Cost::NewList,
@@ -107,7 +107,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [list, Val::Int(levels)] if list.is_list() => Ok(flatten(list, *levels).into_iter().collect()),
         },
     )),
-    from_1_35(function(
+    extended(function(
         "lists.range",
         "int -> list<int>",
         Cost::NewList,
@@ -116,7 +116,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [Val::Int(count)] => Ok((0..(*count).min(crate::cel::EXPRESSION_LIMIT as i64)).map(Val::Int).collect()),
         },
     )),
-    from_1_35(function(
+    extended(function(
         "reverse",
         REORDER,
         Cost::NewList,
@@ -124,13 +124,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
             [list] if list.is_list() => Ok(list.items().collect::<Vec<_>>().into_iter().rev().collect()),
         },
     )),
-    from_1_35(function(
+    extended(function(
         "distinct",
         REORDER,
         Cost::Sorting,
         on!([list] if list.is_list() => Ok(distinct(list))),
     )),
-    from_1_35(function(
+    extended(function(
         "sort",
         "list<ORD>. -> list<ORD>",
         Cost::Sorting,

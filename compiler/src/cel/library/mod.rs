@@ -39,8 +39,8 @@ pub(crate) struct Function {
     signatures: &'static str,
     pub(super) cost: Cost,
     run: fn(&[Val]) -> Outcome,
-    /// The first minor version that accepts it in a new policy.
-    since: u8,
+    /// The releases that accept it in a new policy.
+    lifetime: crate::kubernetes::Lifetime,
 }
 
 const fn function(
@@ -54,7 +54,7 @@ const fn function(
         signatures,
         cost,
         run,
-        since: 0,
+        lifetime: crate::kubernetes::Lifetime::ALWAYS,
     }
 }
 
@@ -144,7 +144,7 @@ impl Function {
     }
 
     pub(crate) fn is_in(&self, version: crate::kubernetes::Release) -> bool {
-        self.since <= version.minor()
+        version.is_within(self.lifetime)
     }
 
     pub(super) fn find(name: &str, environment: &Environment<'_>) -> Option<&'static Function> {

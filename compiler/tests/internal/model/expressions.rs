@@ -152,25 +152,27 @@ impl Model<'_> {
                     .filter_map(|item| self.read(item).value)
                     .collect::<Value>(),
             ),
-            ExprKind::Field(owner, name) => self.read(owner).member(name.text.as_str().into()),
-            ExprKind::Index(owner, key) => match (self.read(owner), self.read(key).value) {
+            ExprKind::Field { owner, name } => self.read(owner).member(name.text.as_str().into()),
+            ExprKind::Index { owner, key } => match (self.read(owner), self.read(key).value) {
                 (owner, Some(Value::String(key))) => owner.member(Step::Key(key)),
                 (owner, Some(Value::Int(index @ 0..))) => owner.member(Step::Index(index as usize)),
                 _ => Read::default(),
             },
             ExprKind::Not(operand) => Read::of(!self.holds(operand)),
-            ExprKind::Conditional(parts) => {
-                let branch = if self.holds(&parts[0]) {
-                    &parts[1]
-                } else {
-                    &parts[2]
-                };
+            ExprKind::Conditional {
+                test,
+                then,
+                otherwise,
+            } => {
+                let branch = if self.holds(test) { then } else { otherwise };
                 Read {
                     place: None,
                     ..self.read(branch)
                 }
             }
-            ExprKind::Binary(operator, left, right) => self.binary(&operator.text, left, right),
+            ExprKind::Binary {
+                op, left, right, ..
+            } => self.binary(op.symbol(), left, right),
             ExprKind::Call {
                 target,
                 name,
@@ -185,10 +187,10 @@ impl Model<'_> {
         match &expression.kind {
             ExprKind::Call { name, .. } => name.text == "split",
             ExprKind::Name(name) => name.starts_with(['l', 'g']),
-            ExprKind::Index(owner, _) if matches!(&owner.kind, ExprKind::Field(_, name) if name.text == "groups") => {
+            ExprKind::Index { owner, .. } if matches!(&owner.kind, ExprKind::Field{name, ..} if name.text == "groups") => {
                 true
             }
-            ExprKind::Field(_, name) => {
+            ExprKind::Field { name, .. } => {
                 ["args", "drop", "searches", "words", "tags"].contains(&name.text.as_str())
             }
             _ => self
