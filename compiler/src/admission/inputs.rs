@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::failure::PolicyError;
 use super::outcome::{Skip, Visit};
 use super::policy::Policy;
 use super::request::Call;
@@ -12,8 +13,6 @@ use crate::object::{Value, object};
 
 const CONDITIONS_BUDGET: u64 = 2_500_000;
 const BUDGET: u64 = 10_000_000;
-pub(super) const OUT_OF_BUDGET: &str =
-    "validation failed due to running out of cost budget, no further validation rules will be run";
 
 pub(super) struct Scope<'a> {
     call: &'a Call<'a>,
@@ -103,17 +102,16 @@ pub(super) struct Expressions<'a> {
 }
 
 impl Expressions<'_> {
-    pub(super) fn run(&mut self, program: &Program) -> Result<Val, String> {
+    pub(super) fn run(&mut self, program: &Program) -> Result<Val, PolicyError> {
         let result = self.evaluation.run(program);
-        if self.evaluation.spent > self.budget {
-            return Err(OUT_OF_BUDGET.to_owned());
+        if self.is_out_of_budget() {
+            return Err(PolicyError::out_of_budget());
         }
-        result.map_err(|fault| {
-            format!(
-                "expression '{}' resulted in error: {}",
-                program.source, fault.0
-            )
-        })
+        result.map_err(|fault| PolicyError::in_expression(program, &fault))
+    }
+
+    pub(super) fn is_out_of_budget(&self) -> bool {
+        self.evaluation.spent > self.budget
     }
 }
 
@@ -142,7 +140,7 @@ pub(super) fn evaluate(
     };
     Evaluation::new(&scope, &[], MapOrder::Ascending)
         .run(program)
-        .map_err(|fault| fault.0.to_string())
+        .map_err(|fault| fault.to_string())
 }
 
 impl Invocation<'_> {
@@ -199,7 +197,7 @@ impl Invocation<'_> {
         &self,
         object: &Value,
         outcome: &mut Outcome,
-    ) -> Result<Option<Skip>, String> {
+    ) -> Result<Option<Skip>, PolicyError> {
         if self.policy.conditions.is_empty() {
             return Ok(None);
         }
@@ -211,29 +209,15 @@ impl Invocation<'_> {
                         unmet = unmet.or_else(|| Some(Skip::Condition(name.clone())))
                     }
                     Ok(_) => {}
-                    Err(error) if error == OUT_OF_BUDGET => return Err(error),
+                    Err(error) if expressions.is_out_of_budget() => return Err(error),
                     Err(error) => errors.push(error),
                 }
             }
             if unmet.is_some() || errors.is_empty() {
                 Ok(unmet)
             } else {
-                Err(aggregate(&errors))
+                Err(PolicyError::of_all(&errors))
             }
         })
-    }
-}
-
-/// Several errors as one, in Kubernetes' way.
-pub(super) fn aggregate(errors: &[String]) -> String {
-    let mut seen = std::collections::HashSet::new();
-    let distinct: Vec<&str> = errors
-        .iter()
-        .map(String::as_str)
-        .filter(|error| seen.insert(*error))
-        .collect();
-    match distinct.as_slice() {
-        [only] => (*only).to_owned(),
-        _ => format!("[{}]", distinct.join(", ")),
     }
 }

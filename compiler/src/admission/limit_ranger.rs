@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::defaults::totals;
-use super::inputs::aggregate;
+use super::failure::aggregate;
 use super::request::Call;
 use crate::object::{Map, Quantity, Value};
 
@@ -103,7 +103,7 @@ pub(super) fn check(call: &Call<'_>, pod: &Value) -> Result<(), String> {
     if faults.is_empty() {
         Ok(())
     } else {
-        Err(aggregate(&faults))
+        Err(aggregate(faults.iter().map(String::as_str)))
     }
 }
 

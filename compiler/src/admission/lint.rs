@@ -6,7 +6,7 @@ use super::Policies;
 use super::patch::{is_atomic, unescape};
 use super::policy::{Finding, Matcher, Policy, Rule};
 use crate::cel::{Global, Node, Program, Segment};
-use crate::diagnostic::{Code, did_you_mean};
+use crate::diagnostic::{Code, Help};
 use crate::kubernetes::{Catalog, Resource, Schema, Shape, builtin_schema};
 use crate::object::{Step, Str};
 
@@ -23,7 +23,7 @@ pub(crate) fn lint(policies: &Policies, catalog: &Catalog) -> Vec<Finding> {
     };
     for binding in &policies.orphans {
         (linter.object, linter.path) = (binding.object, vec!["spec".into(), "policyName".into()]);
-        let help = did_you_mean(
+        let help = Help::closest(
             &binding.policy,
             policies
                 .all()
@@ -31,7 +31,7 @@ pub(crate) fn lint(policies: &Policies, catalog: &Catalog) -> Vec<Finding> {
                 .filter(|name| *name != binding.policy),
         );
         let help = help.unwrap_or_else(|| {
-            "a binding without its policy does nothing; pass both together".to_owned()
+            "a binding without its policy does nothing; pass both together".into()
         });
         linter.report(
             Code::BindingWithoutPolicy,
@@ -113,14 +113,21 @@ fn nested_object(node: &Node) -> Option<usize> {
 }
 
 impl Linter<'_> {
-    fn report(&mut self, code: Code, offset: Option<usize>, message: String, help: String) {
+    fn report(
+        &mut self,
+        code: Code,
+        offset: Option<usize>,
+        message: String,
+        help: impl Into<Help>,
+    ) {
         let finding = Finding {
             object: self.object,
             path: self.path.clone(),
             offset,
             code,
             message,
-            help: Some(help),
+            help: Some(help.into()),
+            exceeds_limit: false,
         };
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
@@ -151,16 +158,15 @@ impl Linter<'_> {
                 .map(|resource| resource.schema.clone());
             if known.is_none() {
                 self.path = vec!["spec".into(), "paramKind".into(), "kind".into()];
-                let help = did_you_mean(
+                let help = Help::closest(
                     kind,
                     self.catalog
                         .kinds()
                         .map(|resource| resource.kind.as_str())
                         .filter(|name| name != kind),
                 );
-                let help = help.unwrap_or_else(|| {
-                    "check `apiVersion`, or pass the CRD with --schema".to_owned()
-                });
+                let help = help
+                    .unwrap_or_else(|| "check `apiVersion`, or pass the CRD with --schema".into());
                 self.report(
                     Code::NoSchema,
                     None,
@@ -230,7 +236,7 @@ impl Linter<'_> {
         let elsewhere = catalog
             .resources()
             .find(|resource| resource.name() == entry);
-        let suggestion = did_you_mean(entry, names.iter().map(String::as_str));
+        let suggestion = Help::closest(entry, names.iter().map(String::as_str));
         if !rule.groups.iter().all(is_known)
             || (rule.groups.contains(&"*".into()) && suggestion.is_none())
         {
@@ -247,9 +253,10 @@ impl Linter<'_> {
             Some(resource) => format!(
                 "it is in the group `\"{}\"`, version `{}`",
                 resource.group, resource.version
-            ),
+            )
+            .into(),
             None => suggestion.unwrap_or_else(|| {
-                "resources are named in the plural and in lower case, such as `pods`".to_owned()
+                "resources are named in the plural and in lower case, such as `pods`".into()
             }),
         };
         self.report(
@@ -281,15 +288,14 @@ impl Linter<'_> {
             .filter_map(Schema::as_struct)
             .flat_map(|owner| owner.fields())
             .map(|field| field.name.as_str());
-        let help = match did_you_mean(key, fields) {
-            _ if first.field(key).is_some() => {
-                format!(
-                    "Kubernetes {} does not have it; see --kubernetes",
-                    self.catalog.release
-                )
-            }
+        let help = match Help::closest(key, fields) {
+            _ if first.field(key).is_some() => format!(
+                "Kubernetes {} does not have it; see --kubernetes",
+                self.catalog.release
+            )
+            .into(),
             Some(suggestion) => suggestion,
-            None => "the server does not check this until a request arrives".to_owned(),
+            None => "the server does not check this until a request arrives".into(),
         };
         let owner = first.as_struct().map_or("this value".to_owned(), |owner| {
             format!("`{}`", owner.name())
@@ -366,8 +372,8 @@ impl Linter<'_> {
             field("op").and_then(|op| Some((op.value.as_text()?, op.offset)))
             && !OPERATIONS.contains(&op.as_str())
         {
-            let help = did_you_mean(op, OPERATIONS)
-                .unwrap_or_else(|| format!("the operations are {}", OPERATIONS.join(", ")));
+            let help = Help::closest(op, OPERATIONS)
+                .unwrap_or_else(|| format!("the operations are {}", OPERATIONS.join(", ")).into());
             self.report(
                 Code::BadPatch,
                 Some(offset),

@@ -5,6 +5,7 @@
 mod context;
 mod decode;
 mod defaults;
+mod failure;
 mod gates;
 mod inputs;
 mod limit_ranger;
@@ -25,6 +26,7 @@ mod validation;
 
 pub(crate) use context::Context;
 pub(crate) use decode::{stored_form, stored_part};
+pub(crate) use failure::{Failure, FailureCause};
 pub(crate) use lint::lint;
 pub(crate) use outcome::{Actor, Denial, Outcome, Stage, Visit};
 pub(crate) use policy::{Finding, Policies, Selector, is_policy_object};
@@ -50,6 +52,15 @@ pub(crate) struct Order {
     /// How far to rotate the list of policy runs, after reversing it if `reversed`.
     pub(crate) rotation: usize,
     pub(crate) reversed: bool,
+}
+
+impl Order {
+    fn arrange<T>(self, runs: &mut [T]) {
+        if self.reversed {
+            runs.reverse();
+        }
+        runs.rotate_left(self.rotation % runs.len().max(1));
+    }
 }
 
 impl Cluster<'_> {

@@ -1,22 +1,38 @@
-//! Runs mutating policies, after `k8s.io/apiserver/pkg/admission/plugin/policy/mutating/dispatcher.go`.
+//! Runs mutating policies over the object in an [`Outcome`], after
+//! `k8s.io/apiserver/pkg/admission/plugin/policy/mutating/dispatcher.go`.
 
 use super::decode::Decoder;
+use super::failure::PolicyError;
 use super::inputs::Invocation;
-use super::outcome::{Failure, Run, Skip};
-use super::patch::{self, PatchError};
-use super::policy::{Mutation, Selection};
+use super::outcome::{Run, Skip};
+use super::patch;
+use super::policy::{Mutation, Objection, PatchType, Selected, Selection};
 use super::request::Call;
-use super::{Actor, Denial, Order, Outcome, Stage, defaults};
+use super::{Actor, Denial, FailureCause, Order, Outcome, Stage, defaults};
 use crate::object::{Step, Value, changes};
 
-/// A policy, a binding and a params object, by position and address.
-type RunKey = (usize, usize, *const Value);
+/// A policy and a binding by position, and a params object by address.
+#[derive(Clone, Copy, PartialEq)]
+struct RunKey {
+    policy: usize,
+    binding: usize,
+    params: *const Value,
+}
 
-/// What the first pass leaves for the second.
+/// What one run of a policy did.
+#[derive(Default)]
+struct Effects {
+    written: Vec<Vec<Step>>,
+    errors: Vec<PolicyError>,
+}
+
+/// The server runs the policies once, and once more if a mutation was applied.
 pub(super) struct Passes<'a> {
     call: &'a Call<'a>,
     order: Order,
     is_second: bool,
+    /// Whether any mutation has been applied, even one that changed nothing.
+    has_mutated: bool,
     /// Runs of `IfNeeded` policies from the first pass.
     repeatable: Vec<RunKey>,
 }
@@ -27,6 +43,7 @@ impl<'a> Passes<'a> {
             call,
             order,
             is_second: false,
+            has_mutated: false,
             repeatable: Vec::new(),
         }
     }
@@ -34,125 +51,125 @@ impl<'a> Passes<'a> {
     /// Runs the next pass, and says whether another is due.
     pub(super) fn run(&mut self, outcome: &mut Outcome) -> Result<bool, Denial> {
         let call = self.call;
-        let explain = call.options.explain && !self.is_second;
-        let mut selection = Selection::new(
-            call,
-            &call.cluster.policies.mutating,
-            &outcome.object.clone(),
-            outcome,
-            explain,
-        );
-        if self.order.reversed {
-            selection.runs.reverse();
+        let policies = &call.cluster.policies.mutating;
+        let mut selection = Selection::new(call, policies, &outcome.object.clone(), outcome);
+        if self.explains() {
+            outcome.skipped.append(&mut selection.skipped);
         }
-        let rotation = self.order.rotation % selection.runs.len().max(1);
-        selection.runs.rotate_left(rotation);
+        self.order.arrange(&mut selection.runs);
 
-        let mut denial = selection.errors.into_iter().next().map(|error| {
-            let binding = error
-                .binding
-                .map(|binding| format!(" with binding '{binding}'"));
-            let quote = if binding.is_some() { '\'' } else { '"' };
-            let message = format!(
-                "policy {quote}{}{quote}{} denied request: {}",
-                error.policy,
-                binding.unwrap_or_default(),
-                error.message
-            );
-            Denial {
-                stage: Stage::Mutation,
-                message,
-                policy: Some(error.policy),
-            }
-        });
-        let mut mutated = false;
-        for run in selection.runs {
-            let (policy, key) = (
-                run.policy,
-                (
-                    run.policy_index,
-                    run.binding_index,
-                    std::ptr::from_ref(run.params),
-                ),
-            );
-            let invocation = Invocation {
-                call,
-                policy,
-                params: run.params,
-                order: self.order,
-            };
-            let (before, mut written, mut errors) =
-                (outcome.object.clone(), Vec::new(), Vec::new());
-            outcome
-                .visits
-                .extend(explain.then(|| invocation.visit(&before)));
-            let skip = match invocation.unmet_condition(&before, outcome) {
-                Ok(None) if self.is_second && !self.repeatable.contains(&key) => continue,
-                Ok(None) => {
-                    for mutation in policy.mutations.iter().filter(|_| !before.is_null()) {
-                        match apply(&invocation, mutation, outcome, &mut written) {
-                            Ok(()) => mutated = true,
-                            Err(PatchError::Policy(message)) => errors.push(message),
-                            Err(PatchError::Request(message)) => {
-                                outcome.failures.push(Failure {
-                                    policy: policy.name.clone(),
-                                    message: message.clone(),
-                                });
-                                return Err(Denial {
-                                    stage: Stage::Mutation,
-                                    message,
-                                    policy: Some(policy.name.clone()),
-                                });
-                            }
-                        }
-                    }
-                    if policy.reinvoked && !self.is_second {
-                        self.repeatable.push(key);
-                    }
-                    (!outcome.record(Actor::Policy(policy.name.clone()), before)
-                        && errors.is_empty())
-                    .then_some(Skip::NoChange)
+        // An error denies the request, but only after every policy has run.
+        let mut objection = selection.objections.into_iter().next();
+        self.has_mutated = false;
+        for run in &selection.runs {
+            for error in self.run_policy(run, outcome)? {
+                if run.policy.fails_closed && objection.is_none() {
+                    objection = Some(Objection::failed(run.policy, Some(run.binding), &error));
                 }
-                Ok(skip) => skip,
-                Err(message) => {
-                    errors.push(message);
-                    None
-                }
-            };
-            outcome.skipped.extend(
-                skip.filter(|_| explain)
-                    .map(|skip| (policy.name.clone(), skip)),
-            );
-            if !(self.is_second && written.is_empty()) {
-                outcome.runs.push(Run {
-                    policy: run.policy_index,
-                    written,
-                });
-            }
-            for message in errors {
-                if policy.fails_closed && denial.is_none() {
-                    let message = format!(
-                        "policy '{}' with binding '{}' denied request: {message}",
-                        policy.name, run.binding.name
-                    );
-                    denial = Some(Denial {
-                        stage: Stage::Mutation,
-                        message,
-                        policy: Some(policy.name.clone()),
-                    });
-                }
-                outcome.failures.push(Failure {
-                    policy: policy.name.clone(),
-                    message,
-                });
+                outcome.failures.push(error.of_policy(&run.policy.name));
             }
         }
-        if mutated {
+        if self.has_mutated {
             defaults::convert(&mut outcome.object, &call.resource);
         }
         self.is_second = true;
-        denial.map_or(Ok(mutated), Err)
+        match objection {
+            Some(objection) => Err(denial(objection)),
+            None => Ok(self.has_mutated),
+        }
     }
+
+    fn explains(&self) -> bool {
+        self.call.options.explain && !self.is_second
+    }
+
+    /// Gives the errors on which the policy's failure policy decides.
+    fn run_policy(
+        &mut self,
+        run: &Selected<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<PolicyError>, Denial> {
+        let policy = run.policy;
+        let key = RunKey {
+            policy: run.policy_index,
+            binding: run.binding_index,
+            params: std::ptr::from_ref(run.params),
+        };
+        let invocation = Invocation {
+            call: self.call,
+            policy,
+            params: run.params,
+            order: self.order,
+        };
+        let before = outcome.object.clone();
+        if self.explains() {
+            outcome.visits.push(invocation.visit(&before));
+        }
+        let mut effects = Effects::default();
+        // The second pass evaluates the conditions even of a policy that it does not repeat.
+        let skip = match invocation.unmet_condition(&before, outcome) {
+            Ok(None) if self.is_second && !self.repeatable.contains(&key) => return Ok(Vec::new()),
+            Ok(None) => {
+                if !before.is_null() {
+                    effects = self.apply_all(&invocation, outcome)?;
+                }
+                if policy.reinvoked && !self.is_second {
+                    self.repeatable.push(key);
+                }
+                let changed = outcome.record(Actor::Policy(policy.name.clone()), before);
+                (!changed && effects.errors.is_empty()).then_some(Skip::NoChange)
+            }
+            Ok(skip) => skip,
+            Err(error) => {
+                effects.errors.push(error);
+                None
+            }
+        };
+        if let Some(skip) = skip
+            && self.explains()
+        {
+            outcome.skipped.push((policy.name.clone(), skip));
+        }
+        if !(self.is_second && effects.written.is_empty()) {
+            outcome.runs.push(Run {
+                policy: run.policy_index,
+                written: effects.written,
+            });
+        }
+        Ok(effects.errors)
+    }
+
+    fn apply_all(
+        &mut self,
+        invocation: &Invocation<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<Effects, Denial> {
+        let policy = invocation.policy;
+        let mut effects = Effects::default();
+        for mutation in &policy.mutations {
+            match apply(invocation, mutation, outcome, &mut effects.written) {
+                Ok(()) => self.has_mutated = true,
+                Err(error) if error.cause.ends_request() => {
+                    let denial = Denial::new(Stage::Mutation, error.message.clone())
+                        .by(Objection::failed(policy, None, &error));
+                    outcome.failures.push(error.of_policy(&policy.name));
+                    return Err(denial);
+                }
+                Err(error) => effects.errors.push(error),
+            }
+        }
+        Ok(effects)
+    }
+}
+
+fn denial(objection: Objection) -> Denial {
+    let policy = &objection.policy;
+    let subject = match &objection.binding {
+        Some(binding) => format!("'{policy}' with binding '{binding}'"),
+        None => format!("\"{policy}\""),
+    };
+    let message = format!("policy {subject} denied request: {}", objection.message);
+    Denial::new(Stage::Mutation, message).by(objection)
 }
 
 /// Applies one mutation whole or not at all, and defaults the result as the server does after each.
@@ -161,31 +178,34 @@ fn apply(
     mutation: &Mutation,
     outcome: &mut Outcome,
     written: &mut Vec<Vec<Step>>,
-) -> Result<(), PatchError> {
-    let (call, before) = (invocation.call, outcome.object.clone());
-    let version = call.cluster.catalog.release;
+) -> Result<(), PolicyError> {
+    let call = invocation.call;
+    let release = call.cluster.catalog.release;
+    let before = outcome.object.clone();
     let result = invocation.evaluate(&before, outcome, |expressions| {
         expressions.run(&mutation.program)
-    });
-    let result = result.map_err(PatchError::Policy)?;
-    let mut after = if mutation.is_json_patch {
-        patch::json_patch(&before, &result, version, written)?
-    } else {
-        patch::apply_configuration(&before, &result, &call.resource.schema, version, written)?
+    })?;
+    let mut after = match mutation.patch_type {
+        PatchType::JsonPatch => patch::json_patch(&before, &result, release, written)?,
+        PatchType::ApplyConfiguration => {
+            patch::apply_configuration(&before, &result, &call.resource.schema, release, written)?
+        }
     };
-    let mut decoder = Decoder::for_patches(version, &call.unknown_fields);
+    let mut decoder = Decoder::for_patches(release, &call.unknown_fields);
     decoder
         .patched(&mut after, &before, &call.resource)
-        .map_err(|reason| match mutation.is_json_patch {
-            true => PatchError::Request(format!("Internal error occurred: {reason}")),
-            false => PatchError::Policy(reason),
+        .map_err(|reason| match mutation.patch_type {
+            PatchType::JsonPatch => PolicyError::new(
+                FailureCause::UndecodableResult,
+                format!("Internal error occurred: {reason}"),
+            ),
+            PatchType::ApplyConfiguration => PolicyError::patch(reason),
         })?;
+    // A default that follows from a written field is a write too, for the check of order.
     if decoder.has_derived {
-        written.extend(
-            changes(&before, &after)
-                .iter()
-                .map(|change| change.path().to_vec()),
-        );
+        for change in changes(&before, &after) {
+            written.push(change.path().to_vec());
+        }
     }
     outcome.object = after;
     Ok(())

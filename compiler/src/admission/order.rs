@@ -17,6 +17,7 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
             },
         );
         if !outcome.agrees_with(&other) || outcome.denial != other.denial {
+            outcome.depends_on_order = true;
             outcome.note("a result depends on the order of a map's keys, which the server picks at random; sorted order is shown".to_owned());
         }
     }
@@ -43,6 +44,7 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
             true => format!("the bindings or params of `{}`", name(first)),
             false => format!("policies such as `{}` and `{}`", name(first), name(second)),
         };
+        outcome.depends_on_order = true;
         outcome.note(format!(
             "a result depends on the order of {subject}, which the server picks at random; order by name is shown"
         ));

@@ -1,5 +1,7 @@
 //! The answer to one request, and the record of how it came about.
 
+use super::policy::Objection;
+use super::{Failure, FailureCause};
 use crate::object::{Change, Step, Str, Value, changes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +23,10 @@ pub(crate) struct Denial {
     /// In the server's words.
     pub(crate) message: String,
     pub(crate) policy: Option<Str>,
+    /// Set if the policy denies because it failed, and not because a validation was false.
+    pub(crate) cause: Option<FailureCause>,
+    policy_message: Option<String>,
+    short_message: Option<String>,
 }
 
 impl Denial {
@@ -29,7 +35,36 @@ impl Denial {
             stage,
             message,
             policy: None,
+            cause: None,
+            policy_message: None,
+            short_message: None,
         }
+    }
+
+    pub(super) fn by(self, objection: Objection) -> Self {
+        Self {
+            policy: Some(objection.policy),
+            cause: objection.cause,
+            policy_message: Some(objection.message),
+            ..self
+        }
+    }
+
+    pub(super) fn shortened_to(self, short_message: String) -> Self {
+        Self {
+            short_message: Some(short_message),
+            ..self
+        }
+    }
+
+    /// What the policy itself said, without the server's words around it.
+    pub(crate) fn policy_message(&self) -> Option<&str> {
+        self.policy_message.as_deref()
+    }
+
+    /// The message without the examples and regular expressions that validation appends.
+    pub(crate) fn short_message(&self) -> &str {
+        self.short_message.as_ref().unwrap_or(&self.message)
     }
 }
 
@@ -45,13 +80,6 @@ pub(crate) struct Edit {
     pub(crate) by: Actor,
     pub(crate) before: Value,
     pub(crate) after: Value,
-}
-
-/// A policy's expression or patch that failed, whether or not its failure policy ignores that.
-#[derive(Clone, Debug)]
-pub(crate) struct Failure {
-    pub(crate) policy: Str,
-    pub(crate) message: String,
 }
 
 /// What a policy was given, once its rules and selectors had matched.
@@ -122,7 +150,11 @@ pub(crate) struct Outcome {
     pub(crate) visits: Vec<Visit>,
     /// The cost of the costliest expression.
     pub(crate) peak_cost: u64,
+    /// Whether a list was built by walking a map.
     pub(crate) used_map_order: bool,
+    /// Whether another order of policies or map keys gives another answer. A note says which.
+    /// Only [`Cluster::admit`](super::Cluster::admit) finds that out.
+    pub(crate) depends_on_order: bool,
     pub(super) runs: Vec<Run>,
 }
 

@@ -1,20 +1,23 @@
-//! Runs validating policies, after `k8s.io/apiserver/pkg/admission/plugin/policy/validating`.
+//! Runs validating policies on the object as it would be stored, after
+//! `k8s.io/apiserver/pkg/admission/plugin/policy/validating`. Gives a denial, or adds warnings.
 
-use super::inputs::{Expressions, Invocation, OUT_OF_BUDGET};
-use super::outcome::{Failure, Skip};
-use super::policy::{Policy, Selection, Validation};
+use super::failure::PolicyError;
+use super::inputs::{Expressions, Invocation};
+use super::outcome::Skip;
+use super::policy::{Objection, Policy, Selected, Selection, Validation};
 use super::request::Call;
 use super::{Denial, Order, Outcome, Stage};
 use crate::cel::Val;
-use crate::object::{Str, Value};
+use crate::object::Value;
 
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
 
-enum Verdict {
+/// What became of an expression that did not pass.
+enum Decision {
     Violated(String),
-    Failed(String),
+    Failed(PolicyError),
     /// An audit annotation's failure denies whatever the binding's actions are.
-    AnnotationFailed(String),
+    AnnotationFailed(PolicyError),
 }
 
 pub(super) fn run(
@@ -23,123 +26,130 @@ pub(super) fn run(
     order: Order,
     outcome: &mut Outcome,
 ) -> Result<(), Denial> {
-    let explain = call.options.explain;
-    let selection = Selection::new(
-        call,
-        &call.cluster.policies.validating,
-        object,
-        outcome,
-        explain,
-    );
-    let mut denials: Vec<(Str, Option<Str>, String)> = selection
-        .errors
-        .into_iter()
-        .map(|error| (error.policy, error.binding, error.message))
-        .collect();
-    for run in selection.runs {
-        let (policy, binding) = (run.policy, run.binding);
+    let mut selection = Selection::new(call, &call.cluster.policies.validating, object, outcome);
+    outcome.skipped.append(&mut selection.skipped);
+    let mut objections = selection.objections;
+    for run in &selection.runs {
         let invocation = Invocation {
             call,
-            policy,
+            policy: run.policy,
             params: run.params,
             order,
         };
-        outcome
-            .visits
-            .extend(explain.then(|| invocation.visit(object)));
-        let (verdicts, skip) = match invocation.unmet_condition(object, outcome) {
-            Ok(None) => (
-                invocation.evaluate(object, outcome, |expressions| verdicts(policy, expressions)),
-                Skip::Passed,
-            ),
-            Ok(Some(skip)) => (Vec::new(), skip),
-            Err(error) => (vec![Verdict::Failed(error)], Skip::Passed),
-        };
-        if explain && verdicts.is_empty() {
-            outcome.skipped.push((policy.name.clone(), skip));
-        }
-        for verdict in verdicts {
-            let (Verdict::Violated(message)
-            | Verdict::Failed(message)
-            | Verdict::AnnotationFailed(message)) = &verdict;
-            if !matches!(verdict, Verdict::Violated(_)) {
-                outcome.failures.push(Failure {
-                    policy: policy.name.clone(),
-                    message: message.clone(),
-                });
-                if !policy.fails_closed {
-                    continue;
-                }
-            }
-            let names = format!(
-                "ValidatingAdmissionPolicy '{}' with binding '{}'",
-                policy.name, binding.name
-            );
-            if binding.denies || matches!(verdict, Verdict::AnnotationFailed(_)) {
-                denials.push((
-                    policy.name.clone(),
-                    Some(binding.name.clone()),
-                    message.clone(),
-                ));
-            } else if binding.warns {
-                let warning = format!("Validation failed for {names}: {message}");
-                // An HTTP header cannot hold a line break, so the server drops such a warning.
-                if !outcome.warnings.contains(&warning) && !warning.contains(char::is_control) {
-                    outcome.warnings.push(warning);
-                }
-            }
+        for decision in decide(&invocation, object, outcome) {
+            objections.extend(enforce(decision, run, outcome));
         }
     }
-    let Some((policy, binding, message)) = denials.first() else {
+
+    let mut objections = objections.into_iter();
+    let Some(first) = objections.next() else {
         return Ok(());
     };
-    if let Some((other, ..)) = denials
-        .iter()
-        .find(|(other, other_binding, _)| (other, other_binding) != (policy, binding))
-    {
-        let both = if other == policy {
-            format!("two bindings of `{policy}`")
-        } else {
-            format!("`{policy}` and `{other}`")
-        };
-        outcome.note(format!(
-            "{both} deny one object; the server reports whichever it runs first"
-        ));
+    let rival =
+        objections.find(|other| other.policy != first.policy || other.binding != first.binding);
+    if let Some(rival) = rival {
+        note_rival(&first, &rival, outcome);
     }
-    let binding = binding
-        .as_ref()
-        .map(|binding| format!(" with binding '{binding}'"))
-        .unwrap_or_default();
-    let reason = format!("ValidatingAdmissionPolicy '{policy}'{binding} denied request: {message}");
-    Err(Denial {
-        policy: Some(policy.clone()),
-        ..call.forbidden(Stage::Policy, object, &reason)
-    })
+    let reason = format!("{} denied request: {}", subject(&first), first.message);
+    Err(call.forbidden(Stage::Policy, object, &reason).by(first))
 }
 
-fn verdicts(policy: &Policy, expressions: &mut Expressions<'_>) -> Vec<Verdict> {
-    let mut verdicts = Vec::new();
+fn decide(invocation: &Invocation<'_>, object: &Value, outcome: &mut Outcome) -> Vec<Decision> {
+    let policy = invocation.policy;
+    let explains = invocation.call.options.explain;
+    if explains {
+        outcome.visits.push(invocation.visit(object));
+    }
+    let skip = match invocation.unmet_condition(object, outcome) {
+        Err(error) => return vec![Decision::Failed(error)],
+        Ok(Some(skip)) => skip,
+        Ok(None) => {
+            let decisions =
+                invocation.evaluate(object, outcome, |expressions| evaluate(policy, expressions));
+            if !decisions.is_empty() {
+                return decisions;
+            }
+            Skip::Passed
+        }
+    };
+    if explains {
+        outcome.skipped.push((policy.name.clone(), skip));
+    }
+    Vec::new()
+}
+
+/// Applies the failure policy and the binding's actions. Gives an objection if they deny.
+fn enforce(decision: Decision, run: &Selected<'_>, outcome: &mut Outcome) -> Option<Objection> {
+    let Selected {
+        policy, binding, ..
+    } = *run;
+    let denies = binding.denies || matches!(decision, Decision::AnnotationFailed(_));
+    let objection = match decision {
+        Decision::Violated(message) => Objection::violated(policy, binding, message),
+        Decision::Failed(error) | Decision::AnnotationFailed(error) => {
+            let objection = Objection::failed(policy, Some(binding), &error);
+            outcome.failures.push(error.of_policy(&policy.name));
+            if !policy.fails_closed {
+                return None;
+            }
+            objection
+        }
+    };
+    if denies {
+        return Some(objection);
+    }
+    if binding.warns {
+        let subject = subject(&objection);
+        let warning = format!("Validation failed for {subject}: {}", objection.message);
+        // An HTTP header cannot hold a line break, so the server drops such a warning.
+        if !outcome.warnings.contains(&warning) && !warning.contains(char::is_control) {
+            outcome.warnings.push(warning);
+        }
+    }
+    None
+}
+
+fn subject(objection: &Objection) -> String {
+    let policy = &objection.policy;
+    match &objection.binding {
+        Some(binding) => format!("ValidatingAdmissionPolicy '{policy}' with binding '{binding}'"),
+        None => format!("ValidatingAdmissionPolicy '{policy}'"),
+    }
+}
+
+fn note_rival(first: &Objection, rival: &Objection, outcome: &mut Outcome) {
+    let both = if rival.policy == first.policy {
+        format!("two bindings of `{}`", first.policy)
+    } else {
+        format!("`{}` and `{}`", first.policy, rival.policy)
+    };
+    outcome.note(format!(
+        "{both} deny one object; the server reports whichever it runs first"
+    ));
+}
+
+fn evaluate(policy: &Policy, expressions: &mut Expressions<'_>) -> Vec<Decision> {
+    let mut decisions = Vec::new();
     for validation in &policy.validations {
         match expressions.run(&validation.program) {
             Ok(Val::Bool(true)) => {}
-            Ok(_) => verdicts.push(Verdict::Violated(message(validation, expressions))),
-            Err(error) if error == OUT_OF_BUDGET => return vec![Verdict::Failed(error)],
-            Err(error) => verdicts.push(Verdict::Failed(error)),
+            Ok(_) => decisions.push(Decision::Violated(message(validation, expressions))),
+            Err(error) if expressions.is_out_of_budget() => return vec![Decision::Failed(error)],
+            Err(error) => decisions.push(Decision::Failed(error)),
         }
     }
-    let annotations = policy
-        .audit_annotations
-        .iter()
-        .filter_map(|annotation| expressions.run(annotation).err());
-    verdicts.extend(annotations.map(Verdict::AnnotationFailed));
-    verdicts
+    for annotation in &policy.audit_annotations {
+        if let Err(error) = expressions.run(annotation) {
+            decisions.push(Decision::AnnotationFailed(error));
+        }
+    }
+    decisions
 }
 
+/// A computed message that fails, or is unfit to show, gives way to the fixed one.
 fn message(validation: &Validation, expressions: &mut Expressions<'_>) -> String {
-    if let Some(Ok(Val::String(computed))) = validation
-        .message_program
-        .as_ref()
-        .map(|program| expressions.run(program))
+    if let Some(program) = &validation.message_program
+        && let Ok(Val::String(computed)) = expressions.run(program)
     {
         let computed = computed.trim();
         if !computed.is_empty() && computed.len() <= MAX_MESSAGE_BYTES && !computed.contains('\n') {

@@ -11,7 +11,9 @@ use super::environment::{field_type, type_identifier};
 use super::library::{check_format_arguments, fold_call};
 use super::node::{Entry, Qualifier};
 use super::value::Key;
-use super::{CompileError, Environment, Function, Node, Opaque, Substitution, Type, Val};
+use super::{
+    CompileError, CompileErrorKind, Environment, Function, Node, Opaque, Substitution, Type, Val,
+};
 use crate::object::Str;
 
 pub(super) type Typed = Result<(Node, Type), CompileError>;
@@ -34,6 +36,7 @@ pub(super) fn check(
         let (first, other) = (checker.types.finish(first), checker.types.finish(other));
         if first != other {
             return Err(CompileError {
+                kind: CompileErrorKind::WrongType,
                 message: format!("expected type '{first}' but found '{other}'"),
                 offset: *offset,
             });
@@ -111,7 +114,17 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn refuse<T>(&self, at: &IdedExpr, message: String) -> Result<T, CompileError> {
+        self.refuse_as(CompileErrorKind::Other, at, message)
+    }
+
+    fn refuse_as<T>(
+        &self,
+        kind: CompileErrorKind,
+        at: &IdedExpr,
+        message: String,
+    ) -> Result<T, CompileError> {
         Err(CompileError {
+            kind,
             message,
             offset: self.offset(at.id),
         })
@@ -156,7 +169,8 @@ impl<'a> Checker<'a> {
     ) -> Result<Node, CompileError> {
         let (node, found) = self.expression(expression)?;
         if !self.types.assignable(wanted, &found) {
-            return self.refuse(
+            return self.refuse_as(
+                CompileErrorKind::WrongType,
                 expression,
                 format!(
                     "expected type '{wanted}' but found '{}'",
@@ -168,7 +182,8 @@ impl<'a> Checker<'a> {
     }
 
     fn undeclared<T>(&self, at: &IdedExpr, name: &str) -> Result<T, CompileError> {
-        self.refuse(
+        self.refuse_as(
+            CompileErrorKind::Undeclared(name.to_owned()),
             at,
             format!("undeclared reference to '{name}' (in container '')"),
         )
@@ -437,7 +452,7 @@ impl<'a> Checker<'a> {
                     nodes.map_or_else(|nodes| nodes, Vec::from),
                     resolved,
                 )
-                .or_else(|fault| self.refuse(at, fault.0.to_string()))?,
+                .or_else(|fault| self.refuse(at, fault.to_string()))?,
             },
         };
         Ok((node, result))
@@ -461,7 +476,8 @@ impl<'a> Checker<'a> {
             }
             Type::Dyn => Type::Dyn,
             other if optional => {
-                return self.refuse(
+                return self.refuse_as(
+                    CompileErrorKind::WrongType,
                     member,
                     format!("expected type 'optional({other})' but found '{other}'"),
                 );
@@ -549,6 +565,7 @@ impl<'a> Checker<'a> {
             let offset = self.offset(entry.id);
             let Some(wanted) = field_type(name, &field.field) else {
                 return Err(CompileError {
+                    kind: CompileErrorKind::Other,
                     message: format!("undefined field '{}'", field.field),
                     offset,
                 });

@@ -9,7 +9,7 @@ use super::cost::{Cost, EXPRESSION_LIMIT, NEW_LIST, NEW_MAP, NEW_STRUCT};
 use super::library::sorted_by;
 use super::node::{Entry, Loop, Macro, Qualifier};
 use super::value::{Key, Origin, Outcome, fail, no_overload};
-use super::{Fault, Function, Global, Node, Opaque, Program, Val, Variable};
+use super::{Fault, FaultKind, Function, Global, Node, Opaque, Program, Val, Variable};
 use crate::object::Value;
 
 /// The server charges almost nothing for some calls that copy, so their total is bounded apart from the cost.
@@ -76,7 +76,8 @@ impl<'a> Evaluation<'a> {
 
     fn within_limits(&self) -> Result<(), Fault> {
         if self.cost > EXPRESSION_LIMIT {
-            fail("operation cancelled: actual cost limit exceeded")
+            let message = "operation cancelled: actual cost limit exceeded";
+            Err(Fault::new(FaultKind::CostLimit, message))
         } else if self.bytes_built > MAX_BYTES_BUILT {
             fail(format!(
                 "the expression builds more than admitc's limit of {} MB",
@@ -178,11 +179,9 @@ impl<'a> Evaluation<'a> {
         let Some(Variable { name, program }) = self.variables.get(index) else {
             return no_overload();
         };
-        let result = self.run(program).or_else(|fault| {
-            fail(format!(
-                "composited variable {name:?} fails to evaluate: {}",
-                fault.0
-            ))
+        let result = self.run(program).map_err(|fault| {
+            let message = format!("composited variable {name:?} fails to evaluate: {fault}");
+            Fault::new(fault.kind, &message)
         });
         self.values.resize(self.variables.len(), None);
         if let Some(slot) = self.values.get_mut(index) {

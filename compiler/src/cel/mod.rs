@@ -24,14 +24,25 @@ pub(crate) use library::{AccessRequest, Authorizer, Function, GoRegex, parse_tim
 pub(crate) use node::{Node, Program, Variable};
 pub(crate) use patch_value::{PatchValueError, apply_configuration, json_value};
 pub(crate) use types::{Substitution, Type};
-pub(crate) use value::{Fault, Opaque, Val};
+pub(crate) use value::{Fault, FaultKind, Opaque, Val};
 
 /// Why the server would refuse an expression.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CompileError {
+    pub(crate) kind: CompileErrorKind,
     pub(crate) message: String,
     /// A byte offset into the expression.
     pub(crate) offset: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum CompileErrorKind {
+    /// The expression is too long, or nests too deeply.
+    TooLarge,
+    Undeclared(String),
+    /// A value is not of the type that its place calls for.
+    WrongType,
+    Other,
 }
 
 pub(crate) fn compile(

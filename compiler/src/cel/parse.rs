@@ -3,7 +3,7 @@
 use ::cel::common::ast::{IdedExpr, SourceInfo};
 use ::cel::parser::Parser;
 
-use super::CompileError;
+use super::{CompileError, CompileErrorKind};
 
 const MAX_CODE_POINTS: usize = 100_000;
 const MAX_DEPTH: u16 = 250;
@@ -14,7 +14,11 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
         let message = format!(
             "expression code point size exceeds limit: size: {size}, limit {MAX_CODE_POINTS}"
         );
-        return Err(CompileError { message, offset: 0 });
+        return Err(CompileError {
+            kind: CompileErrorKind::TooLarge,
+            message,
+            offset: 0,
+        });
     }
     // The crate allows one level more than it is told.
     let parser = Parser::new()
@@ -34,13 +38,15 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
             .take(before(column))
             .map(char::len_utf8)
             .sum();
-        let message = match first.map_or("", |error| &error.msg) {
-            message if message.contains("Recursion limit") => {
-                format!("expression recursion limit exceeded: {MAX_DEPTH}")
-            }
-            message => message.to_owned(),
+        let (kind, message) = match first.map_or("", |error| &error.msg) {
+            message if message.contains("Recursion limit") => (
+                CompileErrorKind::TooLarge,
+                format!("expression recursion limit exceeded: {MAX_DEPTH}"),
+            ),
+            message => (CompileErrorKind::Other, message.to_owned()),
         };
         CompileError {
+            kind,
             message,
             offset: line_start + within,
         }

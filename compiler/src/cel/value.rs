@@ -68,12 +68,37 @@ pub(crate) enum Key {
 
 /// An evaluation error, in the server's words.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Fault(pub(crate) EcoString);
+pub(crate) struct Fault {
+    pub(crate) kind: FaultKind,
+    /// Behind one pointer, so that an [`Outcome`] is no larger than a [`Val`].
+    message: Arc<EcoString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FaultKind {
+    CostLimit,
+    Other,
+}
+
+impl Fault {
+    pub(super) fn new(kind: FaultKind, message: &str) -> Self {
+        Self {
+            kind,
+            message: Arc::new(message.into()),
+        }
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
 
 pub(super) type Outcome = Result<Val, Fault>;
 
 pub(super) fn fail<T>(message: impl AsRef<str>) -> Result<T, Fault> {
-    Err(Fault(message.as_ref().into()))
+    Err(Fault::new(FaultKind::Other, message.as_ref()))
 }
 
 pub(super) fn no_overload<T>() -> Result<T, Fault> {

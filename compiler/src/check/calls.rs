@@ -517,7 +517,7 @@ impl Checker<'_> {
                 return self.refuse(
                     Code::BadValue,
                     span,
-                    format!("this always fails: {}", fault.0),
+                    format!("this always fails: {}", fault),
                     "check the arguments",
                 );
             }

@@ -361,7 +361,7 @@ impl Checker<'_> {
                 2.. if what.ends_with("key") => {
                     "a key has at most one `/`, after a DNS prefix such as `example.com`"
                 }
-                _ => fault.split(" (e.g.").next().unwrap_or(fault),
+                _ => fault.short(),
             };
             self.refuse(
                 Code::BadValue,

@@ -60,7 +60,7 @@ pub(super) fn parse_into(selector: &mut Value, text: &str) -> Result<(), String>
     }
     Selector::new(selector)
         .map(drop)
-        .map_err(|reason| reason.split(" (e.g.").next().unwrap_or_default().to_owned())
+        .map_err(|reason| reason.short().to_owned())
 }
 
 #[cfg(test)]

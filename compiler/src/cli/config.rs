@@ -11,7 +11,7 @@ use super::arguments::Settings;
 use super::{Status, Stop, files, terminal};
 use crate::diagnostic::{Code, Diagnostic, Sources, Span, did_you_mean};
 use crate::emit::{Conventions, OVERRIDABLE, Templates};
-use crate::kubernetes::{Release, names};
+use crate::kubernetes::{Complaint, Release, names};
 
 const FILE_NAME: &str = "admitc.toml";
 
@@ -44,13 +44,13 @@ pub(super) struct Config {
 /// Where in the file, what is wrong, and the fix.
 type Fault = (Range<usize>, String, String);
 
-fn valid(text: &Spanned<String>, what: &str, faults: Vec<String>) -> Result<String, Fault> {
+fn valid(text: &Spanned<String>, what: &str, faults: Vec<Complaint>) -> Result<String, Fault> {
     match faults.first() {
         None => Ok(text.get_ref().clone()),
         Some(fault) => Err((
             text.span(),
             format!("{:?} is not a valid {what}", text.get_ref()),
-            fault.split(" (e.g.").next().unwrap_or(fault).to_owned(),
+            fault.short().to_owned(),
         )),
     }
 }

@@ -6,7 +6,7 @@ use super::terminal::{self, BAD, GOOD, counted, plain};
 use super::{Status, Stop, files, reports, snapshots};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::project::{Build, Depth};
-use crate::server::{Server, Verdict};
+use crate::server::{Difference, Server, Verdict};
 use crate::verify::{self, Mark};
 
 pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop> {
@@ -170,7 +170,7 @@ fn replay(loaded: &Loaded, build: &mut Build) -> Result<(), String> {
             let Some(case) = &test.case else { continue };
             let verdict = match &installed {
                 Ok(()) => server.compare(&case.cluster(&suite.policies), &case.request)?,
-                Err(refusal) => Verdict::Differs(refusal.clone()),
+                Err(refusal) => Verdict::Differs(Difference::in_setup(refusal.clone())),
             };
             match verdict {
                 Verdict::Same => {}
@@ -184,7 +184,7 @@ fn replay(loaded: &Loaded, build: &mut Build) -> Result<(), String> {
                         test.name.span,
                         format!("test {:?} has another result on the server", test.name.text),
                     );
-                    test.failures.push(found.detail(difference).help(
+                    test.failures.push(found.detail(difference.to_string()).help(
                         "the server is right, so fix the rule or the sample; if it is more than a validation error, please report it",
                     ));
                 }

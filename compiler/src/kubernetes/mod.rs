@@ -5,6 +5,7 @@
 mod action;
 mod builtin;
 mod catalog;
+mod complaint;
 mod crd;
 pub(crate) mod immutable;
 pub(crate) mod names;
@@ -15,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use action::ValidationAction;
 pub(crate) use catalog::{Catalog, Operation, Resource};
+pub(crate) use complaint::Complaint;
 pub(crate) use release::{Availability, Feature, Lifetime, Release};
 
 use crate::object::{Str, Value, is_same_key};

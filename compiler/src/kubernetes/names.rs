@@ -1,12 +1,17 @@
-//! Kubernetes' syntax for names, labels and annotations. Each check returns the server's complaints, word for word.
+//! Kubernetes' syntax for names, labels and annotations, after
+//! `k8s.io/apimachinery/pkg/util/validation`.
+//!
+//! Each check takes a text and gives the server's complaints, word for word. None means valid.
 
-pub(crate) type Syntax = fn(&str) -> Vec<String>;
+use super::Complaint;
+use crate::object::split_at_byte;
 
-const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
-const NAME_PART: &str = "must consist of alphanumeric characters, '-', '_' or '.', and must start and end with an \
-    alphanumeric character (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
-    '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]')";
+pub(crate) type Syntax = fn(&str) -> Vec<Complaint>;
 
+const NAME_PART: &str = "must consist of alphanumeric characters, '-', '_' or '.', and must start \
+    and end with an alphanumeric character";
+
+/// Whether the text starts and ends with an `edge`, and has only those and `inside` between.
 fn is_word(text: &str, edge: impl Fn(&u8) -> bool, inside: &[u8]) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(&edge)
@@ -14,67 +19,72 @@ fn is_word(text: &str, edge: impl Fn(&u8) -> bool, inside: &[u8]) -> bool {
         && bytes.iter().all(|byte| edge(byte) || inside.contains(byte))
 }
 
+fn is_lowercase_or_digit(byte: &u8) -> bool {
+    byte.is_ascii_lowercase() || byte.is_ascii_digit()
+}
+
 fn is_dns_word(text: &str) -> bool {
-    is_word(
-        text,
-        |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(),
-        b"-",
-    )
+    is_word(text, is_lowercase_or_digit, b"-")
 }
 
 fn is_name_word(text: &str) -> bool {
     is_word(text, u8::is_ascii_alphanumeric, b"-_.")
 }
 
-fn too_long(text: &str, limit: usize, unit: &str) -> Vec<String> {
+fn at_most(limit: usize, text: &str) -> Vec<Complaint> {
     if text.len() > limit {
-        vec![format!("must be no more than {limit} {unit}")]
+        vec![Complaint::too_long(limit)]
     } else {
         Vec::new()
     }
 }
 
-pub(crate) fn dns_label(text: &str) -> Vec<String> {
-    let mut faults = too_long(text, 63, "characters");
+pub(crate) fn dns_label(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(63, text);
     if is_dns_word(text) {
-    } else if text.split('.').all(is_dns_word) {
-        faults.push("must not contain dots".to_owned());
+        return complaints;
+    }
+    complaints.push(if text.split('.').all(is_dns_word) {
+        Complaint::new("must not contain dots")
     } else {
-        faults.push(format!(
-            "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', and must start and \
-             end with an alphanumeric character (e.g. 'my-name',  or '123-abc', regex used for validation is '{DNS_LABEL}')"
-        ));
-    }
-    faults
+        Complaint::with_examples(
+            "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or \
+             '-', and must start and end with an alphanumeric character",
+            " (e.g. 'my-name',  or '123-abc', regex used for validation is \
+             '[a-z0-9]([-a-z0-9]*[a-z0-9])?')",
+        )
+    });
+    complaints
 }
 
-pub(crate) fn dns_subdomain(text: &str) -> Vec<String> {
-    let mut faults = too_long(text, 253, "characters");
-    if !crate::object::split_at_byte(text, b'.').all(is_dns_word) {
-        faults.push(format!(
-            "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must \
-             start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is \
-             '{DNS_LABEL}(\\.{DNS_LABEL})*')"
+pub(crate) fn dns_subdomain(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(253, text);
+    if !split_at_byte(text, b'.').all(is_dns_word) {
+        complaints.push(Complaint::with_examples(
+            "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, \
+             '-' or '.', and must start and end with an alphanumeric character",
+            " (e.g. 'example.com', regex used for validation is \
+             '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')",
         ));
     }
-    faults
+    complaints
 }
 
-pub(crate) fn dns_1035_label(text: &str) -> Vec<String> {
-    let mut faults = too_long(text, 63, "characters");
+pub(crate) fn dns_1035_label(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(63, text);
     if !is_dns_word(text) || text.starts_with(|c: char| c.is_ascii_digit()) {
-        faults.push(
-            "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic \
-             character, and end with an alphanumeric character (e.g. 'my-name',  or 'abc-123', regex used for \
-             validation is '[a-z]([-a-z0-9]*[a-z0-9])?')"
-                .to_owned(),
-        );
+        complaints.push(Complaint::with_examples(
+            "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start \
+             with an alphabetic character, and end with an alphanumeric character",
+            " (e.g. 'my-name',  or 'abc-123', regex used for validation is \
+             '[a-z]([-a-z0-9]*[a-z0-9])?')",
+        ));
     }
-    faults
+    complaints
 }
 
 /// Checks the start of a name, which may end in a dash.
-pub(crate) fn as_prefix(text: &str, check: Syntax) -> Vec<String> {
+pub(crate) fn as_prefix(text: &str, check: Syntax) -> Vec<Complaint> {
     match text.strip_suffix('-') {
         // The server drops the character before the dash as well.
         Some(stem) if !stem.is_empty() => {
@@ -85,37 +95,53 @@ pub(crate) fn as_prefix(text: &str, check: Syntax) -> Vec<String> {
 }
 
 /// A label key.
-pub(crate) fn qualified_name(text: &str) -> Vec<String> {
-    let (mut faults, name) = match text.split_once('/') {
-        None => (Vec::new(), text),
-        Some((_, name)) if name.contains('/') => {
-            let shape = "with an optional DNS subdomain prefix and '/' (e.g. 'example.com/MyName')";
-            return vec![format!("a qualified name {NAME_PART} {shape}")];
+pub(crate) fn qualified_name(text: &str) -> Vec<Complaint> {
+    match text.split_once('/') {
+        None => name_part(text),
+        Some((_, name)) if name.contains('/') => vec![Complaint::with_examples(
+            format!("a qualified name {NAME_PART}"),
+            " (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
+             '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]') with an optional DNS subdomain prefix \
+             and '/' (e.g. 'example.com/MyName')",
+        )],
+        Some((prefix, name)) => {
+            let mut complaints = prefix_part(prefix);
+            complaints.append(&mut name_part(name));
+            complaints
         }
-        Some(("", name)) => (vec!["prefix part must be non-empty".to_owned()], name),
-        Some((prefix, name)) => (
-            dns_subdomain(prefix)
-                .iter()
-                .map(|fault| format!("prefix part {fault}"))
-                .collect(),
-            name,
-        ),
-    };
-    if name.is_empty() {
-        faults.push("name part must be non-empty".to_owned());
     }
-    faults.extend(
-        too_long(name, 63, "characters")
-            .iter()
-            .map(|fault| format!("name part {fault}")),
-    );
-    if !is_name_word(name) {
-        faults.push(format!("name part {NAME_PART}"));
-    }
-    faults
 }
 
-pub(crate) fn annotation_key(text: &str) -> Vec<String> {
+fn prefix_part(prefix: &str) -> Vec<Complaint> {
+    if prefix.is_empty() {
+        return about("prefix part ", vec![Complaint::new("must be non-empty")]);
+    }
+    about("prefix part ", dns_subdomain(prefix))
+}
+
+fn name_part(name: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(63, name);
+    if name.is_empty() {
+        complaints.push(Complaint::new("must be non-empty"));
+    }
+    if !is_name_word(name) {
+        complaints.push(Complaint::with_examples(
+            NAME_PART,
+            " (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
+             '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]')",
+        ));
+    }
+    about("name part ", complaints)
+}
+
+fn about(subject: &str, complaints: Vec<Complaint>) -> Vec<Complaint> {
+    complaints
+        .into_iter()
+        .map(|complaint| complaint.after(subject))
+        .collect()
+}
+
+pub(crate) fn annotation_key(text: &str) -> Vec<Complaint> {
     if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
         qualified_name(&text.to_lowercase())
     } else {
@@ -123,66 +149,58 @@ pub(crate) fn annotation_key(text: &str) -> Vec<String> {
     }
 }
 
-pub(crate) fn label_value(text: &str) -> Vec<String> {
-    let mut faults = too_long(text, 63, "characters");
+pub(crate) fn label_value(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(63, text);
     if !text.is_empty() && !is_name_word(text) {
-        faults.push(
-            "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', and must \
-             start and end with an alphanumeric character (e.g. 'MyValue',  or 'my_value',  or '12345', regex used for \
-             validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')"
-                .to_owned(),
-        );
+        complaints.push(Complaint::with_examples(
+            "a valid label must be an empty string or consist of alphanumeric characters, '-', \
+             '_' or '.', and must start and end with an alphanumeric character",
+            " (e.g. 'MyValue',  or 'my_value',  or '12345', regex used for validation is \
+             '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')",
+        ));
     }
-    faults
+    complaints
 }
 
 /// A key of a ConfigMap or Secret.
-pub(crate) fn data_key(text: &str) -> Vec<String> {
-    let mut faults = too_long(text, 253, "characters");
-    if text.is_empty()
-        || !text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-    {
-        faults.push(
-            "a valid config key must consist of alphanumeric characters, '-', '_' or '.' (e.g. 'key.name',  or \
-             'KEY_NAME',  or 'key-name', regex used for validation is '[-._a-zA-Z0-9]+')"
-                .to_owned(),
-        );
+pub(crate) fn data_key(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(253, text);
+    let is_well_formed = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    if text.is_empty() || !is_well_formed {
+        complaints.push(Complaint::with_examples(
+            "a valid config key must consist of alphanumeric characters, '-', '_' or '.'",
+            " (e.g. 'key.name',  or 'KEY_NAME',  or 'key-name', regex used for validation is \
+             '[-._a-zA-Z0-9]+')",
+        ));
     }
-    match text {
-        "." | ".." => faults.push(format!("must not be '{text}'")),
-        _ if text.starts_with("..") => faults.push("must not start with '..'".to_owned()),
-        _ => {}
+    if matches!(text, "." | "..") {
+        complaints.push(Complaint::new(format!("must not be '{text}'")));
+    } else if text.starts_with("..") {
+        complaints.push(Complaint::new("must not start with '..'"));
     }
-    faults
+    complaints
 }
 
-/// A port's name.
-pub(crate) fn port_name(text: &str) -> Vec<String> {
-    let mut faults = too_long(text, 15, "characters");
-    let rules = [
-        (
-            !text
-                .bytes()
-                .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'),
+pub(crate) fn port_name(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(15, text);
+    if !text
+        .bytes()
+        .all(|byte| is_lowercase_or_digit(&byte) || byte == b'-')
+    {
+        complaints.push(Complaint::new(
             "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)",
-        ),
-        (
-            !text.bytes().any(|byte| byte.is_ascii_lowercase()),
-            "must contain at least one letter (a-z)",
-        ),
-        (text.contains("--"), "must not contain consecutive hyphens"),
-        (
-            text.starts_with('-') || text.ends_with('-'),
-            "must not begin or end with a hyphen",
-        ),
-    ];
-    faults.extend(
-        rules
-            .iter()
-            .filter(|(broken, _)| *broken)
-            .map(|(_, fault)| (*fault).to_owned()),
-    );
-    faults
+        ));
+    }
+    if !text.bytes().any(|byte| byte.is_ascii_lowercase()) {
+        complaints.push(Complaint::new("must contain at least one letter (a-z)"));
+    }
+    if text.contains("--") {
+        complaints.push(Complaint::new("must not contain consecutive hyphens"));
+    }
+    if text.starts_with('-') || text.ends_with('-') {
+        complaints.push(Complaint::new("must not begin or end with a hyphen"));
+    }
+    complaints
 }

@@ -62,7 +62,7 @@ fn diagnostic(files: &[ObjectFile], sources: &Sources, finding: Finding) -> Opti
         range = range.start + start..range.start + start + word;
     }
     Some(Diagnostic {
-        help: finding.help.map(Into::into),
+        help: finding.help,
         ..Diagnostic::new(finding.code, Span::new(file, range), finding.message)
     })
 }

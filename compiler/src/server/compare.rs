@@ -3,104 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use super::difference::{Answer, Difference};
 use super::store::key_of;
 use super::{POLL, Server, path_of};
-use crate::admission::{Cluster, Outcome, Request, Stage};
+use crate::admission::{Cluster, Outcome, Request};
 use crate::kubernetes::Operation;
-use crate::object::{Value, object, text_diff, without_secrets};
+use crate::object::{Value, object};
 use crate::verify::smallest;
-
-const TOKEN_VOLUME: &str = "kube-api-access-";
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {
     Same,
-    Differs(String),
+    Differs(Difference),
     NotSent(&'static str),
-}
-
-pub(crate) struct Answer {
-    /// After mutation. Null if the request did not get so far.
-    pub(crate) object: Value,
-    pub(crate) denial: Option<String>,
-    pub(crate) warnings: Vec<String>,
-}
-
-/// Without what the server draws at random or reads from the clock.
-pub(crate) fn comparable(object: &Value) -> Value {
-    let text = object.to_string();
-    let random = text
-        .match_indices(TOKEN_VOLUME)
-        .filter_map(|(at, _)| text.get(at..at + TOKEN_VOLUME.len() + 5))
-        .filter(|name| !name.contains(['"', '\\']));
-    let mut object =
-        Value::from_json(&random.fold(text.clone(), |text, name| text.replace(name, TOKEN_VOLUME)))
-            .unwrap_or_default();
-    for field in [
-        "managedFields",
-        "resourceVersion",
-        "uid",
-        "creationTimestamp",
-        "generation",
-    ] {
-        object.unset(&format!("metadata.{field}"));
-    }
-    object
-}
-
-fn difference(outcome: &Outcome, answer: &Answer) -> Option<String> {
-    let sorted = |warnings: &[String]| {
-        warnings
-            .iter()
-            .filter(|warning| warning.starts_with("Validation failed for"))
-            .cloned()
-            .collect::<std::collections::BTreeSet<_>>()
-    };
-    let (ours, theirs) = (comparable(&outcome.object), comparable(&answer.object));
-    match (&outcome.denial, &answer.denial) {
-        (None, Some(message)) => Some(format!(
-            "offline it is admitted, and the server says: {message}"
-        )),
-        (Some(denial), None) => Some(format!(
-            "the server admits it, and offline it is denied: {}",
-            denial.message
-        )),
-        // Of several denials the server reports any one, and the wording of an evaluation error is not modelled.
-        (Some(denial), Some(message))
-            if denial.stage == Stage::Policy
-                && outcome.notes.is_empty()
-                && outcome.failures.is_empty() =>
-        {
-            let reason = |message: &str| {
-                message
-                    .split_once("denied request: ")
-                    .map(|(_, reason)| reason.to_owned())
-            };
-            (reason(&denial.message) != reason(message))
-                .then(|| format!("- {}\n+ {message}", denial.message))
-        }
-        (Some(denial), Some(message))
-            if (denial.stage == Stage::Validation) == answer.object.is_null()
-                && denial.stage != Stage::Policy
-                && denial.stage != Stage::Plugin =>
-        {
-            Some(format!(
-                "it is denied at another stage\n- {}\n+ {message}",
-                denial.message
-            ))
-        }
-        (Some(denial), _) if denial.stage != Stage::Validation => None,
-        _ if !answer.object.is_null() && ours != theirs => Some(format!(
-            "- offline, + on the server:\n{}",
-            text_diff(&ours, &theirs)
-        )),
-        _ => (sorted(&outcome.warnings) != sorted(&answer.warnings)).then(|| {
-            format!(
-                "offline the warnings are {:?}, and on the server {:?}",
-                outcome.warnings, answer.warnings
-            )
-        }),
-    }
 }
 
 impl Server {
@@ -278,19 +193,15 @@ impl Server {
         self.create_context(cluster, &request, &outcome)?;
         loop {
             let is_settled = Instant::now() > self.unsettled_until;
-            match difference(&outcome, &self.ask(&request)) {
+            match Difference::between(&outcome, &self.ask(&request)) {
                 None => return Ok(Verdict::Same),
-                Some(_)
-                    if outcome.notes.iter().any(|note| note.contains("at random"))
-                        && is_settled =>
-                {
+                Some(_) if outcome.depends_on_order && is_settled => {
                     return Ok(Verdict::NotSent("the server has no single answer"));
                 }
                 Some(difference) if is_settled => {
-                    return Ok(Verdict::Differs(without_secrets(
-                        &difference,
-                        &request.object,
-                    )));
+                    return Ok(Verdict::Differs(
+                        difference.without_secrets_of(&request.object),
+                    ));
                 }
                 Some(_) => std::thread::sleep(POLL * 2),
             }

@@ -2,6 +2,7 @@
 
 mod client;
 mod compare;
+mod difference;
 mod policies;
 mod processes;
 mod store;
@@ -12,8 +13,9 @@ use std::time::{Duration, Instant};
 
 pub(crate) use client::{Client, path_of};
 pub(crate) use compare::Verdict;
+pub(crate) use difference::Difference;
 #[cfg(test)]
-pub(crate) use compare::comparable;
+pub(crate) use difference::{DifferenceKind, comparable};
 
 use crate::object::Value;
 

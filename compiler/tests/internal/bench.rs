@@ -119,7 +119,7 @@ impl Bench {
         };
         match self.server.compare(&cluster, &request).unwrap() {
             crate::server::Verdict::Same => None,
-            crate::server::Verdict::Differs(difference) => Some(difference),
+            crate::server::Verdict::Differs(difference) => Some(difference.to_string()),
             crate::server::Verdict::NotSent(reason) => Some(reason.to_owned()),
         }
     }

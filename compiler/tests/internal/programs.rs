@@ -11,7 +11,6 @@ use crate::diagnostic::Code;
 use crate::kubernetes::Catalog;
 use crate::object::{Value, text_diff};
 use crate::project::{Build, Depth, Project};
-use crate::server::comparable;
 
 pub(super) const GRAMMARS: [&str; 2] = [
     concat!(
@@ -224,11 +223,7 @@ fn the_server_agrees_too() {
                 bench.server.compare(&cluster, request).unwrap()
             {
                 // The evaluator has only part of the server's validation, which is not what is tested here.
-                let answer = bench.server.ask(request);
-                if !(difference.starts_with("offline it is admitted")
-                    && comparable(&answer.object) == comparable(&cluster.admit(request).object)
-                    && difference.contains("is invalid"))
-                {
+                if difference.kind != crate::server::DifferenceKind::UnmodelledValidation {
                     differences.push(format!(
                         "{}\n{difference}\nfor {}",
                         program.text, request.object

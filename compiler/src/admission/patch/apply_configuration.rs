@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::PatchError;
+use crate::admission::failure::PolicyError;
 use crate::cel::{self, PatchValueError, Val};
 use crate::kubernetes::{ListType, Release, Schema, Shape};
 use crate::object::{Step, Value};
@@ -13,8 +13,8 @@ pub(crate) fn apply_configuration(
     schema: &Schema,
     version: Release,
     written: &mut Vec<Vec<Step>>,
-) -> Result<Value, PatchError> {
-    let failed = |reason: String| PatchError::Policy(format!("error applying patch: {reason}"));
+) -> Result<Value, PolicyError> {
+    let failed = |reason: String| PolicyError::patch(format!("error applying patch: {reason}"));
     let bad_patch = |reason: String| {
         failed(format!(
             "failed to convert patch object to typed object: {reason}"
@@ -22,10 +22,10 @@ pub(crate) fn apply_configuration(
     };
     let mut patch = cel::apply_configuration(result).map_err(|error| match error {
         PatchValueError::WrongTypeName(reason) => {
-            PatchError::Policy(format!("type mismatch: {reason}"))
+            PolicyError::patch(format!("type mismatch: {reason}"))
         }
         PatchValueError::Unconvertible(reason) => bad_patch(reason),
-        PatchValueError::Crash => PatchError::crash("the apply configuration cannot be converted"),
+        PatchValueError::Crash => PolicyError::crash("the apply configuration cannot be converted"),
     })?;
     patch.remove("apiVersion");
     patch.remove("kind");

@@ -1,6 +1,6 @@
 //! JSON Patch as the server's `evanphx/json-patch` 4 applies it, departures from RFC 6902 included.
 
-use super::PatchError;
+use crate::admission::failure::PolicyError;
 use crate::cel::{Opaque, PatchValueError, Val, json_value};
 use crate::kubernetes::Release;
 use crate::object::{MAX_DEPTH, Step, Str, Value, split_at_byte};
@@ -35,7 +35,7 @@ pub(crate) fn json_patch(
     result: &Val,
     version: Release,
     written: &mut Vec<Vec<Step>>,
-) -> Result<Value, PatchError> {
+) -> Result<Value, PolicyError> {
     let operations: Vec<Operation> = result
         .items()
         .map(|item| operation(&item, version))
@@ -50,9 +50,9 @@ pub(crate) fn json_patch(
             Ok(()) => {}
             Err(Stop::TestFailed) => return Ok(object.clone()),
             Err(Stop::Error(message)) => {
-                return Err(PatchError::Policy(format!("JSON Patch: {message}")));
+                return Err(PolicyError::patch(format!("JSON Patch: {message}")));
             }
-            Err(Stop::Crash(cause)) => return Err(PatchError::crash(cause)),
+            Err(Stop::Crash(cause)) => return Err(PolicyError::crash(cause)),
         }
     }
     Ok(patched)
@@ -91,11 +91,11 @@ pub(crate) fn unescape(segment: &str) -> Str {
     }
 }
 
-fn operation(item: &Val, version: Release) -> Result<Operation, PatchError> {
+fn operation(item: &Val, version: Release) -> Result<Operation, PolicyError> {
     let fields = match item.opaque() {
         Some(Opaque::Struct(name, fields)) if name == "JSONPatch" => fields,
         _ => {
-            return Err(PatchError::Policy(
+            return Err(PolicyError::patch(
                 "type mismatch: JSONPatchType.expression should evaluate to array of JSONPatch"
                     .to_owned(),
             ));
@@ -117,7 +117,7 @@ fn operation(item: &Val, version: Release) -> Result<Operation, PatchError> {
             ("path", Val::String(text)) => operation.path = text.clone(),
             (_, Val::String(text)) => operation.from = text.clone(),
             _ => {
-                return Err(PatchError::Policy(format!(
+                return Err(PolicyError::patch(format!(
                     "unexpected type {} for JSONPatchType '{name}' field",
                     value.type_name()
                 )));
@@ -127,15 +127,15 @@ fn operation(item: &Val, version: Release) -> Result<Operation, PatchError> {
     Ok(operation)
 }
 
-fn unconvertible(error: PatchValueError) -> PatchError {
+fn unconvertible(error: PatchValueError) -> PolicyError {
     match error {
         PatchValueError::Crash => {
-            PatchError::crash("a JSONPatch value holds `Object…{}` inside a list or map")
+            PolicyError::crash("a JSONPatch value holds `Object…{}` inside a list or map")
         }
         PatchValueError::WrongTypeName(reason) => {
-            PatchError::Policy(format!("type mismatch: {reason}"))
+            PolicyError::patch(format!("type mismatch: {reason}"))
         }
-        PatchValueError::Unconvertible(reason) => PatchError::Policy(format!(
+        PatchValueError::Unconvertible(reason) => PolicyError::patch(format!(
             "JSONPath valueExpression evaluated to a type that could not marshal to JSON: {reason}"
         )),
     }

@@ -6,12 +6,12 @@ use rayon::prelude::*;
 
 use super::super::decode::Decoder;
 use super::{
-    Binding, Finding, Matcher, Mutation, ParamRef, Policies, Policy, Rule, Selector, Validation,
-    is_policy_object,
+    Binding, Finding, Matcher, Mutation, ParamRef, PatchType, Policies, Policy, Rule, Selector,
+    Validation, is_policy_object,
 };
-use crate::cel::{self, Environment, Place, Program, Type, Val, Variable};
-use crate::diagnostic::{Code, did_you_mean};
-use crate::kubernetes::{Release, Schema, builtin_schema, names};
+use crate::cel::{self, CompileErrorKind, Environment, Place, Program, Type, Val, Variable};
+use crate::diagnostic::{Code, Help};
+use crate::kubernetes::{Complaint, Release, Schema, builtin_schema, names};
 use crate::object::{FieldPath, Str, Value};
 
 const MAX_CONDITIONS: usize = 64;
@@ -120,7 +120,8 @@ fn duplicates(objects: &[Value]) -> Vec<Finding> {
             offset: None,
             code: Code::DuplicateName,
             message,
-            help: Some("a cluster holds only one of them; rename or remove the other".to_owned()),
+            help: Some("a cluster holds only one of them; rename or remove the other".into()),
+            exceeds_limit: false,
         })
     };
     objects.iter().enumerate().filter_map(repeated).collect()
@@ -140,7 +141,7 @@ impl PolicyReader {
         path: &FieldPath<'_>,
         message: String,
         offset: Option<usize>,
-        help: Option<String>,
+        help: Option<Help>,
     ) {
         self.findings.push(Finding {
             object: self.index,
@@ -149,11 +150,19 @@ impl PolicyReader {
             code,
             message,
             help,
+            exceeds_limit: false,
         });
     }
 
+    /// Says of the last finding that it is about a limit.
+    fn mark_as_limit(&mut self) {
+        if let Some(finding) = self.findings.last_mut() {
+            finding.exceeds_limit = true;
+        }
+    }
+
     fn refuse(&mut self, path: &FieldPath<'_>, reason: &str) {
-        let help = "the API server refuses to create this object".to_owned();
+        let help = "the API server refuses to create this object".into();
         self.report(
             Code::PolicyRefused,
             path,
@@ -195,6 +204,9 @@ impl PolicyReader {
                 &path.field(key),
                 &format!("Invalid value: {name:?}: {fault}"),
             );
+            if fault.is_too_long() {
+                self.mark_as_limit();
+            }
         }
         name.into()
     }
@@ -205,7 +217,7 @@ impl PolicyReader {
                 (Some(inner), _) => self.unknown_fields(member, inner, &path.key(key)),
                 (None, Some(owner)) => {
                     let help =
-                        did_you_mean(key, owner.fields().iter().map(|field| field.name.as_str()));
+                        Help::closest(key, owner.fields().iter().map(|field| field.name.as_str()));
                     self.report(
                         Code::UnknownField,
                         &path.key(key),
@@ -269,7 +281,12 @@ impl PolicyReader {
 
     fn selector(&mut self, owner: &Value, key: &str, path: &FieldPath<'_>) -> Selector {
         Selector::new(owner.field(key))
-            .inspect_err(|reason| self.refuse(&path.field(key), reason))
+            .inspect_err(|reason| {
+                self.refuse(&path.field(key), &reason.to_string());
+                if reason.is_too_long() {
+                    self.mark_as_limit();
+                }
+            })
             .unwrap_or_default()
     }
 
@@ -435,6 +452,7 @@ impl PolicyReader {
             self.refuse(&path, "Required value");
             return None;
         }
+        let mut is_too_large = false;
         let (message, offset, help) = match cel::compile(source, environment) {
             Ok(program) if results.is_empty() || results.contains(&program.result) => {
                 return Some(program);
@@ -455,11 +473,12 @@ impl PolicyReader {
                 (
                     format!("must evaluate to {wanted} but got {}", program.result),
                     None,
-                    help.to_owned(),
+                    help.into(),
                 )
             }
             Err(error) => {
-                let help = hint(&error.message, environment);
+                is_too_large = error.kind == CompileErrorKind::TooLarge;
+                let help = hint(&error.kind, environment);
                 (
                     format!("compilation failed: {}", error.message),
                     Some(error.offset),
@@ -474,6 +493,9 @@ impl PolicyReader {
             offset,
             Some(help),
         );
+        if is_too_large {
+            self.mark_as_limit();
+        }
         None
     }
 
@@ -520,6 +542,7 @@ impl PolicyReader {
                 &path.field("matchConditions"),
                 &format!("Too many: {count}: must have at most {MAX_CONDITIONS} items"),
             );
+            self.mark_as_limit();
         }
         let mut seen = std::collections::HashSet::new();
         self.each(spec, "matchConditions", path, |this, condition, path| {
@@ -579,7 +602,11 @@ impl PolicyReader {
             path,
         )?;
         Some(Mutation {
-            is_json_patch: other != "jsonPatch",
+            patch_type: if other == "jsonPatch" {
+                PatchType::ApplyConfiguration
+            } else {
+                PatchType::JsonPatch
+            },
             program,
         })
     }
@@ -702,47 +729,48 @@ impl PolicyReader {
     }
 }
 
-fn cel_identifier(name: &str) -> Vec<String> {
+fn cel_identifier(name: &str) -> Vec<Complaint> {
     let well_formed = !name.starts_with(|c: char| c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if well_formed && !RESERVED_WORDS.contains(&name) {
         Vec::new()
     } else {
-        vec!["must be a valid CEL identifier".to_owned()]
+        vec![Complaint::new("must be a valid CEL identifier")]
     }
 }
 
 /// What usually lies behind one of the server's compile errors.
-fn hint(message: &str, environment: &Environment<'_>) -> String {
-    let undeclared = message
-        .strip_prefix("undeclared reference to '")
-        .and_then(|rest| rest.split('\'').next());
-    match undeclared {
-        Some("variables") => {
-            "match conditions cannot use `variables`; write the expression out".to_owned()
+fn hint(kind: &CompileErrorKind, environment: &Environment<'_>) -> Help {
+    match kind {
+        CompileErrorKind::Undeclared(name) => hint_for_undeclared(name, environment.version),
+        CompileErrorKind::WrongType => {
+            "the members of a list or map must have one type; wrap each in `dyn(…)`".into()
         }
-        Some("params") => "`params` needs a `paramKind`".to_owned(),
-        Some(name) if name == "jsonpatch" || name == "JSONPatch" || name.starts_with("Object") => {
-            format!("`{name}` is available only in a mutation's own expression")
+        CompileErrorKind::TooLarge | CompileErrorKind::Other => {
+            "the API server refuses to create this policy".into()
         }
-        Some(name) if cel::Function::all().any(|function| function.name == name) => {
-            format!(
-                "Kubernetes {} does not accept `{name}` in a new policy; 1.35 does",
-                environment.version
-            )
-        }
-        Some(name) => {
-            let known = cel::Function::all().map(|function| function.name).chain([
-                "object",
-                "oldObject",
-                "request",
-                "namespaceObject",
-            ]);
-            did_you_mean(name, known).unwrap_or_else(|| format!("Kubernetes' CEL has no `{name}`"))
-        }
-        None if message.starts_with("expected type") => {
-            "the members of a list or map must have one type; wrap each in `dyn(…)`".to_owned()
-        }
-        None => "the API server refuses to create this policy".to_owned(),
     }
+}
+
+fn hint_for_undeclared(name: &str, release: Release) -> Help {
+    if name == "variables" {
+        return "match conditions cannot use `variables`; write the expression out".into();
+    }
+    if name == "params" {
+        return "`params` needs a `paramKind`".into();
+    }
+    if name == "jsonpatch" || name == "JSONPatch" || name.starts_with("Object") {
+        return format!("`{name}` is available only in a mutation's own expression").into();
+    }
+    if cel::Function::all().any(|function| function.name == name) {
+        return format!("Kubernetes {release} does not accept `{name}` in a new policy; 1.35 does")
+            .into();
+    }
+    let known = cel::Function::all().map(|function| function.name).chain([
+        "object",
+        "oldObject",
+        "request",
+        "namespaceObject",
+    ]);
+    Help::closest(name, known).unwrap_or_else(|| format!("Kubernetes' CEL has no `{name}`").into())
 }

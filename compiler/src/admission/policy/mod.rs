@@ -8,11 +8,11 @@ mod selector;
 use std::sync::{Arc, OnceLock};
 
 pub(super) use matching::{Matcher, Rule};
-pub(super) use selection::Selection;
+pub(super) use selection::{Objection, Selected, Selection};
 pub(crate) use selector::Selector;
 
 use crate::cel::{Access, Global, Program, Variable};
-use crate::diagnostic::Code;
+use crate::diagnostic::{Code, Help};
 use crate::kubernetes::Release;
 use crate::object::{Step, Str, Value};
 
@@ -26,7 +26,9 @@ pub(crate) struct Finding {
     pub(crate) offset: Option<usize>,
     pub(crate) code: Code,
     pub(crate) message: String,
-    pub(crate) help: Option<String>,
+    pub(crate) help: Option<Help>,
+    /// Whether the fault is that something is too large, too long or too deeply nested.
+    pub(crate) exceeds_limit: bool,
 }
 
 pub(crate) fn is_policy_object(object: &Value) -> bool {
@@ -144,7 +146,7 @@ impl Policy {
                 .map(|(index, program)| at("auditAnnotations", index, "valueExpression", program)),
         );
         for (index, mutation) in self.mutations.iter().enumerate() {
-            let field = if mutation.is_json_patch {
+            let field = if mutation.patch_type == PatchType::JsonPatch {
                 "jsonPatch.expression"
             } else {
                 "applyConfiguration.expression"
@@ -192,9 +194,15 @@ impl Policy {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum PatchType {
+    JsonPatch,
+    ApplyConfiguration,
+}
+
 #[derive(Debug)]
 pub(super) struct Mutation {
-    pub(super) is_json_patch: bool,
+    pub(super) patch_type: PatchType,
     pub(super) program: Program,
 }
 

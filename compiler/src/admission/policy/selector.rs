@@ -1,6 +1,6 @@
 //! Label selectors.
 
-use crate::kubernetes::names;
+use crate::kubernetes::{Complaint, names};
 use crate::object::{Str, Value};
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub(crate) struct Selector(Vec<Requirement>);
 
 impl Selector {
     /// Reads a `LabelSelector`. Null selects everything.
-    pub(crate) fn new(selector: &Value) -> Result<Self, String> {
+    pub(crate) fn new(selector: &Value) -> Result<Self, Complaint> {
         let equal = |(key, value): &(Str, Value)| Requirement {
             key: key.clone(),
             values: vec![value.text().into()],
@@ -34,16 +34,21 @@ impl Selector {
                 ("In", false) | ("Exists", true) => false,
                 ("NotIn", false) | ("DoesNotExist", true) => true,
                 ("In" | "NotIn", true) => {
-                    return Err(
-                        "`values` must be specified when `operator` is 'In' or 'NotIn'".to_owned(),
-                    );
+                    return Err(Complaint::new(
+                        "`values` must be specified when `operator` is 'In' or 'NotIn'",
+                    ));
                 }
                 ("Exists" | "DoesNotExist", false) => {
-                    return Err(
-                        "`values` may not be specified when `operator` is 'Exists' or 'DoesNotExist'".to_owned()
-                    );
+                    return Err(Complaint::new(
+                        "`values` may not be specified when `operator` is 'Exists' or \
+ 'DoesNotExist'",
+                    ));
                 }
-                (other, _) => return Err(format!("{other:?} is not a valid selector operator")),
+                (other, _) => {
+                    return Err(Complaint::new(format!(
+                        "{other:?} is not a valid selector operator"
+                    )));
+                }
             };
             requirements.push(Requirement {
                 key: expression.field("key").text().into(),
@@ -61,7 +66,7 @@ impl Selector {
                 .into_iter()
                 .find_map(|(text, faults)| Some((text, faults.into_iter().next()?)))
             {
-                return Err(format!("Invalid value: {text:?}: {fault}"));
+                return Err(fault.after(&format!("Invalid value: {text:?}: ")));
             }
         }
         Ok(Self(requirements))

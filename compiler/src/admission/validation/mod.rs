@@ -11,10 +11,10 @@ mod updates;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use super::inputs::aggregate;
+use super::failure::aggregate;
 use super::request::Call;
 use super::{Denial, Selector, Stage};
-use crate::kubernetes::{Field, Operation, Resource, Schema, names};
+use crate::kubernetes::{Complaint, Field, Operation, Resource, Schema, names};
 use crate::object::{FieldPath, Value};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
@@ -66,31 +66,33 @@ pub(super) fn validate(
         format!(".{}", resource.group)
     };
     let name = object.at("metadata.name").text();
-    Err(Denial::new(
-        Stage::Validation,
-        format!(
-            "{}{group} \"{name}\" is invalid: {}",
-            resource.kind,
-            aggregate(&faults.0)
-        ),
-    ))
+    let subject = format!("{}{group} \"{name}\" is invalid", resource.kind);
+    let worded: Vec<String> = faults.0.iter().map(Complaint::to_string).collect();
+    let long = aggregate(worded.iter().map(String::as_str));
+    let short = aggregate(faults.0.iter().map(Complaint::short));
+    Err(Denial::new(Stage::Validation, format!("{subject}: {long}"))
+        .shortened_to(format!("{subject}: {short}")))
+}
+
+fn invalid_value(value: &Value) -> String {
+    format!("Invalid value: {:.MAX_SHOWN_CHARS$}", value.to_string())
 }
 
 /// Field errors in the server's wording.
 #[derive(Default)]
-struct Faults(Vec<String>);
+struct Faults(Vec<Complaint>);
 
 impl Faults {
+    fn push(&mut self, path: &FieldPath<'_>, complaint: Complaint) {
+        self.0.push(match path {
+            FieldPath::Root => complaint.after("<nil>: "),
+            _ => complaint.after(&format!("{path}: ")),
+        });
+    }
+
     fn add(&mut self, path: &FieldPath<'_>, what: impl Display, detail: &str) {
-        let path = if matches!(path, FieldPath::Root) {
-            "<nil>".to_owned()
-        } else {
-            path.to_string()
-        };
-        self.0.push(format!(
-            "{path}: {what}{}{detail}",
-            if detail.is_empty() { "" } else { ": " }
-        ));
+        let separator = if detail.is_empty() { "" } else { ": " };
+        self.push(path, Complaint::new(format!("{what}{separator}{detail}")));
     }
 
     fn required(&mut self, path: &FieldPath<'_>, detail: &str) {
@@ -102,11 +104,7 @@ impl Faults {
     }
 
     fn invalid(&mut self, path: &FieldPath<'_>, value: &Value, detail: &str) {
-        self.add(
-            path,
-            format!("Invalid value: {:.MAX_SHOWN_CHARS$}", value.to_string()),
-            detail,
-        );
+        self.add(path, invalid_value(value), detail);
     }
 
     fn unsupported<T: Display>(
@@ -127,9 +125,10 @@ impl Faults {
     }
 
     fn syntax(&mut self, path: &FieldPath<'_>, text: &str, syntax: names::Syntax) {
-        syntax(text)
-            .iter()
-            .for_each(|fault| self.invalid(path, &text.into(), fault));
+        for complaint in syntax(text) {
+            let subject = format!("{}: ", invalid_value(&text.into()));
+            self.push(path, complaint.after(&subject));
+        }
     }
 
     /// Reports each item whose `key` an earlier one has.
@@ -256,10 +255,10 @@ impl Faults {
             return;
         };
         if definition.id == "meta.v1.LabelSelector" {
-            return Selector::new(value)
-                .err()
-                .iter()
-                .for_each(|reason| self.add(path, reason, ""));
+            if let Err(complaint) = Selector::new(value) {
+                self.push(path, complaint);
+            }
+            return;
         }
         for field in definition.needed() {
             let member = value.field(&field.name);

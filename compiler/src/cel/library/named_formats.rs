@@ -6,7 +6,7 @@ use super::time::parse_timestamp;
 use super::url::parse_request;
 use super::{Cost, Function, ONE, content, function, on};
 use crate::cel::{Opaque, Val};
-use crate::kubernetes::names;
+use crate::kubernetes::{Complaint, names};
 
 macro_rules! formats {
     ($($name:literal),*) => {
@@ -61,6 +61,10 @@ fn is_uuid(text: &str) -> bool {
         .is_some_and(|rest| rest.is_empty())
 }
 
+fn worded(complaints: &[Complaint]) -> Vec<String> {
+    complaints.iter().map(Complaint::to_string).collect()
+}
+
 fn faults(format: &str, text: &str) -> Vec<String> {
     let unless = |valid: bool, fault: &str| {
         if valid {
@@ -70,14 +74,14 @@ fn faults(format: &str, text: &str) -> Vec<String> {
         }
     };
     match format {
-        "dns1123Label" => names::dns_label(text),
-        "dns1123Subdomain" => names::dns_subdomain(text),
-        "dns1035Label" => names::dns_1035_label(text),
-        "qualifiedName" => names::qualified_name(text),
-        "dns1123LabelPrefix" => names::as_prefix(text, names::dns_label),
-        "dns1123SubdomainPrefix" => names::as_prefix(text, names::dns_subdomain),
-        "dns1035LabelPrefix" => names::as_prefix(text, names::dns_1035_label),
-        "labelValue" => names::label_value(text),
+        "dns1123Label" => worded(&names::dns_label(text)),
+        "dns1123Subdomain" => worded(&names::dns_subdomain(text)),
+        "dns1035Label" => worded(&names::dns_1035_label(text)),
+        "qualifiedName" => worded(&names::qualified_name(text)),
+        "dns1123LabelPrefix" => worded(&names::as_prefix(text, names::dns_label)),
+        "dns1123SubdomainPrefix" => worded(&names::as_prefix(text, names::dns_subdomain)),
+        "dns1035LabelPrefix" => worded(&names::as_prefix(text, names::dns_1035_label)),
+        "labelValue" => worded(&names::label_value(text)),
         "uri" if text.is_empty() => unless(false, "parse \"\": empty url"),
         "uri" => unless(
             parse_request(text).is_some(),

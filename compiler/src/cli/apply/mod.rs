@@ -20,7 +20,7 @@ use super::terminal::{self, counted};
 use super::{Status, Stop, files};
 use crate::admission::Request;
 use crate::object::{Chunk, Chunks, Document, ReadError};
-use crate::server::{Server, Verdict};
+use crate::server::{Difference, Server, Verdict};
 
 const CHUNKS_PER_THREAD: usize = 64;
 const QUIET_START: Duration = Duration::from_millis(500);
@@ -119,7 +119,7 @@ impl Run<'_> {
         if let Some(mut server) = self.server.as_ref().and_then(|server| server.lock().ok()) {
             match server
                 .compare(&cluster, request)
-                .unwrap_or_else(Verdict::Differs)
+                .unwrap_or_else(|reason| Verdict::Differs(Difference::in_setup(reason)))
             {
                 Verdict::Same => {}
                 Verdict::NotSent(reason) => results.notes.push((
@@ -130,7 +130,7 @@ impl Run<'_> {
                     results.messages += &format!(
                         "error: {} has another result on the server\n{}",
                         render::label(request),
-                        terminal::coloured_diff(&difference, "  ")
+                        terminal::coloured_diff(&difference.to_string(), "  ")
                     );
                     results.status = Status::Unusable;
                 }

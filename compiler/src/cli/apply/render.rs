@@ -108,11 +108,7 @@ fn remarks(request: &Request, outcome: &Outcome, with_warnings: bool) -> String 
         .iter()
         .filter(|_| outcome.denial.is_none() && (with_warnings || request.options.explain))
         .map(|failure| {
-            let reason = failure
-                .message
-                .rsplit("' resulted in error: ")
-                .next()
-                .unwrap_or_default();
+            let reason = &failure.reason;
             format!(
                 "{NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}",
                 failure.policy,
