@@ -1,215 +1,172 @@
 //! The rules language as its reference describes it, run directly on the syntax tree.
 //!
-//! It shares nothing with the checker, lowering or code generation, and knows only the forms that the grammars use.
+//! It takes a file with one policy and a request, and gives the mutated object or the verdict. It
+//! shares nothing with the compiler's stages, and knows only the forms that the grammars use.
 
+mod calls;
 mod expressions;
+mod matching;
+mod reading;
+mod statements;
 mod writes;
 
-use writes::{Change, Write};
+pub(super) use matching::{Endpoint, Match, matches};
+use reading::Reading;
+use writes::Write;
 
-use crate::kubernetes::{Resource, Schema};
+use crate::kubernetes::{Operation, Resource};
 use crate::object::{Step, Str, Value};
-use crate::syntax::{ClauseKind, Module, Name, Statement, StatementKind};
+use crate::syntax::{ClauseKind, Expr, ExprKind, Module, Policy, Statement, StatementKind};
 
-/// A value, or the lack of one, and where it came from.
-#[derive(Clone, Default)]
-struct Read {
-    value: Option<Value>,
-    /// Whether the value is the zero that stands for a dropped field.
-    is_dropped: bool,
-    schema: Option<Schema>,
-    place: Option<Vec<Step>>,
-    /// For `containers`, the lists that it joins.
-    lists: Vec<Read>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    Mutation,
+    Validation,
 }
 
-struct Model<'a> {
-    module: &'a Module,
-    resource: &'a Resource,
-    object: &'a Value,
-    old: &'a Value,
-    is_validating: bool,
-    names: Vec<(Str, Read)>,
-    writes: Vec<Write>,
-    /// Each failed `require`, by position in the file.
-    violations: Vec<(usize, Option<Value>)>,
+/// A file with one policy, and all of a request but its object, which differs between the phases.
+pub(super) struct Scenario<'a> {
+    pub(super) module: &'a Module,
+    pub(super) endpoint: Endpoint,
+    pub(super) resource: &'a Resource,
+    pub(super) operation: Operation,
+    /// The stored object, or null.
+    pub(super) old: &'a Value,
 }
 
-pub(super) enum Expected {
-    /// Before the server's defaulting.
-    Object(Value),
+/// A `require` that failed.
+pub(super) struct Violation {
+    /// Where the statement is in the file.
+    position: usize,
     /// None if the message is absent.
-    Denied(Option<Value>),
+    pub(super) message: Option<Value>,
 }
 
-pub(super) fn run(
-    module: &Module,
-    resource: &Resource,
-    object: &Value,
-    old: &Value,
-    is_validating: bool,
-) -> Expected {
-    let policy = module.policies().next().unwrap();
-    let mut model = Model {
-        module,
-        resource,
-        object,
-        old,
-        is_validating,
-        names: Vec::new(),
-        writes: Vec::new(),
-        violations: Vec::new(),
-    };
-    if policy
-        .clauses
-        .iter()
-        .all(|clause| !matches!(&clause.kind, ClauseKind::When { test, negated } if model.holds(test) == *negated))
-    {
-        model.block(&policy.body);
+/// One run of the policy's body.
+struct Model<'a> {
+    scenario: &'a Scenario<'a>,
+    phase: Phase,
+    object: &'a Value,
+    names: Vec<(Str, Reading)>,
+    writes: Vec<Write>,
+    violations: Vec<Violation>,
+}
+
+impl Scenario<'_> {
+    /// The objects that mutation may give, before the server's defaulting. There are two only
+    /// where the reference leaves open whether the policy runs.
+    pub(super) fn mutate(&self, object: &Value) -> Vec<Value> {
+        let writes = self.run(Phase::Mutation, object).writes;
+        let frozen = self.frozen_part();
+        if frozen.is_some_and(|part| writes.iter().any(|write| is_inside(&write.path, part))) {
+            return vec![object.clone()];
+        }
+        let mut results = vec![writes::apply(object, writes, self.resource)];
+        // A write that did not happen here keeps the policy from updates too, unless the compiler
+        // can tell that it never happens.
+        if frozen.is_some() && writes_outside_metadata(&self.policy().body) {
+            results.push(object.clone());
+        }
+        results
     }
-    match model
-        .violations
-        .into_iter()
-        .min_by_key(|(position, _)| *position)
-    {
-        Some((_, message)) => Expected::Denied(message),
-        None => Expected::Object(writes::apply(object, model.writes, resource.is_builtin())),
+
+    /// The violation that is reported, given the object after all mutation.
+    pub(super) fn validate(&self, object: &Value) -> Option<Violation> {
+        if self.is_update_without_on(Phase::Validation) && only_finalizers_differ(object, self.old)
+        {
+            return None;
+        }
+        let violations = self.run(Phase::Validation, object).violations;
+        violations
+            .into_iter()
+            .min_by_key(|violation| violation.position)
+    }
+
+    fn policy(&self) -> &Policy {
+        self.module.policies().next().unwrap()
+    }
+
+    fn covering(&self, phase: Phase) -> Vec<Match<'_>> {
+        let mut all = matches(self.policy());
+        all.retain(|each| each.covers(self.endpoint, self.operation, phase));
+        all
+    }
+
+    fn is_update_without_on(&self, phase: Phase) -> bool {
+        let covering = self.covering(phase);
+        self.operation == Operation::Update
+            && covering.iter().all(|each| each.operations.is_empty())
+    }
+
+    /// The part of the object that a policy must leave alone if it is to run on this request.
+    fn frozen_part(&self) -> Option<&'static [&'static str]> {
+        match self.endpoint.name {
+            _ if !self.is_update_without_on(Phase::Mutation) => None,
+            "Pod" => Some(&["spec"]),
+            "Job" => Some(&["spec", "template"]),
+            _ => None,
+        }
+    }
+
+    fn run<'a>(&'a self, phase: Phase, object: &'a Value) -> Model<'a> {
+        let mut model = Model {
+            scenario: self,
+            phase,
+            object: match self.operation {
+                Operation::Delete => self.old,
+                _ => object,
+            },
+            names: Vec::new(),
+            writes: Vec::new(),
+            violations: Vec::new(),
+        };
+        if !self.covering(phase).is_empty() && model.conditions_hold(self.policy()) {
+            model.block(&self.policy().body);
+        }
+        model
     }
 }
 
 impl Model<'_> {
-    /// Runs `body` for each item or entry, with the names bound.
-    fn each(
-        &mut self,
-        range: &Read,
-        key: Option<&Name>,
-        item: &Name,
-        mut body: impl FnMut(&mut Self),
-    ) {
-        let lists = if range.lists.is_empty() {
-            std::slice::from_ref(range)
-        } else {
-            &range.lists
-        };
-        let content = |list: &Read| list.value.clone().unwrap_or_default();
-        let items = lists.iter().flat_map(|list| {
-            (0..content(list).items().len()).map(|index| list.member(Step::Index(index)))
-        });
-        let mut rounds: Vec<(Value, Read)> = items
-            .enumerate()
-            .map(|(index, item)| (index.into(), item))
-            .collect();
-        rounds.extend(
-            content(range)
-                .entries()
-                .iter()
-                .map(|(key, _)| (key.clone().into(), range.member(Step::Key(key.clone())))),
-        );
-        for (position, value) in rounds {
-            let outer = self.names.len();
-            let value = if key.is_none() && position.as_str().is_some() {
-                Read::of(position.clone())
-            } else {
-                value
-            };
-            self.names
-                .extend(key.map(|key| (key.text.clone(), Read::of(position))));
-            self.names.push((item.text.clone(), value));
-            body(self);
-            self.names.truncate(outer);
-        }
+    fn conditions_hold(&mut self, policy: &Policy) -> bool {
+        policy.clauses.iter().all(|clause| match &clause.kind {
+            ClauseKind::When { test, negated } => self.holds(test) != *negated,
+            _ => true,
+        })
     }
+}
 
-    fn block(&mut self, statements: &[Statement]) {
-        let outer = self.names.len();
-        statements
-            .iter()
-            .for_each(|statement| self.statement(statement));
-        self.names.truncate(outer);
-    }
+fn is_inside(path: &[Step], part: &[&str]) -> bool {
+    let part: Vec<Step> = part.iter().map(|key| Step::from(*key)).collect();
+    path.starts_with(&part)
+}
 
-    fn write(&mut self, target: Read, change: Option<Change>) {
-        self.writes.extend(
-            target
-                .place
-                .zip(change)
-                .map(|(path, change)| Write { path, change }),
-        );
+fn starts_at_metadata(place: &Expr) -> bool {
+    match &place.kind {
+        ExprKind::Field { owner, .. } | ExprKind::Index { owner, .. } => starts_at_metadata(owner),
+        ExprKind::Name(name) => name == "metadata",
+        _ => false,
     }
+}
 
-    fn statement(&mut self, statement: &Statement) {
-        match &statement.kind {
-            StatementKind::Let { name, value } => {
-                let value = self.read(value);
-                self.names.push((name.text.clone(), value));
-            }
-            StatementKind::If {
-                test,
-                then,
-                otherwise,
-            } => {
-                let branch = if self.holds(test) { then } else { otherwise };
-                self.block(branch);
-            }
-            StatementKind::For {
-                key,
-                item,
-                range,
-                filter,
-                body,
-            } => {
-                let range = self.read(range);
-                self.each(&range, key.as_ref(), item, |model| {
-                    if filter.as_ref().is_none_or(|filter| model.holds(filter)) {
-                        model.block(body);
-                    }
-                });
-            }
-            StatementKind::Require { test, message } => {
-                if !self.holds(test) {
-                    let message = self.read(message).value;
-                    self.violations.push((statement.span.start, message));
-                }
-            }
-            StatementKind::Remove(place) => {
-                let target = self.read(place);
-                self.write(target, Some(Change::Remove));
-            }
-            StatementKind::Write {
-                place,
-                value,
-                only_if_absent,
-            } => {
-                let target = self.read(place);
-                let value = self
-                    .written(value, target.schema.as_ref())
-                    .filter(|_| !(*only_if_absent && target.is_there()));
-                self.write(target, value.map(Change::Set));
-            }
-            StatementKind::Insert {
-                item,
-                list,
-                by,
-                first,
-                replaces,
-            } => {
-                let target = self.read(list);
-                let Some(list) = target.schema.clone() else {
-                    return;
-                };
-                let item = self.written(item, list.element());
-                let by = by.iter().map(|name| name.text.clone()).collect();
-                self.write(
-                    target,
-                    item.map(|item| Change::Insert {
-                        item,
-                        list,
-                        by,
-                        first: *first,
-                        replaces: *replaces,
-                    }),
-                );
-            }
-        }
-    }
+fn writes_outside_metadata(statements: &[Statement]) -> bool {
+    statements.iter().any(|statement| match &statement.kind {
+        StatementKind::Write { place, .. }
+        | StatementKind::Remove(place)
+        | StatementKind::Insert { list: place, .. } => !starts_at_metadata(place),
+        StatementKind::For { body, .. } => writes_outside_metadata(body),
+        StatementKind::If {
+            then, otherwise, ..
+        } => writes_outside_metadata(then) || writes_outside_metadata(otherwise),
+        StatementKind::Let { .. } | StatementKind::Require { .. } => false,
+    })
+}
+
+/// Such an update is not let through by a policy that reads the finalizers, so the tests send none
+/// to one that names them.
+fn only_finalizers_differ(object: &Value, old: &Value) -> bool {
+    let finalizers = "metadata.finalizers";
+    let mut restored = object.clone();
+    restored.copy_from(old, finalizers);
+    object.at(finalizers) != old.at(finalizers) && restored == *old
 }

@@ -1,26 +1,41 @@
-//! Applies the model's writes together.
+//! Applies the model's writes together: first those to fields, then those that resize a list.
 
 use std::collections::BTreeMap;
 
 use crate::admission::stored_part;
-use crate::kubernetes::{ListType, Schema, Shape};
+use crate::kubernetes::{ListType, Resource, Schema, Shape};
 use crate::object::{Step, Str, Value};
 
 pub(super) enum Change {
     Set(Value),
     Remove,
-    Insert {
-        item: Value,
-        list: Schema,
-        by: Vec<Str>,
-        first: bool,
-        replaces: bool,
-    },
+    Insert(Insert),
+}
+
+pub(super) struct Insert {
+    pub(super) item: Value,
+    pub(super) list: Schema,
+    pub(super) by: Vec<Str>,
+    pub(super) first: bool,
+    pub(super) replaces: bool,
 }
 
 pub(super) struct Write {
     pub(super) path: Vec<Step>,
     pub(super) change: Change,
+}
+
+/// What happens to the items of one list.
+#[derive(Default)]
+struct Resize<'a> {
+    removed: Vec<usize>,
+    inserts: Vec<&'a Insert>,
+}
+
+struct Item {
+    /// As it arrived, which is what an insert is compared with.
+    original: Value,
+    result: Value,
 }
 
 /// The place, with missing parents created.
@@ -33,99 +48,100 @@ fn open<'v>(object: &'v mut Value, path: &[Step]) -> &'v mut Value {
 
 /// Every index exists, and nothing but a map stands where a key is looked up.
 fn is_reachable(object: &Value, path: &[Step]) -> bool {
-    path.iter().enumerate().all(
-        |(depth, step)| match (object.lookup(&path[..depth]), step) {
-            (owner, Step::Index(_)) => owner.and_then(|owner| owner.step(step)).is_some(),
-            (owner, Step::Key(_)) => {
-                owner.is_none_or(|owner| owner.is_null() || owner.as_map().is_some())
-            }
-        },
-    )
+    path.iter().enumerate().all(|(depth, step)| {
+        let owner = object.lookup(&path[..depth]);
+        match step {
+            Step::Index(_) => owner.and_then(|owner| owner.step(step)).is_some(),
+            Step::Key(_) => owner.is_none_or(|owner| owner.is_null() || owner.as_map().is_some()),
+        }
+    })
 }
 
-fn identity(item: &Value, list: &Schema, by: &[Str], builtin: bool) -> Value {
-    let stored = stored_part(item, list.element().unwrap(), builtin).unwrap();
-    match &list.shape {
-        _ if !by.is_empty() => by.iter().map(|name| stored.field(name).clone()).collect(),
-        Shape::List(_, ListType::Keyed(keys)) => {
-            keys.iter().map(|name| stored.field(name).clone()).collect()
-        }
-        _ => stored,
-    }
-}
-
-pub(super) fn apply(original: &Value, mut writes: Vec<Write>, builtin: bool) -> Value {
-    writes.retain(|write| is_reachable(original, &write.path));
-    let (mut object, mut last, mut resizes) = (
-        original.clone(),
-        BTreeMap::new(),
-        BTreeMap::<_, Vec<&Write>>::new(),
-    );
-    for write in &writes {
-        match (&write.change, write.path.split_last().unwrap()) {
-            (Change::Insert { .. }, _) => resizes.entry(&write.path[..]).or_default().push(write),
-            (Change::Remove, (Step::Index(_), list)) => {
-                resizes.entry(list).or_default().push(write)
-            }
-            (change, _) => drop(last.insert(&write.path, change)),
-        }
-    }
-    for (path, change) in last {
-        match change {
-            Change::Set(value) => *open(&mut object, path) = value.clone(),
-            _ if object.lookup(path).is_some_and(|value| !value.is_null()) => {
-                drop(object.take_at(path))
-            }
-            _ => {}
-        }
-    }
-    // A list inside another sorts after it.
-    for (path, writes) in resizes.into_iter().rev() {
-        let stays = |index: &usize| {
-            !writes.iter().any(|write| {
-                matches!(write.change, Change::Remove)
-                    && write.path.last() == Some(&Step::Index(*index))
-            })
+impl Insert {
+    fn identity(&self, item: &Value, resource: &Resource) -> Value {
+        let schema = self.list.element().unwrap();
+        let stored = stored_part(item, schema, resource.is_builtin()).unwrap();
+        let keys = match &self.list.shape {
+            _ if !self.by.is_empty() => &self.by[..],
+            Shape::List(_, ListType::Keyed(keys)) => &keys[..],
+            _ => return stored,
         };
-        let (before, now) = (
-            original.lookup(path).map_or(&[][..], Value::items),
-            open(&mut object, path).clone(),
-        );
-        // Each item as it is compared, and as it ends up.
-        let mut items: Vec<(Value, Value)> = (0..before.len())
-            .filter(stays)
-            .map(|index| (before[index].clone(), now.items()[index].clone()))
+        keys.iter().map(|key| stored.field(key).clone()).collect()
+    }
+}
+
+impl Resize<'_> {
+    /// `current` is `original` after the writes inside its items.
+    fn apply(&self, original: &[Value], current: &[Value], resource: &Resource) -> Value {
+        let mut items: Vec<Item> = (0..original.len())
+            .filter(|index| !self.removed.contains(index))
+            .map(|index| Item {
+                original: original[index].clone(),
+                result: current[index].clone(),
+            })
             .collect();
         let mut prepended = 0;
-        for write in writes {
-            let Change::Insert {
-                item,
-                list,
-                by,
-                first,
-                replaces,
-            } = &write.change
-            else {
+        for insert in &self.inserts {
+            let identity = insert.identity(&insert.item, resource);
+            let mut is_there = false;
+            for item in &mut items {
+                if insert.identity(&item.original, resource) == identity {
+                    is_there = true;
+                    if insert.replaces {
+                        item.result = insert.item.clone();
+                    }
+                }
+            }
+            if is_there {
                 continue;
+            }
+            let item = Item {
+                original: insert.item.clone(),
+                result: insert.item.clone(),
             };
-            let same: Vec<_> = items
-                .iter_mut()
-                .filter(|(known, _)| {
-                    identity(known, list, by, builtin) == identity(item, list, by, builtin)
-                })
-                .collect();
-            if same.is_empty() {
-                items.insert(
-                    if *first { prepended } else { items.len() },
-                    (item.clone(), item.clone()),
-                );
-                prepended += usize::from(*first);
-            } else if *replaces {
-                same.into_iter()
-                    .for_each(|(_, value)| *value = item.clone());
+            if insert.first {
+                items.insert(prepended, item);
+                prepended += 1;
+            } else {
+                items.push(item);
             }
         }
-        *open(&mut object, path) = items.into_iter().map(|(_, value)| value).collect();
+        items.into_iter().map(|item| item.result).collect()
+    }
+}
+
+pub(super) fn apply(original: &Value, mut writes: Vec<Write>, resource: &Resource) -> Value {
+    writes.retain(|write| is_reachable(original, &write.path));
+    // Of two writes to one place, the later wins. None stands for a removal.
+    let mut fields: BTreeMap<&[Step], Option<&Value>> = BTreeMap::new();
+    let mut resizes: BTreeMap<&[Step], Resize<'_>> = BTreeMap::new();
+    for Write { path, change } in &writes {
+        match (change, path.as_slice()) {
+            (Change::Insert(insert), list) => resizes.entry(list).or_default().inserts.push(insert),
+            (Change::Remove, [list @ .., Step::Index(index)]) => {
+                resizes.entry(list).or_default().removed.push(*index);
+            }
+            (Change::Remove, path) => {
+                fields.insert(path, None);
+            }
+            (Change::Set(value), path) => {
+                fields.insert(path, Some(value));
+            }
+        }
+    }
+    let mut object = original.clone();
+    for (path, value) in fields {
+        if let Some(value) = value {
+            *open(&mut object, path) = value.clone();
+        } else if object.lookup(path).is_some_and(|value| !value.is_null()) {
+            object.take_at(path);
+        }
+    }
+    // A list inside another sorts after it, and must be resized while its path still holds.
+    for (path, resize) in resizes.into_iter().rev() {
+        let before = original.lookup(path).map_or(&[][..], Value::items);
+        let list = open(&mut object, path);
+        *list = resize.apply(before, list.items(), resource);
     }
     object
 }

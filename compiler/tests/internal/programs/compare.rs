@@ -1,0 +1,188 @@
+//! Compiles a program, and compares what its YAML does to a request with what the model does.
+
+use std::sync::LazyLock;
+
+use super::FAIR_REFUSALS;
+use super::requests::Sample;
+use crate::admission::{Cluster, Context, Denial, Outcome, Policies, Stage, stored_form};
+use crate::diagnostic::Code;
+use crate::internal_tests::bench::{VERSION, yaml};
+use crate::internal_tests::model::{Phase, Scenario, Violation};
+use crate::kubernetes::Catalog;
+use crate::object::{Value, text_diff};
+use crate::project::{Build, Depth, Project};
+use crate::syntax::{Module, Policy};
+
+/// A validating policy that admits everything. Its visit shows the object as validation sees it,
+/// whether or not the emitted policy runs.
+static OBSERVER: LazyLock<Policies> = LazyLock::new(|| {
+    let policy = "
+        apiVersion: admissionregistration.k8s.io/v1
+        kind: ValidatingAdmissionPolicy
+        metadata: {name: observer}
+        spec:
+          validations: [{expression: 'true'}]
+          matchConstraints:
+            resourceRules:
+              - {apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'], operations: ['*']}";
+    let binding = "
+        apiVersion: admissionregistration.k8s.io/v1
+        kind: ValidatingAdmissionPolicyBinding
+        metadata: {name: observer}
+        spec: {policyName: observer, validationActions: [Deny]}";
+    Policies::load(&[yaml(policy), yaml(binding)], VERSION).unwrap()
+});
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum FaultKind {
+    /// The compiler gave this error.
+    Refused(Code),
+    /// An emitted expression or patch failed.
+    Evaluation,
+    /// The answer depends on an order that the server picks at random.
+    Order,
+    /// Mutation gave another object.
+    Object,
+    /// Only the model denies the request.
+    Admitted,
+    /// Only the emitted policy denies it.
+    Denied,
+    /// Both deny it, in different words.
+    Message,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Fault {
+    pub(super) kind: FaultKind,
+    pub(super) detail: String,
+}
+
+fn fault<T>(kind: FaultKind, detail: impl Into<String>) -> Result<T, Fault> {
+    let detail = detail.into();
+    Err(Fault { kind, detail })
+}
+
+pub(super) struct Program {
+    pub(super) text: String,
+    pub(super) project: Project,
+    pub(super) build: Build,
+}
+
+impl Program {
+    /// Of several errors, an internal one is reported first, then one that is no fair refusal.
+    pub(super) fn compile(text: &str, catalog: &Catalog) -> Result<Self, Fault> {
+        let project = Project::of_text("random.admit", text, catalog);
+        let build = project.build(Depth::Emit);
+        let errors = build.diagnostics.iter().filter(|found| found.is_error());
+        let worst = errors.min_by_key(|error| {
+            let is_fair = FAIR_REFUSALS.contains(&error.code);
+            (error.code != Code::Internal, is_fair)
+        });
+        if let Some(error) = worst {
+            return fault(FaultKind::Refused(error.code), &error.message);
+        }
+        assert_eq!(build.compiled.len(), 1, "no output and no error:\n{text}");
+        Ok(Self {
+            text: text.to_owned(),
+            project,
+            build,
+        })
+    }
+
+    pub(super) fn module(&self) -> &Module {
+        &self.project.units[0].module
+    }
+
+    pub(super) fn policy(&self) -> &Policy {
+        self.module().policies().next().unwrap()
+    }
+
+    /// Validation matches all that mutation does, and more.
+    pub(super) fn last_phase(&self) -> Phase {
+        if self.text.contains("require ") {
+            Phase::Validation
+        } else {
+            Phase::Mutation
+        }
+    }
+
+    /// Gives the phases in which the policy changed or denied the request, if the model agrees.
+    pub(super) fn compare(&self, sample: &Sample) -> Result<Vec<Phase>, Fault> {
+        let request = &sample.request;
+        let cluster = Cluster {
+            catalog: &self.project.catalog,
+            policies: &Policies::union([&self.build.policies(), &*OBSERVER]),
+            context: &Context::default(),
+            builtin_plugins: false,
+        };
+        let outcome = cluster.admit(request);
+        if let Some(failure) = outcome.failures.first() {
+            return fault(FaultKind::Evaluation, &failure.message);
+        }
+        if outcome.depends_on_order {
+            return fault(FaultKind::Order, outcome.notes.join("\n"));
+        }
+        let scenario = Scenario {
+            module: self.module(),
+            endpoint: sample.endpoint,
+            resource: &request.resource,
+            operation: request.operation(),
+            old: &cluster.stored(request),
+        };
+        compare_objects(&scenario, &outcome)?;
+        let mut effects = Vec::new();
+        if outcome.changed() {
+            effects.push(Phase::Mutation);
+        }
+        let denial = outcome.denial.as_ref();
+        match denial.map(|denial| denial.stage) {
+            // An object that is not valid never reaches the validating policies.
+            Some(Stage::Validation) => return Ok(effects),
+            Some(_) => effects.push(Phase::Validation),
+            None => {}
+        }
+        let mut visits = outcome.visits.iter();
+        match visits.find(|visit| visit.policy == "observer") {
+            Some(visit) => compare_verdicts(scenario.validate(&visit.object), denial)?,
+            None => compare_verdicts(None, denial)?,
+        }
+        Ok(effects)
+    }
+}
+
+fn compare_objects(scenario: &Scenario<'_>, outcome: &Outcome) -> Result<(), Fault> {
+    let expected = scenario.mutate(&outcome.before_policies);
+    if expected.contains(&outcome.object) {
+        return Ok(());
+    }
+    let defaulted = |object: &Value| stored_form(object, scenario.resource, VERSION).unwrap();
+    let expected: Vec<Value> = expected.iter().map(defaulted).collect();
+    let found = defaulted(&outcome.object);
+    if expected.contains(&found) {
+        return Ok(());
+    }
+    let diff = text_diff(&expected[0], &found);
+    fault(FaultKind::Object, format!("- model, + emitted:\n{diff}"))
+}
+
+fn compare_verdicts(expected: Option<Violation>, denial: Option<&Denial>) -> Result<(), Fault> {
+    let (message, denial) = match (expected, denial) {
+        (None, None) => return Ok(()),
+        (None, Some(denial)) => return fault(FaultKind::Denied, &denial.message),
+        (Some(Violation { message, .. }), None) => {
+            let detail = format!("the model denies with {message:?}");
+            return fault(FaultKind::Admitted, detail);
+        }
+        (Some(violation), Some(denial)) => (violation.message, denial),
+    };
+    let agrees = denial.policy_message().is_some_and(|said| match &message {
+        Some(message) => said == message.text().trim(),
+        // An absent message is replaced by one that quotes the condition.
+        None => said.starts_with("failed requirement: "),
+    });
+    if agrees {
+        return Ok(());
+    }
+    let detail = format!("the model says {message:?}, but: {}", denial.message);
+    fault(FaultKind::Message, detail)
+}
