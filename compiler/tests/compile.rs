@@ -1,4 +1,4 @@
-//! `admitc compile`, its settings, and forms of the language that the random programs do not use.
+//! `admitc compile`, its settings, and forms of the language that the random programs lack.
 
 use crate::support::{LABEL, Sandbox, files_in, read, root, snapshot};
 
@@ -6,10 +6,8 @@ use crate::support::{LABEL, Sandbox, files_in, read, root, snapshot};
 #[test]
 fn the_language_cases_pass_and_emit_what_they_did() {
     let sandbox = Sandbox::copy_of("compiler/tests/language");
-    for path in files_in(&root().join("compiler/tests/language"), ".admit")
-        .iter()
-        .filter(|path| read(path).contains("\ntest "))
-    {
+    let files = files_in(&root().join("compiler/tests/language"), ".admit");
+    for path in files.iter().filter(|path| read(path).contains("\ntest ")) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         snapshot(
             &format!("language-{name}"),
@@ -34,19 +32,9 @@ fn a_failing_test_or_a_bad_rule_gives_no_yaml() {
         "test \"t\" { given Pod {} expect unchanged }",
         "policy b { match Pod set spec.nope = 1 }",
     ] {
-        assert_eq!(
-            Sandbox::new(&[
-                ("a.admit", LABEL),
-                (
-                    "b.admit",
-                    &format!("{}{wrong}", LABEL.replace("team {", "c {"))
-                )
-            ])
-            .run("admitc compile")
-            .exits(1, "b.admit:5")
-            .out,
-            ""
-        );
+        let second = LABEL.replace("team {", "c {") + wrong;
+        let sandbox = Sandbox::new(&[("a.admit", LABEL), ("b.admit", &second)]);
+        assert_eq!(sandbox.run("admitc compile").exits(1, "b.admit:5").out, "");
     }
 }
 
@@ -100,7 +88,14 @@ fn the_api_version_follows_the_target() {
 
 #[test]
 fn an_environment_overrides_the_file_and_a_flag_overrides_both() {
-    let config = "name-prefix = 'a-'\nskip-namespaces = ['kube-system']\nlabels.owner = 'me'\nconstants = { team = 'base', sizes = [2] }\n[env.prod]\nconstants.team = 'prod'\nlabels.tier = 'prod'\n";
+    let config = "
+        name-prefix = 'a-'
+        skip-namespaces = ['kube-system']
+        labels.owner = 'me'
+        constants = { team = 'base', sizes = [2] }
+        [env.prod]
+        constants.team = 'prod'
+        labels.tier = 'prod'";
     let rule = "const team = \"own\" const sizes = [1] policy p { match Pod set metadata.labels.team = f\"{team}-{sizes[0]}\" }";
     let sandbox = Sandbox::new(&[("admitc.toml", config), ("deep/er/p.admit", rule)]);
     sandbox
@@ -161,9 +156,12 @@ fn argo_cd_is_told_what_policies_write_on_kinds_kept_in_git() {
     );
 }
 
+fn policy(name: &str, body: &str) -> String {
+    format!("policy {name} {{ match Pod {body} }}\n")
+}
+
 #[test]
 fn policies_that_commute_get_no_warning() {
-    let policy = |name: &str, body: &str| format!("policy {name} {{ match Pod {body} }}\n");
     let commuting = [
         policy("a", "set metadata.labels.a = \"1\""),
         policy(
@@ -190,7 +188,6 @@ fn policies_that_commute_get_no_warning() {
 
 #[test]
 fn a_crowd_of_policies_that_commute_does_not_hide_one_that_does_not() {
-    let policy = |name: &str, body: &str| format!("policy {name} {{ match Pod {body} }}\n");
     let crowd: String = (0..50)
         .map(|n| policy(&format!("a{n}"), "set metadata.labels.a = \"1\""))
         .collect();
@@ -226,12 +223,15 @@ fn a_witness_can_be_pasted_into_a_test() {
 
 #[test]
 fn a_container_that_is_put_on_both_passes_loses_its_token() {
-    let rules = |clause: &str, mounts: usize| {
+    fn rules(clause: &str, mounts: usize) -> String {
         format!(
-            "policy a {{ match Pod {clause} put {{ name: \"proxy\", image: \"p:1\" }} into spec.containers }}
-            test \"t\" {{ given Pod {{}} expect size(spec.containers[1].volumeMounts) == {mounts} }}"
+            r#"policy a {{
+                match Pod {clause}
+                put {{ name: "proxy", image: "p:1" }} into spec.containers
+            }}
+            test "t" {{ given Pod {{}} expect size(spec.containers[1].volumeMounts) == {mounts} }}"#
         )
-    };
+    }
     Sandbox::new(&[("a.admit", &rules("", 0))])
         .run("admitc check")
         .exits(0, "without the service account token");

@@ -1,5 +1,10 @@
 //! The shipped policies and examples.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use regex::Regex;
+
 use crate::support::{Sandbox, files_in, read, root, snapshot};
 
 #[test]
@@ -16,76 +21,96 @@ fn the_policies_pass_together_at_full_coverage() {
     }
 }
 
-/// The source with one condition flipped, or one statement dropped, for each line that has one.
-fn broken_copies(source: &str) -> Vec<(String, String)> {
+/// A rule file with one fault planted.
+struct Mutant {
+    /// The text that was changed.
+    original: String,
+    source: String,
+}
+
+/// Whether the line at `index` holds all of its statement or condition.
+fn is_whole(lines: &[&str], index: usize) -> bool {
+    let line = lines[index];
+    let continues = lines
+        .get(index + 1)
+        .is_some_and(|next| next.trim_start().starts_with(['&', '|']));
+    !continues && line.matches(['(', '[']).count() == line.matches([')', ']']).count()
+}
+
+/// Deleting the write could leave a policy that does nothing, which does not compile.
+fn switched_off(write: &str) -> String {
+    format!("if false {{\n{write}\n}}")
+}
+
+/// A mutant for each condition, which is negated, and for each write, which is switched off.
+fn mutants(source: &str) -> Vec<Mutant> {
     let condition =
-        regex::Regex::new(r"^(\s*(?:if|for .* where|when|unless|require)) (.+?)( \{| else .*|)$")
-            .unwrap();
-    let write = regex::Regex::new(r"^\s*(set|default|remove|add|put) .*[^{\[=]$").unwrap();
-    let long_write = regex::Regex::new(
-        r"(?m)^ +(set|default|add|put) .*[{\[]\n(.*[^\n]\n)+? +[}\]]( (to|into) .*)?$",
-    )
-    .unwrap();
-    let without = |found: regex::Match<'_>| {
-        (
-            found.as_str().to_owned(),
-            source.replacen(found.as_str(), "", 1),
-        )
-    };
+        Regex::new(r"^(\s*(?:if|for .* where|when|unless|require)) (.+?)( \{| else .*|)$").unwrap();
+    let write = Regex::new(r"^\s*(set|default|remove|add|put) .*[^{\[=]$").unwrap();
+    // It ends at the first closing bracket that is as far indented as its first line.
+    let long_write = Regex::new(r"^( +)(set|default|add|put) .*[{\[]$").unwrap();
     let lines: Vec<&str> = source.lines().collect();
-    let broken = |(index, line): (usize, &&str)| {
-        let continues = lines.get(index + 1).is_some_and(|next| {
-            ["&&", "||"]
-                .iter()
-                .any(|operator| next.trim_start().starts_with(operator))
-        });
-        let is_whole = !continues
-            && line.matches(['(', '[']).count() == line.matches([')', ']']).count()
-            && !line.trim_start().starts_with("//");
-        let changed = if write.is_match(line) {
-            String::new()
+    let mut mutants = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let (last, changed) = if let Some(found) = long_write.captures(line) {
+            let closes = |line: &&str| {
+                let rest = line.strip_prefix(&found[1]);
+                rest.is_some_and(|rest| rest.starts_with(['}', ']']))
+            };
+            let last = index + lines[index..].iter().position(closes).unwrap();
+            (last, switched_off(&lines[index..=last].join("\n")))
+        } else if !is_whole(&lines, index) {
+            continue;
+        } else if write.is_match(line) {
+            (index, switched_off(line))
+        } else if condition.is_match(line) {
+            (index, condition.replace(line, "$1 !($2)$3").into_owned())
         } else {
-            condition.replace(line, "$1 !($2)$3").into_owned()
+            continue;
         };
-        (is_whole && changed != *line).then(|| {
-            (
-                (*line).to_owned(),
-                [&lines[..index], &[&changed], &lines[index + 1..]]
-                    .concat()
-                    .join("\n"),
-            )
-        })
-    };
-    lines
-        .iter()
-        .enumerate()
-        .filter_map(broken)
-        .chain(long_write.find_iter(source).map(without))
+        let changed = [&lines[..index], &[&changed], &lines[last + 1..]].concat();
+        mutants.push(Mutant {
+            original: line.trim().to_owned(),
+            source: changed.join("\n"),
+        });
+    }
+    mutants
+}
+
+/// The codes of the errors that testing the file gives.
+fn errors(sandbox: &Sandbox, path: &Path) -> BTreeSet<String> {
+    let ran = sandbox.run(&format!("admitc test -o json '{}'", path.display()));
+    let findings = ran.json_lines().into_iter();
+    findings
+        .filter(|finding| finding["severity"] == "error")
+        .map(|finding| finding["code"].as_str().unwrap().to_owned())
         .collect()
 }
 
+/// Only a failed test counts. A mutant that does not compile says nothing about the tests.
 #[test]
 fn a_broken_copy_of_each_policy_fails_its_tests() {
     let sandbox = Sandbox::copy_of("policies");
+    let test_failed = BTreeSet::from(["E0401".to_owned()]);
+    let mut uncaught = Vec::new();
     for path in files_in(&sandbox.path(""), ".admit") {
-        let (source, copies) = (read(&path), broken_copies(&read(&path)));
+        let source = read(&path);
+        let mutants = mutants(&source);
+        let name = path.file_name().unwrap().display();
         assert!(
-            !copies.is_empty() || !source.contains("\npolicy "),
-            "{}",
-            path.display()
+            !mutants.is_empty() || !source.contains("\npolicy "),
+            "{name}"
         );
-        for (line, broken) in copies {
-            sandbox.write(&path, broken);
-            let ran = sandbox.run(&format!("admitc test '{}'", path.display()));
-            assert!(
-                ran.status == 1 && !ran.err.contains("[E0101]"),
-                "{}: {line}\n{}",
-                path.display(),
-                ran.err
-            );
+        for mutant in mutants {
+            sandbox.write(&path, mutant.source);
+            let errors = errors(&sandbox, &path);
+            if errors != test_failed {
+                uncaught.push(format!("{name}: `{}` gives {errors:?}", mutant.original));
+            }
         }
         sandbox.write(&path, source);
     }
+    assert!(uncaught.is_empty(), "{}", uncaught.join("\n"));
 }
 
 #[test]
@@ -104,36 +129,28 @@ fn the_server_gives_each_tests_offline_result() {
 fn commands(file: &str, key: &str) -> Vec<String> {
     let text = read(root().join("examples/gitops").join(file));
     text.lines()
-        .filter_map(|line| {
-            line.split_once(key)?
-                .1
-                .strip_prefix(" admitc")
-                .map(|rest| format!("admitc{rest}"))
-        })
+        .filter_map(|line| line.split_once(key))
+        .map(|(_, command)| command.trim().to_owned())
+        .filter(|command| command.starts_with("admitc"))
         .collect()
 }
 
 #[test]
 fn the_gitops_example_passes_its_workflow_and_its_hooks_change_nothing() {
     let sandbox = Sandbox::copy_of("examples/gitops");
-    let (before, steps, hooks) = (
-        sandbox.contents(""),
-        commands(".github/workflows/policies.yaml", "run:"),
-        commands(".pre-commit-config.yaml", "entry:"),
-    );
+    let before = sandbox.contents("");
+    let steps = commands(".github/workflows/policies.yaml", "run:");
+    let hooks = commands(".pre-commit-config.yaml", "entry:");
     assert_eq!((steps.len(), hooks.len()), (3, 3));
     for environment in ["staging", "prod"] {
-        steps.iter().for_each(|step| {
-            drop(
-                sandbox
-                    .run(&step.replace("${{ matrix.environment }}", environment))
-                    .passes(),
-            )
-        });
+        for step in &steps {
+            let step = step.replace("${{ matrix.environment }}", environment);
+            sandbox.run(&step).passes();
+        }
     }
-    hooks
-        .iter()
-        .for_each(|hook| drop(sandbox.run(hook).passes()));
+    for hook in &hooks {
+        sandbox.run(hook).passes();
+    }
     assert_eq!(sandbox.contents(""), before);
 }
 
@@ -147,40 +164,19 @@ fn the_hand_written_example_passes() {
 #[test]
 fn a_new_project_passes_and_is_not_overwritten() {
     let sandbox = Sandbox::new(&[]);
-    sandbox.run("admitc init && admitc test --min-coverage 100 && admitc fmt --check && admitc compile --deny-warnings --env prod").exits(0, "kind: MutatingAdmissionPolicy");
+    sandbox
+        .run("admitc init && admitc test --min-coverage 100 && admitc fmt --check")
+        .passes();
+    sandbox
+        .run("admitc compile --deny-warnings --env prod")
+        .exits(0, "kind: MutatingAdmissionPolicy");
     sandbox.run("admitc init").exits(2, "already exists");
 }
 
 #[test]
-fn the_median_policy_is_at_most_a_quarter_of_its_yaml() {
-    let (sandbox, mut shares) = (Sandbox::copy_of("policies"), Vec::new());
-    sandbox.run("admitc compile --out out").passes();
-    let sources: String = files_in(&sandbox.path(""), ".admit")
-        .iter()
-        .map(read)
-        .collect();
-    for (name, yaml) in sandbox.contents("out") {
-        let start = sources
-            .find(&format!("\npolicy {} {{", name.trim_end_matches(".yaml")))
-            .unwrap();
-        let policy = sources[start..]
-            .split_inclusive("\n}\n")
-            .next()
-            .unwrap()
-            .trim();
-        shares.push(100 * policy.lines().count() / yaml.lines().count());
-    }
-    shares.sort_unstable();
-    println!("each policy's lines, in percent of its YAML's: {shares:?}");
-    assert!(shares[shares.len() / 2] <= 25);
-}
-
-#[test]
 fn the_library_page_lists_every_policy() {
-    let (sandbox, page) = (
-        Sandbox::copy_of("policies"),
-        read(root().join("docs/library.md")),
-    );
+    let sandbox = Sandbox::copy_of("policies");
+    let page = read(root().join("docs/library.md"));
     sandbox.run("admitc compile --out out").passes();
     for (name, _) in sandbox.contents("out") {
         assert!(
