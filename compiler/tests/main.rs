@@ -1,4 +1,5 @@
-//! Tests that drive the `admitc` binary. Those that need other programs are ignored, and `.ci/run` runs them.
+//! Tests that drive the `admitc` binary. Those that need other programs are ignored, and `.ci/run`
+//! runs them.
 
 #![allow(
     clippy::unwrap_used,
@@ -19,5 +20,6 @@ mod limits;
 mod lsp;
 mod out_folder;
 mod real_tools;
+mod released;
 mod support;
 mod testing;

@@ -1,5 +1,6 @@
 //! A temporary folder in which to run admitc.
 
+use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -7,7 +8,8 @@ use std::process::{Command, Stdio};
 pub(crate) const ADMITC: &str = env!("CARGO_BIN_EXE_admitc");
 pub(crate) const LABEL: &str =
     "policy team {\n  match Pod\n  set metadata.labels[\"team\"] = \"web\"\n}\n";
-pub(crate) const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: app, image: 'app:1'}]}\n";
+pub(crate) const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n\
+    spec: {containers: [{name: app, image: 'app:1'}]}\n";
 
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -75,17 +77,19 @@ pub(crate) struct Sandbox(tempfile::TempDir);
 impl Sandbox {
     pub(crate) fn new(files: &[(&str, &str)]) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
-        files
-            .iter()
-            .for_each(|(name, text)| sandbox.write(name, text));
+        for (name, text) in files {
+            sandbox.write(name, text);
+        }
         sandbox
     }
 
-    pub(crate) fn copy_of(folder: &str) -> Self {
-        let (sandbox, folder) = (Self::new(&[]), root().join(folder));
-        files_in(&folder, "")
-            .iter()
-            .for_each(|path| sandbox.write(path.strip_prefix(&folder).unwrap(), read(path)));
+    /// `folder` is absolute, or relative to the checkout.
+    pub(crate) fn copy_of(folder: impl AsRef<Path>) -> Self {
+        let sandbox = Self::new(&[]);
+        let folder = root().join(folder);
+        for path in files_in(&folder, "") {
+            sandbox.write(path.strip_prefix(&folder).unwrap(), read(&path));
+        }
         sandbox
     }
 
@@ -115,13 +119,10 @@ impl Sandbox {
 
     /// A shell command in which `admitc` is the binary under test.
     pub(crate) fn command(&self, script: &str) -> Command {
-        let folders = [Path::new(ADMITC).parent().unwrap().into()]
-            .into_iter()
-            .chain(std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from));
-        let path = std::env::join_paths(
-            folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
-        )
-        .unwrap();
+        let mut folders = vec![Path::new(ADMITC).parent().unwrap().to_owned()];
+        folders.extend(env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from));
+        folders.extend(env::split_paths(&env::var_os("PATH").unwrap()));
+        let path = env::join_paths(folders).unwrap();
         let mut command = Command::new("sh");
         command
             .args(["-c", script])
@@ -142,10 +143,13 @@ impl Sandbox {
 
     pub(crate) fn pipe(&self, input: impl AsRef<[u8]>, script: &str) -> Ran {
         let mut child = self.command(script).spawn().unwrap();
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
+        let mut stdin = child.stdin.take().unwrap();
+        let input = input.as_ref().to_vec();
+        // In a thread, or a child that fills its output pipe first would wait for ever.
         std::thread::spawn(move || stdin.write_all(&input));
         let output = child.wait_with_output().unwrap();
         Ran {
+            // A process that a signal ended has no code.
             status: output.status.code().unwrap_or(-1),
             out: String::from_utf8(output.stdout).unwrap(),
             err: String::from_utf8(output.stderr).unwrap(),
