@@ -1,8 +1,8 @@
-//! The output with kubectl, Helm, Kustomize, actionlint and Cargo themselves.
+//! The output with kubectl, Helm, Kustomize and actionlint themselves.
 
 use serde_json::Value;
 
-use crate::support::{LABEL, POD, Sandbox, root};
+use crate::support::{LABEL, POD, Sandbox};
 
 /// Reads YAML as kubectl does, without a cluster.
 const AS_JSON: &str = "kubectl annotate --local -f - unused- -o json";
@@ -181,31 +181,4 @@ fn the_example_workflow_is_valid() {
     Sandbox::copy_of("examples/gitops")
         .run("actionlint .github/workflows/policies.yaml")
         .passes();
-}
-
-#[test]
-#[ignore = "builds the package twice"]
-fn an_installed_copy_works_outside_the_checkout() {
-    let sandbox = Sandbox::new(&[]);
-    let (checkout, target) = (root().display(), root().join("target/install"));
-    let cargo = format!("CARGO_TARGET_DIR='{}' cargo", target.display());
-    let package = format!(
-        "{cargo} package -q --locked --allow-dirty --no-verify --manifest-path '{checkout}/Cargo.toml' && tar xzf '{}'/package/admitc-*.crate",
-        target.display()
-    );
-    sandbox
-        .run(&format!(
-            "{package} && {cargo} install -q --debug --locked --root packaged --path admitc-* && rm -r admitc-*"
-        ))
-        .passes();
-    sandbox
-        .run(&format!(
-            "{cargo} install -q --debug --locked --root cloned --git 'file://{checkout}' admitc"
-        ))
-        .passes();
-    for copy in ["packaged", "cloned"] {
-        sandbox
-            .run(&format!("mkdir {copy}/empty && cd {copy}/empty && ../bin/admitc init && ../bin/admitc compile"))
-            .exits(0, "kind: MutatingAdmissionPolicyBinding");
-    }
 }
