@@ -129,10 +129,10 @@ impl Folder {
             serde_json::json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}),
         );
         exchange(
-            serde_json::json!({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": uri, "text": text}}}),
+            serde_json::json!({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": uri, "languageId": "admit", "version": 0, "text": text}}}),
         );
         let time = median((0..31).map(|round| {
-            let params = serde_json::json!({"textDocument": {"uri": uri}, "contentChanges": [{"text": format!("{text}// {round}")}]});
+            let params = serde_json::json!({"textDocument": {"uri": uri, "version": round + 1}, "contentChanges": [{"text": format!("{text}// {round}")}]});
             seconds(|| exchange(serde_json::json!({"method": "textDocument/didChange", "params": params})))
         }));
         server.kill().and_then(|()| server.wait()).unwrap();

@@ -10,6 +10,7 @@ mod codegen;
 mod diagnostic;
 mod emit;
 mod format;
+mod ide;
 mod import;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

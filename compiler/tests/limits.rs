@@ -133,6 +133,18 @@ fn import_cycles_and_long_chains() {
 }
 
 #[test]
+fn a_badly_encoded_file_is_no_cycle_whatever_it_is_called() {
+    for name in ["imports.admit", "other.admit"] {
+        let sandbox = Sandbox::new(&[("a.admit", &format!("import \"{name}\""))]);
+        sandbox.write(name, b"// caf\xe9\n");
+        let ran = sandbox
+            .run("admitc check a.admit -o json")
+            .exits(1, "not UTF-8");
+        assert_eq!(ran.json_lines()[0]["code"], "E0102", "{name}");
+    }
+}
+
+#[test]
 #[cfg(unix)]
 fn symlink_loops_and_endless_files() {
     let sandbox = Sandbox::new(&[("rules/a.admit", LABEL)]);

@@ -1,23 +1,25 @@
 //! The language server, driven through the protocol.
 
 use std::io::{BufReader, Write};
-use std::process::Child;
+use std::process::{Child, ChildStdout, Stdio};
 
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value as Json, json};
 
-use crate::support::{Sandbox, files_in, read};
+use crate::docs::blocks;
+use crate::support::{POD, Sandbox, files_in, read, root};
 
 struct Editor {
     sandbox: Sandbox,
     server: Child,
-    replies: BufReader<std::process::ChildStdout>,
+    replies: BufReader<ChildStdout>,
 }
 
 /// The position of the byte offset, in UTF-16 units.
 fn position(text: &str, offset: usize) -> Json {
     let before = &text[..offset];
-    json!({"line": before.matches('\n').count(), "character": before.rsplit('\n').next().unwrap().encode_utf16().count()})
+    let line = before.rsplit('\n').next().unwrap();
+    json!({"line": before.matches('\n').count(), "character": line.encode_utf16().count()})
 }
 
 fn range_of(text: &str, part: &str) -> Json {
@@ -33,7 +35,7 @@ impl Editor {
     fn new(sandbox: Sandbox) -> Self {
         let mut server = sandbox
             .command("exec admitc lsp")
-            .stderr(std::process::Stdio::inherit())
+            .stderr(Stdio::inherit())
             .spawn()
             .unwrap();
         let mut editor = Self {
@@ -101,16 +103,17 @@ impl Editor {
     }
 
     fn open(&mut self, name: &str, text: &str) -> Vec<Json> {
-        self.tell(
-            "textDocument/didOpen",
-            json!({"textDocument": {"uri": self.uri(name), "text": text}}),
-        );
+        let document =
+            json!({"uri": self.uri(name), "languageId": "admit", "version": 1, "text": text});
+        self.tell("textDocument/didOpen", json!({"textDocument": document}));
         self.diagnostics(name)
     }
 
     fn change(&mut self, name: &str, text: &str) -> Vec<Json> {
-        let params =
-            json!({"textDocument": {"uri": self.uri(name)}, "contentChanges": [{"text": text}]});
+        let params = json!({
+            "textDocument": {"uri": self.uri(name), "version": 2},
+            "contentChanges": [{"text": text}],
+        });
         self.tell("textDocument/didChange", params);
         self.diagnostics(name)
     }
@@ -143,6 +146,14 @@ impl Editor {
             wanted.iter().all(|each| labels.contains(each)) && !labels.contains(&unwanted),
             "{marked}\n{labels:?}"
         );
+    }
+
+    /// The first fix's edits, asked for as an editor would that keeps little of a diagnostic.
+    fn quick_fix(&mut self, found: &Json) -> Json {
+        let kept = json!({"range": found["range"], "code": found["code"], "message": ""});
+        let params = json!({"range": found["range"], "context": {"diagnostics": [kept]}});
+        let actions = self.about("a.admit", "codeAction", params);
+        actions[0]["edit"]["changes"][self.uri("a.admit")].clone()
     }
 
     fn hover(&mut self, marked: &str) -> String {
@@ -213,14 +224,8 @@ fn a_quick_fix_replaces_the_misspelt_word_after_text_that_is_not_ascii() {
     ] {
         let text = in_policy(body);
         let found = editor.open("a.admit", &text);
-        let actions = editor.about(
-            "a.admit",
-            "codeAction",
-            json!({"context": {"diagnostics": found}}),
-        );
-        let edits = &actions[0]["edit"]["changes"][editor.uri("a.admit")];
         assert_eq!(
-            *edits,
+            editor.quick_fix(&found[0]),
             json!([{"range": range_of(&text, wrong), "newText": right}]),
             "{body}"
         );
@@ -336,33 +341,29 @@ fn completion_answers_at_every_position_of_every_shipped_policy() {
 }
 
 fn complete_at_every(stride: usize) {
-    let files = |sandbox: &Sandbox| files_in(&sandbox.path(""), ".admit");
-    let sweep = |share: usize| {
-        let (mut editor, mut offered) = (Editor::new(Sandbox::copy_of("policies")), 0);
-        for path in files(&editor.sandbox).into_iter().skip(share).step_by(2) {
-            let (text, name) = (
-                read(&path),
-                path.strip_prefix(editor.sandbox.path(""))
-                    .unwrap()
-                    .to_str()
-                    .unwrap(),
-            );
-            assert_eq!(editor.open(name, &text), [Json::Null; 0]);
-            for offset in (0..=text.len())
-                .step_by(stride)
-                .filter(|offset| text.is_char_boundary(*offset))
-            {
-                let items = editor.about(
-                    name,
-                    "completion",
-                    json!({"position": position(&text, offset)}),
-                );
-                offered += usize::from(!items.as_array().unwrap().is_empty());
-            }
+    std::thread::scope(|scope| {
+        for half in [0, 1] {
+            scope.spawn(move || complete_in_half_the_files(half, stride));
         }
-        assert!(offered > 3000 / stride, "{offered}");
-    };
-    std::thread::scope(|scope| drop([0, 1].map(|share| scope.spawn(move || sweep(share)))));
+    });
+}
+
+fn complete_in_half_the_files(half: usize, stride: usize) {
+    let mut editor = Editor::new(Sandbox::copy_of("policies"));
+    let folder = editor.sandbox.path("");
+    let mut offered = 0;
+    for path in files_in(&folder, ".admit").iter().skip(half).step_by(2) {
+        let text = read(path);
+        let name = path.strip_prefix(&folder).unwrap().to_str().unwrap();
+        assert_eq!(editor.open(name, &text), [Json::Null; 0]);
+        let offsets = (0..=text.len()).step_by(stride);
+        for offset in offsets.filter(|offset| text.is_char_boundary(*offset)) {
+            let params = json!({"position": position(&text, offset)});
+            let items = editor.about(name, "completion", params);
+            offered += usize::from(!items.as_array().unwrap().is_empty());
+        }
+    }
+    assert!(offered > 3000 / stride, "{offered}");
 }
 
 #[test]
@@ -399,14 +400,14 @@ fn hover_gives_a_fields_type_description_and_default_and_a_policys_cel() {
 fn definitions_are_found_in_the_file_and_across_imports() {
     let helpers = "// é😀\nconst team = \"a\"\nfn twice(s) = s + s\n";
     let mut editor = Editor::new(Sandbox::new(&[("my lib/helpers.admit", helpers)]));
-    let importing = |body: &str| format!("import \"my lib/helpers.admit\"\n{}", in_policy(body));
     for (body, name) in [
         ("set spec.hostname = te¦am", "team"),
         ("set spec.hostname = tw¦ice(\"a\")", "twice"),
     ] {
         let wanted =
             json!({"uri": editor.uri("my lib/helpers.admit"), "range": range_of(helpers, name)});
-        assert_eq!(editor.at_mark("definition", &importing(body)), wanted);
+        let text = format!("import \"my lib/helpers.admit\"\n{}", in_policy(body));
+        assert_eq!(editor.at_mark("definition", &text), wanted);
     }
     for body in [
         "let own = \"a\" set spec.hostname = o¦wn",
@@ -446,11 +447,59 @@ fn unsaved_and_changed_imports_are_seen() {
 }
 
 #[test]
-fn symbols_and_formatting() {
-    let (mut editor, text) = (
-        Editor::empty(),
-        "const  a=\"é😀\" fn b(x)=x policy c{match Pod remove spec.hostname}",
+fn a_path_leads_to_the_file_that_it_resolved_to_and_not_to_one_of_a_like_name() {
+    let mut editor = Editor::new(Sandbox::new(&[
+        ("my-lib.admit", "const a = 1"),
+        ("lib.admit", "import \"deep/broken.admit\""),
+        ("deep/broken.admit", "const = 1"),
+        ("crd.yaml", ""),
+    ]));
+    for (marked, file) in [
+        ("import \"my-lib.admit\" import \"l¦ib.admit\"", "lib.admit"),
+        ("import \"deep/../my¦-lib.admit\"", "my-lib.admit"),
+        ("schema \"cr¦d.yaml\"", "crd.yaml"),
+    ] {
+        assert_eq!(
+            editor.at_mark("definition", marked)["uri"],
+            editor.uri(file)
+        );
+    }
+    let text = "import \"my-lib.admit\"\nimport \"lib.admit\"\n";
+    let found = editor.open("a.admit", text);
+    assert_eq!(codes(&found), ["E0101"]);
+    assert_eq!(found[0]["range"], range_of(text, "\"lib.admit\""));
+    assert_eq!(
+        found[0]["relatedInformation"][0]["location"]["uri"],
+        editor.uri("deep/broken.admit")
     );
+}
+
+#[test]
+fn an_edit_checks_again_just_the_files_that_depend_on_it() {
+    let mut editor = Editor::new(Sandbox::new(&[("pod.yaml", POD)]));
+    editor.open("a.admit", "// This has nothing to import.");
+    let test = "test \"t\" { given \"pod.yaml\" expect spec.hostname == metadata.name }";
+    let text = in_policy("set spec.hostname = \"web\"") + test;
+    assert!(editor.open("b.admit", &text).is_empty());
+    assert_eq!(
+        codes(&editor.open("c.admit", "import \"new.admit\"")),
+        ["E0102"]
+    );
+
+    editor.open("new.admit", "");
+    let next = editor.receive()["params"].take();
+    assert_eq!(
+        next,
+        json!({"uri": editor.uri("c.admit"), "diagnostics": []})
+    );
+    editor.open("pod.yaml", &POD.replace("web", "other"));
+    assert_eq!(codes(&editor.diagnostics("b.admit")), ["E0401"]);
+}
+
+#[test]
+fn symbols_and_formatting() {
+    let mut editor = Editor::empty();
+    let text = "const  a=\"é😀\" fn b(x)=x policy c{match Pod remove spec.hostname}";
     editor.open("a.admit", text);
     let symbols = editor.about("a.admit", "documentSymbol", json!({}));
     assert_eq!(
@@ -464,7 +513,11 @@ fn symbols_and_formatting() {
     );
     assert_eq!(symbols[1]["range"], range_of(text, "fn b(x)=x"));
     let formatted = editor.sandbox.pipe(text, "admitc fmt -").passes();
-    let edits = editor.about("a.admit", "formatting", json!({}));
+    let edits = editor.about(
+        "a.admit",
+        "formatting",
+        json!({"options": {"tabSize": 2, "insertSpaces": true}}),
+    );
     assert_eq!(
         edits,
         json!([{"range": range_of(text, text), "newText": formatted}])
@@ -479,9 +532,19 @@ fn odd_requests_are_answered_and_the_server_ends_cleanly() {
         -32601
     );
     assert_eq!(
-        editor.about("never-opened.admit", "hover", json!({})),
+        editor.about(
+            "never-opened.admit",
+            "hover",
+            json!({"position": position("", 0)})
+        ),
         Json::Null
     );
+    assert_eq!(
+        editor.reply("textDocument/hover", json!({}))["error"]["code"],
+        -32602
+    );
+    editor.tell("textDocument/didOpen", json!({}));
+    assert_eq!(editor.receive()["method"], "window/logMessage");
     editor.open("a.admit", "policy 😀");
     for method in ["hover", "definition", "completion"] {
         for (line, character) in [(0, 8), (0, 99), (99, 0)] {
@@ -500,8 +563,8 @@ fn odd_requests_are_answered_and_the_server_ends_cleanly() {
 #[test]
 #[ignore = "needs Neovim"]
 fn neovim_shows_a_diagnostic_with_the_documented_settings() {
-    let page = read(crate::support::root().join("docs/editors.md"));
-    let (_, settings) = crate::docs::blocks(&page)
+    let page = read(root().join("docs/editors.md"));
+    let (_, settings) = blocks(&page)
         .into_iter()
         .find(|(tag, _)| *tag == "lua")
         .unwrap();

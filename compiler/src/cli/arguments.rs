@@ -12,7 +12,8 @@ use crate::kubernetes::{Operation, Release};
 #[command(
     name = "admitc",
     version,
-    after_help = "Exit status: 0 all is well, 1 a finding, 2 a wrong call or an input that cannot be read."
+    after_help = "Exit status: 0 all is well, 1 a finding, \
+                  2 a wrong call or an input that cannot be read."
 )]
 pub(super) struct Arguments {
     #[command(subcommand)]
@@ -44,9 +45,9 @@ pub(super) struct Settings {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Check rules, run their tests, and print the policies
-    #[command(
-        after_help = "Examples:\n  admitc compile policies | kubectl apply -f -\n  admitc compile policies --out deploy --format kustomize"
-    )]
+    #[command(after_help = "Examples:\n  \
+                      admitc compile policies | kubectl apply -f -\n  \
+                      admitc compile policies --out deploy --format kustomize")]
     Compile(Compile),
     /// Check rules or hand-written policy YAML
     #[command(after_help = "Example:\n  admitc check policies --deny-warnings -o github")]
@@ -55,29 +56,20 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  admitc test policies --filter opt-out --coverage")]
     Test(Test),
     /// Show what admission would do to objects
-    #[command(
-        after_help = "Examples:\n  admitc apply --policy policies pod.yaml\n  kubectl get pods -A -o yaml | admitc apply --policy policies --summary"
-    )]
+    #[command(after_help = "Examples:\n  \
+                      admitc apply --policy policies pod.yaml\n  \
+                      kubectl get pods -A -o yaml | admitc apply --policy policies --summary")]
     Apply(Box<Apply>),
     /// Format rule files in place
     #[command(after_help = "Example:\n  admitc fmt --check policies")]
-    Fmt {
-        /// Rule files, folders to search for them, or - for standard input
-        #[arg(value_name = "PATH", default_value = ".")]
-        paths: Vec<PathBuf>,
-        /// Write nothing, show what would change, and exit with 1 if anything would
-        #[arg(long)]
-        check: bool,
-    },
+    Fmt(Fmt),
     /// Print Kyverno or Gatekeeper mutations as rules
-    #[command(
-        after_help = "Example:\n  admitc import policy.yaml --tests kyverno-test.yaml > policy.admit"
-    )]
+    #[command(after_help = "Example:\n  \
+                      admitc import policy.yaml --tests kyverno-test.yaml > policy.admit")]
     Import(Import),
     /// Run the language server on standard input and output
-    #[command(
-        after_help = "Example, in Neovim:\n  vim.lsp.start({ name = 'admitc', cmd = { 'admitc', 'lsp' } })"
-    )]
+    #[command(after_help = "Example, in Neovim:\n  \
+                      vim.lsp.start({ name = 'admitc', cmd = { 'admitc', 'lsp' } })")]
     Lsp {
         /// Some clients pass this
         #[arg(long, hide = true)]
@@ -239,12 +231,23 @@ pub(super) struct Apply {
 }
 
 #[derive(Args)]
+pub(super) struct Fmt {
+    /// Rule files, folders to search for them, or - for standard input
+    #[arg(value_name = "PATH", default_value = ".")]
+    pub(super) paths: Vec<PathBuf>,
+    /// Write nothing, show what would change, and exit with 1 if anything would
+    #[arg(long)]
+    pub(super) check: bool,
+}
+
+#[derive(Args)]
 #[command(override_usage = "admitc import [OPTIONS] <FILE>... [--tests [<FILE>]]")]
 pub(super) struct Import {
     /// Kyverno policies or Gatekeeper mutators, folders of them, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     pub(super) files: Vec<PathBuf>,
-    /// Also turn the cases of a kyverno-test.yaml into tests [default: the one beside the first FILE]
+    /// Also turn the cases of a kyverno-test.yaml into tests
+    /// [default: the one beside the first FILE]
     #[arg(long, value_name = "FILE", num_args = 0..=1)]
     pub(super) tests: Option<Option<PathBuf>>,
 }

@@ -1,37 +1,106 @@
-//! `admitc import`.
+//! `admitc import`: finds the policies and their test files, and prints them as rules.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::arguments::{Import, Settings};
 use super::config::Config;
-use super::load::Loader;
-use super::{Status, Stop, files, fmt, terminal};
+use super::files::{Disk, Input};
+use super::{Status, Stop, terminal};
+use crate::diagnostic::{InternalError, Sources, Span};
 use crate::import::{self, TestFile};
 use crate::object::{Value, locate, read_documents};
+use crate::project::{OBJECT_EXTENSIONS, folder_of, shown};
 
-/// Each object, with the file and line that it starts at.
-fn objects(path: &Path) -> Result<Vec<(String, Value)>, String> {
-    let (name, text) = fmt::read(path)?;
-    let located = |document: crate::object::Document| {
-        (
-            format!(
-                "{name}:{}",
-                text[..locate(&text, &document, &[]).start]
-                    .matches('\n')
-                    .count()
-                    + 1
-            ),
-            document.value,
-        )
+struct LocatedObject {
+    /// The file and line that it starts at.
+    location: String,
+    value: Value,
+}
+
+/// A `kyverno-test.yaml`.
+struct TestManifest {
+    /// What its paths are relative to.
+    folder: PathBuf,
+    value: Value,
+}
+
+pub(super) fn run(arguments: &Import, settings: &Settings) -> Result<Status, Stop> {
+    let config = Config::load(&[".".into()], settings)?;
+    let catalog = config.project.catalog(&Disk)?;
+    let (policies, manifests) = gather(arguments)?;
+    let preamble: String = settings
+        .schema
+        .iter()
+        .map(|path| format!("schema {}\n", Value::from(shown(path))))
+        .collect();
+    let values: Vec<Value> = policies.iter().map(|each| each.value.clone()).collect();
+    let mut imported = import::import(&values, &catalog, &preamble);
+
+    let mut problems = Vec::new();
+    for (index, name, reason) in &imported.refusals {
+        let Some(LocatedObject { location, .. }) = policies.get(*index) else {
+            return Err(InternalError::new("a refusal belongs to no input").into());
+        };
+        problems.push(format!("{location}: `{name}` is not imported: {reason}"));
+    }
+    if !imported.text.is_empty() {
+        for manifest in &manifests {
+            let file = TestFile {
+                test: &manifest.value,
+                read: &|name| manifest.read_values(name),
+            };
+            let (tests, left_out) = import::tests(&file, &imported.text, &catalog)?;
+            imported.text = import::format(&(imported.text + &tests));
+            problems.extend(left_out);
+        }
+    }
+    terminal::print(&imported.text)?;
+    let mut status = Status::Fine;
+    for problem in problems {
+        terminal::error(&problem);
+        status = Status::Finding;
+    }
+    Ok(status)
+}
+
+/// The objects to import, and the tests that were asked for.
+fn gather(arguments: &Import) -> Result<(Vec<LocatedObject>, Vec<TestManifest>), Stop> {
+    let mut policies = Vec::new();
+    let mut found_tests = Vec::new();
+    for input in Input::find_all(&arguments.files, OBJECT_EXTENSIONS)? {
+        let objects = read_objects(&input)?;
+        if objects.iter().any(|each| is_test_manifest(&each.value)) {
+            found_tests.push(TestManifest::new(&input, objects)?);
+            continue;
+        }
+        // A folder of policies usually has their samples too.
+        let is_named = match &input {
+            Input::Stdin => true,
+            Input::File(path) => arguments.files.contains(path),
+        };
+        policies.extend(
+            objects
+                .into_iter()
+                .filter(|each| is_named || is_policy(&each.value)),
+        );
+    }
+    let manifests = match &arguments.tests {
+        None => Vec::new(),
+        Some(Some(path)) => vec![TestManifest::read(&Input::at(path))?],
+        Some(None) if !found_tests.is_empty() => found_tests,
+        Some(None) => vec![TestManifest::read(&manifest_beside(&arguments.files)?)?],
     };
-    read_documents(&text)
-        .into_iter()
-        .map(|found| {
-            found
-                .map(located)
-                .map_err(|error| format!("{name}:{}: {}", error.line, error.message))
-        })
-        .collect()
+    if policies.is_empty() {
+        for manifest in &manifests {
+            for name in manifest.value.field("policies").texts() {
+                policies.extend(manifest.read_objects(name)?);
+            }
+        }
+    }
+    if policies.is_empty() {
+        return Err("there is no Kyverno policy or Gatekeeper mutator in the input".into());
+    }
+    Ok((policies, manifests))
 }
 
 fn is_policy(object: &Value) -> bool {
@@ -41,113 +110,72 @@ fn is_policy(object: &Value) -> bool {
     )
 }
 
-pub(super) fn run(arguments: &Import, settings: &Settings) -> Result<Status, Stop> {
-    let config = Config::load(&[".".into()], settings)?;
-    let catalog = Loader::new(&config)?.finish(config).project.catalog;
-    let (mut found, mut tests) = (
-        Vec::new(),
-        arguments
-            .tests
-            .clone()
-            .flatten()
-            .into_iter()
-            .collect::<Vec<_>>(),
-    );
-    for path in files::find_all(&arguments.files, files::OBJECTS)? {
-        let mut own = objects(&path)?;
-        let is_test = own
-            .iter()
-            .any(|(_, object)| object.has("results") && object.has("policies"));
-        // A folder of policies usually has their samples too.
-        own.retain(|(_, object)| {
-            !is_test && (arguments.files.contains(&path) || is_policy(object))
-        });
-        found.extend(own);
-        tests.extend((is_test && arguments.tests == Some(None)).then_some(path));
-    }
-    if let (Some(None), [], Some(first)) =
-        (&arguments.tests, tests.as_slice(), arguments.files.first())
-    {
+fn is_test_manifest(object: &Value) -> bool {
+    object.has("results") && object.has("policies")
+}
+
+fn manifest_beside(inputs: &[PathBuf]) -> Result<Input, &'static str> {
+    if let Some(first) = inputs.first() {
         let folder = if first.is_dir() {
             first
         } else {
-            files::folder_of(first)
+            folder_of(first)
         };
-        let beside = ["kyverno-test.yaml", ".kyverno-test/kyverno-test.yaml"]
-            .map(|name| folder.join(name))
-            .into_iter()
-            .find(|path| path.is_file());
-        tests.push(beside.ok_or(
-            "there is no kyverno-test.yaml beside the policy; name it after --tests, or leave --tests out".to_owned(),
-        )?);
-    }
-    let tests = tests
-        .iter()
-        .map(|path| {
-            Ok((
-                files::folder_of(path),
-                objects(path)?.pop().unwrap_or_default().1,
-            ))
-        })
-        .collect::<Result<Vec<_>, String>>()?;
-    if found.is_empty() {
-        for (folder, test) in &tests {
-            test.field("policies")
-                .texts()
-                .try_for_each(|name| objects(&folder.join(name)).map(|own| found.extend(own)))?;
+        for name in ["kyverno-test.yaml", ".kyverno-test/kyverno-test.yaml"] {
+            let path = folder.join(name);
+            if path.is_file() {
+                return Ok(Input::File(path));
+            }
         }
     }
-    if found.is_empty() {
-        return Err(
-            "there is no Kyverno policy or Gatekeeper mutator in the input"
-                .to_owned()
-                .into(),
-        );
-    }
-    let preamble: String = settings
-        .schema
-        .iter()
-        .map(|path| format!("schema {}\n", Value::from(files::shown(path))))
-        .collect();
-    let mut imported = import::import(
-        &found
-            .iter()
-            .map(|(_, object)| object.clone())
-            .collect::<Vec<_>>(),
-        &catalog,
-        &preamble,
+    Err("there is no kyverno-test.yaml beside the policy; \
+         name it after --tests, or leave --tests out")
+}
+
+fn read_objects(input: &Input) -> Result<Vec<LocatedObject>, String> {
+    let name = input.name();
+    let mut sources = Sources::default();
+    let file = sources.add(
+        name.clone(),
+        input.read().map_err(|error| error.to_string())?,
     );
-    let mut problems: Vec<String> = imported
-        .refusals
-        .iter()
-        .map(|(index, name, reason)| {
-            format!(
-                "{}: `{name}` is not imported: {reason}",
-                found.get(*index).map_or("", |(at, _)| at)
-            )
-        })
-        .collect();
-    for (folder, test) in tests
-        .iter()
-        .filter(|_| !imported.text.is_empty())
-        .collect::<Vec<_>>()
-    {
-        let read = |name: &str| {
-            Ok(objects(&folder.join(name))?
-                .into_iter()
-                .map(|(_, object)| object)
-                .collect())
-        };
-        let (text, left_out) =
-            import::tests(&TestFile { test, read: &read }, &imported.text, &catalog)?;
-        imported.text = import::format(&(imported.text + &text));
-        problems.extend(left_out);
+    let text = sources.text(file);
+    let mut objects = Vec::new();
+    for document in read_documents(text) {
+        let document =
+            document.map_err(|error| format!("{name}:{}: {}", error.line, error.message))?;
+        let line = sources.line(Span::new(file, locate(text, &document, &[])));
+        objects.push(LocatedObject {
+            location: format!("{name}:{line}"),
+            value: document.value,
+        });
     }
-    terminal::print(&imported.text)?;
-    problems.iter().for_each(|problem| terminal::error(problem));
-    Ok(if problems.is_empty() {
-        Status::Fine
-    } else {
-        Status::Finding
-    })
+    Ok(objects)
+}
+
+impl TestManifest {
+    fn read(input: &Input) -> Result<Self, String> {
+        Self::new(input, read_objects(input)?)
+    }
+
+    fn new(input: &Input, mut objects: Vec<LocatedObject>) -> Result<Self, String> {
+        let Some(LocatedObject { value, .. }) = objects.pop() else {
+            return Err(format!("`{}` is empty, so it has no tests", input.name()));
+        };
+        let folder = match input {
+            Input::Stdin => Path::new("."),
+            Input::File(path) => folder_of(path),
+        };
+        let folder = folder.to_owned();
+        Ok(Self { folder, value })
+    }
+
+    fn read_objects(&self, name: &str) -> Result<Vec<LocatedObject>, String> {
+        read_objects(&Input::File(self.folder.join(name)))
+    }
+
+    fn read_values(&self, name: &str) -> Result<Vec<Value>, String> {
+        let objects = self.read_objects(name)?;
+        Ok(objects.into_iter().map(|each| each.value).collect())
+    }
 }

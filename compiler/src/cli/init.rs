@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::files::{self, shown};
-use super::{Status, Stop, terminal};
+use super::{Status, Stop, files, terminal};
+use crate::project::shown;
 
 const FILES: [(&str, &str); 2] = [
     (

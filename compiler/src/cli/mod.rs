@@ -1,4 +1,5 @@
-//! The command line. All reading and writing of files happens here, and no decision about the language.
+//! The command line. It takes the arguments, reads and writes the files, and gives the exit status.
+//! It makes no decision about the language.
 
 mod apply;
 mod arguments;
@@ -20,6 +21,10 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
+
+use crate::diagnostic::InternalError;
+use crate::lsp;
+use crate::project::LoadError;
 
 /// Expressions and objects are walked recursively, up to their stated limits.
 const STACK_BYTES: usize = 64 << 20;
@@ -49,45 +54,64 @@ impl From<String> for Stop {
     }
 }
 
+impl From<&str> for Stop {
+    fn from(message: &str) -> Self {
+        Self::Unusable(message.to_owned())
+    }
+}
+
+impl From<LoadError> for Stop {
+    fn from(error: LoadError) -> Self {
+        Self::Unusable(error.to_string())
+    }
+}
+
+impl From<InternalError> for Stop {
+    fn from(error: InternalError) -> Self {
+        Self::Unusable(error.to_string())
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let status = match run_in_pool(Arguments::parse()) {
+        Ok(status) | Err(Stop::Reported(status)) => status,
+        Err(Stop::Unusable(message)) => {
+            terminal::error(&message);
+            Status::Unusable
+        }
+    };
+    ExitCode::from(status as u8)
+}
+
+/// The main thread's stack is too small, so all work is done on the pool's threads.
+fn run_in_pool(arguments: Arguments) -> Result<Status, Stop> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .stack_size(STACK_BYTES)
+        .build()
+        .map_err(|error| error.to_string())?;
+    pool.install(|| dispatch(arguments))
+}
+
 fn dispatch(Arguments { settings, command }: Arguments) -> Result<Status, Stop> {
     match command {
         Command::Compile(arguments) => compile::compile(&arguments, &settings),
         Command::Check(arguments) => compile::check(&arguments, &settings),
         Command::Test(arguments) => test::run(&arguments, &settings),
         Command::Apply(arguments) => apply::run(&arguments, &settings),
-        Command::Fmt { paths, check } => fmt::run(&paths, check),
+        Command::Fmt(arguments) => fmt::run(&arguments),
         Command::Import(arguments) => import::run(&arguments, &settings),
         Command::Lsp { stdio: _ } => {
-            Ok(
-                crate::lsp::serve(&|path, open| load::for_editor(path, open, &settings))
-                    .map(|()| Status::Fine)?,
-            )
+            lsp::serve(&files::Disk, &|path| load::for_editor(path, &settings))?;
+            Ok(Status::Fine)
         }
         Command::Init { folder } => init::run(&folder),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "admitc", &mut script);
-            terminal::print(&String::from_utf8_lossy(&script)).map(|()| Status::Fine)
+            terminal::print_bytes(&script)?;
+            Ok(Status::Fine)
         }
     }
-}
-
-/// Runs the command that the process's arguments name.
-pub fn run() -> ExitCode {
-    let arguments = Arguments::parse();
-    let pool = rayon::ThreadPoolBuilder::new()
-        .stack_size(STACK_BYTES)
-        .build();
-    let result = pool
-        .map_err(|error| Stop::Unusable(error.to_string()))
-        .and_then(|pool| pool.install(|| dispatch(arguments)));
-    let status = result.unwrap_or_else(|stop| match stop {
-        Stop::Reported(status) => status,
-        Stop::Unusable(message) => {
-            terminal::error(&message);
-            Status::Unusable
-        }
-    });
-    ExitCode::from(status as u8)
 }

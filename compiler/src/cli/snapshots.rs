@@ -1,156 +1,170 @@
 //! The files behind `expect snapshot`: `NAME.snapshots/TEST.diff`, beside `NAME.admit`.
 
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::files::{self, cannot, shown};
+use super::files::{self, Disk, cannot};
 use super::load::Loaded;
-use super::terminal;
-use crate::diagnostic::{Code, Diagnostic};
+use super::{Stop, terminal};
+use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
+use crate::project::{LoadError, SourceProvider, folder_of, has_extension, shown};
 use crate::verify::TestResult;
 
 const FOLDER_EXTENSION: &str = "snapshots";
 const MAX_NAME_CHARS: usize = 60;
 
-fn path_of(loaded: &Loaded, test: &TestResult) -> Option<PathBuf> {
-    let words: Vec<&str> = test
-        .name
-        .text
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    let name: String = words
-        .join("-")
-        .to_lowercase()
-        .chars()
-        .take(MAX_NAME_CHARS)
-        .collect();
-    Some(
-        loaded
-            .paths
-            .get(test.unit)?
-            .with_extension(FOLDER_EXTENSION)
-            .join(format!(
-                "{}.diff",
-                if name.is_empty() { "test" } else { &name }
-            )),
-    )
+/// A test that expects a snapshot.
+struct SnapshotTest<'a> {
+    test: &'a mut TestResult,
+    path: PathBuf,
+    /// The line that expects it.
+    span: Span,
+    /// What the file should hold.
+    text: String,
 }
 
-fn stored(path: &Path) -> Option<String> {
-    files::read(path)
-        .ok()
-        .map(|text| text.replace("\r\n", "\n"))
+fn path_of(loaded: &Loaded, test: &TestResult) -> Result<PathBuf, InternalError> {
+    let words = test.name.text.split(|c: char| !c.is_alphanumeric());
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+    let name = if words.is_empty() {
+        "test".to_owned()
+    } else {
+        words.join("-").to_lowercase()
+    };
+    let folder = loaded
+        .rule_file(test.unit)?
+        .path
+        .with_extension(FOLDER_EXTENSION);
+    Ok(folder.join(format!("{name:.MAX_NAME_CHARS$}.diff")))
 }
 
-/// Each test that expects a snapshot, with its file. Of two tests that would share a file, the second fails.
-fn expecting<'t>(
-    loaded: &Loaded,
-    tests: &'t mut [TestResult],
-) -> Vec<(PathBuf, &'t mut TestResult)> {
-    let mut found: Vec<(PathBuf, &mut TestResult)> = Vec::new();
-    for (path, test) in tests
-        .iter_mut()
-        .filter(|test| test.snapshot.is_some())
-        .filter_map(|test| Some((path_of(loaded, test)?, test)))
-    {
-        if let Some((_, other)) = found.iter().find(|(known, _)| *known == path) {
-            let clash = Diagnostic::new(
-                Code::BadTest,
-                test.name.span,
-                format!("two tests would share the snapshot `{}`", shown(&path)),
-            );
-            test.failures.push(
-                clash
-                    .related(other.name.span, "the other one")
-                    .help("start their names differently"),
-            );
-        } else {
-            found.push((path, test));
-        }
+/// None if there is no such file. Git may have checked it out with other line endings.
+fn stored(path: &Path) -> Result<Option<String>, LoadError> {
+    if !path.exists() {
+        return Ok(None);
     }
-    found
+    Ok(Some(Disk.read(path)?.replace("\r\n", "\n")))
 }
 
-pub(super) fn compare(loaded: &Loaded, tests: &mut [TestResult]) {
-    for (path, test) in expecting(loaded, tests) {
-        let (Some((span, found)), stored) = (&test.snapshot, stored(&path)) else {
+/// Of two tests that would share a file, the second fails and is left out.
+fn snapshot_tests<'a>(
+    loaded: &Loaded,
+    tests: &'a mut [TestResult],
+) -> Result<Vec<SnapshotTest<'a>>, InternalError> {
+    let mut found: Vec<SnapshotTest<'_>> = Vec::new();
+    for test in tests {
+        let Some((span, text)) = test.snapshot.clone() else {
             continue;
         };
-        let (problem, detail) = match &stored {
-            Some(stored) if stored == found => continue,
-            Some(stored) => (
-                "differs",
-                similar::TextDiff::from_lines(stored, found)
-                    .unified_diff()
-                    .header("stored", "now")
-                    .to_string(),
-            ),
-            None => ("is missing", format!("it would hold:\n{found}")),
+        let path = path_of(loaded, test)?;
+        if let Some(other) = found.iter().find(|other| other.path == path) {
+            let message = format!("two tests would share the snapshot `{}`", shown(&path));
+            let clash = Diagnostic::new(Code::BadTest, test.name.span, message)
+                .related(other.test.name.span, "the other one")
+                .help("start their names differently");
+            test.failures.push(clash);
+        } else {
+            found.push(SnapshotTest {
+                test,
+                path,
+                span,
+                text,
+            });
+        }
+    }
+    Ok(found)
+}
+
+/// Fails each test whose snapshot is not what it expects.
+pub(super) fn compare(loaded: &Loaded, tests: &mut [TestResult]) -> Result<(), InternalError> {
+    for SnapshotTest {
+        test,
+        path,
+        span,
+        text,
+    } in snapshot_tests(loaded, tests)?
+    {
+        let (problem, detail) = match stored(&path) {
+            Ok(Some(stored)) if stored == text => continue,
+            Ok(Some(stored)) => {
+                let diff = terminal::unified_diff(&stored, &text, ["stored", "now"]);
+                ("differs", diff)
+            }
+            Ok(None) => ("is missing", format!("it would hold:\n{text}")),
+            Err(error) => ("cannot be read", error.to_string()),
         };
         let message = format!(
             "test {:?} failed: the snapshot `{}` {problem}",
             test.name.text,
             shown(&path)
         );
-        test.failures.push(
-            Diagnostic::new(Code::TestFailed, *span, message)
-                .detail(detail)
-                .help("if this is right, run `admitc test --update`"),
-        );
+        let failure = Diagnostic::new(Code::TestFailed, span, message)
+            .detail(detail)
+            .help("if this is right, run `admitc test --update`");
+        test.failures.push(failure);
     }
+    Ok(())
 }
 
 /// The snapshots under the inputs that no test uses.
-pub(super) fn orphans(loaded: &Loaded, inputs: &[PathBuf], tests: &[TestResult]) -> Vec<PathBuf> {
-    let used: Vec<PathBuf> = tests
-        .iter()
-        .filter(|test| test.snapshot.is_some() || !test.failures.is_empty())
-        .filter_map(|test| path_of(loaded, test)?.canonicalize().ok())
-        .collect();
-    let folders = inputs.iter().map(|input| {
-        if input.is_dir() {
+pub(super) fn orphans(
+    loaded: &Loaded,
+    inputs: &[PathBuf],
+    tests: &[TestResult],
+) -> Result<BTreeSet<PathBuf>, Stop> {
+    let mut used = HashSet::new();
+    for test in tests {
+        // A test that failed may not have got as far as its snapshot.
+        if test.snapshot.is_some() || !test.failures.is_empty() {
+            used.insert(Disk.canonical(&path_of(loaded, test)?));
+        }
+    }
+    let mut orphans = BTreeSet::new();
+    for input in inputs {
+        let folder = if input.is_dir() {
             input.clone()
         } else {
             input.with_extension(FOLDER_EXTENSION)
+        };
+        if !folder.is_dir() {
+            continue;
         }
-    });
-    let all = folders.flat_map(|folder| files::find(&folder, &["diff"]).unwrap_or_default());
-    let mut orphans: Vec<PathBuf> = all
-        .filter(|path| {
-            files::has_extension(files::folder_of(path), &[FOLDER_EXTENSION])
-                && !path.canonicalize().is_ok_and(|path| used.contains(&path))
-        })
-        .collect();
-    orphans.sort();
-    orphans.dedup();
-    orphans
+        for path in Disk.find(&folder, &["diff"])? {
+            let is_snapshot = has_extension(folder_of(&path), &[FOLDER_EXTENSION]);
+            if is_snapshot && !used.contains(&Disk.canonical(&path)) {
+                orphans.insert(path);
+            }
+        }
+    }
+    Ok(orphans)
 }
 
 /// Writes nothing unless all else has passed.
 pub(super) fn update(
     loaded: &Loaded,
     tests: &mut [TestResult],
-    orphans: &[PathBuf],
-) -> Result<(), String> {
-    let wanted: Vec<(PathBuf, String)> = expecting(loaded, tests)
+    orphans: &BTreeSet<PathBuf>,
+) -> Result<(), Stop> {
+    let wanted: Vec<(PathBuf, String)> = snapshot_tests(loaded, tests)?
         .into_iter()
-        .filter_map(|(path, test)| Some((path, test.snapshot.clone()?.1)))
+        .map(|each| (each.path, each.text))
         .collect();
     if tests.iter().any(|test| !test.failures.is_empty()) {
         terminal::warn("no snapshot was updated, because a test fails");
         return Ok(());
     }
-    for (path, text) in wanted
-        .iter()
-        .filter(|(path, text)| stored(path).as_ref() != Some(text))
-    {
-        files::replace(path, text)?;
-        terminal::tell(&format!("wrote {}\n", shown(path)));
+    for (path, text) in wanted {
+        // One that cannot be read is replaced like any other that is wrong.
+        if !matches!(stored(&path), Ok(Some(stored)) if stored == text) {
+            files::replace(&path, &text)?;
+            terminal::tell(&format!("wrote {}\n", shown(&path)));
+        }
     }
     for path in orphans {
-        std::fs::remove_file(path).map_err(|error| cannot("remove", path, &error))?;
+        fs::remove_file(path).map_err(|error| cannot("remove", path, &error))?;
         // This fails, as it should, while the folder holds anything else.
-        let _ = std::fs::remove_dir(files::folder_of(path));
+        let _ = fs::remove_dir(folder_of(path));
         terminal::tell(&format!("removed {}\n", shown(path)));
     }
     Ok(())

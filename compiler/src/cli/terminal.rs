@@ -12,22 +12,26 @@ pub(super) const BAD: Style = AnsiColor::Red.on_default();
 pub(super) const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub(super) const BOLD: Style = Style::new().bold();
 
+const MAX_LINE_CHARS: usize = 2000;
+
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// Whether the reader of standard output has gone, as `head` does. What is printed from then on is dropped.
+/// Whether the reader of standard output has gone, as `head` does. What is printed from then on is
+/// dropped.
 pub(super) fn is_closed() -> bool {
     IS_CLOSED.load(Ordering::Relaxed)
 }
 
 fn write(mut stream: impl Write, bytes: &[u8]) -> Result<(), Stop> {
     match stream.write_all(bytes).and_then(|()| stream.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            self::error(&format!("cannot write to standard output: {error}"));
-            Err(Stop::Reported(Status::Unusable))
-        }
-        result => {
-            IS_CLOSED.fetch_or(result.is_err(), Ordering::Relaxed);
+        Ok(()) => Ok(()),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => {
+            IS_CLOSED.store(true, Ordering::Relaxed);
             Ok(())
+        }
+        Err(cause) => {
+            error(&format!("cannot write to standard output: {cause}"));
+            Err(Stop::Reported(Status::Unusable))
         }
     }
 }
@@ -63,36 +67,44 @@ pub(super) fn warn(message: &str) {
 
 /// Text from the input, which must not steer the terminal, at a length that can be read.
 pub(super) fn plain(text: &str) -> String {
-    const MAX_LINE_CHARS: usize = 2000;
-    let line = |line: &str| {
-        let ellipsis = line.chars().nth(MAX_LINE_CHARS).map(|_| '…');
-        line.chars()
-            .take(MAX_LINE_CHARS)
-            .map(|c| {
-                if c.is_control() && c != '\t' {
-                    '\u{fffd}'
-                } else {
-                    c
-                }
-            })
-            .chain(ellipsis)
-            .collect::<String>()
-    };
-    text.lines().map(line).collect::<Vec<_>>().join("\n")
+    text.lines().map(plain_line).collect::<Vec<_>>().join("\n")
+}
+
+fn plain_line(line: &str) -> String {
+    let mut plain = String::new();
+    for (index, c) in line.chars().enumerate() {
+        if index == MAX_LINE_CHARS {
+            plain.push('…');
+            break;
+        }
+        let is_harmless = !c.is_control() || c == '\t';
+        plain.push(if is_harmless {
+            c
+        } else {
+            char::REPLACEMENT_CHARACTER
+        });
+    }
+    plain
+}
+
+pub(super) fn unified_diff(before: &str, after: &str, [old_name, new_name]: [&str; 2]) -> String {
+    similar::TextDiff::from_lines(before, after)
+        .unified_diff()
+        .header(old_name, new_name)
+        .to_string()
 }
 
 pub(super) fn coloured_diff(diff: &str, indent: &str) -> String {
-    let line = |line: &str| {
-        let style = if line.starts_with('+') {
-            GOOD
-        } else if line.starts_with('-') {
-            BAD
-        } else {
-            Style::new()
+    let mut coloured = String::new();
+    for line in diff.lines() {
+        let style = match line.chars().next() {
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            _ => Style::new(),
         };
-        format!("{indent}{style}{}{style:#}\n", plain(line))
-    };
-    diff.lines().map(line).collect()
+        coloured += &format!("{indent}{style}{}{style:#}\n", plain(line));
+    }
+    coloured
 }
 
 /// `1 test`, `2 tests`.

@@ -1,12 +1,13 @@
-//! The protocol's positions, which count UTF-16 units, and its file URIs.
+//! Byte offsets to and from the protocol's positions, which count UTF-16 units, and paths to and
+//! from its URIs.
 
-use std::ops::Range;
-use std::path::PathBuf;
+use std::ops;
+use std::path::{Path, PathBuf};
 
+use gen_lsp_types::{Position, Range, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde_json::{Value as Json, json};
 
-use crate::diagnostic::{Sources, Span};
+use crate::diagnostic::Span;
 
 const IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -15,76 +16,61 @@ const IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-/// A position past the end of its line means that end.
-pub(super) fn offset(text: &str, position: &Json) -> usize {
-    let number = |key: &str| position.get(key).and_then(Json::as_u64).unwrap_or(0) as usize;
-    let start: usize = text
-        .split_inclusive('\n')
-        .take(number("line"))
-        .map(str::len)
-        .sum();
+/// A position past the end of its line, or of the text, means that end.
+pub(super) fn offset(text: &str, position: Position) -> usize {
+    let mut lines = text.split_inclusive('\n');
+    let earlier_lines = lines.by_ref().take(position.line as usize);
+    let mut offset = earlier_lines.map(str::len).sum();
+    let line = lines.flat_map(str::lines).next().unwrap_or_default();
     let mut units = 0;
-    let is_before = |c: &char| {
+    for c in line.chars() {
         units += c.len_utf16();
-        units <= number("character")
-    };
-    start
-        + text[start..]
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .chars()
-            .take_while(is_before)
-            .map(char::len_utf8)
-            .sum::<usize>()
+        if units > position.character as usize {
+            break;
+        }
+        offset += c.len_utf8();
+    }
+    offset
 }
 
-pub(super) fn offsets(text: &str, range: &Json) -> Range<usize> {
-    let [start, end] =
-        ["start", "end"].map(|key| offset(text, range.get(key).unwrap_or(&Json::Null)));
-    start..end.max(start)
+pub(super) fn offsets(text: &str, range: Range) -> ops::Range<usize> {
+    let start = offset(text, range.start);
+    start..offset(text, range.end).max(start)
 }
 
-pub(super) fn range(text: &str, range: Range<usize>) -> Json {
-    let [start, end] = [range.start, range.end].map(|offset| {
-        let before = text.get(..offset).unwrap_or(text);
-        json!({"line": before.matches('\n').count(), "character": before.rsplit('\n').next().unwrap_or_default().encode_utf16().count()})
-    });
-    json!({"start": start, "end": end})
+fn position(text: &str, offset: usize) -> Position {
+    let (before, _) = text.split_at(text.floor_char_boundary(offset));
+    let line = before.rsplit_once('\n').map_or(before, |(_, line)| line);
+    Position {
+        line: before.matches('\n').count() as u32,
+        character: line.encode_utf16().count() as u32,
+    }
 }
 
-pub(super) fn apply(text: &mut String, change: &Json) {
-    let replaced = change
-        .get("range")
-        .filter(|range| !range.is_null())
-        .map_or(0..text.len(), |range| offsets(text, range));
-    text.replace_range(
-        replaced,
-        change
-            .get("text")
-            .and_then(Json::as_str)
-            .unwrap_or_default(),
-    );
+pub(super) fn range(text: &str, bytes: ops::Range<usize>) -> Range {
+    Range {
+        start: position(text, bytes.start),
+        end: position(text, bytes.end),
+    }
+}
+
+pub(super) fn range_of(text: &str, span: Span) -> Range {
+    range(text, span.start..span.end)
 }
 
 /// A text that was never saved gets its URI as its path, under which it is found again.
-pub(super) fn path(uri: &str) -> PathBuf {
+pub(super) fn path(Uri(uri): &Uri) -> PathBuf {
     let path = percent_decode_str(uri.strip_prefix("file://").unwrap_or(uri)).decode_utf8_lossy();
-    path.strip_prefix('/')
-        .filter(|_| cfg!(windows))
-        .unwrap_or(&path)
-        .into()
+    match path.strip_prefix('/') {
+        // As in `/C:/rules`.
+        Some(with_drive) if cfg!(windows) => with_drive.into(),
+        _ => path.as_ref().into(),
+    }
 }
 
-pub(super) fn location(sources: &Sources, span: Span) -> Json {
-    let name = sources.name(span.file);
-    let path = std::fs::canonicalize(name).map_or_else(
-        |_| name.to_owned(),
-        |path| path.to_string_lossy().replace('\\', "/"),
-    );
-    let uri = format!(
-        "file:///{}",
-        utf8_percent_encode(path.trim_start_matches(['/', '?']), IN_URI)
-    );
-    json!({"uri": uri, "range": range(sources.text(span.file), span.start..span.end)})
+/// `path` is canonical, which on Windows starts with `\\?\`.
+pub(super) fn uri(path: &Path) -> Uri {
+    let path = path.to_string_lossy().replace('\\', "/");
+    let encoded = utf8_percent_encode(path.trim_start_matches(['/', '?']), IN_URI);
+    Uri(format!("file:///{encoded}"))
 }

@@ -1,14 +1,27 @@
 //! A project's files as values, and the run of all stages over them.
+//!
+//! Files come from a [`SourceProvider`]. Nothing here touches a file system.
 
 mod build;
+mod error;
 mod handwritten;
+mod load;
+mod references;
+mod source;
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 
 pub(crate) use build::{Build, Compiled, Depth};
+pub(crate) use error::LoadError;
+pub(crate) use load::{Inputs, ProjectSettings};
+pub(crate) use references::{Reference, Target};
+pub(crate) use source::{
+    OBJECT_EXTENSIONS, RULE_EXTENSIONS, SourceProvider, folder_of, has_extension, shown,
+};
 
 use crate::check::{Library, Unit};
-use crate::diagnostic::{Code, Diagnostic, FileId, Sources, Span};
+use crate::diagnostic::{Code, Diagnostic, FileId, Help, Sources, Span};
 use crate::emit::Conventions;
 use crate::kubernetes::Catalog;
 use crate::object::{Document, read_documents};
@@ -16,6 +29,8 @@ use crate::object::{Document, read_documents};
 #[derive(Debug)]
 pub(crate) struct Project {
     pub(crate) sources: Sources,
+    /// Where each of the sources is, as its provider knows it.
+    pub(crate) canonical_paths: BTreeMap<FileId, PathBuf>,
     pub(crate) units: Vec<Unit>,
     /// One for each unit.
     pub(crate) files: Vec<RuleFile>,
@@ -32,12 +47,15 @@ pub(crate) struct Project {
 /// What a rule file refers to.
 #[derive(Debug)]
 pub(crate) struct RuleFile {
+    /// As it was first reached. The paths in the file are relative to it.
+    pub(crate) path: PathBuf,
     /// False for a file that is only imported.
     pub(crate) is_input: bool,
     pub(crate) catalog: Catalog,
     pub(crate) uses: Vec<ObjectFile>,
     /// By the span of the path. A file that cannot be read is missing, and has been reported.
     pub(crate) samples: HashMap<Span, FileId>,
+    pub(crate) references: Vec<Reference>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,13 +71,10 @@ impl ObjectFile {
             match document {
                 Ok(document) => documents.push(document),
                 Err(error) => {
-                    let found = Diagnostic::new(
-                        Code::BadDocument,
-                        sources.line_span(file, error.line),
-                        error.message,
-                    );
-                    diagnostics
-                        .push(found.help("the file must be YAML or JSON, as kubectl reads it"));
+                    let span = sources.line_span(file, error.line);
+                    let mistake = Diagnostic::new(Code::BadDocument, span, error.message)
+                        .help("the file must be YAML or JSON, as kubectl reads it");
+                    diagnostics.push(mistake);
                 }
             }
         }
@@ -68,36 +83,6 @@ impl ObjectFile {
 }
 
 impl Project {
-    /// A project of one file that names no other.
-    pub(crate) fn of_text(name: &str, text: &str, catalog: &Catalog) -> Self {
-        let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-        let module = crate::syntax::parse(
-            sources.add(name.to_owned(), text.to_owned()),
-            text,
-            &mut diagnostics,
-        );
-        let files = vec![RuleFile {
-            is_input: true,
-            catalog: catalog.clone(),
-            uses: Vec::new(),
-            samples: HashMap::new(),
-        }];
-        let (handwritten, constants, conventions) = Default::default();
-        Self {
-            sources,
-            units: vec![Unit {
-                module,
-                imports: Vec::new(),
-            }],
-            files,
-            handwritten,
-            catalog: catalog.clone(),
-            constants,
-            conventions,
-            diagnostics,
-        }
-    }
-
     pub(crate) fn library(&self) -> Library<'_> {
         Library {
             units: &self.units,
@@ -118,11 +103,31 @@ impl Project {
 
     /// With the CRDs of every file.
     pub(crate) fn whole_catalog(&self) -> Catalog {
-        self.files
+        let mut catalog = self.catalog.clone();
+        for file in &self.files {
+            catalog.extend(&file.catalog);
+        }
+        catalog
+    }
+
+    /// The overrides that name no constant, each with the constant that it is close to.
+    pub(crate) fn unknown_overrides(&self) -> Vec<(&str, Option<Help>)> {
+        // The constant may be in an item that was lost.
+        if self.units.iter().any(|unit| !unit.module.is_whole) {
+            return Vec::new();
+        }
+        let known: Vec<&str> = self
+            .units
             .iter()
-            .fold(self.catalog.clone(), |mut catalog, file| {
-                catalog.extend(&file.catalog);
-                catalog
-            })
+            .flat_map(|unit| unit.module.definitions())
+            .filter(|definition| definition.parameters.is_none())
+            .map(|definition| definition.name.text.as_str())
+            .collect();
+        self.constants
+            .keys()
+            .map(String::as_str)
+            .filter(|name| !known.contains(name))
+            .map(|name| (name, Help::closest(name, known.iter().copied())))
+            .collect()
     }
 }

@@ -1,171 +1,79 @@
 //! What `apply` knows before the first object: the policies, the cluster's contents and who asks.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::PathBuf;
 
 use crate::admission::{Cluster, Context, Policies, Request, RequestOptions, User};
 use crate::cli::arguments::{Apply, Findings, Settings};
-use crate::cli::load::{Inputs, load};
-use crate::cli::{Status, Stop, files, reports, terminal};
-use crate::kubernetes::Catalog;
-use crate::object::{Chunks, Str, Value};
-use crate::project::Depth;
+use crate::cli::files::Input;
+use crate::cli::load::load;
+use crate::cli::{Status, Stop, reports, terminal};
+use crate::kubernetes::{Catalog, Release};
+use crate::object::{Chunks, ReadError, Str, Value};
+use crate::project::{Depth, Inputs, OBJECT_EXTENSIONS};
 use crate::server::Server;
+
+/// Group, kind, namespace and name.
+type ObjectKey = [Str; 4];
 
 pub(super) struct ApplyContext {
     catalog: Catalog,
     policies: Policies,
+    /// The policies as objects, for a real server.
     objects: Vec<Value>,
+    /// The policies of `--against`.
     earlier: Option<Policies>,
     context: Context,
-    /// By group, kind, namespace and name.
-    stored: HashMap<[Str; 4], Value>,
+    stored: HashMap<ObjectKey, Value>,
     options: RequestOptions,
     builtin_plugins: bool,
     pub(super) denies_warnings: bool,
 }
 
-/// Calls `visit` with each object in the files, and stops at the first that is refused.
-fn each_object(
-    paths: &[PathBuf],
-    mut visit: impl FnMut(Value) -> Result<(), String>,
-) -> Result<(), String> {
-    for path in files::find_all(paths, files::OBJECTS)? {
-        let at =
-            |line: usize, message: String| format!("{}:{line}: {message}", files::shown(&path));
-        for chunk in Chunks::new(
-            std::fs::File::open(&path).map_err(|error| files::cannot("read", &path, &error))?,
-        ) {
-            let chunk = chunk.map_err(|error| at(error.line, error.message))?;
-            for document in chunk.documents() {
-                let document = document.map_err(|error| at(error.line, error.message))?;
-                visit(document.value.clone())
-                    .map_err(|reason| at(chunk.line_of(&document), reason))?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn key(request: &Request) -> [Str; 4] {
-    [
-        &request.resource.group,
-        &request.resource.kind,
-        &request.namespace,
-        &request.name,
-    ]
-    .map(Str::clone)
-}
-
-/// The policies, as loaded and as objects, their CRDs, and whether warnings are denied.
-fn policies(
-    paths: &[PathBuf],
-    crds: &Catalog,
-    settings: &Settings,
-) -> Result<(Policies, Vec<Value>, Catalog, bool), Stop> {
-    let mut loaded = load(paths, Inputs::RulesAndYaml, settings)?;
-    loaded
-        .project
-        .files
-        .iter_mut()
-        .map(|file| &mut file.catalog)
-        .chain([&mut loaded.project.catalog])
-        .for_each(|catalog| catalog.extend(crds));
-    let build = loaded.project.build(Depth::Emit);
-    match reports::findings(&loaded, &build, Findings::Text)? {
-        Status::Fine => Ok((
-            build.policies(),
-            build.objects(&loaded.project),
-            loaded.project.whole_catalog(),
-            loaded.config.deny_warnings,
-        )),
-        status => Err(Stop::Reported(status)),
-    }
+/// What `--policy` or `--against` names.
+struct PolicyInput {
+    policies: Policies,
+    objects: Vec<Value>,
+    catalog: Catalog,
+    denies_warnings: bool,
 }
 
 impl ApplyContext {
     pub(super) fn load(arguments: &Apply, settings: &Settings) -> Result<Self, Stop> {
-        // A pipe can be read only once, and an object may come before its CRD.
-        let (mut crds, mut held) = (Catalog::new(Default::default()), Vec::new());
-        each_object(&arguments.context, |object| {
-            if Catalog::is_crd(&object) {
-                return crds.add_crd(&object);
-            }
-            Request::new(&crds, object.clone(), &RequestOptions::default())
-                .map(|_| held.push(object))
-        })?;
-        let (policies, objects, mut catalog, denies_warnings) =
-            self::policies(&arguments.policy, &crds, settings)?;
-        if policies.is_empty() {
-            return Err("`--policy` names no policy".to_owned().into());
+        let (crds, cluster_objects) = read_context(&arguments.context)?;
+        let mut current = PolicyInput::load(&arguments.policy, &crds, settings)?;
+        if current.policies.is_empty() {
+            return Err("`--policy` names no policy".into());
         }
-        policies.unbound().for_each(|name| {
+        for name in current.policies.unbound() {
             terminal::warn(&format!(
                 "policy `{name}` has no binding among these files, so it does nothing"
-            ))
-        });
-        let earlier = (!arguments.against.is_empty())
-            .then(|| {
-                self::policies(
-                    &arguments.against,
-                    &crds,
-                    &Settings {
-                        deny_warnings: false,
-                        set: Vec::new(),
-                        ..settings.clone()
-                    },
-                )
-            })
-            .transpose()?;
-        earlier
-            .iter()
-            .for_each(|(_, _, theirs, _)| catalog.extend(theirs));
-        let mut context = Context::default();
-        for object in held {
-            let name = format!(
-                "{} `{}`",
-                object.field("kind").text(),
-                object.at("metadata.name").text()
-            );
-            context
-                .add(&catalog, object, arguments.namespace.as_deref())
-                .map_err(|reason| format!("{name} in --context: {reason}"))?;
+            ));
         }
-        let options = RequestOptions {
-            namespace: arguments.namespace.as_deref().map(Str::from),
-            user: User::new(&arguments.user, &arguments.groups),
-            operation: arguments.operation,
-            subresource: arguments.subresource.as_deref().map(Str::from),
-            dry_run: arguments.dry_run,
-            explain: arguments.explain,
-        };
-        let (mut stored, plain) = (
-            HashMap::new(),
-            RequestOptions {
-                namespace: options.namespace.clone(),
-                ..RequestOptions::default()
-            },
-        );
-        each_object(&arguments.old, |object| {
-            let request = Request::new(&catalog, object.clone(), &plain)
-                .or_else(|_| Request::new(&catalog, object, &options))?;
-            stored.insert(key(&request), request.object);
-            Ok(())
-        })?;
-        let (earlier, builtin_plugins) = (
-            earlier.map(|(policies, ..)| policies),
-            !arguments.no_builtin_plugins,
-        );
+        let mut earlier = None;
+        if !arguments.against.is_empty() {
+            // They are in force as they are, and may lack the constants that `--set` names.
+            let settings = Settings {
+                deny_warnings: false,
+                set: Vec::new(),
+                ..settings.clone()
+            };
+            let input = PolicyInput::load(&arguments.against, &crds, &settings)?;
+            current.catalog.extend(&input.catalog);
+            earlier = Some(input.policies);
+        }
+        let options = request_options(arguments);
         Ok(Self {
-            catalog,
-            policies,
-            objects,
+            context: create_context(cluster_objects, &current.catalog, arguments)?,
+            stored: read_stored(&arguments.old, &current.catalog, &options)?,
+            catalog: current.catalog,
+            policies: current.policies,
+            objects: current.objects,
             earlier,
-            context,
-            stored,
             options,
-            builtin_plugins,
-            denies_warnings,
+            builtin_plugins: !arguments.no_builtin_plugins,
+            denies_warnings: current.denies_warnings,
         })
     }
 
@@ -187,17 +95,16 @@ impl ApplyContext {
 
     pub(super) fn request(&self, object: Value) -> Result<Request, String> {
         let mut request = Request::new(&self.catalog, object, &self.options)?;
-        if let Some(old) = (!self.stored.is_empty() && !request.name.is_empty())
-            .then(|| self.stored.get(&key(&request)))
-            .flatten()
-        {
+        if self.stored.is_empty() || request.name.is_empty() {
+            return Ok(request);
+        }
+        if let Some(old) = self.stored.get(&key(&request)) {
             if old.field("apiVersion") != request.object.field("apiVersion") {
-                let (stored, sent) = (
-                    old.field("apiVersion").text(),
-                    &request.resource.api_version,
-                );
+                let stored = old.field("apiVersion").text();
+                let sent = &request.resource.api_version;
                 return Err(format!(
-                    "the stored object is {stored} and this one {sent}, and only a server can convert it; fetch it in {sent}"
+                    "the stored object is {stored} and this one {sent}, \
+                     and only a server can convert it; fetch it in {sent}"
                 ));
             }
             request.old = old.clone();
@@ -211,4 +118,132 @@ impl ApplyContext {
         server.install(&self.objects)?;
         Ok(server)
     }
+}
+
+impl PolicyInput {
+    fn load(paths: &[PathBuf], crds: &Catalog, settings: &Settings) -> Result<Self, Stop> {
+        let mut loaded = load(paths, Inputs::RulesAndYaml, settings)?;
+        loaded.project.catalog.extend(crds);
+        for file in &mut loaded.project.files {
+            file.catalog.extend(crds);
+        }
+        let build = loaded.project.build(Depth::Emit);
+        let status = reports::findings(&loaded, &build, Findings::Text)?;
+        if status != Status::Fine {
+            return Err(Stop::Reported(status));
+        }
+        Ok(Self {
+            policies: build.policies(),
+            objects: build.objects(&loaded.project),
+            catalog: loaded.project.whole_catalog(),
+            denies_warnings: loaded.config.deny_warnings,
+        })
+    }
+}
+
+fn request_options(arguments: &Apply) -> RequestOptions {
+    RequestOptions {
+        namespace: arguments.namespace.as_deref().map(Str::from),
+        user: User::new(&arguments.user, &arguments.groups),
+        operation: arguments.operation,
+        subresource: arguments.subresource.as_deref().map(Str::from),
+        dry_run: arguments.dry_run,
+        explain: arguments.explain,
+    }
+}
+
+/// The CRDs, and the other objects. Those wait, because an object may come before its CRD and a
+/// pipe can be read only once.
+fn read_context(paths: &[PathBuf]) -> Result<(Catalog, Vec<Value>), Stop> {
+    let mut crds = Catalog::new(Release::default());
+    let mut others = Vec::new();
+    for_each_object(paths, |object| {
+        if Catalog::is_crd(&object) {
+            return crds.add_crd(&object);
+        }
+        // What is no object at all is refused here, where its line is known.
+        Request::new(&crds, object.clone(), &RequestOptions::default())?;
+        others.push(object);
+        Ok(())
+    })?;
+    Ok((crds, others))
+}
+
+fn create_context(
+    objects: Vec<Value>,
+    catalog: &Catalog,
+    arguments: &Apply,
+) -> Result<Context, String> {
+    let mut context = Context::default();
+    for object in objects {
+        let kind = object.field("kind").text();
+        let label = format!("{kind} `{}`", object.at("metadata.name").text());
+        context
+            .add(catalog, object, arguments.namespace.as_deref())
+            .map_err(|reason| format!("{label} in --context: {reason}"))?;
+    }
+    Ok(context)
+}
+
+fn read_stored(
+    paths: &[PathBuf],
+    catalog: &Catalog,
+    options: &RequestOptions,
+) -> Result<HashMap<ObjectKey, Value>, Stop> {
+    let as_resource = RequestOptions {
+        namespace: options.namespace.clone(),
+        ..RequestOptions::default()
+    };
+    let mut stored = HashMap::new();
+    for_each_object(paths, |object| {
+        // A kind such as `Scale` exists only at a subresource.
+        let request = Request::new(catalog, object.clone(), &as_resource)
+            .or_else(|_| Request::new(catalog, object, options))?;
+        stored.insert(key(&request), request.object);
+        Ok(())
+    })?;
+    Ok(stored)
+}
+
+fn key(request: &Request) -> ObjectKey {
+    let resource = &request.resource;
+    [
+        &resource.group,
+        &resource.kind,
+        &request.namespace,
+        &request.name,
+    ]
+    .map(Str::clone)
+}
+
+/// Stops at the first object that cannot be read, or that `visit` refuses.
+fn for_each_object(
+    paths: &[PathBuf],
+    mut visit: impl FnMut(Value) -> Result<(), String>,
+) -> Result<(), Stop> {
+    for input in Input::find_all(paths, OBJECT_EXTENSIONS)? {
+        if let Input::Stdin = input {
+            return Err("--context and --old take files; `-` is for the objects to admit".into());
+        }
+        visit_chunks(Chunks::new(input.open()?), &mut visit)
+            .map_err(|error| format!("{}:{}: {}", input.name(), error.line, error.message))?;
+    }
+    Ok(())
+}
+
+fn visit_chunks(
+    chunks: Chunks<impl Read>,
+    visit: &mut impl FnMut(Value) -> Result<(), String>,
+) -> Result<(), ReadError> {
+    for chunk in chunks {
+        let chunk = chunk?;
+        for document in chunk.documents() {
+            let document = document?;
+            visit(document.value.clone()).map_err(|message| ReadError {
+                line: chunk.line_of(&document),
+                message,
+            })?;
+        }
+    }
+    Ok(())
 }

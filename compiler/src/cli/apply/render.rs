@@ -1,218 +1,117 @@
-//! One object's outcome, in each output form.
+//! One object's outcome as text for people, without the values of a Secret.
 
-use serde::Serialize;
+use anstyle::Style;
 
-use super::{Results, Run};
 use crate::admission::{Actor, Outcome, Request};
-use crate::cli::arguments::Output;
 use crate::cli::terminal::{BAD, BOLD, GOOD, NOTABLE, coloured_diff, plain};
-use crate::object::{text_diff, to_yaml, without_secrets, write_patch, write_serde};
+use crate::object::{text_diff, without_secrets};
 
-/// One member of a JSON object. `lead` is what comes before its value.
-fn member(lead: &str, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
-    out.extend_from_slice(lead.as_bytes());
-    write_serde(value, out);
+/// Whether remarks include the server's warnings, which a line of JSON has itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Warnings {
+    Show,
+    Omit,
 }
 
-fn answer(outcome: &Outcome, out: &mut Vec<u8>) {
-    member(r#""allowed":"#, &outcome.denial.is_none(), out);
-    match &outcome.denial {
-        Some(denial) => member(r#","message":"#, &denial.message, out),
-        None => {
-            let patch = outcome.patch();
-            member(r#","changed":"#, &!patch.is_empty(), out);
-            out.extend_from_slice(br#","object":"#);
-            outcome.object.write_json(out);
-            out.extend_from_slice(br#","patch":"#);
-            write_patch(&patch, out);
-        }
-    }
-    member(r#","warnings":"#, &outcome.warnings, out);
-}
-
-fn json_line(request: &Request, outcome: &Outcome, earlier: Option<&Outcome>, out: &mut Vec<u8>) {
-    member(r#"{"kind":"#, request.resource.kind.as_str(), out);
-    member(r#","namespace":"#, request.namespace.as_str(), out);
-    member(r#","name":"#, request.name.as_str(), out);
-    out.push(b',');
-    answer(outcome, out);
-    if let Some(earlier) = earlier {
-        out.extend_from_slice(br#","before":{"#);
-        answer(earlier, out);
-        out.push(b'}');
-    }
-    out.extend_from_slice(b"}\n");
-}
-
+/// `Pod default/web`, or `Pod default/web-*` while the server has yet to name it.
 pub(super) fn label(request: &Request) -> String {
-    let name = if request.name.is_empty() {
-        format!("{}*", request.object.at("metadata.generateName").text())
+    let mut label = format!("{} ", request.resource.kind);
+    if !request.namespace.is_empty() {
+        label.extend([&request.namespace, "/"]);
+    }
+    if request.name.is_empty() {
+        label.extend([request.object.at("metadata.generateName").text(), "*"]);
     } else {
-        request.name.to_string()
-    };
-    plain(&format!(
-        "{} {}{}{name}",
-        request.resource.kind,
-        request.namespace,
-        if request.namespace.is_empty() {
-            ""
-        } else {
-            "/"
-        }
-    ))
+        label += &request.name;
+    }
+    plain(&label)
 }
 
 /// A word or two, and for a denial its reason.
 pub(super) fn verdict(request: &Request, outcome: &Outcome) -> String {
-    match &outcome.denial {
-        Some(denial) => format!("denied: {}", hidden(&denial.message, request, outcome)),
-        None => format!(
-            "{}{}",
-            if outcome.changed() {
-                "changed"
-            } else {
-                "unchanged"
-            },
-            if outcome.warnings.is_empty() {
-                ""
-            } else {
-                ", with a warning"
-            }
-        ),
+    if let Some(denial) = &outcome.denial {
+        return format!("denied: {}", redacted(&denial.message, request, outcome));
+    }
+    let word = if outcome.changed() {
+        "changed"
+    } else {
+        "unchanged"
+    };
+    if outcome.warnings.is_empty() {
+        word.to_owned()
+    } else {
+        format!("{word}, with a warning")
     }
 }
 
-fn hidden(text: &str, request: &Request, outcome: &Outcome) -> String {
-    plain(
-        &[&request.object, &request.old, &outcome.object]
-            .into_iter()
-            .fold(text.to_owned(), |text, object| {
-                without_secrets(&text, object)
-            }),
-    )
+fn redacted(text: &str, request: &Request, outcome: &Outcome) -> String {
+    let mut text = text.to_owned();
+    for object in [&request.object, &request.old, &outcome.object] {
+        text = without_secrets(&text, object);
+    }
+    plain(&text)
 }
 
-fn remarks(request: &Request, outcome: &Outcome, with_warnings: bool) -> String {
-    let warnings = outcome
-        .warnings
-        .iter()
-        .filter(|_| with_warnings)
-        .map(|warning| {
-            format!(
-                "{NOTABLE}warning{NOTABLE:#}: {}",
-                hidden(warning, request, outcome)
-            )
-        });
-    let ignored = outcome
-        .failures
-        .iter()
-        .filter(|_| outcome.denial.is_none() && (with_warnings || request.options.explain))
-        .map(|failure| {
-            let reason = &failure.reason;
-            format!(
-                "{NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}",
+/// A line for each warning, each failure that was ignored, and each policy that did nothing.
+pub(super) fn remarks(request: &Request, outcome: &Outcome, warnings: Warnings) -> String {
+    let mut lines = Vec::new();
+    if warnings == Warnings::Show {
+        for warning in &outcome.warnings {
+            let warning = redacted(warning, request, outcome);
+            lines.push(format!("  {NOTABLE}warning{NOTABLE:#}: {warning}\n"));
+        }
+    }
+    if outcome.denial.is_none() && (warnings == Warnings::Show || request.options.explain) {
+        for failure in &outcome.failures {
+            lines.push(format!(
+                "  {NOTABLE}{} failed{NOTABLE:#}, and was passed over: {}\n",
                 failure.policy,
-                hidden(reason, request, outcome)
-            )
-        });
-    let skipped = outcome
-        .skipped
-        .iter()
-        .map(|(policy, reason)| format!("{policy}: {reason}"));
-    let mut lines: Vec<String> = warnings
-        .chain(ignored)
-        .chain(skipped)
-        .map(|line| format!("  {line}\n"))
-        .collect();
+                redacted(&failure.reason, request, outcome)
+            ));
+        }
+    }
+    for (policy, reason) in &outcome.skipped {
+        lines.push(format!("  {policy}: {reason}\n"));
+    }
     lines.dedup();
     lines.concat()
 }
 
-fn diff(request: &Request, outcome: &Outcome) -> String {
+pub(super) fn diff(request: &Request, outcome: &Outcome) -> String {
     let style = if outcome.denial.is_some() {
         BAD
     } else if outcome.changed() {
         GOOD
     } else {
-        Default::default()
+        Style::new()
     };
     let mut text = format!(
         "{BOLD}{}{BOLD:#}: {style}{}{style:#}\n",
         label(request),
         verdict(request, outcome)
     );
-    let first = outcome
-        .edits
-        .iter()
-        .position(|edit| matches!(edit.by, Actor::Policy(_)))
-        .unwrap_or(outcome.edits.len());
-    for edit in outcome.edits.iter().skip(first) {
+    // What plugins do before the first policy would happen without any.
+    let edits = outcome.edits.iter();
+    for edit in edits.skip_while(|edit| matches!(edit.by, Actor::Plugin(_))) {
         let by = match &edit.by {
             Actor::Policy(name) => name.to_string(),
             Actor::Plugin(name) => format!("the {name} plugin, after that"),
         };
-        text += &format!(
-            "  by {BOLD}{by}{BOLD:#}\n{}",
-            coloured_diff(&text_diff(&edit.before, &edit.after), "    ")
-        );
+        text += &format!("  by {BOLD}{by}{BOLD:#}\n");
+        text += &coloured_diff(&text_diff(&edit.before, &edit.after), "    ");
     }
-    text + &remarks(request, outcome, true)
+    text + &remarks(request, outcome, Warnings::Show)
 }
 
-fn comparison(request: &Request, earlier: &Outcome, outcome: &Outcome) -> String {
-    let diff = if earlier.denial.is_none() && outcome.denial.is_none() {
-        text_diff(&earlier.object, &outcome.object)
-    } else {
-        String::new()
-    };
-    let [before, after] = [earlier, outcome].map(|each| verdict(request, each));
-    format!(
-        "{BOLD}{}{BOLD:#}\n  before: {before}\n  after:  {after}\n{}{}",
+pub(super) fn comparison(request: &Request, earlier: &Outcome, outcome: &Outcome) -> String {
+    let mut text = format!(
+        "{BOLD}{}{BOLD:#}\n  before: {}\n  after:  {}\n",
         label(request),
-        coloured_diff(&diff, "    "),
-        remarks(request, outcome, true)
-    )
-}
-
-pub(super) fn object(
-    run: &Run<'_>,
-    request: &Request,
-    outcome: &Outcome,
-    earlier: Option<&Outcome>,
-    results: &mut Results,
-) {
-    let mut aside = String::new();
-    match (run.arguments.output, earlier) {
-        (Output::Markdown, _) => {}
-        (Output::Diff, None) => results.output.extend(diff(request, outcome).bytes()),
-        (Output::Diff, Some(earlier)) => results
-            .output
-            .extend(comparison(request, earlier, outcome).bytes()),
-        (Output::Json, _) => {
-            json_line(request, outcome, earlier, &mut results.output);
-            aside = remarks(request, outcome, false);
-        }
-        (Output::Yaml, _) if outcome.denial.is_some() => {
-            aside = format!(
-                "  {BAD}{}{BAD:#}\n{}",
-                verdict(request, outcome),
-                remarks(request, outcome, true)
-            )
-        }
-        (Output::Yaml, _) => {
-            let manifest = run.surroundings.cluster().manifest(request, outcome);
-            results.output.extend(
-                if run.is_function {
-                    to_yaml(&vec![manifest].into())
-                } else {
-                    format!("---\n{}", to_yaml(&manifest))
-                }
-                .bytes(),
-            );
-            aside = remarks(request, outcome, true);
-        }
+        verdict(request, earlier),
+        verdict(request, outcome)
+    );
+    if earlier.denial.is_none() && outcome.denial.is_none() {
+        text += &coloured_diff(&text_diff(&earlier.object, &outcome.object), "    ");
     }
-    if !aside.is_empty() {
-        results.messages += &format!("{BOLD}{}{BOLD:#}\n{aside}", label(request));
-    }
+    text + &remarks(request, outcome, Warnings::Show)
 }

@@ -1,10 +1,9 @@
-//! Totals for `--summary` and `--against`.
+//! Takes outcomes one by one, and gives the totals of `--summary` and `--against`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::render::{label, verdict};
 use crate::admission::{Actor, Outcome, Request};
-use crate::cli::Stop;
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{self, counted};
 use crate::emit::Templates;
@@ -21,114 +20,89 @@ struct Counts {
     warned: usize,
 }
 
+impl Counts {
+    fn add(&mut self, other: Counts) {
+        self.changed += other.changed;
+        self.denied += other.denied;
+        self.warned += other.warned;
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) objects: usize,
-    differing: usize,
+    /// Those whose outcome is not what it was under the earlier policies.
+    pub(super) differing: usize,
+    /// The first of those, as rows of the comparison's table.
+    listed: Vec<Value>,
     totals: Counts,
     /// By policy and namespace.
     rows: BTreeMap<(Str, Str), Counts>,
-    listed: Vec<Value>,
 }
 
 pub(super) fn is_same(earlier: &Outcome, outcome: &Outcome) -> bool {
     earlier.agrees_with(outcome) && earlier.warnings.is_empty() == outcome.warnings.is_empty()
 }
 
-impl Counts {
-    fn add(&mut self, other: Counts) {
-        *self = Self {
-            changed: self.changed + other.changed,
-            denied: self.denied + other.denied,
-            warned: self.warned + other.warned,
-        };
-    }
+fn changing_policies(outcome: &Outcome) -> BTreeSet<&str> {
+    let names = outcome.edits.iter().filter_map(|edit| match &edit.by {
+        Actor::Policy(name) => Some(name.as_str()),
+        Actor::Plugin(_) => None,
+    });
+    names.collect()
+}
+
+fn warning_policies(outcome: &Outcome) -> BTreeSet<&str> {
+    outcome
+        .warnings
+        .iter()
+        .filter_map(|warning| warning.split('\'').nth(1))
+        .collect()
+}
+
+fn cell(text: &str) -> String {
+    format!("{text:.MAX_CELL_CHARS$}")
 }
 
 impl Summary {
-    pub(super) fn count(
-        &mut self,
-        request: &Request,
-        outcome: &Outcome,
-        earlier: Option<&Outcome>,
-        arguments: &Apply,
-    ) {
-        self.differing += 1;
-        if let Some(earlier) = earlier
-            .filter(|_| arguments.output == Output::Markdown && self.listed.len() < MAX_LISTED)
-        {
-            let both_admit = earlier.denial.is_none() && outcome.denial.is_none();
-            let paths: Vec<String> = changes(&earlier.object, &outcome.object)
-                .iter()
-                .filter(|_| both_admit)
-                .map(|change| pointer(change.path()))
-                .collect();
-            let [before, after, paths] = [
-                verdict(request, earlier),
-                verdict(request, outcome),
-                paths.join(", "),
-            ]
-            .map(|text| format!("{text:.MAX_CELL_CHARS$}"));
-            self.listed
-                .push(object! { "object" => label(request), "before" => before, "after" => after, "paths" => paths });
+    pub(super) fn count(&mut self, request: &Request, outcome: &Outcome) {
+        if let Some(denial) = &outcome.denial {
+            let policy = denial.policy.as_deref().unwrap_or("(the server itself)");
+            self.row(policy, request).denied += 1;
+            self.totals.denied += 1;
+        } else {
+            for policy in changing_policies(outcome) {
+                self.row(policy, request).changed += 1;
+            }
+            self.totals.changed += usize::from(outcome.changed());
         }
-        if !arguments.summary {
+        let warning = warning_policies(outcome);
+        self.totals.warned += usize::from(!warning.is_empty());
+        for policy in warning {
+            self.row(policy, request).warned += 1;
+        }
+    }
+
+    fn row(&mut self, policy: &str, request: &Request) -> &mut Counts {
+        let key = (policy.into(), request.namespace.clone());
+        self.rows.entry(key).or_default()
+    }
+
+    pub(super) fn list_difference(&mut self, request: &Request, earlier: &Outcome, now: &Outcome) {
+        if self.listed.len() >= MAX_LISTED {
             return;
         }
-        let changers: BTreeSet<&Str> = outcome
-            .edits
-            .iter()
-            .filter_map(|edit| {
-                if let Actor::Policy(name) = &edit.by {
-                    Some(name)
-                } else {
-                    None
-                }
-            })
-            .collect();
-        let warners: BTreeSet<&str> = outcome
-            .warnings
-            .iter()
-            .filter_map(|warning| warning.split('\'').nth(1))
-            .collect();
-        let mut add = |policy: &str, counts: Counts| {
-            self.rows
-                .entry((policy.into(), request.namespace.clone()))
-                .or_default()
-                .add(counts)
-        };
-        match &outcome.denial {
-            Some(denial) => add(
-                denial.policy.as_deref().unwrap_or("(the server itself)"),
-                Counts {
-                    denied: 1,
-                    ..Counts::default()
-                },
-            ),
-            None => changers.iter().for_each(|policy| {
-                add(
-                    policy,
-                    Counts {
-                        changed: 1,
-                        ..Counts::default()
-                    },
-                )
-            }),
+        let mut paths = Vec::new();
+        if earlier.denial.is_none() && now.denial.is_none() {
+            for change in changes(&earlier.object, &now.object) {
+                paths.push(pointer(change.path()));
+            }
         }
-        warners.iter().for_each(|policy| {
-            add(
-                policy,
-                Counts {
-                    warned: 1,
-                    ..Counts::default()
-                },
-            )
-        });
-        let is_denied = outcome.denial.is_some();
-        self.totals.add(Counts {
-            changed: usize::from(!is_denied && outcome.changed()),
-            denied: usize::from(is_denied),
-            warned: usize::from(!warners.is_empty()),
+        self.listed.push(object! {
+            "object" => label(request),
+            "before" => cell(&verdict(request, earlier)),
+            "after" => cell(&verdict(request, now)),
+            "paths" => cell(&paths.join(", ")),
         });
     }
 
@@ -136,111 +110,108 @@ impl Summary {
         self.objects += other.objects;
         self.differing += other.differing;
         self.totals.add(other.totals);
-        other
-            .rows
-            .into_iter()
-            .for_each(|(key, counts)| self.rows.entry(key).or_default().add(counts));
-        self.listed.extend(
-            other
-                .listed
-                .into_iter()
-                .take(MAX_LISTED.saturating_sub(self.listed.len())),
-        );
+        for (key, counts) in other.rows {
+            self.rows.entry(key).or_default().add(counts);
+        }
+        self.listed.extend(other.listed);
+        self.listed.truncate(MAX_LISTED);
     }
 
-    fn table(&self) -> String {
-        let cells = |((policy, namespace), counts): (&(Str, Str), &Counts)| {
-            [
-                policy.to_string(),
-                if namespace.is_empty() {
-                    "-".to_owned()
-                } else {
-                    terminal::plain(namespace)
-                },
-                counts.changed.to_string(),
-                counts.denied.to_string(),
-                counts.warned.to_string(),
-            ]
-        };
-        let rows: Vec<[String; 5]> =
-            [["POLICY", "NAMESPACE", "CHANGED", "DENIED", "WARNED"].map(String::from)]
-                .into_iter()
-                .chain(self.rows.iter().map(cells))
-                .collect();
-        let [policies, namespaces] = [0, 1].map(|column| {
-            rows.iter()
-                .filter_map(|row| row.get(column))
-                .map(String::len)
-                .max()
-                .unwrap_or(0)
-        });
-        let line = |[policy, namespace, changed, denied, warned]: &[String; 5]| {
-            format!(
-                "{policy:policies$}  {namespace:namespaces$}  {changed:>7}  {denied:>6}  {warned:>6}\n"
-            )
-        };
-        let Counts {
-            changed,
-            denied,
-            warned,
-        } = self.totals;
-        let table: String = rows
-            .iter()
-            .filter(|_| !self.rows.is_empty())
-            .map(line)
-            .collect();
-        format!(
-            "{table}{}: {changed} changed, {denied} denied, {warned} warned\n",
-            counted(self.objects, "object")
-        )
-    }
-
-    pub(super) fn print(&self, arguments: &Apply) -> Result<(), Stop> {
-        let row = |((policy, namespace), counts): (&(Str, Str), &Counts)| {
-            object! { "policy" => policy.clone(), "namespace" => namespace.clone(), "changed" => counts.changed, "denied" => counts.denied, "warned" => counts.warned }
-        };
-        let Counts {
-            changed,
-            denied,
-            warned,
-        } = self.totals;
-        let totals = object! { "objects" => self.objects, "changed" => changed, "denied" => denied, "warned" => warned, "rows" => self.rows.iter().map(row).collect::<Value>() };
-        let comparison = object! { "objects" => self.objects, "differing" => self.differing, "rows" => self.listed.clone() };
+    /// Empty if neither flag is given.
+    pub(super) fn report(&self, arguments: &Apply) -> Result<String, String> {
         let compares = !arguments.against.is_empty();
         let mut parts = Vec::new();
         match arguments.output {
             Output::Markdown => {
-                parts.extend(
-                    compares
-                        .then(|| Templates::default().render("reports/comparison.md", &comparison))
-                        .transpose()?,
-                );
-                parts.extend(
-                    arguments
-                        .summary
-                        .then(|| Templates::default().render("reports/summary.md", &totals))
-                        .transpose()?,
-                );
+                let templates = Templates::default();
+                if compares {
+                    parts.push(templates.render("reports/comparison.md", &self.comparison())?);
+                }
+                if arguments.summary {
+                    parts.push(templates.render("reports/summary.md", &self.to_value())?);
+                }
+                return Ok(parts.join("\n"));
             }
-            Output::Json => parts.extend(arguments.summary.then(|| format!("{totals}\n"))),
-            _ => {
-                let differing = compares.then(|| {
-                    format!(
-                        "{} of {} would have another outcome\n",
-                        self.differing,
-                        counted(self.objects, "object")
-                    )
-                });
-                parts.push(
-                    arguments
-                        .summary
-                        .then(|| self.table())
-                        .into_iter()
-                        .chain(differing)
-                        .collect(),
-                );
+            Output::Json if arguments.summary => parts.push(format!("{}\n", self.to_value())),
+            Output::Json | Output::Yaml => {}
+            Output::Diff => {
+                let objects = counted(self.objects, "object");
+                if arguments.summary {
+                    let Counts {
+                        changed,
+                        denied,
+                        warned,
+                    } = self.totals;
+                    parts.push(self.table());
+                    parts.push(format!(
+                        "{objects}: {changed} changed, {denied} denied, {warned} warned\n"
+                    ));
+                }
+                if compares {
+                    let differing = self.differing;
+                    parts.push(format!(
+                        "{differing} of {objects} would have another outcome\n"
+                    ));
+                }
             }
         }
-        terminal::print(&parts.join("\n"))
+        Ok(parts.concat())
+    }
+
+    fn comparison(&self) -> Value {
+        object! {
+            "objects" => self.objects,
+            "differing" => self.differing,
+            "rows" => self.listed.clone(),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        let mut rows = Vec::new();
+        for ((policy, namespace), counts) in &self.rows {
+            rows.push(object! {
+                "policy" => policy.clone(),
+                "namespace" => namespace.clone(),
+                "changed" => counts.changed,
+                "denied" => counts.denied,
+                "warned" => counts.warned,
+            });
+        }
+        object! {
+            "objects" => self.objects,
+            "changed" => self.totals.changed,
+            "denied" => self.totals.denied,
+            "warned" => self.totals.warned,
+            "rows" => rows,
+        }
+    }
+
+    fn table(&self) -> String {
+        if self.rows.is_empty() {
+            return String::new();
+        }
+        let mut rows =
+            vec![["POLICY", "NAMESPACE", "CHANGED", "DENIED", "WARNED"].map(String::from)];
+        for ((policy, namespace), counts) in &self.rows {
+            rows.push([
+                policy.to_string(),
+                terminal::plain(if namespace.is_empty() { "-" } else { namespace }),
+                counts.changed.to_string(),
+                counts.denied.to_string(),
+                counts.warned.to_string(),
+            ]);
+        }
+        let mut policy_width = 0;
+        let mut namespace_width = 0;
+        for [policy, namespace, ..] in &rows {
+            policy_width = policy_width.max(policy.len());
+            namespace_width = namespace_width.max(namespace.len());
+        }
+        let mut table = String::new();
+        for [policy, namespace, changed, denied, warned] in rows {
+            table += &format!("{policy:policy_width$}  {namespace:namespace_width$}  ");
+            table += &format!("{changed:>7}  {denied:>6}  {warned:>6}\n");
+        }
+        table
     }
 }

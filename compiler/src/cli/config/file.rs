@@ -1,0 +1,173 @@
+//! Takes the text of an `admitc.toml`, and gives its settings or the first mistake in it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Config;
+use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
+use crate::kubernetes::{Complaint, names};
+
+/// The whole file, or one of its environments.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Layer {
+    kubernetes: Option<Spanned<String>>,
+    schemas: Option<Vec<PathBuf>>,
+    deny_warnings: Option<bool>,
+    name_prefix: Option<Spanned<String>>,
+    skip_namespaces: Option<Vec<Spanned<String>>>,
+    templates: Option<PathBuf>,
+    constants: BTreeMap<String, serde_json::Value>,
+    labels: BTreeMap<Spanned<String>, Spanned<String>>,
+    env: BTreeMap<Spanned<String>, Layer>,
+}
+
+pub(super) struct BadSetting {
+    range: Range<usize>,
+    message: String,
+    help: Help,
+}
+
+impl BadSetting {
+    fn new(range: Range<usize>, message: impl Into<String>, help: impl Into<Help>) -> Self {
+        Self {
+            range,
+            message: message.into(),
+            help: help.into(),
+        }
+    }
+
+    pub(super) fn report(self, file: FileId) -> Diagnostic {
+        Diagnostic::new(Code::BadSetting, Span::new(file, self.range), self.message).help(self.help)
+    }
+}
+
+/// The paths in the text are relative to `folder`.
+pub(super) fn parse(
+    text: &str,
+    folder: &Path,
+    environment: Option<&str>,
+) -> Result<Config, BadSetting> {
+    let file: Layer = toml::from_str(text).map_err(|error| explain(&error))?;
+    // A mistake in an environment shows at once, and not first on the day that it is used.
+    for (name, layer) in &file.env {
+        layer.lay_over(&mut Config::default(), folder)?;
+        if let Some(inner) = layer.env.keys().next() {
+            let help = format!("give it a name of its own beside `{name}`");
+            return Err(BadSetting::new(
+                inner.span(),
+                "environments cannot be nested",
+                help,
+            ));
+        }
+    }
+    let mut config = Config::default();
+    file.lay_over(&mut config, folder)?;
+    if let Some(name) = environment {
+        file.environment(name)?.lay_over(&mut config, folder)?;
+    }
+    Ok(config)
+}
+
+impl Layer {
+    fn environment(&self, name: &str) -> Result<&Layer, BadSetting> {
+        self.env.get(name).ok_or_else(|| {
+            let known = self.env.keys().map(|known| known.get_ref().as_str());
+            let help =
+                Help::closest(name, known).unwrap_or_else(|| format!("add `[env.{name}]`").into());
+            BadSetting::new(0..0, format!("there is no environment `{name}`"), help)
+        })
+    }
+
+    fn lay_over(&self, config: &mut Config, folder: &Path) -> Result<(), BadSetting> {
+        let project = &mut config.project;
+        if let Some(version) = &self.kubernetes {
+            project.release = version.get_ref().parse().map_err(|help: String| {
+                BadSetting::new(version.span(), "this version is not supported", help)
+            })?;
+        }
+        if let Some(prefix) = &self.name_prefix {
+            let faults = names::dns_subdomain(&format!("{prefix}a"));
+            project.conventions.name_prefix = valid(prefix, "start of a name", &faults)?;
+        }
+        if let Some(skipped) = &self.skip_namespaces {
+            project.conventions.skipped_namespaces = skipped
+                .iter()
+                .map(|name| valid(name, "namespace", &names::dns_label(name.get_ref())))
+                .collect::<Result<_, _>>()?;
+        }
+        if let Some(schemas) = &self.schemas {
+            project.schemas = schemas.iter().map(|path| folder.join(path)).collect();
+        }
+        for (key, value) in &self.labels {
+            let key = valid(key, "label key", &names::qualified_name(key.get_ref()))?;
+            let value = valid(value, "label value", &names::label_value(value.get_ref()))?;
+            project.conventions.labels.insert(key, value);
+        }
+        for (name, value) in &self.constants {
+            // As `--set` would give it.
+            let text = match value {
+                serde_json::Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
+            project.constants.insert(name.clone(), text);
+        }
+        if let Some(templates) = &self.templates {
+            config.templates = Some(folder.join(templates));
+        }
+        if let Some(deny_warnings) = self.deny_warnings {
+            config.deny_warnings = deny_warnings;
+        }
+        Ok(())
+    }
+}
+
+fn valid(text: &Spanned<String>, what: &str, faults: &[Complaint]) -> Result<String, BadSetting> {
+    let Some(fault) = faults.first() else {
+        return Ok(text.get_ref().clone());
+    };
+    let message = format!("{:?} is not a valid {what}", text.get_ref());
+    Err(BadSetting::new(text.span(), message, fault.short()))
+}
+
+/// What serde found wrong. `toml` passes that on only as text, which is read here and nowhere else.
+enum TomlFault<'a> {
+    UnknownKey { key: &'a str, known: Vec<&'a str> },
+    NotAString,
+    Other,
+}
+
+impl<'a> TomlFault<'a> {
+    fn of(error: &'a toml::de::Error) -> Self {
+        let message = error.message();
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        match quoted.next() {
+            Some(key) if message.starts_with("unknown field") => Self::UnknownKey {
+                key,
+                known: quoted.collect(),
+            },
+            _ if message.contains("expected a string") => Self::NotAString,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn explain(error: &toml::de::Error) -> BadSetting {
+    let range = error.span().unwrap_or(0..0);
+    match TomlFault::of(error) {
+        TomlFault::UnknownKey { key, known } => {
+            let help = Help::closest(key, known.iter().copied())
+                .unwrap_or_else(|| format!("the settings are {}", known.join(", ")).into());
+            BadSetting::new(range, format!("there is no setting `{key}`"), help)
+        }
+        TomlFault::NotAString => BadSetting::new(range, error.message(), "put it in quotes"),
+        TomlFault::Other => {
+            let help = "the configuration reference lists each setting and its type";
+            BadSetting::new(range, error.message(), help)
+        }
+    }
+}

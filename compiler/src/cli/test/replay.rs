@@ -1,0 +1,69 @@
+//! `admitc test --server`: sends each test's request to a real server, and fails the test if the
+//! answer is not the offline one.
+
+use crate::cli::terminal;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::project::{Build, Project};
+use crate::server::{Difference, Server, Verdict};
+use crate::verify::{Suite, TestResult};
+
+pub(super) fn on_server(project: &Project, build: &mut Build) -> Result<(), String> {
+    let objects = build.suites.iter().flat_map(|suite| &suite.objects);
+    let mut server = Server::start(true, objects)?;
+    if server.release() != project.catalog.release {
+        terminal::tell(&format!(
+            "the server is Kubernetes {}, and the policies are for {}\n",
+            server.release(),
+            project.catalog.release
+        ));
+    }
+    for suite in &build.suites {
+        let tests = build.tests.iter_mut();
+        let tests: Vec<_> = tests.filter(|test| test.unit == suite.unit).collect();
+        if !tests.is_empty() {
+            replay_suite(&mut server, suite, tests)?;
+        }
+    }
+    Ok(())
+}
+
+fn replay_suite(
+    server: &mut Server,
+    suite: &Suite,
+    tests: Vec<&mut TestResult>,
+) -> Result<(), String> {
+    for case in tests.iter().filter_map(|test| test.case.as_ref()) {
+        server.define(&case.catalog)?;
+    }
+    let installed = server.install(&suite.objects);
+    for test in tests {
+        // A test that could not be set up has failed already.
+        let Some(case) = &test.case else { continue };
+        let verdict = match &installed {
+            Ok(()) => server.compare(&case.cluster(&suite.policies), &case.request)?,
+            Err(refusal) => Verdict::Differs(Difference::in_setup(refusal.clone())),
+        };
+        record(test, verdict);
+    }
+    Ok(())
+}
+
+fn record(test: &mut TestResult, verdict: Verdict) {
+    let name = &test.name.text;
+    match verdict {
+        Verdict::Same => {}
+        Verdict::NotSent(reason) => {
+            terminal::warn(&format!(
+                "test {name:?} was not run on the server: {reason}"
+            ));
+        }
+        Verdict::Differs(difference) => {
+            let message = format!("test {name:?} has another result on the server");
+            let help = "the server is right, so fix the rule or the sample; \
+                        if it is more than a validation error, please report it";
+            let failure = Diagnostic::new(Code::ServerDiffers, test.name.span, message);
+            test.failures
+                .push(failure.detail(difference.to_string()).help(help));
+        }
+    }
+}

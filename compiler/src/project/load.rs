@@ -1,0 +1,173 @@
+//! Takes paths and a source provider, and gives the project: its rule files and all that they name.
+//!
+//! An input that cannot be loaded is a [`LoadError`]. A file that a rule names and that cannot be
+//! loaded is a diagnostic at that path, and loading goes on.
+
+mod objects;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use objects::{Origin, Schemas};
+use rules::UnitState;
+
+use super::source::InMemory;
+use super::{
+    LoadError, OBJECT_EXTENSIONS, Project, RULE_EXTENSIONS, SourceProvider, has_extension, shown,
+};
+use crate::diagnostic::{FileId, Sources};
+use crate::emit::Conventions;
+use crate::kubernetes::{Catalog, Release};
+
+/// What holds for every file of a project.
+#[derive(Clone, Default)]
+pub(crate) struct ProjectSettings {
+    pub(crate) release: Release,
+    /// Files and folders of CRDs.
+    pub(crate) schemas: Vec<PathBuf>,
+    /// Values that override those of constants.
+    pub(crate) constants: BTreeMap<String, String>,
+    pub(crate) conventions: Conventions,
+}
+
+/// The kinds of file that a command takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Inputs {
+    Rules,
+    RulesAndYaml,
+}
+
+/// Reads each file once, however many paths lead to it.
+struct Loader<'a> {
+    provider: &'a dyn SourceProvider,
+    project: Project,
+    /// By canonical path.
+    texts: HashMap<PathBuf, FileId>,
+    /// By canonical path.
+    schemas: HashMap<PathBuf, Schemas>,
+    units: HashMap<FileId, UnitState>,
+}
+
+impl Project {
+    /// The project of these files, and of those under these folders.
+    pub(crate) fn load(
+        provider: &dyn SourceProvider,
+        settings: &ProjectSettings,
+        paths: &[PathBuf],
+        wanted: Inputs,
+    ) -> Result<Self, LoadError> {
+        let extensions = match wanted {
+            Inputs::Rules => RULE_EXTENSIONS.to_vec(),
+            Inputs::RulesAndYaml => [RULE_EXTENSIONS, OBJECT_EXTENSIONS].concat(),
+        };
+        let mut loader = Loader::with_settings(provider, settings)?;
+        let mut yaml = Vec::new();
+        for input in paths {
+            for path in provider.find(input, &extensions)? {
+                if has_extension(&path, RULE_EXTENSIONS) {
+                    loader.input(&path)?;
+                } else if wanted == Inputs::Rules {
+                    return Err(LoadError::NotARuleFile { path });
+                } else {
+                    yaml.push((Origin::of(&path, input), path));
+                }
+            }
+        }
+        // After the rules, because whether generated YAML counts depends on whether there are any.
+        for (origin, path) in yaml {
+            loader.handwritten(&path, origin)?;
+        }
+        let project = loader.project;
+        if project.units.is_empty() && project.handwritten.is_empty() {
+            let paths = paths.to_vec();
+            return Err(LoadError::NoInputs { paths, wanted });
+        }
+        Ok(project)
+    }
+
+    /// The project of one rule file, whatever it is called. That file is its only input.
+    pub(crate) fn load_file(
+        provider: &dyn SourceProvider,
+        settings: &ProjectSettings,
+        path: &Path,
+    ) -> Result<Self, LoadError> {
+        let mut loader = Loader::with_settings(provider, settings)?;
+        loader.input(path)?;
+        Ok(loader.project)
+    }
+
+    /// A project of one text, with no other file around it. `catalog` stands for its schemas.
+    pub(crate) fn of_text(name: &str, text: &str, catalog: &Catalog) -> Self {
+        let provider = InMemory::default();
+        let mut loader = Loader::new(&provider, catalog.clone());
+        let path = Path::new(name);
+        let file = loader.add_text(path, path.to_owned(), text.to_owned());
+        let unit = loader.add_unit(path, file, 0);
+        loader.mark_as_input(unit);
+        loader.project
+    }
+}
+
+impl ProjectSettings {
+    /// The release's own kinds, and those of the CRDs that the settings name.
+    pub(crate) fn catalog(&self, provider: &dyn SourceProvider) -> Result<Catalog, LoadError> {
+        Ok(Loader::with_settings(provider, self)?.project.catalog)
+    }
+}
+
+impl<'a> Loader<'a> {
+    fn new(provider: &'a dyn SourceProvider, catalog: Catalog) -> Self {
+        let project = Project {
+            sources: Sources::default(),
+            canonical_paths: BTreeMap::new(),
+            units: Vec::new(),
+            files: Vec::new(),
+            handwritten: Vec::new(),
+            catalog,
+            constants: BTreeMap::new(),
+            conventions: Conventions::default(),
+            diagnostics: Vec::new(),
+        };
+        Self {
+            provider,
+            project,
+            texts: HashMap::new(),
+            schemas: HashMap::new(),
+            units: HashMap::new(),
+        }
+    }
+
+    fn with_settings(
+        provider: &'a dyn SourceProvider,
+        settings: &ProjectSettings,
+    ) -> Result<Self, LoadError> {
+        let mut loader = Self::new(provider, Catalog::new(settings.release));
+        loader.project.constants = settings.constants.clone();
+        loader.project.conventions = settings.conventions.clone();
+        // A catalog keeps the first definition of a kind, and the last path is meant to win.
+        for path in settings.schemas.iter().rev() {
+            let schemas = loader.schemas(path)?;
+            loader.project.catalog.extend(&schemas.catalog);
+        }
+        Ok(loader)
+    }
+
+    fn text(&mut self, path: &Path) -> Result<FileId, LoadError> {
+        let canonical = self.provider.canonical(path);
+        if let Some(known) = self.texts.get(&canonical) {
+            return Ok(*known);
+        }
+        let text = self.provider.read(path)?;
+        Ok(self.add_text(path, canonical, text))
+    }
+
+    fn add_text(&mut self, path: &Path, canonical: PathBuf, text: String) -> FileId {
+        let file = self.project.sources.add(shown(path), text);
+        self.project.canonical_paths.insert(file, canonical.clone());
+        self.texts.insert(canonical, file);
+        file
+    }
+}

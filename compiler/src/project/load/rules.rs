@@ -1,0 +1,157 @@
+//! Parses a rule file, and follows every path in it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::Loader;
+use crate::check::Unit;
+use crate::diagnostic::FileId;
+use crate::project::{LoadError, Reference, RuleFile, Target, folder_of};
+use crate::syntax::{self, Item, Name, Sample, Test};
+
+const MAX_IMPORT_DEPTH: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(super) enum UnitState {
+    /// Its imports are being loaded, so to meet it again is a cycle.
+    Loading,
+    Loaded(usize),
+}
+
+/// What a rule file names a path for.
+#[derive(Clone, Copy)]
+enum Purpose {
+    /// `depth` counts the imports that lead to the named file.
+    Import {
+        depth: usize,
+    },
+    Schema,
+    Use,
+    /// One file, which is only read here. The stage that needs it parses it.
+    Sample,
+}
+
+impl Loader<'_> {
+    pub(super) fn input(&mut self, path: &Path) -> Result<(), LoadError> {
+        let unit = self.unit(path, 0)?;
+        self.mark_as_input(unit);
+        Ok(())
+    }
+
+    pub(super) fn mark_as_input(&mut self, unit: usize) {
+        if let Some(file) = self.project.files.get_mut(unit) {
+            file.is_input = true;
+        }
+    }
+
+    /// The rule file's position among the units.
+    fn unit(&mut self, path: &Path, depth: usize) -> Result<usize, LoadError> {
+        let file = self.text(path)?;
+        match self.units.get(&file) {
+            Some(UnitState::Loaded(unit)) => Ok(*unit),
+            Some(UnitState::Loading) => Err(LoadError::Cycle { path: path.into() }),
+            None if depth > MAX_IMPORT_DEPTH => Err(LoadError::TooDeep {
+                limit: MAX_IMPORT_DEPTH,
+            }),
+            None => Ok(self.add_unit(path, file, depth)),
+        }
+    }
+
+    /// A unit comes after all that it imports.
+    pub(super) fn add_unit(&mut self, path: &Path, source: FileId, depth: usize) -> usize {
+        self.units.insert(source, UnitState::Loading);
+        let text = self.project.sources.text(source);
+        let mut module = syntax::parse(source, text, &mut self.project.diagnostics);
+        let mut file = RuleFile {
+            path: path.to_owned(),
+            is_input: false,
+            catalog: self.project.catalog.clone(),
+            uses: Vec::new(),
+            samples: HashMap::new(),
+            references: Vec::new(),
+        };
+
+        let reported = self.project.diagnostics.len();
+        for item in &module.items {
+            match item {
+                Item::Import(name) => {
+                    self.follow(name, Purpose::Import { depth: depth + 1 }, &mut file);
+                }
+                Item::Schema(name) => self.follow(name, Purpose::Schema, &mut file),
+                Item::Use(name) => self.follow(name, Purpose::Use, &mut file),
+                Item::Policy(_) | Item::Test(_) | Item::Definition(_) => {}
+            }
+        }
+        // A name or kind that is unknown may be in what failed. A sample fails only its own test.
+        module.is_whole &= self.project.diagnostics.len() == reported;
+        for sample in module.tests().flat_map(Test::samples) {
+            if let Sample::File(name) = sample {
+                self.follow(name, Purpose::Sample, &mut file);
+            }
+        }
+
+        let imports = imported_units(&file);
+        for imported in imports
+            .iter()
+            .filter_map(|unit| self.project.files.get(*unit))
+        {
+            file.catalog.extend(&imported.catalog);
+        }
+        let unit = self.project.units.len();
+        self.project.units.push(Unit { module, imports });
+        self.project.files.push(file);
+        self.units.insert(source, UnitState::Loaded(unit));
+        unit
+    }
+
+    /// Loads what `name` stands for into `file`, or reports at `name` why it cannot.
+    fn follow(&mut self, name: &Name, purpose: Purpose, file: &mut RuleFile) {
+        let span = name.span;
+        let target = self.resolve(name, purpose, file).unwrap_or_else(|error| {
+            self.project.diagnostics.push(error.report(span));
+            Target::Unresolved
+        });
+        file.references.push(Reference { span, target });
+    }
+
+    fn resolve(
+        &mut self,
+        name: &Name,
+        purpose: Purpose,
+        file: &mut RuleFile,
+    ) -> Result<Target, LoadError> {
+        let path = folder_of(&file.path).join(name.text.as_str());
+        match purpose {
+            Purpose::Import { depth } => self.unit(&path, depth).map(Target::Unit),
+            Purpose::Schema => {
+                let schemas = self.schemas(&path)?;
+                file.catalog.extend(&schemas.catalog);
+                Ok(Target::Files(schemas.files))
+            }
+            Purpose::Use => {
+                let policies = self.policies(&path)?;
+                let files = policies.iter().map(|each| each.file).collect();
+                file.uses.extend(policies);
+                Ok(Target::Files(files))
+            }
+            Purpose::Sample => {
+                let sample = self.text(&path)?;
+                file.samples.insert(name.span, sample);
+                Ok(Target::Files(vec![sample]))
+            }
+        }
+    }
+}
+
+/// Each once, in the order of the `import` lines.
+fn imported_units(file: &RuleFile) -> Vec<usize> {
+    let mut units = Vec::new();
+    for reference in &file.references {
+        if let Target::Unit(unit) = reference.target
+            && !units.contains(&unit)
+        {
+            units.push(unit);
+        }
+    }
+    units
+}
