@@ -167,6 +167,11 @@ impl Generator<'_> {
         object.set("kind", resource.kind.clone());
         object.set("metadata.name", "example");
         object.set("metadata.namespace", self.namespace.as_str());
+        if resource.kind == "DaemonSet" {
+            // The server adds this on creation, and a client sends it back with each update.
+            let annotations = object.place("metadata.annotations");
+            *annotations.entry("deprecated.daemonset.template.generation") = "1".into();
+        }
         let old = match route.operation {
             Operation::Update => self.stored(route, &object),
             _ => Value::Null,
