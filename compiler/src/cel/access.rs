@@ -15,6 +15,16 @@ pub(crate) enum Segment {
     LoopVariables,
 }
 
+impl Segment {
+    /// Wherever each is written.
+    fn is_same_as(&self, other: &Segment) -> bool {
+        match (self, other) {
+            (Self::Key(a, _), Self::Key(b, _)) => a == b,
+            _ => self == other,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Depth {
     /// Only whether it is there.
@@ -34,18 +44,10 @@ pub(crate) struct Access {
 impl Access {
     /// Whether any change that the other would see is seen by this one.
     pub(crate) fn covers(&self, other: &Access) -> bool {
-        let is_same = |pair| match pair {
-            (Segment::Key(a, _), Segment::Key(b, _)) => a == b,
-            (a, b) => a == b,
-        };
         let is_on_the_way = other.depth == Depth::Presence && other.path.len() <= self.path.len();
-        (is_on_the_way || (other.path.len() == self.path.len() && other.depth <= self.depth))
-            && self
-                .path
-                .iter()
-                .cloned()
-                .zip(other.path.iter().cloned())
-                .all(is_same)
+        let is_no_deeper = other.path.len() == self.path.len() && other.depth <= self.depth;
+        let mut segments = self.path.iter().zip(&other.path);
+        (is_on_the_way || is_no_deeper) && segments.all(|(a, b)| a.is_same_as(b))
     }
 }
 
@@ -93,7 +95,9 @@ struct Analysis {
 }
 
 fn wrapped(mut aliases: Vec<Alias>) -> Vec<Alias> {
-    aliases.iter_mut().for_each(|alias| alias.wrapped += 1);
+    for alias in &mut aliases {
+        alias.wrapped += 1;
+    }
     aliases
 }
 
@@ -128,6 +132,12 @@ impl Analysis {
         self.read(&aliases, depth);
     }
 
+    fn consume_all<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) {
+        for node in nodes {
+            self.consume(node, Depth::Whole);
+        }
+    }
+
     fn either<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) -> Vec<Alias> {
         let mut all: Vec<Alias> = nodes
             .into_iter()
@@ -141,6 +151,7 @@ impl Analysis {
         all
     }
 
+    /// Records what the node reads on its own account, and gives the parts that it passes on.
     fn aliases(&mut self, node: &Node) -> Vec<Alias> {
         match node {
             Node::Global(root) => {
@@ -184,14 +195,9 @@ impl Analysis {
                     self.consume(only, Depth::Presence)
                 }
                 ("size", [only]) => self.consume(only, Depth::Members),
-                _ => arguments
-                    .iter()
-                    .for_each(|argument| self.consume(argument, Depth::Whole)),
+                _ => self.consume_all(arguments),
             },
-            other => other
-                .children()
-                .into_iter()
-                .for_each(|child| self.consume(child, Depth::Whole)),
+            other => self.consume_all(other.children()),
         }
         Vec::new()
     }
@@ -211,9 +217,7 @@ impl Analysis {
         } else {
             descend(range.clone(), &Segment::LoopVariables)
         });
-        each.filter
-            .iter()
-            .for_each(|filter| self.consume(filter, Depth::Whole));
+        self.consume_all(&each.filter);
         let body = self.aliases(&each.body);
         self.locals.truncate(outer);
         match each.kind {

@@ -1,5 +1,7 @@
-//! What each function call costs, after cel-go's `runtimecost.go` and Kubernetes' `library/cost.go`.
+//! What each function call costs, after cel-go's `runtimecost.go` and Kubernetes'
+//! `library/cost.go`.
 
+use super::node::Dispatch;
 use super::{Opaque, Val};
 
 /// The most that one expression or variable may cost.
@@ -13,7 +15,8 @@ pub(super) enum Cost {
     Fixed(u64),
     /// So many passes over the first argument.
     Passes(u64),
-    /// As one pass, but only where the checker could tell which overload is meant and the argument is text.
+    /// As one pass, but only where the checker could tell which overload is meant and the argument
+    /// is text.
     PassIfResolved,
     Equality,
     Ordering,
@@ -77,8 +80,10 @@ fn traversal(value: &Val) -> u64 {
 }
 
 impl Cost {
-    pub(super) fn of(self, arguments: &[Val], result: Option<&Val>, resolved: bool) -> u64 {
-        let (first, second) = (arguments.first(), arguments.get(1));
+    pub(super) fn of(self, arguments: &[Val], result: Option<&Val>, dispatch: Dispatch) -> u64 {
+        let first = arguments.first();
+        let second = arguments.get(1);
+        let resolved = dispatch == Dispatch::Static;
         let resolved_text = resolved && matches!(first, Some(Val::String(_) | Val::Bytes(_)));
         match self {
             Self::Fixed(cost) => cost,

@@ -1,11 +1,10 @@
 //! CEL as the API server has it: the same refusals, results and cost.
 //!
-//! The `cel` crate parses. Checking and evaluation follow cel-go 0.26 with the libraries and options of
-//! `k8s.io/apiserver/pkg/cel/environment`. Nothing here knows about the rules language.
+//! The `cel` crate parses. Checking and evaluation follow cel-go 0.26 with the libraries and
+//! options of `k8s.io/apiserver/pkg/cel/environment`. Nothing here knows about the rules language.
 
 mod access;
 mod check;
-mod check_macros;
 mod cost;
 mod environment;
 mod eval;

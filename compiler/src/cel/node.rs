@@ -30,9 +30,8 @@ pub(crate) enum Node {
         steps: Vec<Qualifier>,
         test: bool,
     },
-    /// `||` when `decisive` is true, else `&&`.
     Logic {
-        decisive: bool,
+        op: LogicOp,
         terms: Vec<Node>,
     },
     Conditional(Box<[Node; 3]>),
@@ -41,11 +40,10 @@ pub(crate) enum Node {
         operands: Box<[Node; 2]>,
         unwraps: bool,
     },
-    /// `resolved` says whether the argument types chose one overload, which some costs depend on.
     Call {
         function: &'static Function,
         arguments: Vec<Node>,
-        resolved: bool,
+        dispatch: Dispatch,
     },
     /// The argument of a conversion, whose overload the checker chose for a value of this type.
     Expecting(Box<Node>, &'static str),
@@ -59,6 +57,27 @@ pub(crate) enum Node {
         offset: usize,
     },
     Loop(Box<Loop>),
+}
+
+/// When a call's overload is chosen, which some costs depend on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Dispatch {
+    /// The argument types fit only one.
+    Static,
+    Dynamic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum LogicOp {
+    And,
+    Or,
+}
+
+impl LogicOp {
+    /// The value with which one operand decides the result, even if another fails.
+    pub(super) fn deciding_value(self) -> bool {
+        self == Self::Or
+    }
 }
 
 #[derive(Clone, Debug)]

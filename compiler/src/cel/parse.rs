@@ -27,17 +27,7 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
     parser.parse_with_source_info(source).map_err(|failure| {
         let first = failure.errors.first();
         let (line, column) = first.map_or((1, 1), |error| error.pos);
-        let before = |position: isize| usize::try_from(position - 1).unwrap_or(0);
-        let line_start: usize = source
-            .split_inclusive('\n')
-            .take(before(line))
-            .map(str::len)
-            .sum();
-        let within: usize = source[line_start..]
-            .chars()
-            .take(before(column))
-            .map(char::len_utf8)
-            .sum();
+        // The crate tells this error from others only by its text.
         let (kind, message) = match first.map_or("", |error| &error.msg) {
             message if message.contains("Recursion limit") => (
                 CompileErrorKind::TooLarge,
@@ -48,7 +38,17 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
         CompileError {
             kind,
             message,
-            offset: line_start + within,
+            offset: byte_offset(source, line, column),
         }
     })
+}
+
+/// Lines and columns count from 1, and columns count code points.
+fn byte_offset(source: &str, line: isize, column: isize) -> usize {
+    let lines_before = usize::try_from(line - 1).unwrap_or(0);
+    let columns_before = usize::try_from(column - 1).unwrap_or(0);
+    let lines = source.split_inclusive('\n').take(lines_before);
+    let line_start: usize = lines.map(str::len).sum();
+    let columns = source[line_start..].chars().take(columns_before);
+    line_start + columns.map(char::len_utf8).sum::<usize>()
 }

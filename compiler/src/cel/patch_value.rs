@@ -1,11 +1,12 @@
 //! CEL values to the JSON of a patch, with the server's limits on what it can convert.
 
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 use super::library::{format_duration, format_timestamp};
 use super::value::Origin;
 use super::{Opaque, Val};
-use crate::object::{MAX_DEPTH, Map, Str, Value};
+use crate::object::{MAX_DEPTH, Map, Value};
 
 /// JSONPatch values pass through doubles, and a larger integer is turned into a string.
 const MAX_EXACT_INTEGER: u128 = (1 << 53) - 1;
@@ -26,34 +27,40 @@ fn unconvertible<T>(message: impl Into<String>) -> Result<T, PatchValueError> {
     Err(PatchValueError::Unconvertible(message.into()))
 }
 
-/// The `value` of a JSONPatch operation. `nested_objects` is for servers that no longer crash on them.
+/// The `value` of a JSONPatch operation. `nested_objects` is for servers that no longer crash on
+/// them.
 pub(crate) fn json_value(value: &Val, nested_objects: bool) -> Converted {
     let mut converter = Converter {
         for_apply: false,
-        nested_objects,
+        nested_objects: if nested_objects {
+            Objects::Convert
+        } else {
+            Objects::Crash
+        },
         values: 0,
     };
     if let Some(Opaque::Struct(name, _)) = value.opaque() {
         check_type_names(value, name)?;
     }
-    converter.json(value, 0, true)
+    converter.json(value, 0, Objects::Convert)
 }
 
 pub(crate) fn apply_configuration(value: &Val) -> Converted {
     check_type_names(value, "Object")?;
-    Converter {
+    let mut converter = Converter {
         for_apply: true,
-        nested_objects: true,
+        nested_objects: Objects::Convert,
         values: 0,
-    }
-    .native(value, 0, false)
+    };
+    converter.native(value, 0, Position::Elsewhere)
 }
 
 fn check_type_names(value: &Val, expected: &str) -> Result<(), PatchValueError> {
     match (value, value.opaque()) {
         (_, Some(Opaque::Struct(name, _))) if name != expected => {
             Err(PatchValueError::WrongTypeName(format!(
-                "unexpected type name {name:?}, expected {expected:?}, which matches field name path from root Object type"
+                "unexpected type name {name:?}, expected {expected:?}, \
+                 which matches field name path from root Object type"
             )))
         }
         (_, Some(Opaque::Struct(_, fields))) => fields
@@ -69,9 +76,32 @@ fn check_type_names(value: &Val, expected: &str) -> Result<(), PatchValueError> 
     }
 }
 
+/// What an `Object{…}` does to cel-go's own conversion.
+#[derive(Clone, Copy)]
+enum Objects {
+    Convert,
+    Crash,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    /// The value of a field of an `Object{…}`.
+    Field,
+    Elsewhere,
+}
+
+fn whole_number(number: i128) -> Value {
+    if number.unsigned_abs() > MAX_EXACT_INTEGER {
+        number.to_string().into()
+    } else {
+        Value::Int(number as i64)
+    }
+}
+
 struct Converter {
     for_apply: bool,
-    nested_objects: bool,
+    nested_objects: Objects,
+    /// How many have been converted.
     values: usize,
 }
 
@@ -91,30 +121,27 @@ impl Converter {
         map: &Val,
         mut convert: impl FnMut(&mut Self, &Val) -> Converted,
     ) -> Converted {
-        let entry = |(key, value): (Val, Val)| match key {
-            Val::String(key) => Ok((key, convert(self, &value)?)),
-            other => unconvertible(format!(
-                "unsupported native conversion from {} to 'string'",
-                other.type_name()
-            )),
-        };
-        map.entries()
-            .into_iter()
-            .map(entry)
-            .collect::<Result<Map, _>>()
-            .map(Value::Map)
+        let mut entries = Vec::new();
+        for (key, value) in map.entries() {
+            let Val::String(key) = key else {
+                let name = key.type_name();
+                return unconvertible(format!(
+                    "unsupported native conversion from {name} to 'string'"
+                ));
+            };
+            entries.push((key, convert(self, &value)?));
+        }
+        Ok(Value::Map(Map::from_entries(entries)))
     }
 
     /// cel-go's own conversion.
-    fn json(&mut self, value: &Val, depth: usize, object_allowed: bool) -> Converted {
+    fn json(&mut self, value: &Val, depth: usize, objects: Objects) -> Converted {
         self.count(depth)?;
         Ok(match value {
             Val::Null => Value::Null,
             Val::Bool(value) => Value::Bool(*value),
-            Val::Int(_) | Val::Uint(_) => match value.as_whole_number().unwrap_or_default() {
-                number if number.unsigned_abs() > MAX_EXACT_INTEGER => number.to_string().into(),
-                number => Value::Int(number as i64),
-            },
+            Val::Int(number) => whole_number((*number).into()),
+            Val::Uint(number) => whole_number((*number).into()),
             Val::Double(number) if number.is_finite() => Value::number(*number),
             Val::Double(_) => {
                 return unconvertible(format!(
@@ -122,31 +149,32 @@ impl Converter {
                 ));
             }
             Val::String(text) => Value::String(text.clone()),
-            Val::Bytes(bytes) => base64::engine::general_purpose::STANDARD
-                .encode(bytes)
-                .into(),
+            Val::Bytes(bytes) => STANDARD.encode(bytes).into(),
             Val::Duration(nanoseconds) => format_duration(*nanoseconds).into(),
             Val::Timestamp(time) => format_timestamp(*time).into(),
-            Val::Optional(Some(inner)) => self.json(inner, depth, object_allowed)?,
+            Val::Optional(Some(inner)) => self.json(inner, depth, objects)?,
             Val::Optional(None) => return unconvertible("optional.none() dereference"),
             Val::JsonList(_) | Val::List(..) => {
                 let joined = matches!(value, Val::List(_, Origin::Joined));
-                let item = |item: Val| match item.opaque() {
-                    Some(Opaque::Struct(..)) if joined => self.native(&item, depth + 1, false),
-                    _ => self.json(&item, depth + 1, self.nested_objects),
-                };
-                value.items().map(item).collect::<Result<_, _>>()?
+                value
+                    .items()
+                    .map(|item| match item.opaque() {
+                        Some(Opaque::Struct(..)) if joined => {
+                            self.native(&item, depth + 1, Position::Elsewhere)
+                        }
+                        _ => self.json(&item, depth + 1, self.nested_objects),
+                    })
+                    .collect::<Result<_, _>>()?
             }
             Val::JsonMap(_) | Val::Map(_) => self.map(value, |this, value| {
                 this.json(value, depth + 1, this.nested_objects)
             })?,
             Val::Opaque(opaque) => match &**opaque {
                 Opaque::Struct(..) => {
-                    let converted = self.native(value, depth, false)?;
-                    if object_allowed {
-                        converted
-                    } else {
-                        return Err(PatchValueError::Crash);
+                    let converted = self.native(value, depth, Position::Elsewhere)?;
+                    match objects {
+                        Objects::Convert => converted,
+                        Objects::Crash => return Err(PatchValueError::Crash),
                     }
                 }
                 _ => {
@@ -159,33 +187,35 @@ impl Converter {
         })
     }
 
-    /// The conversion inside `Object…{}`, which unwraps a CEL list or map only directly under a field.
-    fn native(&mut self, value: &Val, depth: usize, under_field: bool) -> Converted {
+    /// The conversion inside `Object…{}`, which unwraps a CEL list or map only directly under a
+    /// field.
+    fn native(&mut self, value: &Val, depth: usize, position: Position) -> Converted {
+        let under_field = position == Position::Field;
         self.count(depth)?;
         match (value, value.opaque()) {
             (_, Some(Opaque::Struct(_, fields))) => {
-                let field = |(name, value): &(Str, Val)| {
-                    Ok((name.clone(), self.native(value, depth + 1, true)?))
-                };
-                fields
-                    .iter()
-                    .map(field)
-                    .collect::<Result<Map, _>>()
-                    .map(Value::Map)
+                let mut entries = Vec::with_capacity(fields.len());
+                for (name, value) in fields {
+                    entries.push((
+                        name.clone(),
+                        self.native(value, depth + 1, Position::Field)?,
+                    ));
+                }
+                Ok(Value::Map(Map::from_entries(entries)))
             }
             (Val::JsonList(items), _) => Ok(Value::List(items.clone())),
             (Val::JsonMap(map), _) => Ok(Value::Map(map.clone())),
             (Val::List(_, Origin::Split), _) => unconvertible("invalid type: []string"),
             (Val::List(items, origin), _) if under_field || *origin == Origin::Joined => items
                 .iter()
-                .map(|item| self.native(item, depth + 1, false))
+                .map(|item| self.native(item, depth + 1, Position::Elsewhere))
                 .collect(),
             (Val::List(..), _) => unconvertible("invalid type: []ref.Val"),
-            (Val::Map(_), _) if under_field => {
-                self.map(value, |this, value| this.native(value, depth + 1, false))
-            }
+            (Val::Map(_), _) if under_field => self.map(value, |this, value| {
+                this.native(value, depth + 1, Position::Elsewhere)
+            }),
             (Val::Map(_), _) => unconvertible("invalid type: map[ref.Val]ref.Val"),
-            (Val::Optional(Some(inner)), _) => self.native(inner, depth, under_field),
+            (Val::Optional(Some(inner)), _) => self.native(inner, depth, position),
             (Val::Optional(None), _) => Ok(Value::Null),
             (Val::Int(number), _) => Ok(if self.for_apply {
                 Value::Int(*number)
@@ -197,7 +227,7 @@ impl Converter {
                 unconvertible(format!("invalid type: {}", value.type_name()))
             }
             (Val::Bool(_) | Val::Uint(_) | Val::Double(_) | Val::String(_) | Val::Bytes(_), _) => {
-                self.json(value, depth, false)
+                self.json(value, depth, Objects::Crash)
             }
             _ => unconvertible(format!("invalid type: {}", value.type_name())),
         }

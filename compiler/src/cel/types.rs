@@ -28,6 +28,11 @@ pub(crate) enum Type {
     Unknown(usize),
 }
 
+/// What stands between `opening`, such as `list<`, and the last `>`.
+fn argument<'a>(text: &'a str, opening: &str) -> Option<&'a str> {
+    text.strip_prefix(opening)?.strip_suffix('>')
+}
+
 impl Type {
     pub(crate) fn list(item: Type) -> Self {
         Self::List(item.into())
@@ -47,25 +52,28 @@ impl Type {
 
     /// Reads the notation of the library's signatures, in which `A` and `B` stand for any type.
     pub(super) fn parse(text: &str) -> Self {
-        let inner = |prefix: &str| text.strip_prefix(prefix)?.strip_suffix('>');
-        if let Some((key, value)) = inner("map<").and_then(|both| both.split_once(':')) {
+        if let Some((key, value)) = argument(text, "map<").and_then(|both| both.split_once(':')) {
             return Self::map(Self::parse(key), Self::parse(value));
         }
-        match (text, inner("list<"), inner("optional<")) {
-            (_, Some(item), _) => Self::list(Self::parse(item)),
-            (_, _, Some(inner)) => Self::optional(Self::parse(inner)),
-            ("dyn", ..) => Self::Dyn,
-            ("bool", ..) => Self::Bool,
-            ("int", ..) => Self::Int,
-            ("uint", ..) => Self::Uint,
-            ("double", ..) => Self::Double,
-            ("string", ..) => Self::String,
-            ("bytes", ..) => Self::Bytes,
-            ("duration", ..) => Self::Duration,
-            ("timestamp", ..) => Self::Timestamp,
-            ("type", ..) => Self::Kind,
-            ("A", ..) => Self::Unknown(0),
-            ("B", ..) => Self::Unknown(1),
+        if let Some(item) = argument(text, "list<") {
+            return Self::list(Self::parse(item));
+        }
+        if let Some(inner) = argument(text, "optional<") {
+            return Self::optional(Self::parse(inner));
+        }
+        match text {
+            "dyn" => Self::Dyn,
+            "bool" => Self::Bool,
+            "int" => Self::Int,
+            "uint" => Self::Uint,
+            "double" => Self::Double,
+            "string" => Self::String,
+            "bytes" => Self::Bytes,
+            "duration" => Self::Duration,
+            "timestamp" => Self::Timestamp,
+            "type" => Self::Kind,
+            "A" => Self::Unknown(0),
+            "B" => Self::Unknown(1),
             _ => Self::named(text),
         }
     }
@@ -81,6 +89,10 @@ impl Type {
             Self::Optional(inner) => Self::optional(inner.with_unknowns(replace)),
             other => other.clone(),
         }
+    }
+
+    fn renumbered(&self, first: usize) -> Type {
+        self.with_unknowns(&|id| Type::Unknown(first + id))
     }
 
     fn is_at_least_as_general_as(&self, other: &Type) -> bool {
@@ -187,16 +199,16 @@ impl Substitution {
         parameters: &[Type],
         result: &Type,
     ) -> Option<Type> {
+        // Each attempt has its own `A` and `B`.
         let base = self.known.len();
         self.known.extend([None, None]);
-        let instance = |declared: &Type| declared.with_unknowns(&|id| Type::Unknown(base + id));
         self.undo.clear();
         if arguments
             .iter()
             .zip(parameters)
-            .all(|(argument, parameter)| self.unify(argument, &instance(parameter)))
+            .all(|(argument, parameter)| self.unify(argument, &parameter.renumbered(base)))
         {
-            return Some(self.resolve(&instance(result)));
+            return Some(self.resolve(&result.renumbered(base)));
         }
         self.take_back();
         self.known.truncate(base);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use ecow::{EcoString, EcoVec};
 
 use super::library::{Check, Cidr, GoRegex, Timestamp, Url, format_double};
+use crate::diagnostic::InternalError;
 use crate::object::{List, Map, Quantity, Str, Value};
 
 #[derive(Clone, Debug)]
@@ -89,8 +90,8 @@ impl Fault {
     }
 }
 
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
@@ -103,6 +104,12 @@ pub(super) fn fail<T>(message: impl AsRef<str>) -> Result<T, Fault> {
 
 pub(super) fn no_overload<T>() -> Result<T, Fault> {
     fail("no such overload")
+}
+
+/// For what the checker or a parser should have ruled out.
+#[cold]
+pub(super) fn internal_error<T>(what: &str) -> Result<T, Fault> {
+    fail(InternalError::new(what).to_string())
 }
 
 impl From<&Value> for Val {
@@ -289,7 +296,6 @@ impl Val {
 
     /// None where the server has no answer: one of its own types against something else.
     pub(crate) fn equals(&self, other: &Val) -> Option<bool> {
-        let alike = |a: &Val, b: &Val| a.equals(b) != Some(false);
         Some(match (self, other) {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::Null, Self::Null) => true,
@@ -299,17 +305,25 @@ impl Val {
             (Self::Opaque(a), _) => return a.equals(other),
             _ if self.is_list() && other.is_list() => {
                 self.size() == other.size()
-                    && self.items().zip(other.items()).all(|(a, b)| alike(&a, &b))
+                    && self
+                        .items()
+                        .zip(other.items())
+                        .all(|(a, b)| a.may_equal(&b))
             }
             _ if self.is_map() && other.is_map() => {
                 self.size() == other.size()
                     && self
                         .entries()
                         .iter()
-                        .all(|(key, a)| other.find(key).is_some_and(|b| alike(a, &b)))
+                        .all(|(key, a)| other.find(key).is_some_and(|b| a.may_equal(&b)))
             }
             _ => self.compare(other) == Ok(Ordering::Equal),
         })
+    }
+
+    /// Inside a list or map, the server takes a pair for which it has no answer as equal.
+    fn may_equal(&self, other: &Val) -> bool {
+        self.equals(other) != Some(false)
     }
 
     pub(super) fn contains(&self, item: &Val) -> bool {
@@ -318,19 +332,15 @@ impl Val {
     }
 
     pub(super) fn compare(&self, other: &Val) -> Result<Ordering, Fault> {
-        let doubles = |a: f64, b: f64| {
-            a.partial_cmp(&b)
-                .map_or_else(|| fail("NaN values cannot be ordered"), Ok)
-        };
         match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => Ok(a.cmp(b)),
             (Self::Int(a), Self::Int(b)) | (Self::Duration(a), Self::Duration(b)) => Ok(a.cmp(b)),
             (Self::Int(_) | Self::Uint(_), Self::Int(_) | Self::Uint(_)) => {
                 Ok(self.as_whole_number().cmp(&other.as_whole_number()))
             }
-            (Self::Double(a), Self::Double(b)) => doubles(*a, *b),
-            (Self::Double(a), Self::Int(b)) => doubles(*a, *b as f64),
-            (Self::Double(a), Self::Uint(b)) => doubles(*a, *b as f64),
+            (Self::Double(a), Self::Double(b)) => compare_doubles(*a, *b),
+            (Self::Double(a), Self::Int(b)) => compare_doubles(*a, *b as f64),
+            (Self::Double(a), Self::Uint(b)) => compare_doubles(*a, *b as f64),
             (Self::Int(_) | Self::Uint(_), Self::Double(_)) => {
                 other.compare(self).map(Ordering::reverse)
             }
@@ -342,17 +352,29 @@ impl Val {
     }
 }
 
+fn compare_doubles(a: f64, b: f64) -> Result<Ordering, Fault> {
+    match a.partial_cmp(&b) {
+        Some(order) => Ok(order),
+        None => fail("NaN values cannot be ordered"),
+    }
+}
+
+fn has_field(fields: &[(Str, Val)], name: &Str, value: &Val) -> bool {
+    fields
+        .iter()
+        .any(|(own_name, own)| name == own_name && value.equals(own) == Some(true))
+}
+
 impl Opaque {
     fn equals(&self, other: &Val) -> Option<bool> {
         Some(match (self, other.opaque()) {
             (Self::Type(a), Some(Self::Type(b))) => a == b,
             (Self::Struct(a, fields), Some(Self::Struct(b, others))) => {
-                let has = |(name, value): &(Str, Val)| {
-                    others.iter().any(|(other_name, other)| {
-                        name == other_name && value.equals(other) == Some(true)
-                    })
-                };
-                a == b && fields.len() == others.len() && fields.iter().all(has)
+                a == b
+                    && fields.len() == others.len()
+                    && fields
+                        .iter()
+                        .all(|(name, value)| has_field(others, name, value))
             }
             (Self::Type(_) | Self::Struct(..), _) => false,
             (Self::Quantity(a) | Self::Sum(a), Some(Self::Quantity(b))) => a == b,

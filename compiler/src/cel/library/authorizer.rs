@@ -88,12 +88,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "Authorizer.string string -> Authorizer",
         ONE,
         on! {
-            [_, _, Val::String(name)] if !names::dns_subdomain(name).is_empty() => fail("Invalid service account name"),
-            [_, Val::String(namespace), _] if !names::dns_label(namespace).is_empty() => fail("Invalid service account namespace"),
             [check, Val::String(namespace), Val::String(name)] => {
-                let user = format!("system:serviceaccount:{namespace}:{name}").into();
-                let groups = vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}").into()];
-                Ok(AccessRequest { user, groups, ..AccessRequest::default() }.into_val(content!(Check, check).authorizer.clone()))
+                service_account(check, namespace, name)
             },
         },
     ),
@@ -120,13 +116,38 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "reason",
         "Decision. -> string",
         ONE,
-        on!([check] => Ok(Val::text(content!(Check, check).allowed_because.clone().unwrap_or_default()))),
+        on!([check] => reason(check)),
     ),
     function("errored", "Decision. -> bool", ONE, |_| {
         Ok(Val::Bool(false))
     }),
     function("error", "Decision. -> string", ONE, |_| Ok(Val::text(""))),
 ];
+
+/// The authorizer as that account sees it.
+fn service_account(check: &Val, namespace: &str, name: &str) -> Outcome {
+    if !names::dns_subdomain(name).is_empty() {
+        return fail("Invalid service account name");
+    }
+    if !names::dns_label(namespace).is_empty() {
+        return fail("Invalid service account namespace");
+    }
+    let request = AccessRequest {
+        user: format!("system:serviceaccount:{namespace}:{name}").into(),
+        groups: vec![
+            "system:serviceaccounts".into(),
+            format!("system:serviceaccounts:{namespace}").into(),
+        ],
+        ..AccessRequest::default()
+    };
+    Ok(request.into_val(content!(Check, check).authorizer.clone()))
+}
+
+/// RBAC gives no reason for a refusal.
+fn reason(check: &Val) -> Outcome {
+    let reason = content!(Check, check).allowed_because.as_deref();
+    Ok(Val::text(reason.unwrap_or("")))
+}
 
 fn with(arguments: &[Val], field: fn(&mut AccessRequest) -> &mut Str) -> Outcome {
     let [check, Val::String(value)] = arguments else {

@@ -60,7 +60,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         ONE,
         on! {
             [Val::Duration(length)] => Ok(Val::Duration(*length)),
-            [Val::String(text)] => parsed(parse_duration(text).map(Val::Duration), "google.protobuf.Duration"),
+            [Val::String(text)] => {
+                parsed(parse_duration(text).map(Val::Duration), "google.protobuf.Duration")
+            },
         },
     ),
     function(
@@ -70,7 +72,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
         on! {
             [Val::Timestamp(time)] => Ok(Val::Timestamp(*time)),
             [Val::Int(seconds)] => Timestamp::EPOCH.plus(i128::from(*seconds) * 1_000_000_000),
-            [Val::String(text)] => parse_timestamp(text).map_or_else(|| parsed(None, "google.protobuf.Timestamp"), |time| time.plus(0)),
+            [Val::String(text)] => match parse_timestamp(text) {
+                // Adding nothing checks that it is in range.
+                Some(time) => time.plus(0),
+                None => parsed(None, "google.protobuf.Timestamp"),
+            },
         },
     ),
 ];
@@ -155,16 +161,27 @@ fn parse_bool(text: &str) -> Option<bool> {
     }
 }
 
-fn parse_double(text: &str) -> Option<f64> {
-    // Go allows `_` between digits.
-    let separates_digits = |(at, _): (usize, &str)| {
+/// Go allows `_`, but only between digits.
+fn without_separators(text: &str) -> Option<String> {
+    let all_between_digits = text.match_indices('_').all(|(at, _)| {
         text[..at].ends_with(|c: char| c.is_ascii_digit())
             && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
-    };
-    let text = &text
-        .match_indices('_')
-        .all(separates_digits)
-        .then(|| text.replace('_', ""))?;
+    });
+    all_between_digits.then(|| text.replace('_', ""))
+}
+
+/// The two parts of `0x1.8p3`.
+fn parse_hexadecimal(digits: &str, exponent: &str) -> Option<f64> {
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()? as f64;
+    let exponent: i32 = exponent.parse().ok()?;
+    let magnitude = mantissa * 2f64.powi(exponent.checked_sub(4 * fraction.len() as i32)?);
+    magnitude.is_finite().then_some(magnitude)
+}
+
+/// Go's `strconv.ParseFloat`.
+fn parse_double(text: &str) -> Option<f64> {
+    let text = &without_separators(text)?;
     let unsigned = text
         .strip_prefix(['+', '-'])
         .unwrap_or(text)
@@ -173,16 +190,8 @@ fn parse_double(text: &str) -> Option<f64> {
         .strip_prefix("0x")
         .and_then(|hex| hex.split_once('p'))
     {
-        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()? as f64;
-        let magnitude = mantissa
-            * 2f64.powi(
-                exponent
-                    .parse::<i32>()
-                    .ok()?
-                    .checked_sub(4 * fraction.len() as i32)?,
-            );
-        return magnitude.is_finite().then_some(if text.starts_with('-') {
+        let magnitude = parse_hexadecimal(digits, exponent)?;
+        return Some(if text.starts_with('-') {
             -magnitude
         } else {
             magnitude

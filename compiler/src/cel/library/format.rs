@@ -1,4 +1,5 @@
-//! `string.format`, as version 2 of cel-go's strings extension has it, US English digit groups included.
+//! `string.format`, as version 2 of cel-go's strings extension has it, US English digit groups
+//! included.
 
 use std::fmt::Write;
 
@@ -14,21 +15,24 @@ pub(super) static FUNCTIONS: &[Function] = &[function(
     "string.list<dyn> -> string",
     Cost::Passes(1),
     on! {
-        [Val::String(template), arguments] if arguments.is_list() => format(template, arguments).map(Val::text),
+        [Val::String(template), arguments] if arguments.is_list() => {
+            format(template, arguments).map(Val::text)
+        },
     },
 )];
 
-enum Piece<'a> {
+enum Part<'a> {
     Text(&'a str),
+    /// The verb and the precision.
     Clause(char, usize),
 }
 
-fn pieces(mut template: &str) -> Result<Vec<Piece<'_>>, String> {
+fn parts(mut template: &str) -> Result<Vec<Part<'_>>, String> {
     let mut found = Vec::new();
     while let Some((text, clause)) = template.split_once('%') {
-        found.push(Piece::Text(text));
+        found.push(Part::Text(text));
         if let Some(rest) = clause.strip_prefix('%') {
-            found.push(Piece::Text("%"));
+            found.push(Part::Text("%"));
             template = rest;
             continue;
         }
@@ -54,23 +58,33 @@ fn pieces(mut template: &str) -> Result<Vec<Piece<'_>>, String> {
                 "could not parse formatting clause: unrecognized formatting clause \"{verb}\""
             ));
         }
-        found.push(Piece::Clause(verb, precision));
+        found.push(Part::Clause(verb, precision));
         template = &rest[1..];
     }
-    found.push(Piece::Text(template));
+    found.push(Part::Text(template));
     Ok(found)
+}
+
+fn fits(verb: char, argument: &Type) -> bool {
+    match argument {
+        Type::Dyn => true,
+        Type::Optional(_) | Type::Named(_) => false,
+        Type::Int | Type::Uint => !"fe".contains(verb),
+        Type::Double => "sfe".contains(verb),
+        Type::Bool => "sb".contains(verb),
+        Type::String => "sfexX".contains(verb),
+        Type::Bytes => "sxX".contains(verb),
+        _ => verb == 's',
+    }
 }
 
 /// What the server checks at creation when the template and the list are both literals.
 pub(crate) fn check_format_arguments(template: &str, arguments: &[Type]) -> Result<(), String> {
-    let verbs: Vec<char> = pieces(template)?
+    let verbs: Vec<char> = parts(template)?
         .iter()
-        .filter_map(|piece| {
-            if let Piece::Clause(verb, _) = piece {
-                Some(*verb)
-            } else {
-                None
-            }
+        .filter_map(|part| match part {
+            Part::Clause(verb, _) => Some(*verb),
+            Part::Text(_) => None,
         })
         .collect();
     if verbs.len() > arguments.len() {
@@ -83,16 +97,6 @@ pub(crate) fn check_format_arguments(template: &str, arguments: &[Type]) -> Resu
             arguments.len()
         ));
     }
-    let fits = |verb: char, argument: &Type| match argument {
-        Type::Dyn => true,
-        Type::Optional(_) | Type::Named(_) => false,
-        Type::Int | Type::Uint => !"fe".contains(verb),
-        Type::Double => "sfe".contains(verb),
-        Type::Bool => "sb".contains(verb),
-        Type::String => "sfexX".contains(verb),
-        Type::Bytes => "sxX".contains(verb),
-        _ => verb == 's',
-    };
     match verbs
         .into_iter()
         .zip(arguments)
@@ -106,11 +110,12 @@ pub(crate) fn check_format_arguments(template: &str, arguments: &[Type]) -> Resu
 }
 
 fn format(template: &str, arguments: &Val) -> Result<String, Fault> {
-    let (mut text, mut used) = (String::new(), 0);
-    for piece in pieces(template).or_else(fail)? {
-        match piece {
-            Piece::Text(plain) => text.push_str(plain),
-            Piece::Clause(verb, precision) => {
+    let mut text = String::new();
+    let mut used = 0;
+    for part in parts(template).or_else(fail)? {
+        match part {
+            Part::Text(plain) => text.push_str(plain),
+            Part::Clause(verb, precision) => {
                 let Some(argument) = arguments.item(used) else {
                     return fail(format!("index {used} out of range"));
                 };
@@ -136,9 +141,19 @@ fn hex(bytes: &[u8]) -> String {
     })
 }
 
+/// Go writes a sign and the magnitude, where Rust would write the two's complement.
+fn whole_number(verb: char, number: i128) -> String {
+    let sign = if number < 0 { "-" } else { "" };
+    let magnitude = number.unsigned_abs();
+    match verb {
+        'b' => format!("{sign}{magnitude:b}"),
+        'o' => format!("{sign}{magnitude:o}"),
+        'x' => format!("{sign}{magnitude:x}"),
+        _ => number.to_string(),
+    }
+}
+
 fn clause(verb: char, precision: usize, argument: &Val) -> Result<String, Fault> {
-    let whole = argument.as_whole_number().unwrap_or_default();
-    let (sign, magnitude) = (if whole < 0 { "-" } else { "" }, whole.unsigned_abs());
     Ok(match (verb, argument) {
         ('s', Val::Null) => "null".to_owned(),
         ('s', _) if argument.is_list() || argument.is_map() => member(argument)?,
@@ -149,11 +164,9 @@ fn clause(verb: char, precision: usize, argument: &Val) -> Result<String, Fault>
                 .or_else(|_| unfit(verb, argument))?
                 .to_string(),
         },
-        ('d', Val::Int(_) | Val::Uint(_)) => whole.to_string(),
         ('b', Val::Bool(value)) => u8::from(*value).to_string(),
-        ('b', Val::Int(_) | Val::Uint(_)) => format!("{sign}{magnitude:b}"),
-        ('o', Val::Int(_) | Val::Uint(_)) => format!("{sign}{magnitude:o}"),
-        ('x', Val::Int(_) | Val::Uint(_)) => format!("{sign}{magnitude:x}"),
+        ('d' | 'b' | 'o' | 'x', Val::Int(number)) => whole_number(verb, (*number).into()),
+        ('d' | 'b' | 'o' | 'x', Val::Uint(number)) => whole_number(verb, (*number).into()),
         ('x', Val::String(text)) => hex(text.as_bytes()),
         ('x', Val::Bytes(bytes)) => hex(bytes),
         ('X', _) => clause('x', precision, argument)?.to_uppercase(),
@@ -195,26 +208,19 @@ fn grouped(number: f64, precision: usize) -> String {
     )
 }
 
+fn superscript(digit: char) -> Option<char> {
+    "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10)? as usize)
+}
+
 /// The server passes the precision on as a width.
 fn scientific(number: f64, width: usize) -> String {
+    // Adding zero turns a negative zero into a positive one.
     let plain = format!("{:.6e}", number + 0.0);
-    let (digits, exponent) = plain.split_once('e').unwrap_or_default();
-    let raised = |digit: char| {
-        "⁰¹²³⁴⁵⁶⁷⁸⁹"
-            .chars()
-            .nth(digit.to_digit(10).unwrap_or(0) as usize)
-    };
-    let power: String = format!("{:0>2}", exponent.trim_start_matches('-'))
-        .chars()
-        .filter_map(raised)
-        .collect();
-    format!(
-        "{:>width$}",
-        format!(
-            "{digits}×10{}{power}",
-            if exponent.starts_with('-') { "⁻" } else { "" }
-        )
-    )
+    let (digits, exponent) = plain.split_once('e').unwrap_or((&plain, "0"));
+    let sign = if exponent.starts_with('-') { "⁻" } else { "" };
+    let padded = format!("{:0>2}", exponent.trim_start_matches('-'));
+    let power: String = padded.chars().filter_map(superscript).collect();
+    format!("{:>width$}", format!("{digits}×10{sign}{power}"))
 }
 
 /// A value inside a list or map, spelt as CEL source.
@@ -227,34 +233,27 @@ fn member(value: &Val) -> Result<String, Fault> {
         Val::Duration(_) => format!("duration(\"{}\")", to_string(value)?),
         Val::Timestamp(_) => format!("timestamp(\"{}\")", to_string(value)?),
         list if list.is_list() => {
-            format!(
-                "[{}]",
-                list.items()
-                    .map(|item| member(&item))
-                    .collect::<Result<Vec<_>, _>>()?
-                    .join(", ")
-            )
+            let items: Result<Vec<String>, Fault> =
+                list.items().map(|item| member(&item)).collect();
+            format!("[{}]", items?.join(", "))
         }
-        map if map.is_map() => {
-            let pair = |(key, value): &(Val, Val)| match key {
-                Val::Double(_) => unfit('s', key),
-                _ => Ok((member(key)?, member(value)?)),
-            };
-            let mut pairs = map
-                .entries()
-                .iter()
-                .map(pair)
-                .collect::<Result<Vec<_>, Fault>>()?;
-            pairs.sort();
-            format!(
-                "{{{}}}",
-                pairs
-                    .iter()
-                    .map(|(key, value)| format!("{key}:{value}"))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        }
+        map if map.is_map() => map_literal(map)?,
         other => clause('s', 0, other)?,
     })
+}
+
+fn map_literal(map: &Val) -> Result<String, Fault> {
+    let mut pairs = Vec::new();
+    for (key, value) in map.entries() {
+        if matches!(key, Val::Double(_)) {
+            return unfit('s', &key);
+        }
+        pairs.push((member(&key)?, member(&value)?));
+    }
+    pairs.sort();
+    let entries: Vec<String> = pairs
+        .iter()
+        .map(|(key, value)| format!("{key}:{value}"))
+        .collect();
+    Ok(format!("{{{}}}", entries.join(", ")))
 }

@@ -5,8 +5,10 @@ use std::cmp::Ordering;
 use super::operators::add;
 use super::strings::{index_of, last_index_of};
 use super::{Cost, Function, ONE, function, on};
-use crate::cel::Val;
-use crate::cel::value::{Outcome, fail};
+use crate::cel::node::Dispatch;
+use crate::cel::value::{Outcome, fail, no_overload};
+use crate::cel::{EXPRESSION_LIMIT, Fault, Val};
+use crate::kubernetes::Feature;
 
 const SUM: &str =
     "list<int>. -> int; list<uint>. -> uint; list<double>. -> double; list<duration>. -> duration";
@@ -16,7 +18,7 @@ const REORDER: &str = "list<A>. -> list<A>";
 
 const fn extended(function: Function) -> Function {
     Function {
-        lifetime: crate::kubernetes::Feature::ExtendedListFunctions.lifetime(),
+        lifetime: Feature::ExtendedListFunctions.lifetime(),
         ..function
     }
 }
@@ -51,7 +53,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         POSITION,
         Cost::Traversal,
         on! {
-            [list, item] if list.is_list() => Ok(Val::Int(positions(list, item).next().unwrap_or(-1))),
+            [list, item] if list.is_list() => {
+                Ok(Val::Int(positions(list, item).next().unwrap_or(-1)))
+            },
             [Val::String(text), Val::String(part)] => index_of(text, part, 0),
             [Val::String(text), Val::String(part), Val::Int(from)] => index_of(text, part, *from),
         },
@@ -61,9 +65,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
         POSITION,
         Cost::Traversal,
         on! {
-            [list, item] if list.is_list() => Ok(Val::Int(positions(list, item).last().unwrap_or(-1))),
+            [list, item] if list.is_list() => {
+                Ok(Val::Int(positions(list, item).last().unwrap_or(-1)))
+            },
             [Val::String(text), Val::String(part)] => last_index_of(text, part, None),
-            [Val::String(text), Val::String(part), Val::Int(from)] => last_index_of(text, part, Some(*from)),
+            [Val::String(text), Val::String(part), Val::Int(from)] => {
+                last_index_of(text, part, Some(*from))
+            },
         },
     ),
     function(
@@ -77,7 +85,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "list<A>. -> optional<A>",
         ONE,
         on! {
-            [list] if list.is_list() => Ok(list.size().and_then(|size| list.item(size.checked_sub(1)?)).into()),
+            [list] if list.is_list() => {
+                Ok(list.size().and_then(|size| list.item(size.checked_sub(1)?)).into())
+            },
         },
     ),
     function("sets.contains", TWO_SETS, Cost::Pairs(1), |lists| {
@@ -104,7 +114,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         on! {
             [list] if list.is_list() => Ok(flatten(list, 1).into_iter().collect()),
             [_, Val::Int(..0)] => fail("level must be non-negative"),
-            [list, Val::Int(levels)] if list.is_list() => Ok(flatten(list, *levels).into_iter().collect()),
+            [list, Val::Int(levels)] if list.is_list() => {
+                Ok(flatten(list, *levels).into_iter().collect())
+            },
         },
     )),
     extended(function(
@@ -113,7 +125,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Cost::NewList,
         on! {
             // A longer one is past the cost limit all the same.
-            [Val::Int(count)] => Ok((0..(*count).min(crate::cel::EXPRESSION_LIMIT as i64)).map(Val::Int).collect()),
+            [Val::Int(count)] => {
+                Ok((0..(*count).min(EXPRESSION_LIMIT as i64)).map(Val::Int).collect())
+            },
         },
     )),
     extended(function(
@@ -121,7 +135,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         REORDER,
         Cost::NewList,
         on! {
-            [list] if list.is_list() => Ok(list.items().collect::<Vec<_>>().into_iter().rev().collect()),
+            [list] if list.is_list() => {
+                Ok(list.items().collect::<Vec<_>>().into_iter().rev().collect())
+            },
         },
     )),
     extended(function(
@@ -143,10 +159,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
 fn sets(lists: &[Val], relation: fn(&Val, &Val) -> bool) -> Outcome {
     match lists {
         // Past the cost limit the answer is thrown away, so it is not worked out.
-        [a, b] if a.is_list() && b.is_list() => Ok(Val::Bool(
-            Cost::Pairs(1).of(lists, None, true) <= crate::cel::EXPRESSION_LIMIT && relation(a, b),
-        )),
-        _ => crate::cel::value::no_overload(),
+        [a, b] if a.is_list() && b.is_list() => {
+            let cost = Cost::Pairs(1).of(lists, None, Dispatch::Static);
+            Ok(Val::Bool(cost <= EXPRESSION_LIMIT && relation(a, b)))
+        }
+        _ => no_overload(),
     }
 }
 
@@ -162,14 +179,11 @@ fn positions(list: &Val, wanted: &Val) -> impl Iterator<Item = i64> {
 }
 
 /// Items of different types count as equal here, as on the server.
-fn lenient_order(a: &Val, b: &Val) -> Result<Ordering, crate::cel::Fault> {
-    b.compare(b).or_else(|fault| {
-        if matches!(b, Val::Double(_)) {
-            Ok(Ordering::Equal)
-        } else {
-            Err(fault)
-        }
-    })?;
+fn lenient_order(a: &Val, b: &Val) -> Result<Ordering, Fault> {
+    // Only a type that has no order is an error, and NaN is not.
+    if !matches!(b, Val::Double(_)) {
+        b.compare(b)?;
+    }
     Ok(a.compare(b).unwrap_or(Ordering::Equal))
 }
 
@@ -204,23 +218,24 @@ fn sum(list: &Val) -> Outcome {
             .items()
             .skip(1)
             .try_fold(first, |total, item| add(&total, &item)),
-        Some(_) => crate::cel::value::no_overload(),
+        Some(_) => no_overload(),
     }
 }
 
 fn slice(list: &Val, start: i64, end: i64) -> Outcome {
     let length = list.size().unwrap_or(0) as i64;
-    let reason = match () {
-        () if start < 0 || end < 0 => "negative indexes not supported".to_owned(),
-        () if start > end => "start index must be less than or equal to end index".to_owned(),
-        () if end > length => format!("list is length {length}"),
-        () => {
-            return Ok(list
-                .items()
-                .take(end as usize)
-                .skip(start as usize)
-                .collect());
-        }
+    let reason = if start < 0 || end < 0 {
+        "negative indexes not supported".to_owned()
+    } else if start > end {
+        "start index must be less than or equal to end index".to_owned()
+    } else if end > length {
+        format!("list is length {length}")
+    } else {
+        return Ok(list
+            .items()
+            .take(end as usize)
+            .skip(start as usize)
+            .collect());
     };
     fail(format!("cannot slice({start}, {end}), {reason}"))
 }

@@ -9,6 +9,7 @@ mod network;
 mod operators;
 mod quantities;
 mod regex;
+mod regex_dialect;
 mod strings;
 mod time;
 mod url;
@@ -28,19 +29,21 @@ pub(super) use time::{format_duration, format_timestamp};
 pub(crate) use url::Url;
 
 use super::cost::Cost;
+use super::node::Dispatch;
 use super::value::{Outcome, fail};
 use super::{Environment, Fault, Node, Opaque, Place, Substitution, Type, Val};
+use crate::kubernetes::{Lifetime, Release};
 
 #[derive(Debug)]
 pub(crate) struct Function {
     pub(crate) name: &'static str,
-    /// Overloads, separated by `;`. `a.b c -> d` is a method of `a`, and `a b -> d` a plain function.
-    /// `ORD` repeats an overload for each type that can be ordered.
+    /// Overloads, separated by `;`. `a.b c -> d` is a method of `a`, and `a b -> d` a plain
+    /// function. `ORD` repeats an overload for each type that can be ordered.
     signatures: &'static str,
     pub(super) cost: Cost,
     run: fn(&[Val]) -> Outcome,
     /// The releases that accept it in a new policy.
-    lifetime: crate::kubernetes::Lifetime,
+    lifetime: Lifetime,
 }
 
 const fn function(
@@ -54,7 +57,7 @@ const fn function(
         signatures,
         cost,
         run,
-        lifetime: crate::kubernetes::Lifetime::ALWAYS,
+        lifetime: Lifetime::ALWAYS,
     }
 }
 
@@ -86,56 +89,70 @@ static FUNCTIONS: LazyLock<HashMap<&str, Declared>> = LazyLock::new(|| {
         time::FUNCTIONS,
         url::FUNCTIONS,
     ];
-    tables
-        .into_iter()
-        .flatten()
-        .map(|function| {
-            (
-                function.name,
-                Declared {
-                    function,
-                    overloads: OnceLock::new(),
-                },
-            )
-        })
-        .collect()
+    let mut functions = HashMap::new();
+    for function in tables.into_iter().flatten() {
+        let overloads = OnceLock::new();
+        functions.insert(
+            function.name,
+            Declared {
+                function,
+                overloads,
+            },
+        );
+    }
+    functions
 });
 
+/// The types that `ORD` stands for.
+const ORDERED: [&str; 8] = [
+    "int",
+    "uint",
+    "double",
+    "bool",
+    "duration",
+    "timestamp",
+    "string",
+    "bytes",
+];
+
 fn parse_overloads(signatures: &str) -> Vec<Overload> {
-    const ORDERED: [&str; 8] = [
-        "int",
-        "uint",
-        "double",
-        "bool",
-        "duration",
-        "timestamp",
-        "string",
-        "bytes",
-    ];
-    let spellings = signatures.split(';').flat_map(|signature| {
-        let repeats = if signature.contains("ORD") {
-            ORDERED.len()
+    let mut overloads = Vec::new();
+    for signature in signatures.split(';') {
+        if signature.contains("ORD") {
+            let spellings = ORDERED.map(|ordered| signature.replace("ORD", ordered));
+            overloads.extend(spellings.iter().filter_map(|each| Overload::parse(each)));
         } else {
-            1
-        };
-        ORDERED
-            .iter()
-            .take(repeats)
-            .map(move |ordered| signature.replace("ORD", ordered))
-    });
-    let overload = |spelling: String| {
-        let (parameters, result) = spelling.split_once("->").unwrap_or_default();
-        let types = parameters
-            .split(['.', ' '])
-            .filter(|word| !word.is_empty())
-            .map(Type::parse);
-        Overload {
-            is_method: parameters.contains('.'),
-            parameters: types.collect(),
-            result: Type::parse(result.trim()),
+            overloads.extend(Overload::parse(signature));
         }
-    };
-    spellings.map(overload).collect()
+    }
+    overloads
+}
+
+impl Overload {
+    /// None without an arrow. A test shows that every signature of the tables has one.
+    fn parse(signature: &str) -> Option<Self> {
+        let (parameters, result) = signature.split_once("->")?;
+        let words = parameters.split(['.', ' ']).filter(|word| !word.is_empty());
+        Some(Self {
+            is_method: parameters.contains('.'),
+            parameters: words.map(Type::parse).collect(),
+            result: Type::parse(result.trim()),
+        })
+    }
+
+    fn usage(&self, name: &str) -> String {
+        let types: Vec<String> = self
+            .parameters
+            .iter()
+            .map(|each| each.to_string().replace("dyn", "any"))
+            .collect();
+        match types.as_slice() {
+            [target, rest @ ..] if self.is_method => {
+                format!("{target}.{name}({})", rest.join(", "))
+            }
+            all => format!("{name}({})", all.join(", ")),
+        }
+    }
 }
 
 impl Function {
@@ -143,7 +160,7 @@ impl Function {
         FUNCTIONS.get(name).map(|declared| declared.function)
     }
 
-    pub(crate) fn is_in(&self, version: crate::kubernetes::Release) -> bool {
+    pub(crate) fn is_in(&self, version: Release) -> bool {
         version.is_within(self.lifetime)
     }
 
@@ -185,20 +202,10 @@ impl Function {
 
     /// The ways to call it, for messages.
     pub(crate) fn usage(&self) -> Vec<String> {
-        let show = |overload: &Overload| {
-            let mut names: Vec<String> = overload
-                .parameters
-                .iter()
-                .map(|each| each.to_string().replace("dyn", "any"))
-                .collect();
-            let target = if overload.is_method {
-                format!("{}.", names.remove(0))
-            } else {
-                String::new()
-            };
-            format!("{target}{}({})", self.name, names.join(", "))
-        };
-        self.overloads().iter().map(show).collect()
+        self.overloads()
+            .iter()
+            .map(|overload| overload.usage(self.name))
+            .collect()
     }
 
     pub(crate) fn call(&self, arguments: &[Val]) -> Outcome {
@@ -206,11 +213,12 @@ impl Function {
     }
 }
 
-/// Does what the server does to a call with constant arguments while it compiles. An error refuses the policy.
+/// Does what the server does to a call with constant arguments while it compiles. An error refuses
+/// the policy.
 pub(super) fn fold_call(
     function: &'static Function,
     mut arguments: Vec<Node>,
-    resolved: bool,
+    dispatch: Dispatch,
 ) -> Result<Node, Fault> {
     match (function.name, arguments.as_mut_slice()) {
         (name, [Node::Const(value)])
@@ -227,20 +235,13 @@ pub(super) fn fold_call(
                 *pattern = Node::Const(Opaque::Regex(regex).into());
             }
         }
-        ("@in", [item, Node::Const(set)]) if resolved && set.is_list() => {
-            let is_primitive = |item: Val| {
-                matches!(
-                    item,
-                    Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_)
-                )
-            };
+        ("@in", [_, Node::Const(set)]) if dispatch == Dispatch::Static && set.is_list() => {
             if set.size() == Some(0) {
                 return Ok(Node::Const(Val::Bool(false)));
-            } else if set.items().all(is_primitive) {
-                return Ok(Node::InSet(
-                    Box::new(std::mem::replace(item, Node::Local(0))),
-                    set.clone(),
-                ));
+            }
+            if set.items().all(|item| is_primitive(&item)) {
+                let set = set.clone();
+                return Ok(Node::InSet(Box::new(arguments.swap_remove(0)), set));
             }
         }
         _ => {}
@@ -248,8 +249,15 @@ pub(super) fn fold_call(
     Ok(Node::Call {
         function,
         arguments,
-        resolved,
+        dispatch,
     })
+}
+
+fn is_primitive(value: &Val) -> bool {
+    matches!(
+        value,
+        Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::String(_)
+    )
 }
 
 /// Runs `body` if the arguments match the pattern.
@@ -273,3 +281,17 @@ macro_rules! content {
     };
 }
 use content;
+
+#[cfg(test)]
+mod tests {
+    use super::{Function, Overload};
+
+    #[test]
+    fn every_signature_can_be_read() {
+        for function in Function::all() {
+            for signature in function.signatures.split(';') {
+                assert!(Overload::parse(signature).is_some(), "{}", function.name);
+            }
+        }
+    }
+}

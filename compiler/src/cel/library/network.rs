@@ -125,8 +125,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "CIDR.string -> bool; CIDR.IP -> bool",
         Cost::Fixed(2),
         on! {
-            [range, Val::String(text)] => Ok(Val::Bool(content!(Cidr, range).contains(parse_ip(text)?))),
-            [range, address] => Ok(Val::Bool(content!(Cidr, range).contains(*content!(Ip, address)))),
+            [range, Val::String(text)] => {
+                Ok(Val::Bool(content!(Cidr, range).contains(parse_ip(text)?)))
+            },
+            [range, address] => {
+                Ok(Val::Bool(content!(Cidr, range).contains(*content!(Ip, address))))
+            },
         },
     ),
     function(
@@ -135,7 +139,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Cost::Fixed(4),
         on! {
             [outer, inner] => {
-                let inner = if let Val::String(text) = inner { parse_cidr(text)? } else { *content!(Cidr, inner) };
+                let inner = match inner {
+                    Val::String(text) => parse_cidr(text)?,
+                    range => *content!(Cidr, range),
+                };
                 let outer = content!(Cidr, outer);
                 Ok(Val::Bool(outer.length <= inner.length && outer.contains(inner.address)))
             },
@@ -178,12 +185,10 @@ fn parse_cidr(text: &str) -> Result<Cidr, Fault> {
             .filter(|length| length.to_string() == digits)?;
         (length <= if address.is_ipv4() { 32 } else { 128 }).then_some(Cidr { address, length })
     });
-    range.map_or_else(
-        || {
-            fail(format!(
-                "network address parse error during conversion from string: {text:?}"
-            ))
-        },
-        Ok,
-    )
+    match range {
+        Some(range) => Ok(range),
+        None => fail(format!(
+            "network address parse error during conversion from string: {text:?}"
+        )),
+    }
 }

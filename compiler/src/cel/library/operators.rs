@@ -1,21 +1,28 @@
 //! Operators, `size` and optionals.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use super::{Cost, Function, ONE, function, on};
 use crate::cel::value::{Origin, Outcome, fail, no_overload};
-use crate::cel::{Opaque, Val};
+use crate::cel::{Fault, Opaque, Val};
 
-const ORDERING: &str = "ORD ORD -> bool; int uint -> bool; int double -> bool; uint int -> bool; uint double -> bool; \
+const ORDERING: &str = "\
+    ORD ORD -> bool; int uint -> bool; int double -> bool; uint int -> bool; uint double -> bool; \
     double int -> bool; double uint -> bool";
 const NUMBERS: &str = "int int -> int; uint uint -> uint; double double -> double";
-const ADDITION: &str = "bytes bytes -> bytes; double double -> double; duration duration -> duration; \
-    duration timestamp -> timestamp; timestamp duration -> timestamp; int int -> int; list<A> list<A> -> list<A>; \
-    string string -> string; uint uint -> uint";
-const SUBTRACTION: &str = "double double -> double; duration duration -> duration; int int -> int; \
+const ADDITION: &str = "\
+    bytes bytes -> bytes; double double -> double; duration duration -> duration; \
+    duration timestamp -> timestamp; timestamp duration -> timestamp; int int -> int; \
+    list<A> list<A> -> list<A>; string string -> string; uint uint -> uint";
+const SUBTRACTION: &str = "\
+    double double -> double; duration duration -> duration; int int -> int; \
     timestamp duration -> timestamp; timestamp timestamp -> duration; uint uint -> uint";
-const INDEX: &str = "list<A> int -> A; map<A:B> A -> B; optional<list<A>> int -> optional<A>; optional<map<A:B>> A -> optional<B>";
-const OPTIONAL_INDEX: &str = "list<A> int -> optional<A>; optional<list<A>> int -> optional<A>; map<A:B> A -> optional<B>; \
+const INDEX: &str = "\
+    list<A> int -> A; map<A:B> A -> B; optional<list<A>> int -> optional<A>; \
+    optional<map<A:B>> A -> optional<B>";
+const OPTIONAL_INDEX: &str = "\
+    list<A> int -> optional<A>; optional<list<A>> int -> optional<A>; map<A:B> A -> optional<B>; \
     optional<map<A:B>> A -> optional<B>";
 const SIZE: &str = "string -> int; bytes -> int; list<A> -> int; map<A:B> -> int; \
     string. -> int; bytes. -> int; list<A>. -> int; map<A:B>. -> int";
@@ -138,7 +145,7 @@ fn ordered(operands: &[Val], holds: fn(Ordering) -> bool) -> Outcome {
     Ok(Val::Bool(holds(a.compare(b)?)))
 }
 
-fn signed(result: Option<i128>) -> Result<i64, crate::cel::Fault> {
+fn signed(result: Option<i128>) -> Result<i64, Fault> {
     result
         .and_then(|result| result.try_into().ok())
         .map_or_else(|| fail("integer overflow"), Ok)
@@ -232,9 +239,12 @@ fn unwrap_all(arguments: &[Val]) -> Outcome {
     let Some(list) = arguments.first().filter(|list| list.is_list()) else {
         return no_overload();
     };
-    let content = |item| match item {
-        Val::Optional(inner) => inner.map(|inner| Ok((*inner).clone())),
-        other => Some(fail(format!("value {other} is not optional"))),
-    };
-    list.items().filter_map(content).collect()
+    let mut contents = Vec::new();
+    for item in list.items() {
+        match item {
+            Val::Optional(inner) => contents.extend(inner.map(Arc::unwrap_or_clone)),
+            other => return fail(format!("value {other} is not optional")),
+        }
+    }
+    Ok(contents.into_iter().collect())
 }

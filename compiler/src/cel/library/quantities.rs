@@ -6,7 +6,7 @@ use semver::Version;
 
 use super::{Cost, Function, ONE, content, function, on};
 use crate::cel::value::{Outcome, fail, no_overload};
-use crate::cel::{Opaque, Val};
+use crate::cel::{Fault, Opaque, Val};
 use crate::object::Quantity;
 
 const PASS: Cost = Cost::Passes(1);
@@ -19,7 +19,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "string -> Quantity",
         PASS,
         on! {
-            [Val::String(text)] => Ok(Opaque::Quantity(Quantity::parse(text).or_else(fail)?).into()),
+            [Val::String(text)] => {
+                Ok(Opaque::Quantity(Quantity::parse(text).or_else(fail)?).into())
+            },
         },
     ),
     function(
@@ -45,7 +47,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "Quantity. -> int",
         ONE,
         on! {
-            [value] => amount(value)?.as_integer().map_or_else(|| fail("cannot convert value to integer"), |whole| Ok(Val::Int(whole))),
+            [value] => match amount(value)?.as_integer() {
+                Some(whole) => Ok(Val::Int(whole)),
+                None => fail("cannot convert value to integer"),
+            },
         },
     ),
     function(
@@ -104,7 +109,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     ),
 ];
 
-fn amount(value: &Val) -> Result<&Quantity, crate::cel::Fault> {
+fn amount(value: &Val) -> Result<&Quantity, Fault> {
     if let Some(Opaque::Quantity(amount) | Opaque::Sum(amount)) = value.opaque() {
         Ok(amount)
     } else {
@@ -134,7 +139,7 @@ fn compare(operands: &[Val], result: fn(Ordering) -> Val) -> Outcome {
 }
 
 /// The outer error is for wrong arguments, the inner one for text that is no version.
-fn version(arguments: &[Val]) -> Result<Result<Version, String>, crate::cel::Fault> {
+fn version(arguments: &[Val]) -> Result<Result<Version, String>, Fault> {
     let text = match arguments {
         [Val::String(text)] | [Val::String(text), Val::Bool(false)] => text.to_string(),
         [Val::String(text), Val::Bool(true)] => normalized(text),
@@ -143,15 +148,18 @@ fn version(arguments: &[Val]) -> Result<Result<Version, String>, crate::cel::Fau
     Ok(Version::parse(&text).map_err(|error| error.to_string()))
 }
 
-/// Drops a `v` and leading zeros, and completes `1.2` to `1.2.0`.
-fn normalized(text: &str) -> String {
-    let without_zeros = |part: &str| match part.trim_start_matches('0') {
+fn without_zeros(part: &str) -> String {
+    match part.trim_start_matches('0') {
         trimmed if part.len() > 1 && !trimmed.starts_with(|c: char| c.is_ascii_digit()) => {
             format!("0{trimmed}")
         }
         trimmed if part.len() > 1 => trimmed.to_owned(),
         _ => part.to_owned(),
-    };
+    }
+}
+
+/// Drops a `v` and leading zeros, and completes `1.2` to `1.2.0`.
+fn normalized(text: &str) -> String {
     let mut parts: Vec<String> = text
         .strip_prefix('v')
         .unwrap_or(text)

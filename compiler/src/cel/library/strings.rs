@@ -1,10 +1,11 @@
-//! String functions: the standard ones and version 2 of cel-go's extension. Positions count code points.
+//! String functions: the standard ones and version 2 of cel-go's extension. Positions count code
+//! points.
 
 use std::fmt::Write;
 
 use super::{Cost, Function, ONE, function, on};
-use crate::cel::Val;
 use crate::cel::value::{Origin, Outcome, fail};
+use crate::cel::{Fault, Val};
 use crate::object::escape_key;
 
 const TEST: &str = "string.string -> bool";
@@ -54,7 +55,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "strings.quote",
         "string -> string",
         PASS,
-        on!([Val::String(text)] => Ok(Val::text(quote(text, false)))),
+        on!([Val::String(text)] => Ok(Val::text(quote(text, Unprintable::Keep)))),
     ),
     function(
         "jsonpatch.escapeKey",
@@ -68,7 +69,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         ONE,
         on! {
             [Val::String(text), Val::Int(index)] => {
-                Ok(Val::text(text[byte_offset(text, *index)?..].chars().next().map(String::from).unwrap_or_default()))
+                // Just past the end is allowed, and gives the empty string.
+                let rest = &text[byte_offset(text, *index)?..];
+                Ok(Val::text(rest.chars().take(1).collect::<String>()))
             },
         },
     ),
@@ -77,11 +80,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "string.int -> string; string.int int -> string",
         PASS,
         on! {
-            [Val::String(text), Val::Int(start)] => Ok(Val::text(&text[byte_offset(text, *start)?..])),
+            [Val::String(text), Val::Int(start)] => {
+                Ok(Val::text(&text[byte_offset(text, *start)?..]))
+            },
             [Val::String(_), Val::Int(start), Val::Int(end)] if start > end => {
                 fail(format!("invalid substring range. start: {start}, end: {end}"))
             },
-            [Val::String(text), Val::Int(start), Val::Int(end)] => Ok(Val::text(&text[byte_offset(text, *start)?..byte_offset(text, *end)?])),
+            [Val::String(text), Val::Int(start), Val::Int(end)] => {
+                Ok(Val::text(&text[byte_offset(text, *start)?..byte_offset(text, *end)?]))
+            },
         },
     ),
     function(
@@ -90,7 +97,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Cost::Passes(2),
         on! {
             [Val::String(text), Val::String(old), Val::String(new)] => replace(text, old, new, -1),
-            [Val::String(text), Val::String(old), Val::String(new), Val::Int(count)] => replace(text, old, new, *count),
+            [Val::String(text), Val::String(old), Val::String(new), Val::Int(count)] => {
+                replace(text, old, new, *count)
+            },
         },
     ),
     function(
@@ -99,7 +108,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Cost::Passes(2),
         on! {
             [Val::String(text), Val::String(separator)] => Ok(split(text, separator, -1)),
-            [Val::String(text), Val::String(separator), Val::Int(count)] => Ok(split(text, separator, *count)),
+            [Val::String(text), Val::String(separator), Val::Int(count)] => {
+                Ok(split(text, separator, *count))
+            },
         },
     ),
     function(
@@ -115,38 +126,60 @@ pub(super) static FUNCTIONS: &[Function] = &[
 
 /// Go's `%q`.
 pub(crate) fn go_quote(text: &str) -> String {
-    quote(text, true)
+    quote(text, Unprintable::Escape)
 }
 
-fn quote(text: &str, escapes_unprintable: bool) -> String {
+#[derive(Clone, Copy, PartialEq)]
+enum Unprintable {
+    Keep,
+    Escape,
+}
+
+fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || (c != ' ' && c.is_whitespace())
+        || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{feff}')
+}
+
+/// The letter that stands for the character after a backslash.
+fn escape_letter(c: char) -> Option<char> {
+    Some(match c {
+        '\x07' => 'a',
+        '\x08' => 'b',
+        '\x0c' => 'f',
+        '\n' => 'n',
+        '\r' => 'r',
+        '\t' => 't',
+        '\x0b' => 'v',
+        '\\' | '"' => c,
+        _ => return None,
+    })
+}
+
+fn quote(text: &str, unprintable: Unprintable) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
-        let unprintable = c.is_control()
-            || (c != ' ' && c.is_whitespace())
-            || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{feff}');
         // Writing to a string cannot fail.
-        let _ = match "\x07\x08\x0c\n\r\t\x0b\\\""
-            .chars()
-            .zip("abfnrtv\\\"".chars())
-            .find(|(special, _)| *special == c)
-        {
-            Some((_, letter)) => write!(quoted, "\\{letter}"),
-            None if escapes_unprintable && c.is_ascii_control() => {
-                write!(quoted, "\\x{:02x}", c as u32)
-            }
-            None if escapes_unprintable && unprintable => write!(quoted, "\\u{:04x}", c as u32),
-            None => quoted.write_char(c),
+        let _ = match escape_letter(c) {
+            Some(letter) => write!(quoted, "\\{letter}"),
+            None if unprintable == Unprintable::Keep || !is_unprintable(c) => quoted.write_char(c),
+            None if c.is_ascii_control() => write!(quoted, "\\x{:02x}", c as u32),
+            None => write!(quoted, "\\u{:04x}", c as u32),
         };
     }
     quoted + "\""
 }
 
-fn byte_offset(text: &str, index: i64) -> Result<usize, crate::cel::Fault> {
+fn byte_offset(text: &str, index: i64) -> Result<usize, Fault> {
     let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
     let offset = usize::try_from(index)
         .ok()
         .and_then(|index| starts.nth(index));
     offset.map_or_else(|| fail(format!("index out of range: {index}")), Ok)
+}
+
+fn position(text: &str, byte_offset: usize) -> i64 {
+    text[..byte_offset].chars().count() as i64
 }
 
 /// A negative count means no limit.
@@ -210,14 +243,13 @@ fn join(list: &Val, separator: &str) -> Outcome {
 }
 
 pub(super) fn index_of(text: &str, part: &str, from: i64) -> Outcome {
-    let position = |bytes: usize| text[..bytes].chars().count() as i64;
     Ok(Val::Int(match byte_offset(text, from) {
         _ if part.is_empty() => from,
         Err(fault) if from < 0 => return Err(fault),
         Err(_) => -1,
         Ok(start) => text[start..]
             .find(part)
-            .map_or(-1, |found| position(start + found)),
+            .map_or(-1, |found| position(text, start + found)),
     }))
 }
 
@@ -233,7 +265,7 @@ pub(super) fn last_index_of(text: &str, part: &str, from: Option<i64>) -> Outcom
                 .unwrap_or(text.len());
             text[..end]
                 .rfind(part)
-                .map_or(-1, |found| text[..found].chars().count() as i64)
+                .map_or(-1, |found| position(text, found))
         }
     }))
 }

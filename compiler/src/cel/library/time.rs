@@ -1,10 +1,12 @@
 //! Timestamps and durations, with Go's syntax for both.
 
+use std::str::FromStr;
 use std::sync::LazyLock;
 
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, date};
-use regex::Regex;
+use jiff::tz::TimeZone;
+use regex::{Captures, Regex};
 
 use super::{Function, ONE, function};
 use crate::cel::value::{Outcome, fail, no_overload};
@@ -68,34 +70,59 @@ impl Timestamp {
 /// RFC 3339, as leniently as Go reads it.
 pub(crate) fn parse_timestamp(text: &str) -> Option<Timestamp> {
     static FORM: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?(?:Z|([+-])(\d\d):(\d\d))$").ok()
+        let pattern = concat!(
+            r"(?-u)^(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)",
+            r"T(?<hour>\d\d?):(?<minute>\d\d):(?<second>\d\d)(?:[.,](?<fraction>\d+))?",
+            r"(?:Z|(?<sign>[+-])(?<zone_hours>\d\d):(?<zone_minutes>\d\d))$",
+        );
+        Regex::new(pattern).ok()
     });
     let parts = FORM.as_ref()?.captures(text)?;
-    let part = |index: usize| parts.get(index).map_or("", |found| found.as_str());
-    let small = |index: usize| part(index).parse::<i8>().unwrap_or(0);
     let civil = DateTime::new(
-        part(1).parse().ok()?,
-        small(2),
-        small(3),
-        small(4),
-        small(5),
-        small(6),
+        number(&parts, "year")?,
+        number(&parts, "month")?,
+        number(&parts, "day")?,
+        number(&parts, "hour")?,
+        number(&parts, "minute")?,
+        number(&parts, "second")?,
         0,
     )
     .ok()?;
-    let offset =
-        (i32::from(small(9)) * 60 + i32::from(small(10))) * if part(8) == "-" { -60 } else { 60 };
-    let fraction = format!("{:0<9.9}", part(7)).parse().ok()?;
-    let seconds = civil.duration_since(CIVIL_EPOCH).as_secs() - i64::from(offset);
-    (small(9) <= 24 && small(10) <= 60).then_some(Timestamp {
-        seconds,
+    let offset = written_offset(&parts)?;
+    let fraction = match parts.name("fraction") {
+        Some(digits) => format!("{:0<9.9}", digits.as_str()).parse().ok()?,
+        None => 0,
+    };
+    Some(Timestamp {
+        seconds: civil.duration_since(CIVIL_EPOCH).as_secs() - i64::from(offset),
         fraction,
         offset,
     })
 }
 
+fn number<T: FromStr>(parts: &Captures<'_>, name: &str) -> Option<T> {
+    parts.name(name)?.as_str().parse().ok()
+}
+
+/// In seconds. Go allows one hour and one minute more than there are.
+fn written_offset(parts: &Captures<'_>) -> Option<i32> {
+    let Some(sign) = parts.name("sign") else {
+        return Some(0);
+    };
+    let hours: i32 = number(parts, "zone_hours")?;
+    let minutes: i32 = number(parts, "zone_minutes")?;
+    let seconds = (hours * 60 + minutes) * 60;
+    let signed = if sign.as_str() == "-" {
+        -seconds
+    } else {
+        seconds
+    };
+    (hours <= 24 && minutes <= 60).then_some(signed)
+}
+
 pub(crate) fn format_timestamp(time: Timestamp) -> String {
-    let (civil, minutes) = (time.civil(time.offset), time.offset.abs() / 60);
+    let civil = time.civil(time.offset);
+    let minutes = time.offset.abs() / 60;
     match time.offset {
         0 => format!("{civil}Z"),
         offset => format!(
@@ -114,6 +141,19 @@ pub(crate) fn format_duration(nanoseconds: i64) -> String {
     )
 }
 
+fn is_numeric(c: char) -> bool {
+    c.is_ascii_digit() || c == '.'
+}
+
+/// Either side of the point may be empty.
+fn digits(text: &str) -> Option<u64> {
+    if text.is_empty() {
+        Some(0)
+    } else {
+        text.parse().ok()
+    }
+}
+
 /// Go's `time.ParseDuration`.
 pub(super) fn parse_duration(text: &str) -> Option<i64> {
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -122,7 +162,6 @@ pub(super) fn parse_duration(text: &str) -> Option<i64> {
     }
     let mut total: i128 = 0;
     loop {
-        let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
         let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
         let unit: i64 = match unit {
@@ -139,13 +178,6 @@ pub(super) fn parse_duration(text: &str) -> Option<i64> {
             return None;
         }
         let fraction = fraction.get(..18).unwrap_or(fraction);
-        let digits = |text: &str| {
-            if text.is_empty() {
-                Some(0)
-            } else {
-                text.parse::<u64>().ok()
-            }
-        };
         let part = digits(fraction)? as f64 * (unit as f64 / 10f64.powi(fraction.len() as i32));
         total = total.checked_add(i128::from(digits(whole)?) * i128::from(unit) + part as i128)?;
         rest = after;
@@ -203,21 +235,17 @@ fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> O
         }
         ([Val::Duration(length)], Some(unit)) => length / unit,
         ([Val::Timestamp(time)], _) => of_time(time.civil(0)),
-        // A zone can take the time past the last year that `jiff` has, so two earlier calendar cycles are extrapolated.
+        // A zone can take the time past the last year that `jiff` has, so two earlier calendar
+        // cycles are extrapolated.
         ([Val::Timestamp(time), zone @ Val::String(_)], _)
             if time.seconds > END_OF_YEAR_9999 - CALENDAR_CYCLE =>
         {
-            let earlier = |cycles: i64| Timestamp {
-                seconds: time.seconds - cycles * CALENDAR_CYCLE,
-                ..*time
-            };
-            match [1, 2].map(|cycles| {
-                part(
-                    &[Val::Timestamp(earlier(cycles)), zone.clone()],
-                    unit,
-                    of_time,
-                )
-            }) {
+            let earlier = [1, 2].map(|cycles| {
+                let seconds = time.seconds - cycles * CALENDAR_CYCLE;
+                let time = Val::Timestamp(Timestamp { seconds, ..*time });
+                part(&[time, zone.clone()], unit, of_time)
+            });
+            match earlier {
                 [Ok(Val::Int(one)), Ok(Val::Int(two))] => 2 * one - two,
                 [failure, _] => return failure,
             }
@@ -231,26 +259,25 @@ fn part(arguments: &[Val], unit: Option<i64>, of_time: fn(DateTime) -> i64) -> O
 
 fn zone_offset(zone: &str, time: Timestamp) -> Result<i32, Fault> {
     let offset = match zone.split_once(':') {
-        Some((hours, minutes)) => hours
-            .parse::<i16>()
-            .ok()
-            .zip(minutes.parse::<i16>().ok())
-            .map(|(hours, minutes)| {
-                (i32::from(hours) * 60
-                    + i32::from(minutes) * if zone.starts_with('-') { -1 } else { 1 })
-                    * 60
-            }),
+        Some((hours, minutes)) => fixed_offset(hours, minutes),
         None if matches!(zone, "" | "UTC" | "Local") => Some(0),
-        None => jiff::tz::TimeZone::get(zone)
-            .ok()
-            .filter(|found| found.iana_name() == Some(zone))
-            .map(|found| {
-                found
-                    .to_offset(
-                        jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX),
-                    )
-                    .seconds()
-            }),
+        None => named_offset(zone, time),
     };
     offset.map_or_else(|| fail(format!("unknown time zone {zone}")), Ok)
+}
+
+fn fixed_offset(hours: &str, minutes: &str) -> Option<i32> {
+    let sign = if hours.starts_with('-') { -1 } else { 1 };
+    let hours: i16 = hours.parse().ok()?;
+    let minutes: i16 = minutes.parse().ok()?;
+    Some((i32::from(hours) * 60 + i32::from(minutes) * sign) * 60)
+}
+
+fn named_offset(name: &str, time: Timestamp) -> Option<i32> {
+    // `jiff` ignores the case of a name, and Go does not.
+    let zone = TimeZone::get(name)
+        .ok()
+        .filter(|zone| zone.iana_name() == Some(name))?;
+    let instant = jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX);
+    Some(zone.to_offset(instant).seconds())
 }

@@ -1,10 +1,12 @@
-//! URLs as Go's `net/url` reads them. The `url` crate follows WHATWG, which rewrites hosts, ports and paths.
+//! URLs as Go's `net/url` reads them. The `url` crate follows WHATWG, which rewrites hosts, ports
+//! and paths.
 
 use std::collections::BTreeMap;
+use std::net::Ipv6Addr;
 use std::sync::Arc;
 
 use super::{Cost, Function, ONE, content, function, on};
-use crate::cel::value::{Key, Outcome, fail, no_overload};
+use crate::cel::value::{Key, Outcome, fail, internal_error, no_overload};
 use crate::cel::{Opaque, Val};
 
 const PART: &str = "URL. -> string";
@@ -28,7 +30,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
         on! {
             [Val::String(text)] => match parse_request(text).and_then(|_| parse_reference(text)) {
                 Some(url) => Ok(Opaque::Url(url).into()),
-                None => fail(format!("URL parse error during conversion from string: parse {text:?}: invalid URI for request")),
+                None => fail(format!(
+                    "URL parse error during conversion from string: \
+                     parse {text:?}: invalid URI for request"
+                )),
             },
         },
     ),
@@ -56,9 +61,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
                 .to_owned()
         })
     }),
-    function("getEscapedPath", PART, ONE, |given| {
-        part(given, escaped_path)
-    }),
+    function(
+        "getEscapedPath",
+        PART,
+        ONE,
+        on!([url] => escaped_path(&content!(Url, url).path)),
+    ),
     function(
         "getQuery",
         "URL. -> map<string:list<string>>",
@@ -102,26 +110,25 @@ fn only(text: &str, punctuation: &str) -> bool {
         .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-fn escaped_path(url: &Url) -> String {
-    match &url.path {
-        path if !path.starts_with('/') && path != "*" => String::new(),
-        path if only(path, "-_.~$&+,/:;=@!'()*[]%") => path.clone(),
-        path => {
-            let is_plain =
-                |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~$&+,/:;=@".contains(&byte);
-            let escape = |byte: u8| {
-                if is_plain(byte) {
-                    char::from(byte).to_string()
-                } else {
-                    format!("%{byte:02X}")
-                }
-            };
-            unescape(path)
-                .unwrap_or_default()
-                .into_iter()
-                .map(escape)
-                .collect()
-        }
+/// A path that is validly escaped stays as it was written.
+fn escaped_path(path: &str) -> Outcome {
+    if !path.starts_with('/') && path != "*" {
+        return Ok(Val::text(""));
+    }
+    if only(path, "-_.~$&+,/:;=@!'()*[]%") {
+        return Ok(Val::text(path));
+    }
+    let Some(bytes) = unescape(path) else {
+        return internal_error("a URL was parsed with a broken escape in its path");
+    };
+    Ok(Val::text(bytes.into_iter().map(escape).collect::<String>()))
+}
+
+fn escape(byte: u8) -> String {
+    if byte.is_ascii_alphanumeric() || b"-_.~$&+,/:;=@".contains(&byte) {
+        char::from(byte).to_string()
+    } else {
+        format!("%{byte:02X}")
     }
 }
 
@@ -148,25 +155,35 @@ fn query(text: &str) -> Val {
     ))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// Go's `ParseRequestURI`, for which `//a` is a path.
+    Request,
+    /// Go's `Parse`, for which `//a` is a host.
+    Reference,
+}
+
+fn is_scheme(scheme: &str) -> bool {
+    scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && only(scheme, "+-.")
+}
+
 pub(super) fn parse_request(text: &str) -> Option<Url> {
-    parse(text, true)
+    parse(text, Form::Request)
 }
 
 fn parse_reference(text: &str) -> Option<Url> {
     let (text, fragment) = text.split_once('#').unwrap_or((text, ""));
     Some(Url {
         fragment: unescape_text(fragment)?,
-        ..parse(text, false)?
+        ..parse(text, Form::Reference)?
     })
 }
 
-fn parse(text: &str, is_request: bool) -> Option<Url> {
+fn parse(text: &str, form: Form) -> Option<Url> {
     if text.is_empty() || text.starts_with(':') || text.bytes().any(|byte| byte.is_ascii_control())
     {
         return None;
     }
-    let is_scheme =
-        |scheme: &str| scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && only(scheme, "+-.");
     let (scheme, rest) = text
         .split_once(':')
         .filter(|(scheme, _)| is_scheme(scheme))
@@ -181,7 +198,7 @@ fn parse(text: &str, is_request: bool) -> Option<Url> {
     if !rest.starts_with('/') {
         return (!scheme.is_empty() || text == "*").then_some(url);
     }
-    let has_authority = !scheme.is_empty() || (!is_request && !rest.starts_with("///"));
+    let has_authority = !scheme.is_empty() || (form == Form::Reference && !rest.starts_with("///"));
     if let Some(rest) = rest.strip_prefix("//").filter(|_| has_authority) {
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -199,7 +216,7 @@ fn parse_host(host: &str) -> Option<String> {
             .strip_suffix(']')?
             .split("%25")
             .next()?
-            .parse::<std::net::Ipv6Addr>()
+            .parse::<Ipv6Addr>()
             .is_ok(),
         None => !host.contains(':') || name != host,
     };

@@ -2,9 +2,10 @@
 
 use ::cel::common::ast::{ComprehensionExpr, Expr, IdedExpr};
 
-use super::check::{Checker, Typed};
-use super::node::{Loop, Macro};
-use super::{CompileError, Node, Type};
+use super::{Checker, Typed};
+use crate::cel::node::{Loop, Macro};
+use crate::cel::{CompileError, Node, Type};
+use crate::kubernetes::Feature;
 
 struct Parts<'a> {
     kind: Macro,
@@ -23,20 +24,21 @@ fn unexpand(step: &IdedExpr) -> Option<(Macro, Option<&IdedExpr>, &IdedExpr)> {
     match (call.func_name.as_str(), call.args.as_slice()) {
         ("_&&_", [_, body]) => Some((Macro::All, None, body)),
         ("_||_", [_, body]) => Some((Macro::Exists, None, body)),
-        (
-            "_+_",
-            [
-                _,
-                IdedExpr {
-                    expr: Expr::List(appended),
-                    ..
-                },
-            ],
-        ) => Some((Macro::List, None, appended.elements.first()?)),
+        ("_+_", [_, appended]) => match &appended.expr {
+            Expr::List(list) => Some((Macro::List, None, list.elements.first()?)),
+            _ => None,
+        },
         ("_?_:_", [test, then, _]) => match unexpand(then) {
             Some((kind, _, body)) => Some((kind, Some(test), body)),
             None => Some((Macro::ExistsOne, None, test)),
         },
+        _ => None,
+    }
+}
+
+fn simple_name(argument: &IdedExpr) -> Option<&str> {
+    match &argument.expr {
+        Expr::Ident(name) => Some(name),
         _ => None,
     }
 }
@@ -77,28 +79,14 @@ impl<'a> Checker<'a> {
             ("transformMapEntry", 3 | 4) => (Macro::MapEntry, 2),
             ("optMap", 2) => (Macro::OptMap, 1),
             ("optFlatMap", 2) => (Macro::OptFlatMap, 1),
-            ("sortBy", 2)
-                if self
-                    .environment
-                    .version
-                    .has(crate::kubernetes::Feature::ExtendedListFunctions) =>
-            {
+            ("sortBy", 2) if self.environment.version.has(Feature::ExtendedListFunctions) => {
                 (Macro::SortBy, 1)
             }
             _ => return None,
         };
         let (names, rest) = arguments.split_at(variables);
         let (body, filter) = rest.split_last()?;
-        let names: Option<Vec<&str>> = names
-            .iter()
-            .map(|name| {
-                if let Expr::Ident(name) = &name.expr {
-                    Some(name.as_str())
-                } else {
-                    None
-                }
-            })
-            .collect();
+        let names: Option<Vec<&str>> = names.iter().map(simple_name).collect();
         let (first, second) = match names.as_deref() {
             Some([first]) => (*first, None),
             Some([first, second]) if first != second => (*first, Some(*second)),
@@ -131,14 +119,17 @@ impl<'a> Checker<'a> {
                 Ok((Type::Dyn, Type::Dyn))
             }
             _ if over_optional => {
-                self.refuse(parts.range, format!("found no matching overload for 'hasValue' applied to '{range}.()'"))
+                let message =
+                    format!("found no matching overload for 'hasValue' applied to '{range}.()'");
+                self.refuse(parts.range, message)
             }
-            _ => self.refuse(
-                parts.range,
-                format!(
-                    "expression of type '{range}' cannot be range of a comprehension (must be list, map, or dynamic)"
-                ),
-            ),
+            _ => {
+                let message = format!(
+                    "expression of type '{range}' cannot be range of a comprehension \
+                     (must be list, map, or dynamic)"
+                );
+                self.refuse(parts.range, message)
+            }
         }
     }
 
@@ -151,14 +142,10 @@ impl<'a> Checker<'a> {
             Some(second) => self
                 .locals
                 .extend([(parts.first, key.clone()), (second, value.clone())]),
-            None => self.locals.push((
-                parts.first,
-                if matches!(range_type, Type::Map(..)) {
-                    key.clone()
-                } else {
-                    value.clone()
-                },
-            )),
+            None if matches!(range_type, Type::Map(..)) => {
+                self.locals.push((parts.first, key.clone()))
+            }
+            None => self.locals.push((parts.first, value.clone())),
         }
         let filter = parts
             .filter
