@@ -1,4 +1,5 @@
-//! Runs admitc and a real kube-apiserver on the same work, and prints the table of `docs/performance.md`.
+//! Runs admitc and a real kube-apiserver on the same work, and prints the table of
+//! `docs/performance.md`.
 //!
 //! An argument picks one part: `throughput`, `memory`, `latency`, `scaling` or `emitted`.
 
@@ -11,7 +12,7 @@
 mod measure;
 mod workload;
 
-use admitc::internals::Server;
+use admitc::internals::{Server, yaml_of};
 use measure::{Folder, median, seconds};
 use rayon::prelude::*;
 use workload::{HANDWRITTEN, ONE_POLICY, RULES, many_rules, pods};
@@ -32,7 +33,24 @@ fn lines(count: usize, size: usize) -> impl Iterator<Item = String> {
 }
 
 fn yaml(count: usize) -> impl Iterator<Item = String> {
-    lines(count, 1).map(|line| admitc::internals::yaml_of(&line))
+    lines(count, 1).map(|line| yaml_of(&line).unwrap())
+}
+
+/// An idle server takes time too, so it runs only while it is measured.
+fn time_on_server(sample: &[String], admitted: usize) -> f64 {
+    let mut server = Server::start().unwrap();
+    server.install(HANDWRITTEN).unwrap();
+    assert_eq!(server.admit(sample, 4).unwrap(), admitted);
+    seconds(|| server.admit(sample, 4).unwrap())
+}
+
+/// The least that a tool could do with the Pods. Gives the number of bytes printed.
+fn read_and_print(folder: &Folder) -> usize {
+    let text = std::fs::read_to_string(folder.path("pods.json")).unwrap();
+    text.par_lines()
+        .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap())
+        .map(|pod| serde_json::to_vec(&pod).unwrap().len())
+        .sum()
 }
 
 fn throughput(folder: &Folder) {
@@ -47,30 +65,15 @@ fn throughput(folder: &Folder) {
         .output(&format!("{APPLY} handwritten.yaml sample.json"))
         .matches("\"allowed\":true")
         .count();
-    // An idle server takes time too, so each side has the machine to itself.
-    let dry_run = || {
-        let mut server = Server::start().unwrap();
-        server.install(HANDWRITTEN).unwrap();
-        assert_eq!(server.admit(&sample, 4), admitted);
-        seconds(|| server.admit(&sample, 4))
-    };
-    let reprint = |line: &str| {
-        serde_json::to_vec(&serde_json::from_str::<serde_json::Value>(line).unwrap()).unwrap()
-    };
-    let floor = || {
-        let text = std::fs::read_to_string(folder.path("pods.json")).unwrap();
-        text.par_lines()
-            .map(|line| reprint(line).len())
-            .sum::<usize>()
-    };
-    // Seconds for a whole cluster. The four take turns, so that a slow spell of the machine hits them all.
-    let round = |_| {
-        let theirs = dry_run() * (CLUSTER / sample.len()) as f64;
-        let [yaml, json] = ["yaml", "json"]
-            .map(|form| folder.time(1, &format!("{APPLY} handwritten.yaml pods.{form}")));
-        [theirs, json, yaml, seconds(floor)]
-    };
-    let rounds: Vec<[f64; 4]> = (0..7).map(round).collect();
+    // Seconds for a whole cluster. The four take turns, so that a slow spell of the machine hits
+    // them all.
+    let mut rounds = Vec::new();
+    for _ in 0..7 {
+        let theirs = time_on_server(&sample, admitted) * (CLUSTER / sample.len()) as f64;
+        let yaml = folder.time(1, &format!("{APPLY} handwritten.yaml pods.yaml"));
+        let json = folder.time(1, &format!("{APPLY} handwritten.yaml pods.json"));
+        rounds.push([theirs, json, yaml, seconds(|| read_and_print(folder))]);
+    }
     let [theirs, json, yaml, floor] =
         [0, 1, 2, 3].map(|part| median(rounds.iter().map(|round| round[part])));
     for (form, ours) in [("JSON Lines", json), ("YAML", yaml)] {
@@ -125,40 +128,39 @@ fn memory(folder: &Folder) {
 }
 
 fn write_rules(folder: &Folder, count: usize) -> String {
-    many_rules(count)
-        .enumerate()
-        .for_each(|(number, text)| folder.write(&format!("rules-{count}/{number}.admit"), [text]));
+    for (number, text) in many_rules(count).enumerate() {
+        folder.write(&format!("rules-{count}/{number}.admit"), [text]);
+    }
     format!("rules-{count}")
+}
+
+fn against(measure: &str, ours: f64, theirs: f64) {
+    let figures = format!("{:.0} against {:.0} ms", ours * 1e3, theirs * 1e3);
+    row(measure, format!("{:.2}×", ours / theirs), figures);
+}
+
+fn cold_start(folder: &Folder, policies: &str) -> f64 {
+    folder.time(31, &format!("{APPLY} {policies} one.json"))
 }
 
 fn latency(folder: &Folder) {
     folder.write("one.json", lines(1, 1));
     let kubectl = folder.time(31, "kubectl version --client");
-    let against = |measure: &str, ours: f64, theirs: f64| {
-        row(
-            measure,
-            format!("{:.2}×", ours / theirs),
-            format!("{:.0} against {:.0} ms", ours * 1e3, theirs * 1e3),
-        );
-    };
-    let cold = |policies: &str| folder.time(31, &format!("{APPLY} {policies} one.json"));
     against(
         "One object from a cold start, against `kubectl version --client`",
-        cold("handwritten.yaml"),
+        cold_start(folder, "handwritten.yaml"),
         kubectl,
     );
     against(
         "The same from `.admit` files",
-        cold("equivalent.admit"),
+        cold_start(folder, "equivalent.admit"),
         kubectl,
     );
     let mut text = String::new();
     for policy in many_rules(100) {
-        text += if text.lines().count() < 500 {
-            &policy
-        } else {
-            ""
-        };
+        if text.lines().count() < 500 {
+            text += &policy;
+        }
     }
     against(
         "An edit of a 500-line file in the language server, against the same",
@@ -178,42 +180,61 @@ fn latency(folder: &Folder) {
     );
 }
 
+/// The second command has ten times as much of `what` as the first.
+fn growth(folder: &Folder, what: &str, commands: [String; 2]) {
+    let times = commands.each_ref().map(|line| folder.time(3, line));
+    let peaks = commands.map(|line| folder.peak_megabytes(&line));
+    let result = format!(
+        "{:.1}× and {:.1}×",
+        times[1] / times[0],
+        peaks[1] / peaks[0]
+    );
+    let figures = format!(
+        "{:.2} to {:.2} s, {:.0} to {:.0} MB",
+        times[0], times[1], peaks[0], peaks[1]
+    );
+    row(
+        &format!("Time and memory at ten times the {what}"),
+        result,
+        figures,
+    );
+}
+
+/// Writes so many Pods of that size, and gives the command that admits them.
+fn applying(folder: &Folder, count: usize, size: usize) -> String {
+    folder.write(&format!("{count}-{size}.json"), lines(count, size));
+    format!("{APPLY} handwritten.yaml {count}-{size}.json")
+}
+
 fn scaling(folder: &Folder) {
-    let compare = |what: &str, lines: [String; 2]| {
-        let [times, peaks] = [
-            lines.clone().map(|line| folder.time(3, &line)),
-            lines.map(|line| folder.peak_megabytes(&line)),
-        ];
-        let result = format!(
-            "{:.1}× and {:.1}×",
-            times[1] / times[0],
-            peaks[1] / peaks[0]
-        );
-        let figures = format!(
-            "{:.2} to {:.2} s, {:.0} to {:.0} MB",
-            times[0], times[1], peaks[0], peaks[1]
-        );
-        row(
-            &format!("Time and memory at ten times the {what}"),
-            result,
-            figures,
-        );
-    };
-    let applying = |count: usize, size: usize| {
-        folder.write(&format!("{count}-{size}.json"), lines(count, size));
-        format!("{APPLY} handwritten.yaml {count}-{size}.json")
-    };
-    compare("objects", [applying(15_000, 1), applying(CLUSTER, 1)]);
-    compare("object size", [applying(2000, 10), applying(2000, 100)]);
+    growth(
+        folder,
+        "objects",
+        [15_000, CLUSTER].map(|count| applying(folder, count, 1)),
+    );
+    growth(
+        folder,
+        "object size",
+        [10, 100].map(|size| applying(folder, 2000, size)),
+    );
     folder.write("some.json", lines(5000, 1));
-    compare(
+    growth(
+        folder,
         "policies in `apply`",
         [10, 100].map(|count| format!("{APPLY} {} some.json", write_rules(folder, count))),
     );
-    compare(
+    growth(
+        folder,
         "policies in `compile`",
         [100, 1000].map(|count| format!("admitc compile {}", write_rules(folder, count))),
     );
+}
+
+fn time_per_request(server: &mut Server, policies: &str, sample: &[String]) -> f64 {
+    server.install(policies).unwrap();
+    // The first requests after a change pay for compiling the policies.
+    server.admit(&sample[..50], 1).unwrap();
+    seconds(|| server.admit(sample, 1).unwrap()) / sample.len() as f64
 }
 
 /// The sets of policies take turns, so that a slow spell of the machine hits them all.
@@ -226,20 +247,14 @@ fn emitted(folder: &Folder) {
             .split_inclusive('\n')
             .filter(|line| !line.contains("unless")),
     );
-    let compile = |name| folder.output(&format!("admitc compile --kubernetes 1.34 {name}.admit"));
-    let sets = [
-        HANDWRITTEN.to_owned(),
-        compile("equivalent"),
-        compile("unguarded"),
-        compile("merged"),
-    ];
-    let (mut server, sample) = (Server::start().unwrap(), lines(300, 1).collect::<Vec<_>>());
-    let mut time = |policies: &String| {
-        server.install(policies).unwrap();
-        server.admit(&sample[..50], 1);
-        seconds(|| server.admit(&sample, 1)) / sample.len() as f64
-    };
-    let rounds: Vec<[f64; 4]> = (0..5).map(|_| sets.each_ref().map(&mut time)).collect();
+    let [equivalent, unguarded, merged] = ["equivalent", "unguarded", "merged"]
+        .map(|name| folder.output(&format!("admitc compile --kubernetes 1.34 {name}.admit")));
+    let sets = [HANDWRITTEN, &equivalent, &unguarded, &merged];
+    let mut server = Server::start().unwrap();
+    let sample: Vec<String> = lines(300, 1).collect();
+    let rounds: Vec<[f64; 4]> = (0..5)
+        .map(|_| sets.map(|policies| time_per_request(&mut server, policies, &sample)))
+        .collect();
     let [by_hand, ours @ ..] =
         [0, 1, 2, 3].map(|set| median(rounds.iter().map(|round| round[set] * 1e3)));
     let measures = [
@@ -257,10 +272,8 @@ fn emitted(folder: &Folder) {
 }
 
 fn main() {
-    let (folder, wanted) = (
-        Folder::new(),
-        std::env::args().skip(1).find(|word| !word.starts_with('-')),
-    );
+    let folder = Folder::new();
+    let wanted = std::env::args().skip(1).find(|word| !word.starts_with('-'));
     folder.write("handwritten.yaml", [HANDWRITTEN]);
     folder.write("equivalent.admit", [RULES]);
     println!("| Measure | Result | Figures |\n|---|---|---|");

@@ -1,9 +1,12 @@
 //! Runs programs, and takes their time and memory.
 
-use std::io::{BufRead, BufReader, Write};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
 
 pub(crate) const ADMITC: &str = env!("CARGO_BIN_EXE_admitc");
 
@@ -31,11 +34,12 @@ impl Folder {
     }
 
     pub(crate) fn write(&self, name: &str, pieces: impl IntoIterator<Item = impl AsRef<str>>) {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        let mut file = std::io::BufWriter::new(std::fs::File::create(self.path(name)).unwrap());
-        pieces
-            .into_iter()
-            .for_each(|piece| file.write_all(piece.as_ref().as_bytes()).unwrap());
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        let mut file = BufWriter::new(File::create(self.path(name)).unwrap());
+        for piece in pieces {
+            file.write_all(piece.as_ref().as_bytes()).unwrap();
+        }
+        file.flush().unwrap();
     }
 
     /// `line` is a program and its arguments, and may end in `< FILE`.
@@ -44,18 +48,17 @@ impl Folder {
             .split_once(" < ")
             .map_or((line, None), |(line, input)| (line, Some(input)));
         let (program, arguments) = line.split_once(' ').unwrap();
-        let assets = PathBuf::from(std::env::var_os("KUBEBUILDER_ASSETS").unwrap_or_default());
-        let mut command = Command::new(if program == "admitc" {
-            ADMITC.into()
-        } else {
-            assets.join(program)
+        let mut command = Command::new(match std::env::var_os("KUBEBUILDER_ASSETS") {
+            _ if program == "admitc" => PathBuf::from(ADMITC),
+            Some(assets) => PathBuf::from(assets).join(program),
+            None => PathBuf::from(program),
         });
         command
             .args(arguments.split(' '))
             .current_dir(self.0.path())
             .env("KUBECONFIG", self.path("no-kubeconfig"));
         command.stdin(input.map_or(Stdio::null(), |name| {
-            std::fs::File::open(self.path(name)).unwrap().into()
+            File::open(self.path(name)).unwrap().into()
         }));
         command
     }
@@ -70,45 +73,34 @@ impl Folder {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// The median of so many runs. Only `apply` may exit with 1, which means that it denied an object.
+    fn quiet_command(&self, line: &str) -> Command {
+        let mut command = self.command(line);
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+
+    /// Only `apply` may exit with 1, which means that it denied an object.
+    fn run(&self, line: &str) {
+        let status = self.quiet_command(line).status().unwrap();
+        let denied = status.code() == Some(1) && line.contains("apply");
+        assert!(status.success() || denied, "{line}");
+    }
+
+    /// The median of so many runs.
     pub(crate) fn time(&self, runs: usize, line: &str) -> f64 {
-        let run = || {
-            let status = self
-                .command(line)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .status()
-                .unwrap();
-            assert!(
-                status.success() || (status.code() == Some(1) && line.contains("apply")),
-                "{line}"
-            );
-        };
-        median((0..runs).map(|_| seconds(run)))
+        median((0..runs).map(|_| seconds(|| self.run(line))))
     }
 
     /// Linux's count of the most resident memory. `wait4` would count this process's memory in.
     pub(crate) fn peak_megabytes(&self, line: &str) -> f64 {
-        let (mut child, mut peak) = (
-            self.command(line)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-            0.0,
-        );
+        let mut child = self.quiet_command(line).spawn().unwrap();
+        let mut peak = None;
         while child.try_wait().unwrap().is_none() {
-            let status =
-                std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let kilobytes = status
-                .split("VmHWM:")
-                .nth(1)
-                .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
-            peak = kilobytes.map_or(peak, |kilobytes: f64| kilobytes / 1000.0);
+            peak = peak_kilobytes(child.id()).or(peak);
             std::thread::sleep(Duration::from_millis(1));
         }
         assert_ne!(child.wait().unwrap().code(), Some(2), "{line}");
-        peak
+        peak.unwrap() / 1000.0
     }
 
     /// The median time from an edit of the text to its diagnostics.
@@ -119,28 +111,35 @@ impl Folder {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (mut input, mut output) = (
-            server.stdin.take().unwrap(),
-            BufReader::new(server.stdout.take().unwrap()),
-        );
+        let mut input = server.stdin.take().unwrap();
+        let mut output = BufReader::new(server.stdout.take().unwrap());
         let uri = format!("file://{}", self.path("edited.admit").display());
-        let mut exchange = |message| exchange(&mut input, &mut output, message);
-        exchange(
-            serde_json::json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}),
-        );
-        exchange(
-            serde_json::json!({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": uri, "languageId": "admit", "version": 0, "text": text}}}),
-        );
+        let initialize = json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}});
+        exchange(&mut input, &mut output, initialize);
+        let document = json!({"uri": uri, "languageId": "admit", "version": 0, "text": text});
+        let params = json!({"textDocument": document});
+        let open = json!({"method": "textDocument/didOpen", "params": params});
+        exchange(&mut input, &mut output, open);
         let time = median((0..31).map(|round| {
-            let params = serde_json::json!({"textDocument": {"uri": uri, "version": round + 1}, "contentChanges": [{"text": format!("{text}// {round}")}]});
-            seconds(|| exchange(serde_json::json!({"method": "textDocument/didChange", "params": params})))
+            let document = json!({"uri": uri, "version": round + 1});
+            let changes = json!([{"text": format!("{text}// {round}")}]);
+            let params = json!({"textDocument": document, "contentChanges": changes});
+            let change = json!({"method": "textDocument/didChange", "params": params});
+            seconds(|| exchange(&mut input, &mut output, change))
         }));
         server.kill().and_then(|()| server.wait()).unwrap();
         time
     }
 }
 
-fn exchange(input: &mut impl Write, output: &mut impl BufRead, message: serde_json::Value) {
+/// None once the process has ended.
+fn peak_kilobytes(process: u32) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let (_, rest) = status.split_once("VmHWM:")?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+fn exchange(input: &mut impl Write, output: &mut impl BufRead, message: Value) {
     serde_json::from_value::<lsp_server::Message>(message)
         .unwrap()
         .write(input)

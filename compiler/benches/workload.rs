@@ -5,6 +5,15 @@ use serde_json::{Value, json};
 pub(crate) const HANDWRITTEN: &str = include_str!("handwritten.yaml");
 pub(crate) const RULES: &str = include_str!("equivalent.admit");
 pub(crate) const ONE_POLICY: &str = include_str!("merged.admit");
+const TESTS: &str = r#"test "small" {
+  given Pod { spec: { containers: [{ name: "a", image: "docker.io/a:1" }] } }
+  expect size(containers) == 1
+}
+test "labelled" {
+  given Pod { metadata: { labels: { app: "a" } } }
+  expect metadata.labels["app"] == "a"
+}
+"#;
 
 fn container(index: usize, size: usize, rng: &mut fastrand::Rng) -> Value {
     let registry = rng
@@ -15,7 +24,10 @@ fn container(index: usize, size: usize, rng: &mut fastrand::Rng) -> Value {
         ])
         .unwrap();
     let variables: Vec<Value> = (0..rng.usize(2..12) * size)
-        .map(|number| json!({"name": format!("OPTION_{number}"), "value": format!("choice-{}", rng.u32(..1_000_000))}))
+        .map(|number| {
+            let value = format!("choice-{}", rng.u32(..1_000_000));
+            json!({"name": format!("OPTION_{number}"), "value": value})
+        })
         .collect();
     let arguments: Vec<String> = (0..rng.usize(1..5) * size)
         .map(|number| format!("--flag-{number}={}", rng.u16(..)))
@@ -44,29 +56,37 @@ fn container(index: usize, size: usize, rng: &mut fastrand::Rng) -> Value {
     container
 }
 
+fn pod(number: usize, size: usize, rng: &mut fastrand::Rng) -> Value {
+    let containers: Vec<Value> = (0..rng.usize(1..4))
+        .map(|index| container(index, size, rng))
+        .collect();
+    let mut pod = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": format!("service-{number}"), "namespace": "default",
+            "labels": {"app.kubernetes.io/name": format!("service{}", number % 500)},
+            "annotations": {"example.com/revision": "7"},
+        },
+        "spec": {
+            "containers": containers,
+            "volumes": [{"name": "settings", "secret": {"secretName": "settings"}}],
+        },
+    });
+    if rng.bool() {
+        pod["metadata"]["labels"]["owner"] = "shop".into();
+    }
+    if rng.u8(..10) < 4 {
+        let key = rng.choice(["example.com/arm", "example.com/batch"]);
+        pod["spec"]["tolerations"] = json!([{"key": key, "operator": "Exists"}]);
+    }
+    pod
+}
+
 /// Varied, valid Pods. `size` multiplies the variables and arguments of each container.
 pub(crate) fn pods(count: usize, size: usize) -> impl Iterator<Item = Value> {
     let mut rng = fastrand::Rng::with_seed(1);
-    (0..count).map(move |number| {
-        let containers: Vec<Value> = (0..rng.usize(1..4)).map(|index| container(index, size, &mut rng)).collect();
-        let mut pod = json!({
-            "apiVersion": "v1", "kind": "Pod",
-            "metadata": {
-                "name": format!("service-{number}"), "namespace": "default",
-                "labels": {"app.kubernetes.io/name": format!("service{}", number % 500)},
-                "annotations": {"example.com/revision": "7"},
-            },
-            "spec": {"containers": containers, "volumes": [{"name": "settings", "secret": {"secretName": "settings"}}]},
-        });
-        if rng.bool() {
-            pod["metadata"]["labels"]["owner"] = "shop".into();
-        }
-        if rng.u8(..10) < 4 {
-            let key = rng.choice(["example.com/arm", "example.com/batch"]);
-            pod["spec"]["tolerations"] = json!([{"key": key, "operator": "Exists"}]);
-        }
-        pod
-    })
+    (0..count).map(move |number| pod(number, size, &mut rng))
 }
 
 /// The five policies again and again under new names and keys, with two tests each.
@@ -76,8 +96,6 @@ pub(crate) fn many_rules(count: usize) -> impl Iterator<Item = String> {
         let own = policies[number % policies.len()]
             .replace("\"owner\"", &format!("\"owner-{number}\""))
             .replace("example.com/arm", &format!("example.com/arm-{number}"));
-        let tests = "test \"small\" {\n  given Pod { spec: { containers: [{ name: \"a\", image: \"docker.io/a:1\" }] } }\n  expect size(containers) == 1\n}
-test \"labelled\" {\n  given Pod { metadata: { labels: { app: \"a\" } } }\n  expect metadata.labels[\"app\"] == \"a\"\n}\n";
-        format!("policy n{number}-{own}{tests}")
+        format!("policy n{number}-{own}{TESTS}")
     })
 }

@@ -1,52 +1,56 @@
 //! What the benchmark and the fuzz targets need from inside. Nothing here is stable.
 
 use crate::cel::{self, Environment, Evaluation, Global, Inputs, MapOrder, Place, Val};
+use crate::diagnostic::{Code, FileId};
+use crate::format::format;
 use crate::kubernetes::{Catalog, Release};
-use crate::object::{Chunks, Value, read_documents, to_yaml};
+use crate::object::{Chunks, Value, object, read_documents, readers_agree, to_yaml};
 use crate::project::{Depth, Project};
+use crate::server;
 
-/// Parses, formats, checks and emits. Fails if emitted CEL is not valid, or formatting does not settle.
+/// Parses, formats, checks and emits. Fails on an internal error, or if formatting does not settle.
 pub fn rules(text: &str) -> Result<(), String> {
-    let build =
-        Project::of_text("fuzz.admit", text, &Catalog::new(Release::default())).build(Depth::Emit);
-    if let Some(fault) = build
-        .diagnostics
-        .iter()
-        .find(|found| found.code == crate::diagnostic::Code::Internal)
-    {
-        return Err(fault.message.clone());
+    let catalog = Catalog::new(Release::default());
+    let build = Project::of_text("fuzz.admit", text, &catalog).build(Depth::Emit);
+    let mut diagnostics = build.diagnostics.into_iter();
+    if let Some(fault) = diagnostics.find(|found| found.code == Code::Internal) {
+        return Err(fault.message);
     }
-    let format = |text: &str| crate::format::format(Default::default(), text).ok();
-    format(text)
-        .filter(|once| format(once).as_ref() != Some(once))
-        .map_or(Ok(()), |once| {
-            Err(format!("formatting does not settle:\n{once}"))
-        })
+    // Most random text has a syntax error, and is rightly left as it is.
+    let Ok(once) = format(FileId::default(), text) else {
+        return Ok(());
+    };
+    match format(FileId::default(), &once) {
+        Ok(twice) if twice == once => Ok(()),
+        _ => Err(format!("formatting does not settle:\n{once}")),
+    }
 }
 
-/// Reads objects. Fails if one does not survive being written and read again, or the two YAML readers disagree.
+/// Reads objects. Fails if one does not survive being written and read again, or the two YAML
+/// readers disagree.
 pub fn objects(bytes: &[u8]) -> Result<(), String> {
+    // Input that is refused is no fault, so errors are passed over.
     for chunk in Chunks::new(bytes).flatten() {
-        crate::object::readers_agree(&chunk.text)?;
-        for document in chunk
-            .documents()
-            .flatten()
-            .filter(|document| document.value.as_map().is_some())
-        {
-            chunk.line_of(&document);
-            let written = to_yaml(&document.value);
-            if read_documents(&written)
-                .pop()
-                .and_then(Result::ok)
-                .is_none_or(|again| again.value != document.value)
-            {
-                return Err(format!("this does not read back:\n{written}"));
+        readers_agree(&chunk.text)?;
+        for document in chunk.documents().flatten() {
+            if document.value.as_map().is_some() {
+                chunk.line_of(&document);
+                reads_back(&document.value)?;
             }
         }
     }
     Ok(())
 }
 
+fn reads_back(value: &Value) -> Result<(), String> {
+    let written = to_yaml(value);
+    match read_documents(&written).pop() {
+        Some(Ok(again)) if again.value == *value => Ok(()),
+        _ => Err(format!("this does not read back:\n{written}")),
+    }
+}
+
+/// The value of every global name.
 struct Sample(Value);
 
 impl Inputs for Sample {
@@ -63,31 +67,36 @@ pub fn expression(text: &str) {
         has_params: true,
         variables: None,
     };
-    let sample = Sample(
-        Value::from_json(
-            r#"{"i":2,"s":"a,b","d":1.5,"n":null,"ints":[1,2,3],"map":{"a":{"a":1}}}"#,
-        )
-        .unwrap_or_default(),
-    );
-    if let Some(value) = cel::compile(text, &environment).ok().and_then(|program| {
-        Evaluation::new(&sample, &[], MapOrder::Ascending)
-            .run(&program)
-            .ok()
-    }) {
+    let sample = Sample(object! {
+        "i" => 2,
+        "s" => "a,b",
+        "d" => Value::Float(1.5),
+        "n" => Value::Null,
+        "ints" => Value::from_iter([1, 2, 3]),
+        "map" => object! { "a" => object! { "a" => 1 } }
+    });
+    // Any step may refuse the expression. Only a panic or a hang is a fault.
+    if let Ok(program) = cel::compile(text, &environment)
+        && let Ok(value) = Evaluation::new(&sample, &[], MapOrder::Ascending).run(&program)
+    {
         drop(cel::json_value(&value, true));
     }
 }
 
-pub fn yaml_of(json: &str) -> String {
-    to_yaml(&Value::from_json(json).unwrap_or_default())
+fn from_json(json: &str) -> Result<Value, String> {
+    Value::from_json(json).map_err(|error| error.to_string())
+}
+
+pub fn yaml_of(json: &str) -> Result<String, String> {
+    Ok(to_yaml(&from_json(json)?))
 }
 
 /// A throw-away kube-apiserver, with the built-in plugins off.
-pub struct Server(crate::server::Server);
+pub struct Server(server::Server);
 
 impl Server {
     pub fn start() -> Result<Self, String> {
-        let server = crate::server::Server::start(false, [])?;
+        let server = server::Server::start(false, [])?;
         // The observer would add a round trip to each request.
         let observer =
             "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/admitc-observer";
@@ -99,35 +108,39 @@ impl Server {
     }
 
     pub fn install(&mut self, yaml: &str) -> Result<(), String> {
-        self.0.install(
-            &read_documents(yaml)
-                .into_iter()
-                .flatten()
-                .map(|document| document.value)
-                .collect::<Vec<_>>(),
-        )
+        let mut objects = Vec::new();
+        for document in read_documents(yaml) {
+            objects.push(document.map_err(|error| error.message)?.value);
+        }
+        self.0.install(&objects)
     }
 
-    /// Sends the Pods as dry runs over so many kept-alive connections, and counts those that are admitted.
-    pub fn admit(&self, pods: &[String], connections: usize) -> usize {
+    /// Sends the Pods as dry runs over so many kept-alive connections, and counts those that are
+    /// admitted.
+    pub fn admit(&self, pods: &[String], connections: usize) -> Result<usize, String> {
         let client = &self.0.client;
-        let is_admitted = |pod: &&String| {
-            client
-                .post(
-                    "/api/v1/namespaces/default/pods?dryRun=All",
-                    &Value::from_json(pod).unwrap_or_default(),
-                )
-                .is_ok()
-        };
         std::thread::scope(|scope| {
             let senders: Vec<_> = pods
                 .chunks(pods.len().div_ceil(connections))
-                .map(|share| scope.spawn(move || share.iter().filter(is_admitted).count()))
+                .map(|share| scope.spawn(move || count_admitted(client, share)))
                 .collect();
-            senders
-                .into_iter()
-                .filter_map(|sender| sender.join().ok())
-                .sum()
+            let mut admitted = 0;
+            for sender in senders {
+                admitted += sender.join().map_err(|_| "a sender panicked")??;
+            }
+            Ok(admitted)
         })
     }
+}
+
+fn count_admitted(client: &server::Client, pods: &[String]) -> Result<usize, String> {
+    let mut admitted = 0;
+    for pod in pods {
+        let answer = client.post(
+            "/api/v1/namespaces/default/pods?dryRun=All",
+            &from_json(pod)?,
+        );
+        admitted += usize::from(answer.is_ok());
+    }
+    Ok(admitted)
 }

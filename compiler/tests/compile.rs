@@ -96,7 +96,10 @@ fn an_environment_overrides_the_file_and_a_flag_overrides_both() {
         [env.prod]
         constants.team = 'prod'
         labels.tier = 'prod'";
-    let rule = "const team = \"own\" const sizes = [1] policy p { match Pod set metadata.labels.team = f\"{team}-{sizes[0]}\" }";
+    let rule = r#"
+        const team = "own"
+        const sizes = [1]
+        policy p { match Pod set metadata.labels.team = f"{team}-{sizes[0]}" }"#;
     let sandbox = Sandbox::new(&[("admitc.toml", config), ("deep/er/p.admit", rule)]);
     sandbox
         .run("admitc compile deep/er")
@@ -147,7 +150,11 @@ fn flux_is_told_to_leave_a_rules_text_alone() {
 
 #[test]
 fn argo_cd_is_told_what_policies_write_on_kinds_kept_in_git() {
-    let rule = "policy p { match Pod, Deployment default metadata.labels[\"a/b\"] = \"c\" for c in containers { add { name: \"A\" } to c.env } }";
+    let rule = r#"policy p {
+        match Pod, Deployment
+        default metadata.labels["a/b"] = "c"
+        for c in containers { add { name: "A" } to c.env }
+    }"#;
     snapshot(
         "argocd",
         &Sandbox::new(&[("a.admit", rule)])
@@ -203,7 +210,12 @@ fn a_crowd_of_policies_that_commute_does_not_hide_one_that_does_not() {
 
 #[test]
 fn a_witness_can_be_pasted_into_a_test() {
-    let rule = "policy p { match Pod params ConfigMap \"p\" optional when namespace.metadata.labels.a == \"b\" set metadata.labels.c = params.data.c }";
+    let rule = r#"policy p {
+        match Pod
+        params ConfigMap "p" optional
+        when namespace.metadata.labels.a == "b"
+        set metadata.labels.c = params.data.c
+    }"#;
     let sandbox = Sandbox::new(&[("a.admit", rule)]);
     let found = sandbox.run("admitc check -o json").json_lines().remove(0);
     let lines = found["details"][0]

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use regex::Regex;
+
 use crate::support::{Sandbox, files_in, read, root};
 
 /// The tag and text of each fenced block.
@@ -38,7 +40,8 @@ fn each_rule_block_passes_without_warnings() {
     assert!(count > 10);
 }
 
-/// A block tagged with a file's name is written there. A console block's commands must print what it shows.
+/// A block tagged with a file's name is written there. A console block's commands must print what
+/// it shows.
 #[test]
 fn the_tutorial_can_be_followed() {
     let sandbox = Sandbox::new(&[]);
@@ -46,7 +49,10 @@ fn the_tutorial_can_be_followed() {
         if let Some((_, name)) = tag.split_once(" title=") {
             sandbox.write(name, text);
         }
-        for step in text.split("$ ").skip(1).filter(|_| tag == "console") {
+        if tag != "console" {
+            continue;
+        }
+        for step in text.split("$ ").skip(1) {
             let (command, shown) = step.split_once('\n').unwrap();
             let printed = sandbox.run(&format!("{command} 2>&1")).out;
             let mut rest = printed.as_str();
@@ -62,7 +68,7 @@ fn the_tutorial_can_be_followed() {
 
 #[test]
 fn each_link_leads_to_a_file() {
-    let link = regex::Regex::new(r"\]\(([^):#]+)(#[^)]*)?\)").unwrap();
+    let link = Regex::new(r"\]\(([^):#]+)(#[^)]*)?\)").unwrap();
     for page in pages() {
         for target in link
             .captures_iter(&read(&page))
@@ -80,9 +86,10 @@ fn each_link_leads_to_a_file() {
 
 #[test]
 fn the_command_line_page_has_every_flag_and_each_command_an_example() {
-    let (sandbox, page) = (Sandbox::new(&[]), read(root().join("docs/cli.md")));
+    let sandbox = Sandbox::new(&[]);
+    let page = read(root().join("docs/cli.md"));
     let help = sandbox.run("admitc --help").passes();
-    let flags = regex::Regex::new("--[a-z-]+").unwrap();
+    let flags = Regex::new("--[a-z-]+").unwrap();
     let commands = help
         .split("Commands:\n")
         .nth(1)

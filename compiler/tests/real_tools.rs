@@ -6,8 +6,14 @@ use crate::support::{LABEL, POD, Sandbox};
 
 /// Reads YAML as kubectl does, without a cluster.
 const AS_JSON: &str = "kubectl annotate --local -f - unused- -o json";
-const ODD_TEXT: &str = "/// {{ .Values }} ${VAR}\npolicy odd {\n  match Pod\n  params ConfigMap \"one/p\" optional\n  \
-    set metadata.annotations[\"a\"] = \"{{- end }} {{{ helm0x0\"\n  require !spec.hostPID else \"yes: {{ no }}\"\n}\n";
+const ODD_TEXT: &str = r#"/// {{ .Values }} ${VAR}
+policy odd {
+  match Pod
+  params ConfigMap "one/p" optional
+  set metadata.annotations["a"] = "{{- end }} {{{ helm0x0"
+  require !spec.hostPID else "yes: {{ no }}"
+}
+"#;
 
 fn objects(text: &str) -> Vec<Value> {
     let documents = serde_json::Deserializer::from_str(text)
@@ -43,11 +49,17 @@ fn specs(sandbox: &Sandbox, command: &str) -> Vec<String> {
 fn kustomize_and_helm_give_the_plain_specs() {
     let sandbox = Sandbox::copy_of("policies");
     sandbox.write("odd.admit", ODD_TEXT);
-    sandbox.run("admitc compile --out base --format kustomize && admitc compile --out chart --format helm && helm lint --strict chart").passes();
+    sandbox
+        .run("admitc compile --out base --format kustomize")
+        .passes();
+    sandbox
+        .run("admitc compile --out chart --format helm && helm lint --strict chart")
+        .passes();
     let plain = specs(&sandbox, "admitc compile");
     assert_eq!(specs(&sandbox, "kustomize build base"), plain);
     assert_eq!(specs(&sandbox, "helm template chart"), plain);
-    let older = "helm template chart --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy";
+    let older = "helm template chart --api-versions \
+        admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy";
     assert_eq!(
         specs(&sandbox, older),
         specs(&sandbox, "admitc compile --kubernetes 1.34")
@@ -62,7 +74,8 @@ fn kustomize_and_helm_give_the_plain_specs() {
     );
     let changed = specs(
         &sandbox,
-        "helm template chart -s templates/odd.yaml --set policies.odd.failurePolicy=Ignore,policies.odd.paramsNamespace=123",
+        "helm template chart -s templates/odd.yaml \
+         --set policies.odd.failurePolicy=Ignore,policies.odd.paramsNamespace=123",
     );
     assert_eq!(
         ["\"failurePolicy\":\"Ignore\"", "\"namespace\":\"123\""]
@@ -74,7 +87,8 @@ fn kustomize_and_helm_give_the_plain_specs() {
 #[test]
 #[ignore = "needs helm and kustomize"]
 fn apply_works_after_helm_and_as_a_kustomize_function() {
-    let function = "apiVersion: example.com/v1\nkind: Admit\nmetadata:\n  name: admit\n  annotations:\n    config.kubernetes.io/function: 'exec: {path: ./admit}'\n";
+    let function = "apiVersion: example.com/v1\nkind: Admit\nmetadata:\n  name: admit\n  \
+        annotations:\n    config.kubernetes.io/function: 'exec: {path: ./admit}'\n";
     let sandbox = Sandbox::new(&[
         ("a.admit", LABEL),
         (
@@ -112,26 +126,31 @@ fn apply_works_after_helm_and_as_a_kustomize_function() {
     }
 }
 
+/// Values that YAML readers are known to disagree on.
+const SPELLINGS: &str = "\
+    yes ¦ No ¦ on ¦ y ¦ ~ ¦ null ¦ 0644 ¦ 0o17 ¦ 0x1F ¦ 0b11 ¦ 089 ¦ 1_000 ¦ +1 ¦ -0 ¦ 1e3 ¦ 1.0 ¦ \
+    1.5 ¦ .5 ¦ 1:30 ¦ 2024-01-01 ¦ 2024-01-01T00:00:00Z ¦ 1.2.3 ¦ 9223372036854775807 ¦ !!str 1 ¦ \
+    !!float 1 ¦ !!binary aGk= ¦ 'it''s' ¦ \"\\x41\\u00e9\\t\" ¦ a # b ¦ a#b ¦ = ¦ [a, {b: c}] ¦ \
+    {1: a, yes: b} ¦ {a: 1, a: 2} ¦ [&x {a: 1}, {<<: *x, b: 2}] ¦ [&z {a: 1}, {a: 2, <<: *z}] ¦ \
+    |\n    a\n     b\n ¦ >-\n    a\n    b ¦ |+\n    a\n\n ¦ a\n    b";
+
+fn utf16(text: &str, byte_order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    let marked = format!("\u{feff}{text}");
+    marked.encode_utf16().flat_map(byte_order).collect()
+}
+
 #[test]
 #[ignore = "needs kubectl"]
 fn yaml_is_read_as_kubectl_reads_it() {
-    let spellings = "yes ¦ No ¦ on ¦ y ¦ ~ ¦ null ¦ 0644 ¦ 0o17 ¦ 0x1F ¦ 0b11 ¦ 089 ¦ 1_000 ¦ +1 ¦ -0 ¦ 1e3 ¦ 1.0 ¦ 1.5 ¦ .5 ¦ 1:30 ¦ 2024-01-01 ¦ 2024-01-01T00:00:00Z ¦ 1.2.3 ¦ \
-        9223372036854775807 ¦ !!str 1 ¦ !!float 1 ¦ !!binary aGk= ¦ 'it''s' ¦ \"\\x41\\u00e9\\t\" ¦ a # b ¦ a#b ¦ = ¦ [a, {b: c}] ¦ {1: a, yes: b} ¦ {a: 1, a: 2} ¦ \
-        [&x {a: 1}, {<<: *x, b: 2}] ¦ [&z {a: 1}, {a: 2, <<: *z}] ¦ |\n    a\n     b\n ¦ >-\n    a\n    b ¦ |+\n    a\n\n ¦ a\n    b";
-    let values: String = spellings
+    let values: String = SPELLINGS
         .split(" ¦ ")
         .enumerate()
         .map(|(number, text)| format!("  k{number}: {text}\n"))
         .collect();
     let one =
         format!("apiVersion: example.com/v1\nkind: Thing\nmetadata: {{name: a}}\nspec:\n{values}");
-    let utf16 = |order: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{one}")
-            .encode_utf16()
-            .flat_map(order)
-            .collect::<Vec<u8>>()
-    };
-    let line = "{\"apiVersion\": \"example.com/v1\", \"kind\": \"Thing\", \"metadata\": {\"name\": \"a\"}, \"spec\": {\"a\": 1.0}}\n";
+    let line = "{\"apiVersion\": \"example.com/v1\", \"kind\": \"Thing\", \
+        \"metadata\": {\"name\": \"a\"}, \"spec\": {\"a\": 1.0}}\n";
     let texts = [
         one.clone(),
         format!("\u{feff}{one}"),
@@ -144,7 +163,7 @@ fn yaml_is_read_as_kubectl_reads_it() {
     for input in texts
         .map(String::into_bytes)
         .into_iter()
-        .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
+        .chain([utf16(&one, u16::to_le_bytes), utf16(&one, u16::to_be_bytes)])
     {
         sandbox.write("input.yaml", input);
         let theirs = objects(

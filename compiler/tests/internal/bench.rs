@@ -3,7 +3,7 @@
 use crate::admission::{Cluster, Context, Policies, Request, RequestOptions};
 use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, object, read_documents};
-use crate::server::Server;
+use crate::server::{Server, Verdict};
 
 pub(super) const VERSION: Release = Release::OLDEST;
 
@@ -24,7 +24,12 @@ pub(super) fn catalog() -> Catalog {
 }
 
 pub(super) fn widget(name: &str, free: Value) -> Value {
-    object! { "apiVersion" => "example.com/v1", "kind" => "Widget", "metadata" => object! { "name" => name }, "spec" => object! { "free" => free } }
+    object! {
+        "apiVersion" => "example.com/v1",
+        "kind" => "Widget",
+        "metadata" => object! { "name" => name },
+        "spec" => object! { "free" => free }
+    }
 }
 
 pub(super) fn json_patch(expression: String) -> Value {
@@ -33,23 +38,31 @@ pub(super) fn json_patch(expression: String) -> Value {
 
 /// A policy and its binding, for the objects that have its name.
 pub(super) fn policy(name: &str, failure_policy: &str, mutations: Vec<Value>) -> [Value; 2] {
-    let head = |kind| {
-        format!(
-            "apiVersion: admissionregistration.k8s.io/v1beta1\nkind: {kind}\nmetadata: {{name: {name}}}\n"
-        )
-    };
-    let rule = format!(
-        "{{apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: [CREATE], resourceNames: [{name}]}}"
-    );
-    let spec = format!(
-        "spec: {{reinvocationPolicy: Never, failurePolicy: {failure_policy}, matchConstraints: {{resourceRules: [{rule}]}}}}"
-    );
-    let mut policy = yaml(&(head("MutatingAdmissionPolicy") + &spec));
+    let mut policy = yaml(&format!(
+        "
+        apiVersion: admissionregistration.k8s.io/v1beta1
+        kind: MutatingAdmissionPolicy
+        metadata: {{name: {name}}}
+        spec:
+          reinvocationPolicy: Never
+          failurePolicy: {failure_policy}
+          matchConstraints:
+            resourceRules:
+              - apiGroups: ['*']
+                apiVersions: ['*']
+                resources: ['*']
+                operations: [CREATE]
+                resourceNames: [{name}]"
+    ));
     policy.set("spec.mutations", mutations);
-    [
-        policy,
-        yaml(&(head("MutatingAdmissionPolicyBinding") + &format!("spec: {{policyName: {name}}}"))),
-    ]
+    let binding = yaml(&format!(
+        "
+        apiVersion: admissionregistration.k8s.io/v1beta1
+        kind: MutatingAdmissionPolicyBinding
+        metadata: {{name: {name}}}
+        spec: {{policyName: {name}}}"
+    ));
+    [policy, binding]
 }
 
 pub(super) struct Bench {
@@ -61,7 +74,8 @@ pub(super) struct Bench {
 
 impl Bench {
     pub(super) fn start(builtin_plugins: bool) -> Self {
-        let (mut server, catalog) = (Server::start(builtin_plugins, []).unwrap(), catalog());
+        let mut server = Server::start(builtin_plugins, []).unwrap();
+        let catalog = catalog();
         server.define(&catalog).unwrap();
         let mut bench = Self {
             server,
@@ -118,9 +132,9 @@ impl Bench {
             builtin_plugins: self.builtin_plugins,
         };
         match self.server.compare(&cluster, &request).unwrap() {
-            crate::server::Verdict::Same => None,
-            crate::server::Verdict::Differs(difference) => Some(difference.to_string()),
-            crate::server::Verdict::NotSent(reason) => Some(reason.to_owned()),
+            Verdict::Same => None,
+            Verdict::Differs(difference) => Some(difference.to_string()),
+            Verdict::NotSent(reason) => Some(reason.to_owned()),
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Random CEL expressions, offline and on the server: the same refusals, failures, values and types.
+//! Random CEL expressions, offline and on the server: the same refusals, failures, values and
+//! types.
+
+use std::collections::BTreeSet;
 
 use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
 use super::grammar::Grammar;
@@ -6,12 +9,15 @@ use super::{assert_none, scaled};
 use crate::admission::Policies;
 use crate::object::Value;
 
-const DATA: &str = "{i: 2, s: 'a,b', d: 1.5, b: true, 'n': null, empty: '', ints: [1, 2, 3], strs: [b, a], map: {a: 1}, mixed: [1, a, 2.5, null, [1], {a: 1}], nested: {a: {a: 1}}}";
+const DATA: &str = "{i: 2, s: 'a,b', d: 1.5, b: true, 'n': null, empty: '', \
+    ints: [1, 2, 3], strs: [b, a], map: {a: 1}, \
+    mixed: [1, a, 2.5, null, [1], {a: 1}], nested: {a: {a: 1}}}";
 const BATCH: usize = 50;
 
 fn mutation(index: usize, expression: &str) -> Value {
     let tagged = format!(
-        "[object.spec.free.data].map(o, [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]"
+        "[object.spec.free.data].map(o, \
+         [{expression}].map(v, [dyn(v), dyn('%s'.format([type(v)]))])[0])[0]"
     );
     json_patch(format!(
         "[JSONPatch{{op: 'add', path: '/spec/free/r{index}', value: {tagged}}}]"
@@ -20,7 +26,8 @@ fn mutation(index: usize, expression: &str) -> Value {
 
 /// The expressions on which the two disagree, with both answers.
 pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<String> {
-    let (mut differences, mut accepted) = (Vec::new(), Vec::new());
+    let mut differences = Vec::new();
+    let mut accepted = Vec::new();
     for (index, expression) in expressions.iter().enumerate() {
         let alone = policy("alone", "Ignore", vec![mutation(index, expression)]);
         match (
@@ -44,17 +51,16 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
         accepted.len(),
         expressions.len()
     );
-    let batch = |(number, batch): (usize, &[(usize, &String)])| {
-        policy(
+    // With `Ignore`, an expression that fails leaves its result out and spares the others.
+    let mut objects = Vec::new();
+    for (number, batch) in accepted.chunks(BATCH).enumerate() {
+        let mutations = batch.iter().map(|(index, text)| mutation(*index, text));
+        objects.extend(policy(
             &format!("batch-{number}"),
             "Ignore",
-            batch
-                .iter()
-                .map(|(index, text)| mutation(*index, text))
-                .collect(),
-        )
-    };
-    let objects: Vec<Value> = accepted.chunks(BATCH).enumerate().flat_map(batch).collect();
+            mutations.collect(),
+        ));
+    }
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, VERSION).unwrap();
     for (number, batch) in accepted.chunks(BATCH).enumerate() {
@@ -62,10 +68,8 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
             &format!("batch-{number}"),
             yaml(&format!("data: {DATA}")),
         ));
-        let (ours, theirs) = (
-            bench.cluster(&policies).admit(&request),
-            bench.server.ask(&request),
-        );
+        let ours = bench.cluster(&policies).admit(&request);
+        let theirs = bench.server.ask(&request);
         assert_eq!(theirs.denial, None, "{batch:#?}");
         for (index, expression) in batch {
             let [ours, theirs] = [&ours.object, &theirs.object]
@@ -85,7 +89,7 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
 #[ignore = "needs kube-apiserver"]
 fn random_expressions_mean_the_same_on_the_server() {
     let mut grammar = Grammar::new(include_str!("grammars/cel.txt"), 1);
-    let mut expressions = std::collections::BTreeSet::new();
+    let mut expressions = BTreeSet::new();
     while expressions.len() < scaled(3000) {
         expressions.insert(grammar.expand("any", 2 + expressions.len() % 4));
     }

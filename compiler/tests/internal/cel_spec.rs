@@ -1,12 +1,17 @@
 //! The conformance cases of google/cel-spec, from the folder that `ADMITC_CEL_SPEC` names.
 //!
-//! A case passes if it has the specified result. Kubernetes departs from the specification: it refuses mixed
-//! literals and unchecked expressions, and pins older libraries. Any other result has to be the real server's.
+//! A case passes if it has the specified result. Kubernetes departs from the specification: it
+//! refuses mixed literals and unchecked expressions, and pins older libraries. Any other result has
+//! to be the real server's.
+
+use std::collections::BTreeMap;
+use std::{env, fs};
 
 use super::assert_none;
 use super::bench::{Bench, VERSION};
+use super::cel_server::differences;
 use super::textproto::Message;
-use crate::cel::{Environment, Evaluation, Global, Inputs, MapOrder, Place, Val, compile};
+use crate::cel::{Environment, Evaluation, Global, Inputs, MapOrder, Place, Program, Val, compile};
 
 /// What a case that does not apply mentions, and why it does not.
 const SKIPPED: [(&[&str], &str); 3] = [
@@ -35,17 +40,20 @@ impl Inputs for NoInputs {
     }
 }
 
+/// None if it is refused.
+pub(super) fn compiled(source: &str) -> Option<Program> {
+    let environment = Environment {
+        version: VERSION,
+        place: Place::Policy,
+        has_params: false,
+        variables: None,
+    };
+    compile(source, &environment).ok()
+}
+
+/// None if it is refused or fails.
 pub(super) fn evaluate(source: &str) -> Option<Val> {
-    let program = compile(
-        source,
-        &Environment {
-            version: VERSION,
-            place: Place::Policy,
-            has_params: false,
-            variables: None,
-        },
-    )
-    .ok()?;
+    let program = compiled(source)?;
     Evaluation::new(&NoInputs, &[], MapOrder::Ascending)
         .run(&program)
         .ok()
@@ -56,56 +64,43 @@ fn literal(value: &Message) -> String {
     let Some((kind, value)) = value.fields.first() else {
         return "null".to_owned();
     };
-    let inner = |value: &Message| format!("dyn({})", literal(value));
     match kind.as_str() {
         "null_value" => "null".to_owned(),
         "uint64_value" => format!("{}u", value.text()),
         "double_value" => format!("double('{}')", value.text()),
         "string_value" => {
-            format!(
-                "'{}'",
-                value
-                    .text()
-                    .chars()
-                    .map(|c| format!("\\U{:08x}", u32::from(c)))
-                    .collect::<String>()
-            )
+            let codes = value.text().chars().map(u32::from);
+            let escaped: String = codes.map(|code| format!("\\U{code:08x}")).collect();
+            format!("'{escaped}'")
         }
-        "bytes_value" => format!(
-            "b'{}'",
-            value
+        "bytes_value" => {
+            let escaped: String = value
                 .bytes
                 .iter()
                 .map(|byte| format!("\\x{byte:02x}"))
-                .collect::<String>()
-        ),
-        "list_value" => format!(
-            "[{}]",
-            value
-                .all("values")
-                .map(inner)
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
+                .collect();
+            format!("b'{escaped}'")
+        }
+        "list_value" => {
+            let items: Vec<String> = value.all("values").map(member).collect();
+            format!("[{}]", items.join(", "))
+        }
         "map_value" => {
-            let entry = |entry: &Message| {
-                format!(
-                    "{}: {}",
-                    inner(entry.get("key").unwrap()),
-                    inner(entry.get("value").unwrap())
-                )
-            };
-            format!(
-                "{{{}}}",
-                value
-                    .all("entries")
-                    .map(entry)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let entries: Vec<String> = value.all("entries").map(entry).collect();
+            format!("{{{}}}", entries.join(", "))
         }
         _ => value.text().to_owned(),
     }
+}
+
+/// The server takes members of mixed types only as `dyn`.
+fn member(value: &Message) -> String {
+    format!("dyn({})", literal(value))
+}
+
+fn entry(entry: &Message) -> String {
+    let key = member(entry.get("key").unwrap());
+    format!("{key}: {}", member(entry.get("value").unwrap()))
 }
 
 pub(super) fn is_identical(a: &Val, b: &Val) -> bool {
@@ -116,64 +111,74 @@ pub(super) fn is_identical(a: &Val, b: &Val) -> bool {
             && a.items().zip(b.items()).all(|(a, b)| is_identical(&a, &b)))
 }
 
+fn read_files() -> Vec<Message> {
+    let folder = fs::read_dir(env::var("ADMITC_CEL_SPEC").unwrap()).unwrap();
+    folder
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "textproto")
+        .map(|path| Message::parse(&fs::read_to_string(path).unwrap()))
+        .collect()
+}
+
+fn reason_to_skip(case: &Message) -> Option<&'static str> {
+    let whole = format!("{} {case:?}", case.get("expr").unwrap().text());
+    SKIPPED
+        .into_iter()
+        .find(|(words, _)| words.iter().any(|word| whole.contains(word)))
+        .map(|(_, reason)| reason)
+}
+
+/// The case's expression, inside a macro for each name that it binds.
+fn source(case: &Message) -> String {
+    let mut source = case.get("expr").unwrap().text().to_owned();
+    for binding in case.all("bindings") {
+        let name = binding.get("key").unwrap().text();
+        let value = binding.get("value").and_then(|value| value.get("value"));
+        let value = value.map_or("null".to_owned(), literal);
+        source = format!("[{value}].map({name}, {source}\n)[0]");
+    }
+    source
+}
+
+fn is_as_specified(case: &Message, found: Option<Val>) -> bool {
+    if case
+        .get("eval_error")
+        .or(case.get("any_eval_errors"))
+        .is_some()
+    {
+        return found.is_none();
+    }
+    let typed = case
+        .get("typed_result")
+        .and_then(|typed| typed.get("result"));
+    // A case that names no result must give true.
+    let wanted = case
+        .get("value")
+        .or(typed)
+        .map_or("true".to_owned(), literal);
+    found
+        .zip(evaluate(&wanted))
+        .is_some_and(|(found, wanted)| is_identical(&found, &wanted))
+}
+
 #[test]
 #[ignore = "needs kube-apiserver and the specification's files"]
 fn each_case_has_the_specified_result_or_the_servers() {
-    let folder = std::fs::read_dir(std::env::var("ADMITC_CEL_SPEC").unwrap())
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let files: Vec<Message> = folder
-        .filter(|path| path.extension().unwrap() == "textproto")
-        .map(|path| Message::parse(&std::fs::read_to_string(path).unwrap()))
-        .collect();
-    let (mut as_specified, mut others, mut skipped) = (
-        0,
-        Vec::new(),
-        std::collections::BTreeMap::<&str, usize>::new(),
-    );
-    for case in files
-        .iter()
-        .flat_map(|file| file.all("section"))
-        .flat_map(|section| section.all("test"))
-    {
-        let mut source = case.get("expr").unwrap().text().to_owned();
-        let whole = format!("{source} {case:?}");
-        if let Some((_, reason)) = SKIPPED
-            .iter()
-            .find(|(words, _)| words.iter().any(|word| whole.contains(word)))
-        {
+    let files = read_files();
+    let sections = files.iter().flat_map(|file| file.all("section"));
+    let mut as_specified = 0;
+    let mut others = Vec::new();
+    let mut skipped: BTreeMap<&str, usize> = BTreeMap::new();
+    for case in sections.flat_map(|section| section.all("test")) {
+        if let Some(reason) = reason_to_skip(case) {
             *skipped.entry(reason).or_default() += 1;
             continue;
         }
-        for binding in case.all("bindings") {
-            let value = binding
-                .get("value")
-                .and_then(|value| value.get("value"))
-                .map_or("null".to_owned(), literal);
-            source = format!(
-                "[{value}].map({}, {source}\n)[0]",
-                binding.get("key").unwrap().text()
-            );
-        }
-        let value = case
-            .get("value")
-            .or(case
-                .get("typed_result")
-                .and_then(|typed| typed.get("result")))
-            .map_or("true".to_owned(), literal);
-        let is_met = match (
-            evaluate(&source),
-            case.get("eval_error").or(case.get("any_eval_errors")),
-        ) {
-            (found, Some(_)) => found.is_none(),
-            (found, None) => found
-                .zip(evaluate(&value))
-                .is_some_and(|(found, wanted)| is_identical(&found, &wanted)),
-        };
-        if is_met {
-            as_specified += 1
+        let source = source(case);
+        if is_as_specified(case, evaluate(&source)) {
+            as_specified += 1;
         } else {
-            others.push(format!("{source}\n"))
+            others.push(format!("{source}\n"));
         }
     }
     println!(
@@ -182,7 +187,7 @@ fn each_case_has_the_specified_result_or_the_servers() {
     );
     assert!(as_specified > 1000);
     assert_none(
-        &super::cel_server::differences(&mut Bench::start(false), &others),
+        &differences(&mut Bench::start(false), &others),
         as_specified + others.len(),
     );
 }

@@ -1,5 +1,6 @@
 //! Checks against things that share no code with what they check: a reference model, the CEL
-//! specification's cases, and a real kube-apiserver. `ADMITC_SCALE` multiplies the number of random cases.
+//! specification's cases, and a real kube-apiserver. `ADMITC_SCALE` multiplies the number of random
+//! cases.
 
 mod bench;
 mod cel_answers;

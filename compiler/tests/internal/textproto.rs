@@ -16,36 +16,43 @@ fn unescape(quoted: &str) -> Vec<u8> {
         r"(?s)\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|[^\\]+",
     )
     .unwrap();
-    let piece =
-        |found: regex::Captures<'_>| match found.get(1).map(|code| code.as_str().split_at(1)) {
-            None => found[0].as_bytes().to_vec(),
-            Some(("x", digits)) => vec![u8::from_str_radix(digits, 16).unwrap()],
-            Some(("u" | "U", digits)) => char::from_u32(u32::from_str_radix(digits, 16).unwrap())
-                .unwrap()
-                .to_string()
-                .into_bytes(),
-            Some(("0" | "1" | "2" | "3", _)) => vec![u8::from_str_radix(&found[1], 8).unwrap()],
-            Some((letter, _)) => vec![
-                "abtnvfr"
-                    .find(letter)
-                    .map_or(letter.as_bytes()[0], |at| 7 + at as u8),
-            ],
-        };
-    escape
-        .captures_iter(&quoted[1..quoted.len() - 1])
-        .flat_map(piece)
-        .collect()
+    let mut bytes = Vec::new();
+    for found in escape.captures_iter(&quoted[1..quoted.len() - 1]) {
+        match found.get(1) {
+            Some(code) => bytes.extend(escaped_bytes(code.as_str())),
+            None => bytes.extend(found[0].as_bytes()),
+        }
+    }
+    bytes
+}
+
+/// `code` is what follows a backslash.
+fn escaped_bytes(code: &str) -> Vec<u8> {
+    match code.split_at(1) {
+        ("x", digits) => vec![u8::from_str_radix(digits, 16).unwrap()],
+        ("u" | "U", digits) => {
+            let code_point = u32::from_str_radix(digits, 16).unwrap();
+            char::from_u32(code_point).unwrap().to_string().into_bytes()
+        }
+        ("0" | "1" | "2" | "3", _) => vec![u8::from_str_radix(code, 8).unwrap()],
+        // These letters stand for the bytes from 7 on.
+        (letter, _) => match "abtnvfr".find(letter) {
+            Some(position) => vec![7 + position as u8],
+            None => letter.into(),
+        },
+    }
 }
 
 fn message<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>) -> Message {
     let mut found = Message::default();
     while let Some(name) = tokens.next().filter(|token| !matches!(*token, "}" | ">")) {
         let mut value = Message::default();
+        let mut is_string = false;
         while let Some(quoted) = tokens.next_if(|token| token.starts_with(['"', '\''])) {
             value.bytes.extend(unescape(quoted));
-            value.fields = vec![Default::default()];
+            is_string = true;
         }
-        if value.fields.pop().is_none() {
+        if !is_string {
             match tokens.next().unwrap() {
                 "{" | "<" => value = message(tokens),
                 word => value.bytes = word.into(),

@@ -150,14 +150,20 @@ impl Program {
     }
 }
 
+fn defaulted(scenario: &Scenario<'_>, object: &Value) -> Value {
+    stored_form(object, scenario.resource, VERSION).unwrap()
+}
+
 fn compare_objects(scenario: &Scenario<'_>, outcome: &Outcome) -> Result<(), Fault> {
     let expected = scenario.mutate(&outcome.before_policies);
     if expected.contains(&outcome.object) {
         return Ok(());
     }
-    let defaulted = |object: &Value| stored_form(object, scenario.resource, VERSION).unwrap();
-    let expected: Vec<Value> = expected.iter().map(defaulted).collect();
-    let found = defaulted(&outcome.object);
+    let expected: Vec<Value> = expected
+        .iter()
+        .map(|each| defaulted(scenario, each))
+        .collect();
+    let found = defaulted(scenario, &outcome.object);
     if expected.contains(&found) {
         return Ok(());
     }

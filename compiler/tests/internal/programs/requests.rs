@@ -83,10 +83,15 @@ struct Route {
 }
 
 fn resource(catalog: &Catalog, endpoint: Endpoint) -> Arc<Resource> {
-    let whole = |kind| catalog.by_kind(endpoint.api_version, kind).unwrap();
     match endpoint.name.split_once('/') {
-        Some((kind, subresource)) => catalog.subresource(whole(kind), subresource).unwrap(),
-        None => whole(endpoint.name).clone(),
+        Some((name, subresource)) => {
+            let parent = resource(catalog, Endpoint { name, ..endpoint });
+            catalog.subresource(&parent, subresource).unwrap()
+        }
+        None => catalog
+            .by_kind(endpoint.api_version, endpoint.name)
+            .unwrap()
+            .clone(),
     }
 }
 
