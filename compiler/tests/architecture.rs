@@ -19,7 +19,7 @@ const MAY_USE: [(&str, &str); 14] = [
         "project codegen lower check syntax admission cel kubernetes",
     ),
     ("project", "verify emit check syntax admission kubernetes"),
-    ("import", "project format kubernetes admission cel"),
+    ("import", "project syntax format kubernetes admission cel"),
 ];
 
 #[test]

@@ -78,3 +78,102 @@ fn input_without_a_policy_is_an_error() {
         .run("admitc import broken.yaml")
         .exits(2, "broken.yaml:");
 }
+
+/// The rules for a Kyverno policy of one rule. `members` are the rule's, in YAML's flow style.
+fn from_kyverno(kind: &str, members: &str) -> String {
+    let policy = format!(
+        "apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nmetadata:\n  name: p\n  \
+         annotations: {{pod-policies.kyverno.io/autogen-controllers: none}}\nspec:\n  \
+         rules: [{{name: r, match: {{resources: {{kinds: [{kind}]}}}}, {members}}}]"
+    );
+    Sandbox::new(&[]).pipe(policy, "admitc import -").passes()
+}
+
+fn from_merge(kind: &str, pattern: &str) -> String {
+    from_kyverno(kind, &format!("mutate: {{patchStrategicMerge: {pattern}}}"))
+}
+
+fn from_gatekeeper(mutator: &str, kind: &str, location: &str, parameters: &str) -> String {
+    let object = format!(
+        "apiVersion: mutations.gatekeeper.sh/v1\nkind: {mutator}\nmetadata: {{name: p}}\nspec:\n  \
+         applyTo: [{{kinds: [{kind}]}}]\n  location: '{location}'\n  parameters: {parameters}"
+    );
+    Sandbox::new(&[]).pipe(object, "admitc import -").passes()
+}
+
+#[track_caller]
+fn assert_has(rules: &str, text: &str) {
+    assert!(rules.contains(text), "no `{text}` in:\n{rules}");
+}
+
+#[track_caller]
+fn assert_lacks(rules: &str, text: &str) {
+    assert!(!rules.contains(text), "`{text}` in:\n{rules}");
+}
+
+#[test]
+fn create_only_is_said_only_of_a_policy_that_skips_updates() {
+    for kind in ["Pod", "Job"] {
+        for value in ["containers", "spec.template", "pod.a"] {
+            let rules = from_merge(kind, &format!("{{metadata: {{labels: {{a: {value}}}}}}}"));
+            assert_lacks(&rules, "create only");
+        }
+    }
+    let reads_spec = "{metadata: {labels: {a: '{{request.object.spec.schedulerName}}'}}}";
+    assert_lacks(&from_merge("Pod", reads_spec), "create only");
+    let rules = from_merge("Pod", "{spec: {schedulerName: a}}");
+    assert_has(&rules, "Pods are mutated on create only");
+    let rules = from_merge("Job", "{spec: {completions: 2}}");
+    assert_has(&rules, "Jobs are mutated on create only");
+}
+
+#[test]
+fn a_string_that_looks_like_rules_is_only_a_string() {
+    for value in [
+        "tag_of(a)",
+        "admitc_hole_0_",
+        "[a]",
+        "a\\u0001b",
+        "\\\" } policy q {",
+    ] {
+        let pattern = format!("{{metadata: {{annotations: {{a: \"{value}\"}}}}}}");
+        let rules = from_merge("Pod", &pattern);
+        assert_has(&rules, &format!("[\"a\"] = \"{value}\"\n"));
+        assert_lacks(&rules, "fn ");
+    }
+    let assign = "{assign: {value: into spec.containers}}";
+    let rules = from_gatekeeper("AssignMetadata", "Pod", "metadata.annotations.a", assign);
+    assert_lacks(&rules, "reinvoke");
+}
+
+#[test]
+fn a_loop_has_an_index_only_if_its_body_reads_one() {
+    let foreach = |value: &str| {
+        let patch =
+            format!("{{spec: {{containers: [{{name: '{{{{element.name}}}}', {value}}}]}}}}");
+        let entry =
+            format!("{{list: request.object.spec.containers, patchStrategicMerge: {patch}}}");
+        from_kyverno("Pod", &format!("mutate: {{foreach: [{entry}]}}"))
+    };
+    assert_has(&foreach("workingDir: /a/i/b"), "for c in");
+    assert_has(&foreach("workingDir: '/{{elementIndex}}'"), "for i, c in");
+}
+
+#[test]
+fn a_name_is_not_mistaken_for_a_longer_one() {
+    let prune = "{operation: prune, values: {fromList: [{name: a}]}}";
+    let rules = from_gatekeeper("ModifySet", "ServiceAccount", "secrets", prune);
+    assert_has(&rules, "for secret in secrets");
+}
+
+#[test]
+fn names_from_the_input_are_quoted_or_replaced_where_they_would_mean_something_else() {
+    let rules = from_merge("StorageClass", "{+(parameters): {'[a]': b}}");
+    assert_has(&rules, "{ \"[a]\": \"b\" }");
+    let rules = from_kyverno(
+        "Pod",
+        "context: [{name: 'true', variable: {value: a}}], \
+         mutate: {patchStrategicMerge: {metadata: {labels: {a: '{{true}}'}}}}",
+    );
+    assert_has(&rules, "set metadata.labels[\"a\"] = value1");
+}

@@ -153,7 +153,7 @@ impl Checker<'_> {
             span: name.span,
             ..Binding::default()
         };
-        for Clause { kind, span } in clauses {
+        for Clause { kind, span, .. } in clauses {
             match kind {
                 ClauseKind::Select {
                     namespaces: true,

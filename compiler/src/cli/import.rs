@@ -7,7 +7,7 @@ use super::config::Config;
 use super::files::{Disk, Input};
 use super::{Status, Stop, terminal};
 use crate::diagnostic::{InternalError, Sources, Span};
-use crate::import::{self, TestFile};
+use crate::import::{self, RefusedRule, TestFile};
 use crate::object::{Value, locate, read_documents};
 use crate::project::{OBJECT_EXTENSIONS, folder_of, shown};
 
@@ -28,33 +28,32 @@ pub(super) fn run(arguments: &Import, settings: &Settings) -> Result<Status, Sto
     let config = Config::load(&[".".into()], settings)?;
     let catalog = config.project.catalog(&Disk)?;
     let (policies, manifests) = gather(arguments)?;
-    let preamble: String = settings
-        .schema
-        .iter()
-        .map(|path| format!("schema {}\n", Value::from(shown(path))))
-        .collect();
+    let schemas: Vec<String> = settings.schema.iter().map(|path| shown(path)).collect();
     let values: Vec<Value> = policies.iter().map(|each| each.value.clone()).collect();
-    let mut imported = import::import(&values, &catalog, &preamble);
+    let mut imported = import::import(&values, &catalog)?;
 
     let mut problems = Vec::new();
-    for (index, name, reason) in &imported.refusals {
-        let Some(LocatedObject { location, .. }) = policies.get(*index) else {
+    for RefusedRule {
+        object,
+        name,
+        reason,
+    } in &imported.refusals
+    {
+        let Some(LocatedObject { location, .. }) = policies.get(*object) else {
             return Err(InternalError::new("a refusal belongs to no input").into());
         };
         problems.push(format!("{location}: `{name}` is not imported: {reason}"));
     }
-    if !imported.text.is_empty() {
+    if !imported.is_empty() {
         for manifest in &manifests {
             let file = TestFile {
                 test: &manifest.value,
                 read: &|name| manifest.read_values(name),
             };
-            let (tests, left_out) = import::tests(&file, &imported.text, &catalog)?;
-            imported.text = import::format(&(imported.text + &tests));
-            problems.extend(left_out);
+            problems.extend(imported.add_tests(&file, &catalog)?);
         }
     }
-    terminal::print(&imported.text)?;
+    terminal::print(&imported.text(&schemas)?)?;
     let mut status = Status::Fine;
     for problem in problems {
         terminal::error(&problem);

@@ -1,287 +1,209 @@
-//! A policy as an importer builds it. Each statement is one line, and the formatter lays them out.
+//! A policy while an importer builds it, and statements that leave out a test known to hold.
 
-use super::code::{Expression, quoted};
+use super::selector::SourceSelector;
+use super::typed::Typed;
 use crate::kubernetes::Operation;
-use crate::object::Value;
+use crate::syntax::{
+    BinaryOp, Block, Clause, ClauseKind, Comment, Expr, KindName, Policy, Statement,
+};
 
-const COMMENT_WIDTH: usize = 110;
+/// Leaves room for a number, a prefix and the suffixes of the emitted objects.
+const MAX_NAME_LENGTH: usize = 200;
 
-/// The functions that imported rules may call, each before those that call it.
-const HELPERS: [(&str, &str); 7] = [
-    (
-        "image_path",
-        "// As Kyverno has it, without the `library/` that Docker Hub implies.\nfn image_path(s) = s.contains(\"library/\") ? image(s).repository : image(s).repository.replace(\"library/\", \"\", 1)",
-    ),
-    (
-        "image_name",
-        "fn image_name(s) = image(s).repository.find(\"[^/]*$\")",
-    ),
-    (
-        "image_tag",
-        "fn image_tag(s) = image(s).tag ?? (s.contains(\"@\") ? \"\" : \"latest\")",
-    ),
-    (
-        "replace_start",
-        "fn replace_start(s, pattern, start) = s.matches(pattern) ? start + s.substring(size(s.find(pattern))) : s",
-    ),
-    (
-        "domain_of",
-        "// The parts of an image reference as written, each with its separator, or else empty.\nfn domain_of(s) = s.find(\"^(localhost|[^/]*[.:][^/]*)/\")",
-    ),
-    (
-        "path_of",
-        "fn path_of(s) = s.substring(size(domain_of(s))).find(\"^[^:@]*\")",
-    ),
-    (
-        "tag_of",
-        "fn tag_of(s) = s.substring(size(domain_of(s))).find(\"[:@].*\")",
-    ),
-];
-
-#[derive(Clone, Debug)]
-pub(super) enum Statement {
-    Line(String),
-    Comment(String),
-    Block(String, Vec<Statement>),
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct MatchedKind {
+    /// Only where the name alone is ambiguous.
+    pub(super) api_version: Option<String>,
+    pub(super) name: String,
 }
 
-#[derive(Debug, Default)]
+impl MatchedKind {
+    pub(super) fn named(name: &str) -> Self {
+        Self {
+            api_version: None,
+            name: name.to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub(super) struct Draft {
     pub(super) name: String,
     pub(super) description: String,
-    pub(super) kinds: Vec<String>,
+    pub(super) kinds: Vec<MatchedKind>,
     /// Empty for create and update.
     pub(super) operations: Vec<Operation>,
-    pub(super) clauses: Vec<Statement>,
-    pub(super) body: Vec<Statement>,
+    /// About the whole policy. They stand above its `match`.
+    notes: Vec<Comment>,
+    /// Those after the `match`.
+    clauses: Vec<Clause>,
+    pub(super) body: Block,
 }
 
-pub(super) fn comment(marker: &str, text: &str) -> String {
-    let plain = text.replace(|c: char| c.is_control() && c != '\n', " ");
-    textwrap::wrap(
-        plain.trim(),
-        textwrap::Options::new(COMMENT_WIDTH).break_words(false),
-    )
-    .iter()
-    .map(|line| format!("{marker} {line}\n"))
-    .collect()
+impl Draft {
+    pub(super) fn note(&mut self, text: &str) {
+        self.notes.extend(Comment::prose(text));
+    }
+
+    pub(super) fn note_first(&mut self, text: &str) {
+        self.notes.splice(..0, Comment::prose(text));
+    }
+
+    pub(super) fn clause(&mut self, kind: ClauseKind) {
+        self.clauses.push(kind.into());
+    }
+
+    pub(super) fn has_params(&self) -> bool {
+        let mut clauses = self.clauses.iter();
+        clauses.any(|clause| matches!(clause.kind, ClauseKind::Params { .. }))
+    }
+
+    pub(super) fn select_objects(&mut self, selector: &SourceSelector) {
+        if let Some(selector) = selector.literal() {
+            self.clause(ClauseKind::Select {
+                namespaces: false,
+                selector,
+            });
+        }
+    }
+
+    pub(super) fn select_namespaces(&mut self, selector: &SourceSelector) {
+        if let Some(selector) = selector.literal() {
+            self.clause(ClauseKind::Select {
+                namespaces: true,
+                selector,
+            });
+        }
+    }
+
+    /// One clause for each operand of `&&`.
+    pub(super) fn when(&mut self, test: &Typed) {
+        if test.truth() == Some(true) {
+            return;
+        }
+        for test in Expr::from(test).operands(BinaryOp::And) {
+            self.clause(ClauseKind::When {
+                test,
+                negated: false,
+            });
+        }
+    }
+
+    pub(super) fn unless(&mut self, test: &Typed) {
+        if test.truth() != Some(false) {
+            self.clause(ClauseKind::When {
+                test: test.into(),
+                negated: true,
+            });
+        }
+    }
+
+    /// Plain names go into a selector, which the server checks before it runs any CEL. No pattern
+    /// means no limit.
+    pub(super) fn only_namespaces<'p>(&mut self, patterns: impl IntoIterator<Item = &'p str>) {
+        let patterns: Vec<&str> = patterns.into_iter().collect();
+        if patterns.iter().copied().any(has_wildcard) {
+            self.when(&is_in_namespaces(&patterns));
+        } else if !patterns.is_empty() {
+            self.select_namespaces(&SourceSelector::of_namespaces(&patterns));
+        }
+    }
+
+    pub(super) fn skip_namespaces<'p>(&mut self, patterns: impl IntoIterator<Item = &'p str>) {
+        let patterns: Vec<&str> = patterns.into_iter().collect();
+        if patterns.iter().copied().any(has_wildcard) {
+            self.unless(&is_in_namespaces(&patterns));
+        } else if !patterns.is_empty() {
+            let names = patterns.into_iter().map(Expr::text);
+            self.clause(ClauseKind::Skip(names.collect()));
+        }
+    }
+
+    pub(super) fn into_policy(self) -> Policy {
+        let kinds = self.kinds.iter();
+        let kinds = kinds.map(|kind| KindName::new(kind.api_version.as_deref(), &kind.name));
+        let mut matching = Clause::from(ClauseKind::Match {
+            kinds: kinds.collect(),
+            operations: self.operations,
+        });
+        matching.comments.above = self.notes;
+        let clauses = [matching].into_iter().chain(self.clauses).collect();
+        Policy::new(&self.name, &self.description, clauses, self.body)
+    }
 }
 
+/// Both tools take `*` for any text, and `?` for one character.
+pub(super) fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '?'])
+}
+
+fn is_in_namespaces(patterns: &[&str]) -> Typed {
+    let namespace = Typed::text_at("request.namespace");
+    Typed::any(patterns.iter().map(|each| namespace.matches_glob(each)))
+}
+
+/// A policy's name from any text.
 pub(super) fn object_name(text: &str) -> String {
     let words: Vec<&str> = text
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
-    format!("{:.200}", words.join("-").to_lowercase())
-        .trim_end_matches('-')
-        .to_owned()
+    let mut name = words.join("-").to_lowercase();
+    name.truncate(MAX_NAME_LENGTH);
+    name.trim_end_matches('-').to_owned()
 }
 
 /// The statements, run only if the test holds.
-pub(super) fn guarded(test: &Expression, body: Vec<Statement>) -> Vec<Statement> {
-    match test.text.as_str() {
-        "true" => body,
-        _ if body.is_empty() => body,
-        test => vec![Statement::Block(format!("if {test}"), body)],
+pub(super) fn guarded(test: &Typed, body: impl Into<Block>) -> Block {
+    let body = body.into();
+    if test.truth() == Some(true) || body.is_empty() {
+        body
+    } else {
+        Statement::if_else(test, body, Block::default()).into()
     }
 }
 
-pub(super) fn looped(
-    names: &str,
-    list: &Expression,
-    filter: &Expression,
-    body: Vec<Statement>,
-) -> Statement {
-    Statement::Block(
-        format!(
-            "for {names} in {}{}",
-            list.text,
-            if filter.text == "true" {
-                String::new()
-            } else {
-                format!(" where {}", filter.text)
-            }
-        ),
-        body,
-    )
+/// The variables of a `for`, and what it runs over.
+#[derive(Clone)]
+pub(super) struct ItemLoop {
+    pub(super) list: Typed,
+    /// Stands for the current item.
+    pub(super) item: Typed,
+    name: String,
 }
 
-pub(super) fn text_of(statements: &[Statement]) -> String {
-    let line = |statement: &Statement| match statement {
-        Statement::Line(line) => format!("{line}\n"),
-        Statement::Comment(text) => comment("//", text),
-        Statement::Block(head, body) => format!("{head} {{\n{}}}\n", text_of(body)),
-    };
-    statements.iter().map(line).collect()
-}
-
-/// A `LabelSelector` in kubectl's syntax.
-pub(super) fn selector(selector: &Value) -> Result<String, String> {
-    let equal = selector
-        .field("matchLabels")
-        .entries()
-        .iter()
-        .map(|(key, value)| {
-            if value.text() == "*" {
-                Ok(key.to_string())
-            } else {
-                Ok(format!("{key}={}", super::code::plain_text(value)))
-            }
-        });
-    let requirement = |each: &Value| {
-        let (key, values) = (
-            each.field("key").text(),
-            each.field("values")
-                .items()
-                .iter()
-                .map(super::code::plain_text)
-                .collect::<Vec<_>>()
-                .join(", "),
-        );
-        Ok(match each.field("operator").text() {
-            "In" => format!("{key} in ({values})"),
-            "NotIn" => format!("{key} notin ({values})"),
-            "Exists" => key.to_owned(),
-            "DoesNotExist" => format!("!{key}"),
-            other => return Err(format!("`{other}` is not an operator of a label selector")),
-        })
-    };
-    Ok(equal
-        .chain(
-            selector
-                .field("matchExpressions")
-                .items()
-                .iter()
-                .map(requirement),
-        )
-        .collect::<Result<Vec<_>, _>>()?
-        .join(", "))
-}
-
-impl Draft {
-    pub(super) fn note(&mut self, text: &str) {
-        self.clauses.push(Statement::Comment(text.to_owned()));
-    }
-
-    pub(super) fn clause(&mut self, text: String) {
-        self.clauses.push(Statement::Line(text));
-    }
-
-    pub(super) fn select(&mut self, what: &str, selector: &str) {
-        if !selector.is_empty() {
-            self.clause(format!("select {what} {}", quoted(selector)));
+impl ItemLoop {
+    /// Its variable gets a name that suits the list, and that `is_taken` does not refuse.
+    pub(super) fn over(list: &Typed, is_taken: impl Fn(&str) -> bool) -> Self {
+        let name = list.item_name(is_taken);
+        Self {
+            list: list.clone(),
+            item: Typed::variable(&name, list.item_schema()),
+            name,
         }
     }
 
-    pub(super) fn when(&mut self, test: &Expression) {
-        test.conjuncts()
-            .into_iter()
-            .filter(|test| test != "true")
-            .for_each(|test| self.clause(format!("when {test}")));
+    pub(super) fn name(&self) -> &str {
+        &self.name
     }
 
-    pub(super) fn unless(&mut self, test: &Expression) {
-        if test.text != "false" {
-            self.clause(format!("unless {}", test.text));
-        }
+    /// Runs the body for each item that passes the filter.
+    pub(super) fn statement(&self, filter: &Typed, body: impl Into<Block>) -> Statement {
+        self.indexed_statement(None, filter, body.into())
     }
 
-    /// Plain names go into a selector, which the server checks before it runs any CEL.
-    pub(super) fn namespaces(&mut self, patterns: &Value, excluded: bool) {
-        let names: Vec<&str> = patterns.texts().collect();
-        let test = Expression::any(
-            names
-                .iter()
-                .map(|name| Expression::root("request.namespace", None).matches_glob(name)),
-        );
-        match (names.iter().any(|name| name.contains(['*', '?'])), excluded) {
-            _ if names.is_empty() => {}
-            (true, true) => self.unless(&test),
-            (true, false) => self.when(&test),
-            (false, true) => self.clause(format!(
-                "skip namespaces {}",
-                names
-                    .iter()
-                    .map(|name| quoted(name))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )),
-            (false, false) => self.select(
-                "namespaces",
-                &format!("kubernetes.io/metadata.name in ({})", names.join(", ")),
-            ),
-        }
+    pub(super) fn indexed_statement(
+        &self,
+        index: Option<&str>,
+        filter: &Typed,
+        body: Block,
+    ) -> Statement {
+        let filter = (filter.truth() != Some(true)).then(|| filter.into());
+        Statement::for_each(index, &self.name, &self.list, filter, body)
     }
 
-    /// Says so where the language keeps the policy from running on updates.
-    pub(super) fn note_create_only(&mut self) {
-        let body = text_of(&self.body);
-        let reaches = |kinds: &[&str], words: &[&str]| {
-            self.kinds.iter().any(|kind| kinds.contains(&kind.as_str()))
-                && words.iter().any(|word| body.contains(word))
-        };
-        let (pods, jobs) = (
-            reaches(&["Pod", "workloads"], &["spec.", "containers"]),
-            reaches(
-                &["Job", "workloads"],
-                &["spec.template", "pod.", "containers"],
-            ),
-        );
-        let frozen = match (pods, jobs) {
-            (true, true) => "Pods and Jobs",
-            (true, false) => "Pods",
-            (false, true) => "Jobs",
-            (false, false) => return,
-        };
-        if self.operations.is_empty() {
-            self.clauses.insert(
-                0,
-                Statement::Comment(format!(
-                    "Differs: {frozen} are mutated on create only, since an update could not change this."
-                )),
-            );
-        }
+    /// Removes each item that passes the filter.
+    pub(super) fn removal(&self, filter: &Typed) -> Statement {
+        self.statement(filter, Statement::remove(&self.item))
     }
-
-    fn text(&self) -> String {
-        let operations: Vec<String> = self.operations.iter().map(Operation::to_string).collect();
-        let on = if operations.is_empty() {
-            String::new()
-        } else {
-            format!(" on {}", operations.join(", "))
-        };
-        let (notes, clauses): (Vec<Statement>, Vec<Statement>) = self
-            .clauses
-            .iter()
-            .cloned()
-            .partition(|clause| matches!(clause, Statement::Comment(_)));
-        let description = if self.description.trim().is_empty() {
-            String::new()
-        } else {
-            comment("///", &self.description)
-        };
-        format!(
-            "{description}policy {} {{\n{}match {}{on}\n{}\n{}}}\n",
-            self.name,
-            text_of(&notes),
-            self.kinds.join(", "),
-            text_of(&clauses),
-            text_of(&self.body)
-        )
-    }
-}
-
-pub(super) fn file(drafts: &[Draft]) -> String {
-    let policies = drafts
-        .iter()
-        .map(Draft::text)
-        .collect::<Vec<_>>()
-        .join("\n");
-    HELPERS.iter().rfold(policies, |text, (name, definition)| {
-        if text.contains(&format!("{name}(")) {
-            format!("{definition}\n{text}")
-        } else {
-            text
-        }
-    })
 }

@@ -1,155 +1,140 @@
-//! Other tools' mutations to rules. Each rule is compiled and run on generated objects before it is printed.
+//! Other tools' policies to rules.
+//!
+//! An importer turns one rule of its input into a `Draft`, or gives the reason why it cannot. It
+//! builds syntax trees, mostly through `Typed`, and never text: `syntax` prints them. `trial` then
+//! compiles each draft and runs it on generated objects, before it becomes part of the result.
 
-mod code;
 mod draft;
 mod gatekeeper;
+mod helpers;
 mod kyverno;
+mod logic;
+mod places;
+mod selector;
+mod trial;
+mod typed;
 
 use draft::Draft;
-pub(crate) use kyverno::tests::{TestFile, tests};
+pub(crate) use kyverno::TestFile;
 
-use crate::diagnostic::{Code, Diagnostic, FileId};
+use crate::diagnostic::{Code, Diagnostic, FileId, InternalError};
+use crate::format::format;
 use crate::kubernetes::Catalog;
 use crate::object::Value;
-use crate::project::{Depth, Project};
+use crate::syntax::{self, Item, Policy};
 
-/// Why a rule cannot be imported.
+/// Why a rule cannot be imported, for the user to read.
 type Refusal = String;
 
 /// One rule of the input.
-struct Rule {
+struct SourceRule {
     name: String,
     draft: Result<Draft, Refusal>,
 }
 
-#[derive(Default)]
+pub(crate) struct RefusedRule {
+    /// The position of its object in the input.
+    pub(crate) object: usize,
+    pub(crate) name: String,
+    pub(crate) reason: Refusal,
+}
+
 pub(crate) struct Imported {
-    /// Formatted. Empty if no rule could be imported.
-    pub(crate) text: String,
-    /// The position of the object, the rule's name, and the reason.
-    pub(crate) refusals: Vec<(usize, String, Refusal)>,
+    /// Helper functions, policies and tests.
+    items: Vec<Item>,
+    pub(crate) refusals: Vec<RefusedRule>,
 }
 
-pub(crate) fn format(text: &str) -> String {
-    crate::format::format(FileId::default(), text).unwrap_or_else(|_| text.to_owned())
-}
-
-fn diagnostics(text: &str, catalog: &Catalog) -> (Project, Vec<Diagnostic>) {
-    let project = Project::of_text("imported.admit", text, catalog);
-    let found = project.build(Depth::Verify).diagnostics;
-    (project, found)
-}
-
-fn verified(draft: Draft, catalog: &Catalog) -> Result<Draft, Refusal> {
-    let (project, found) = diagnostics(&draft::file(std::slice::from_ref(&draft)), catalog);
-    let Some(error) = found.iter().find(|found| found.is_error()) else {
-        return Ok(draft);
-    };
-    let line = project
-        .sources
-        .excerpt(
-            project
-                .sources
-                .line_span(error.span.file, project.sources.line(error.span)),
-        )
-        .trim();
-    Err(match error.code {
-        Code::NotIdempotent => "it changes its own result, and the server runs a native policy again after any change; add a precondition that tests for the result".to_owned(),
-        Code::UnknownKind => format!("{}; for a custom resource, pass its CRD with --schema", error.message),
-        _ => format!("{}, in `{line:.200}`", error.message),
-    })
-}
-
-/// Puts each warning above its line. One about behaviour that the original has too is also allowed there.
-fn with_warnings(text: &str, catalog: &Catalog) -> String {
-    let (project, found) = diagnostics(text, catalog);
-    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    for warning in found.iter().filter(|found| !found.is_error()) {
-        let is_inherited = matches!(
-            warning.code,
-            Code::DefaultNeverFires
-                | Code::DefaultOverridesZero
-                | Code::DeadWrite
-                | Code::StaleRead
-                | Code::InvalidResult
-        );
-        let remark = match warning.code {
-            Code::OrderMatters => {
-                format!(
-                    "{}. The original ran them in a fixed order; merge them into one policy",
-                    warning.message
-                )
-            }
-            Code::StaleRead => "as in the original, this reads the object as it arrived".to_owned(),
-            _ => warning.message.clone(),
-        };
-        let prefix = if is_inherited {
-            format!("allow {}:", warning.code.name())
-        } else {
-            format!("{}:", warning.code.name())
-        };
-        lines
-            .get_mut(project.sources.line(warning.span) - 1)
-            .into_iter()
-            .for_each(|line| {
-                line.insert_str(0, &draft::comment("//", &format!("{prefix} {remark}.")))
-            });
-    }
-    lines.join("\n")
-}
-
-/// `preamble` goes first, for `schema` lines.
-pub(crate) fn import(objects: &[Value], catalog: &Catalog, preamble: &str) -> Imported {
-    let (mut drafts, mut refusals): (Vec<Draft>, _) = Default::default();
-    let mut refuse = |index: usize, name: String, reason: Refusal| {
-        Vec::push(&mut refusals, (index, name, reason))
-    };
-    for (index, object) in objects.iter().enumerate() {
-        let (name, kind) = (
-            object.at("metadata.name").text(),
-            object.field("kind").text(),
-        );
-        let rules = match (object.field("apiVersion").text().split('/').next(), kind) {
-            (Some("kyverno.io"), "ClusterPolicy" | "Policy") => kyverno::rules(object, catalog),
-            (Some("mutations.gatekeeper.sh"), _) => {
-                vec![Rule {
-                    name: name.to_owned(),
-                    draft: gatekeeper::mutator(object, catalog),
-                }]
-            }
-            _ => vec![Rule {
-                name: name.to_owned(),
-                draft: Err(format!(
-                    "a `{kind}` is neither a Kyverno ClusterPolicy or Policy, nor a Gatekeeper mutator"
-                )),
-            }],
-        };
-        for Rule { name, draft } in rules {
-            match draft.and_then(|draft| verified(draft, catalog)) {
+pub(crate) fn import(objects: &[Value], catalog: &Catalog) -> Result<Imported, InternalError> {
+    let mut policies: Vec<Policy> = Vec::new();
+    let mut refusals = Vec::new();
+    for (position, object) in objects.iter().enumerate() {
+        for SourceRule { name, draft } in source_rules(object, catalog) {
+            let verdict = match draft {
+                Ok(draft) => trial::verified(draft, catalog)?,
+                Err(reason) => Err(reason),
+            };
+            match verdict {
                 Ok(mut draft) => {
-                    let mut candidates = (1..).map(|number| {
-                        if number == 1 {
-                            draft.name.clone()
-                        } else {
-                            format!("{}-{number}", draft.name)
-                        }
+                    draft.name = places::unused_name(&draft.name, "-", |name| {
+                        policies.iter().any(|policy| policy.name.text == name)
                     });
-                    draft.name = candidates
-                        .find(|name| drafts.iter().all(|other| other.name != *name))
-                        .unwrap_or_default();
-                    drafts.push(draft);
+                    policies.push(draft.into_policy());
                 }
-                Err(reason) => refuse(index, name, reason),
+                Err(reason) => refusals.push(RefusedRule {
+                    object: position,
+                    name,
+                    reason,
+                }),
             }
         }
     }
-    let text = if drafts.is_empty() {
-        String::new()
-    } else {
-        format(&format!(
-            "{preamble}\n{}",
-            with_warnings(&draft::file(&drafts), catalog)
-        ))
+    let items = trial::with_warnings(helpers::with_helpers(policies)?, catalog)?;
+    Ok(Imported { items, refusals })
+}
+
+/// Hands the object to the importer for its kind.
+fn source_rules(object: &Value, catalog: &Catalog) -> Vec<SourceRule> {
+    let group = object.field("apiVersion").text().split('/').next();
+    let draft = match (group, object.field("kind").text()) {
+        (Some("kyverno.io"), "ClusterPolicy" | "Policy") => return kyverno::rules(object, catalog),
+        (Some("mutations.gatekeeper.sh"), _) => gatekeeper::mutator(object, catalog),
+        (_, kind) => Err(format!(
+            "a `{kind}` is neither a Kyverno ClusterPolicy or Policy, nor a Gatekeeper mutator"
+        )),
     };
-    Imported { text, refusals }
+    let name = object.at("metadata.name").text().to_owned();
+    vec![SourceRule { name, draft }]
+}
+
+impl Imported {
+    /// Whether no rule could be imported.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    /// Adds the cases of a `kyverno-test.yaml`, and says what could not be carried over.
+    pub(crate) fn add_tests(
+        &mut self,
+        file: &TestFile<'_>,
+        catalog: &Catalog,
+    ) -> Result<Vec<String>, String> {
+        let policies = trial::emitted(&self.items, catalog).map_err(|error| error.to_string())?;
+        let cases = kyverno::test_cases(file, &self.items, &policies, catalog)?;
+        self.items.extend(cases.tests.into_iter().map(Item::Test));
+        Ok(cases.left_out)
+    }
+
+    /// The formatted file, with a `schema` line for each of these paths.
+    pub(crate) fn text(&self, schemas: &[String]) -> Result<String, InternalError> {
+        if self.is_empty() {
+            return Ok(String::new());
+        }
+        let schemas = schemas
+            .iter()
+            .map(|path| Item::Schema(path.as_str().into()));
+        let items: Vec<Item> = schemas.chain(self.items.iter().cloned()).collect();
+        let text = printed(&items)?;
+        format(FileId::default(), &text).or_else(|errors| only_too_large(&errors).map(|()| text))
+    }
+}
+
+/// The text of items that have passed their trial.
+fn printed(items: &[Item]) -> Result<String, InternalError> {
+    syntax::print(items).map_err(|problem| InternalError::new(problem.to_string()))
+}
+
+/// Each policy has parsed on its own, so together they can fail only by their size. Such a file is
+/// still printed, for the user to split.
+fn only_too_large(errors: &[Diagnostic]) -> Result<(), InternalError> {
+    match errors
+        .iter()
+        .find(|error| error.code != Code::LimitExceeded)
+    {
+        Some(error) => Err(InternalError::new(format!(
+            "the imported rules are refused: {}",
+            error.message
+        ))),
+        None => Ok(()),
+    }
 }

@@ -1,13 +1,13 @@
-//! A file as a tree of all its tokens, for the formatter and the editor. Comments lie in the gaps between tokens.
+//! A file as a tree of all its tokens, for the formatter and the editor. Comments lie in the gaps
+//! between tokens.
 
 use std::ops::Range;
 
-use pest::Parser;
+use super::scan::{scan, skip_blank};
+use super::{Pair, Rule, parse_item};
+use crate::diagnostic::FileId;
 
-use super::scan::skip_blank;
-use super::{Grammar, Pair, Rule};
-
-/// How a piece is built, as far as layout and scope depend on it.
+/// How a node is built, as far as layout and scope depend on it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
     Token,
@@ -26,6 +26,25 @@ pub(crate) enum Role {
     Path,
 }
 
+impl Role {
+    fn of(rule: Rule) -> Self {
+        match rule {
+            Rule::policy | Rule::binding | Rule::block | Rule::test => Self::Block,
+            Rule::list | Rule::record | Rule::arguments => Self::Items,
+            Rule::operation_chain => Self::Chain,
+            Rule::expression => Self::Conditional,
+            Rule::postfix => Self::Path,
+            Rule::operand
+            | Rule::member
+            | Rule::index
+            | Rule::reference
+            | Rule::group
+            | Rule::computed => Self::Tight,
+            _ => Self::Line,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct CstNode {
     pub(crate) role: Role,
@@ -34,6 +53,14 @@ pub(crate) struct CstNode {
 }
 
 impl CstNode {
+    fn token(range: Range<usize>) -> Self {
+        Self {
+            role: Role::Token,
+            range,
+            parts: Vec::new(),
+        }
+    }
+
     pub(crate) fn tokens(&self) -> Vec<&CstNode> {
         if self.role == Role::Token {
             vec![self]
@@ -47,113 +74,90 @@ impl CstNode {
 fn loose_tokens(text: &str, gap: Range<usize>, found: &mut Vec<CstNode>) {
     let mut start = skip_blank(text, gap.start);
     while start < gap.end {
-        let end = start
-            + text[start..gap.end]
-                .bytes()
-                .take_while(u8::is_ascii_alphabetic)
-                .count()
-                .max(1);
-        found.push(CstNode {
-            role: Role::Token,
-            range: start..end,
-            parts: Vec::new(),
-        });
+        let bytes = text[start..gap.end].bytes();
+        let letters = bytes.take_while(u8::is_ascii_alphabetic).count();
+        let end = start + letters.max(1);
+        found.push(CstNode::token(start..end));
         start = skip_blank(text, end);
     }
 }
 
-fn piece(text: &str, offset: usize, pair: Pair<'_>) -> CstNode {
-    let (rule, range) = (
-        pair.as_rule(),
-        offset + pair.as_span().start()..offset + pair.as_span().end(),
-    );
-    if rule == Rule::format
-        || (pair.clone().into_inner().next().is_none() && rule != Rule::arguments)
-    {
-        return CstNode {
-            role: Role::Token,
-            range,
-            parts: Vec::new(),
-        };
+/// `offset` is where pest's positions count from.
+fn node(text: &str, offset: usize, pair: Pair<'_>) -> CstNode {
+    let rule = pair.as_rule();
+    let start = offset + pair.as_span().start();
+    let end = offset + pair.as_span().end();
+    let children = pair.into_inner();
+    // The holes of an f-string are not laid out.
+    if rule == Rule::format || children.peek().is_none() {
+        return CstNode::token(start..end);
     }
-    let (mut parts, mut end) = (Vec::new(), range.start);
-    for child in pair.into_inner().map(|child| piece(text, offset, child)) {
-        loose_tokens(text, end..child.range.start, &mut parts);
-        end = child.range.end;
+    let mut parts = Vec::new();
+    let mut covered = start;
+    for child in children {
+        let child = node(text, offset, child);
+        loose_tokens(text, covered..child.range.start, &mut parts);
+        covered = child.range.end;
         parts.push(child);
     }
-    loose_tokens(text, end..range.end, &mut parts);
-    let role = match rule {
-        _ if parts.len() == 1 => return parts.remove(0),
-        Rule::policy | Rule::binding | Rule::block | Rule::test => Role::Block,
-        Rule::list | Rule::record | Rule::arguments => Role::Items,
-        Rule::operation_chain => Role::Chain,
-        Rule::expression => Role::Conditional,
-        Rule::postfix => Role::Path,
-        Rule::operand
-        | Rule::member
-        | Rule::index
-        | Rule::reference
-        | Rule::group
-        | Rule::computed => Role::Tight,
-        _ => Role::Line,
-    };
+    loose_tokens(text, covered..end, &mut parts);
+    if parts.len() == 1 {
+        return parts.remove(0);
+    }
     CstNode {
-        role,
-        range: range.start..parts.last().map_or(range.end, |last| last.range.end),
+        role: Role::of(rule),
+        range: start..parts.last().map_or(end, |last| last.range.end),
         parts,
     }
 }
 
 /// The file's items, without any that has a syntax error.
 pub(crate) fn concrete(text: &str) -> Vec<CstNode> {
-    let Ok(scanned) = super::scan::scan(Default::default(), text) else {
+    let Ok(scanned) = scan(FileId::default(), text) else {
         return Vec::new();
     };
-    let (mut items, mut offset) = (Vec::new(), skip_blank(text, 0));
+    let mut items = Vec::new();
+    let mut offset = skip_blank(text, 0);
     while offset < text.len() {
-        let item = Grammar::parse(Rule::item, &text[offset..])
-            .ok()
-            .and_then(|mut pairs| pairs.next())
-            .map(|pair| piece(text, offset, pair));
-        offset = skip_blank(
-            text,
-            item.as_ref().map_or_else(
-                || super::next_item(text, offset, &scanned.line_starts),
-                |item| item.range.end,
-            ),
-        );
-        items.extend(item);
+        let end = match parse_item(&text[offset..]) {
+            Ok(pairs) => {
+                let end = offset + pairs.as_str().len();
+                items.extend(pairs.map(|pair| node(text, offset, pair)));
+                end
+            }
+            Err(_) => scanned.next_item(text, offset),
+        };
+        offset = skip_blank(text, end);
     }
     items
 }
 
-/// An expression on one line, in a form that its layout and comments do not change.
+/// An expression on one line, in a form that its layout and comments do not change. Text that is
+/// not a whole expression only loses its line breaks.
 pub(crate) fn one_line(expression: &str) -> String {
-    fn flat(text: &str, piece: &CstNode) -> String {
-        let parts: Vec<String> = piece.parts.iter().map(|part| flat(text, part)).collect();
-        match (piece.role, parts.as_slice()) {
-            (Role::Token, _) => text[piece.range.clone()]
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" "),
-            (Role::Tight | Role::Path, _) => parts.concat(),
-            (Role::Items, [open, items @ .., close]) => {
-                let items: Vec<&str> = items
-                    .iter()
-                    .map(String::as_str)
-                    .filter(|item| *item != ",")
-                    .collect();
-                format!("{open}{}{close}", items.join(", "))
-            }
-            (Role::Line, [key, colon, value]) => format!("{key}{colon} {value}"),
-            _ => parts.join(" "),
-        }
-    }
     let text = format!("const c = {expression}");
-    concrete(&text)
-        .first()
-        .and_then(|item| item.parts.last())
-        .map(|value| flat(&text, value))
-        .unwrap_or_default()
+    let items = concrete(&text);
+    match items.first().and_then(|item| item.parts.last()) {
+        Some(value) => flat(&text, value),
+        None => single_spaced(expression),
+    }
+}
+
+fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn flat(text: &str, node: &CstNode) -> String {
+    let parts: Vec<String> = node.parts.iter().map(|part| flat(text, part)).collect();
+    match (node.role, parts.as_slice()) {
+        (Role::Token, _) => single_spaced(&text[node.range.clone()]),
+        (Role::Tight | Role::Path, _) => parts.concat(),
+        (Role::Items, [open, items @ .., close]) => {
+            let mut items = items.to_vec();
+            items.retain(|item| item != ",");
+            format!("{open}{}{close}", items.join(", "))
+        }
+        (Role::Line, [key, colon, value]) => format!("{key}{colon} {value}"),
+        _ => parts.join(" "),
+    }
 }

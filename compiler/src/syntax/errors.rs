@@ -1,38 +1,77 @@
-//! Words a parse failure in terms of what the author probably meant.
+//! Turns pest's failure into a diagnostic that says what is missing, in the language's own words.
 
-use pest::Parser;
 use pest::error::{Error, ErrorVariant, InputLocation};
 
-use super::{Grammar, ITEM_WORDS, Rule};
-use crate::diagnostic::{Code, Diagnostic, FileId, Span, did_you_mean};
+use super::scan::skip_blank;
+use super::words::{CLAUSE_WORDS, ITEM_WORDS, STATEMENT_WORDS, TEST_WORDS};
+use super::{Rule, parse_item};
+use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
 
-pub(super) const CLAUSE_WORDS: [&str; 9] = [
-    "match", "select", "skip", "params", "when", "unless", "on", "reinvoke", "binding",
-];
-pub(super) const STATEMENT_WORDS: [&str; 9] = [
-    "set", "default", "remove", "add", "put", "for", "if", "let", "require",
-];
-pub(super) const TEST_WORDS: [&str; 7] = [
-    "given",
-    "old",
-    "context",
-    "user",
-    "operation",
-    "subresource",
-    "expect",
+const BINDING_WORDS: [&str; 4] = ["select", "skip", "params", "on"];
+const VALUE_HELP: &str = "write a path, a literal or a call here";
+const BRACKET_HELP: &str = "close the bracket, or put a comma between the items";
+const KIND_HELP: &str = "write it without quotes, as in `match Pod` or `\"apps/v1\" Deployment`";
+pub(super) const WRITE_HELP: &str = "a write looks like `set spec.replicas = 2`";
+
+/// What to call a missing rule, and the help. Of several that could follow, the first here is named.
+const MISSING: [(Rule, &str, &str); 17] = [
+    (Rule::assign, "`=`", WRITE_HELP),
+    (
+        Rule::to_or_into,
+        "`to` or `into`",
+        "write `add ITEM to LIST` or `put ITEM into LIST`",
+    ),
+    (
+        Rule::else_word,
+        "`else` and a message",
+        "write `require CONDITION else \"message\"`",
+    ),
+    (Rule::open, "`{`", "a body goes in braces"),
+    (
+        Rule::colon,
+        "`:`",
+        "write `{ key: value }`, or `test ? this : that`",
+    ),
+    (Rule::in_word, "`in`", "write `for item in LIST { … }`"),
+    (Rule::operand, "a value", VALUE_HELP),
+    (Rule::primary, "a value", VALUE_HELP),
+    (Rule::expression, "a value", VALUE_HELP),
+    (Rule::close_paren, "`)`", BRACKET_HELP),
+    (Rule::close_bracket, "`]`", BRACKET_HELP),
+    (
+        Rule::close,
+        "`}`",
+        "close the brace, or put a comma between the members",
+    ),
+    (Rule::string, "a string", "put it in double quotes"),
+    (Rule::kind, "a kind", KIND_HELP),
+    (Rule::kind_name, "a kind", KIND_HELP),
+    (
+        Rule::object_name,
+        "a name",
+        "write it without quotes, as in `policy default-team { … }`",
+    ),
+    (
+        Rule::field,
+        "a field name",
+        "for a key that is not a plain name, write `[\"key\"]`",
+    ),
 ];
 
-struct Failure<'a> {
-    expected: &'a [Rule],
+/// Where the parser stopped.
+pub(super) struct ParseFailure<'a> {
+    expected: Vec<Rule>,
     /// The item's text before the failure, without trailing blanks.
-    before: &'a str,
-    rest: &'a str,
-    token: &'a str,
-    starts_line: bool,
+    pub(super) before: &'a str,
+    pub(super) rest: &'a str,
+    /// The word or character that `rest` starts with. Empty at the end of the file.
+    pub(super) token: &'a str,
+    pub(super) starts_line: bool,
 }
 
-fn is_letter(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+/// Wider than the grammar's letters, so that a word with an accent is quoted whole.
+pub(super) fn ends_word(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_'
 }
 
 pub(super) fn position(error: &Error<Rule>) -> usize {
@@ -40,28 +79,30 @@ pub(super) fn position(error: &Error<Rule>) -> usize {
     position
 }
 
-/// What could have followed the start of an item. Pest names only `keyword` for a line, so each kind of line is tried.
+/// Whether the text is the start of an item, and only lacks more.
+pub(super) fn fails_only_at_end(text: &str) -> bool {
+    parse_item(text).is_err_and(|error| position(&error) == text.len())
+}
+
+/// What could have followed the start of an item.
 pub(super) fn expected_after(start: &str, error: &Error<Rule>) -> Vec<Rule> {
     let ErrorVariant::ParsingError { positives, .. } = &error.variant else {
         return Vec::new();
     };
-    let fits = |(_, line): &(Rule, &str)| {
-        let longer = format!("{start}\n{line}");
-        Grammar::parse(Rule::item, &longer).is_err_and(|error| position(&error) == longer.len())
-    };
-    let lines = [
-        (Rule::clause, "when a"),
-        (Rule::statement, "remove a"),
-        (Rule::test_line, "expect a"),
-    ];
-    let lines = lines
-        .into_iter()
-        .filter(|line| positives.contains(&Rule::keyword) && fits(line));
-    positives
-        .iter()
-        .copied()
-        .chain(lines.map(|(rule, _)| rule))
-        .collect()
+    let mut expected = positives.clone();
+    // Pest names only `keyword` for a line, so each kind of line is tried.
+    if positives.contains(&Rule::keyword) {
+        for (rule, line) in [
+            (Rule::clause, "when a"),
+            (Rule::statement, "remove a"),
+            (Rule::test_line, "expect a"),
+        ] {
+            if fails_only_at_end(&format!("{start}\n{line}")) {
+                expected.push(rule);
+            }
+        }
+    }
+    expected
 }
 
 pub(super) fn explain(
@@ -70,246 +111,99 @@ pub(super) fn explain(
     item_start: usize,
     error: &Error<Rule>,
 ) -> Diagnostic {
-    let at = super::scan::skip_blank(text, item_start + position(error));
-    let rest = &text[at..];
-    let word = rest.split(|c| !is_letter(c)).next().unwrap_or_default();
-    let token = if word.is_empty() {
-        &rest[..rest.chars().next().map_or(0, char::len_utf8)]
-    } else {
-        word
+    let at = skip_blank(text, item_start + position(error));
+    let failure = ParseFailure {
+        expected: expected_after(&text[item_start..at], error),
+        before: text[item_start..at].trim_end(),
+        rest: &text[at..],
+        token: first_token(&text[at..]),
+        starts_line: last_line(&text[..at]).trim().is_empty(),
     };
-    let expected = &expected_after(&text[item_start..at], error);
-    let before = text[item_start..at].trim_end();
-    let starts_line = text[..at]
-        .rsplit('\n')
-        .next()
-        .is_some_and(|line| line.trim().is_empty());
-    let failure = Failure {
-        expected,
-        before,
-        rest,
-        token,
-        starts_line,
+    let (message, help) = match failure.habit() {
+        Some((message, help)) => (message.to_owned(), help),
+        None => {
+            let (what, help) = failure.missing();
+            (format!("expected {what}, found {}", failure.found()), help)
+        }
     };
-    let (message, help) = failure.habit().unwrap_or_else(|| failure.missing());
-    let span = if token.is_empty() {
-        item_start + before.len()..item_start + before.len()
-    } else {
-        at..at + token.len()
+    let start = match failure.token {
+        "" => item_start + failure.before.len(),
+        _ => at,
     };
-    Diagnostic::new(Code::Syntax, Span::new(file, span), message).help(help)
+    let span = Span::new(file, start..start + failure.token.len());
+    Diagnostic::new(Code::Syntax, span, message).help(help)
 }
 
-impl Failure<'_> {
-    fn expects(&self, rule: Rule) -> bool {
+fn first_token(text: &str) -> &str {
+    match text.char_indices().find(|(_, c)| ends_word(*c)) {
+        Some((0, symbol)) => &text[..symbol.len_utf8()],
+        Some((end, _)) => &text[..end],
+        None => text,
+    }
+}
+
+pub(super) fn last_line(text: &str) -> &str {
+    text.rsplit_once('\n').map_or(text, |(_, line)| line)
+}
+
+impl ParseFailure<'_> {
+    pub(super) fn expects(&self, rule: Rule) -> bool {
         self.expected.contains(&rule)
     }
 
-    fn last_word(&self) -> &str {
-        self.before
-            .rsplit(|c| !is_letter(c))
-            .next()
-            .unwrap_or_default()
+    fn found(&self) -> String {
+        match self.token {
+            "" => "the end of the file".to_owned(),
+            "\"" => "`\"`".to_owned(),
+            token => format!("`{}`", token.escape_debug()),
+        }
     }
 
-    /// A habit from YAML, CEL or another language.
-    fn habit(&self) -> Option<(String, String)> {
-        let after_operand = self.expects(Rule::operator);
-        let names_type = self
-            .before
-            .rsplit(char::is_whitespace)
-            .next()
-            .is_some_and(|name| name.starts_with("Object") || name == "JSONPatch");
-        let line = self.before.rsplit('\n').next().unwrap_or_default();
-        let (message, help) = match self.token {
-            "?" if self.before.ends_with(['.', '[']) => (
-                "there is no `.?` or `[?` in the rules language",
-                "drop the `?`: reading a missing field gives absent, and `a ?? b` supplies a fallback",
-            ),
-            "?" if self.before.ends_with(['{', ',']) => (
-                "a member needs no `?`",
-                "a member whose value is absent is left out",
-            ),
-            _ if names_type || line.contains("Object.") || line.contains("Object{") => (
-                "there is no `Type{…}` in the rules language",
-                "write a plain `{ … }`; it is checked against the place that it is written to",
-            ),
-            "*" if self.before.ends_with('[') => (
-                "there is no `[*]`",
-                "loop over the list: `for c in containers { … }`",
-            ),
-            "{" if self.before.ends_with('{') && self.rest.starts_with("{ ") => (
-                "there is no `{{ … }}`",
-                "write the expression alone, or inside text as `f\"{metadata.name}\"`",
-            ),
-            "=" if self.before.ends_with("==") => ("there is no `===`", "write `==`"),
-            "delete" | "unset" if self.expects(Rule::statement) => {
-                ("this is not a statement", "did you mean `remove`?")
-            }
-            "foreach" | "each" if self.expects(Rule::statement) => {
-                ("this is not a statement", "did you mean `for`?")
-            }
-            "elif" | "elsif" => ("this is not a statement", "did you mean `else if`?"),
-            "if" if self.expects(Rule::where_word) => (
-                "a loop takes its condition after `where`",
-                "did you mean `where`?",
-            ),
-            "spec" | "metadata" | "pod" | "object" if self.expects(Rule::statement) => (
-                "a write starts with a keyword",
-                "write `set PATH = VALUE`, or `default PATH = VALUE`",
-            ),
-            ":" if self.last_word() == "match" => ("`match` takes no `:`", "write `match Pod`"),
-            _ if !self.starts_line
-                && line.trim_start().starts_with("match ")
-                && line.contains('/')
-                && self.token.starts_with(char::is_uppercase) =>
-            {
-                (
-                    "an API version goes in quotes",
-                    "write `match \"apps/v1\" Deployment`, or just `match Deployment`",
-                )
-            }
-            "#" => ("`#` does not start a comment", "comments start with `//`"),
-            "*" | "/" if self.before.ends_with('/') || self.rest.starts_with("/*") => {
-                ("there are no block comments", "start each line with `//`")
-            }
-            ";" => ("statements need no `;`", "remove it"),
-            "and" if after_operand => ("`and` is not an operator", "write `&&`"),
-            "or" if after_operand => ("`or` is not an operator", "write `||`"),
-            "&" | "|" => ("this is not an operator", "write `&&` or `||`"),
-            _ if self.last_word() == "not" || (self.token == "not" && after_operand) => {
-                ("`not` is not an operator", "write `!x`, or `!(x in list)`")
-            }
-            ":" | "=" if self.expects(Rule::assign) => {
-                ("expected `=`", "a write looks like `set spec.replicas = 2`")
-            }
-            "=" if self.expects(Rule::colon) && !after_operand => (
-                "expected `:` after the key",
-                "a member looks like `{ name: \"app\" }`",
-            ),
-            "=" if after_operand => ("`=` does not compare", "write `==`"),
-            "-" | "/" if self.expects(Rule::assign) => (
-                "this key is not a plain name",
-                "put it in brackets and quotes: `metadata.labels[\"example.com/tier\"]`",
-            ),
-            "-" | "/" | "." if self.expects(Rule::colon) && !after_operand => (
-                "this key is not a plain name",
-                "put it in quotes: `{ \"example.com/tier\": \"web\" }`",
-            ),
-            "“" | "”" | "‘" | "’" | "`" => (
-                "this kind of quote does not start a string",
-                "use straight quotes: `\"…\"`",
-            ),
-            "\"" | "'"
-                if !after_operand
-                    && !self.rest[1..]
-                        .lines()
-                        .next()
-                        .unwrap_or_default()
-                        .contains(self.token) =>
-            {
-                (
-                    "this string is not closed",
-                    "end it on the same line, or use `\"\"\"` for several lines",
-                )
-            }
-            _ => return None,
-        };
-        Some((message.to_owned(), help.to_owned()))
+    /// What should have stood here, and the help.
+    fn missing(&self) -> (&'static str, Help) {
+        if let Some(line) = self.missing_line() {
+            return line;
+        }
+        match MISSING.iter().find(|(rule, ..)| self.expects(*rule)) {
+            Some(&(_, what, help)) => (what, help.into()),
+            None => ("a name", "the language reference shows each form".into()),
+        }
     }
 
-    fn missing(&self) -> (String, String) {
-        let found = if self.token.is_empty() {
-            "the end of the file".to_owned()
-        } else {
-            format!(
-                "`{}`",
-                self.token.escape_debug().to_string().replace("\\\"", "\"")
-            )
-        };
-        let is_unclosed =
-            self.token.is_empty() || (self.starts_line && ITEM_WORDS.contains(&self.token));
-        let keyword = |what: &str, words: &[&str]| {
-            let help = did_you_mean(self.token, words.iter().copied())
-                .unwrap_or_else(|| format!("it starts with one of `{}`", words.join("`, `")));
-            (format!("expected {what}, found {found}"), help)
-        };
-        let closing = [(Rule::close_paren, "`)`"), (Rule::close_bracket, "`]`")]
-            .into_iter()
-            .find(|(rule, _)| self.expects(*rule));
-        let (what, help) = match () {
-            () if self.before.is_empty() && self.token == "apiVersion" => (
-                "a policy",
-                "this looks like YAML, which belongs in a `.yaml` file",
-            ),
-            () if self.before.is_empty() && !ITEM_WORDS.contains(&self.token) => {
-                return keyword("a policy, test or definition", &ITEM_WORDS);
+    /// For a failure where an item or a line should start.
+    fn missing_line(&self) -> Option<(&'static str, Help)> {
+        let starts_item = ITEM_WORDS.contains(&self.token);
+        let is_unclosed = self.token.is_empty() || (self.starts_line && starts_item);
+        if self.before.is_empty() && self.token == "apiVersion" {
+            let help = "this looks like YAML, which belongs in a `.yaml` file";
+            return Some(("a policy", help.into()));
+        }
+        if self.before.is_empty() && !starts_item {
+            return Some(("a policy, test or definition", self.one_of(&ITEM_WORDS)));
+        }
+        if self.expects(Rule::close) && is_unclosed {
+            return Some(("`}`", "a `{` above is not closed".into()));
+        }
+        if self.expects(Rule::test_line) {
+            return Some(("a line of a test", self.one_of(&TEST_WORDS)));
+        }
+        match (self.expects(Rule::clause), self.expects(Rule::statement)) {
+            (true, true) => {
+                let words = [CLAUSE_WORDS, STATEMENT_WORDS].concat();
+                Some(("a clause or statement", self.one_of(&words)))
             }
-            () if self.expects(Rule::close) && is_unclosed => ("`}`", "a `{` above is not closed"),
-            () if self.expects(Rule::test_line) => return keyword("a line of a test", &TEST_WORDS),
-            () if self.expects(Rule::statement)
-                && !self.expects(Rule::clause)
-                && CLAUSE_WORDS.contains(&self.token) =>
-            {
-                (
-                    "a statement",
-                    "clauses go at the top of the policy; inside a block, use `if`",
-                )
+            (false, true) if CLAUSE_WORDS.contains(&self.token) => {
+                let help = "clauses go at the top of the policy; inside a block, use `if`";
+                Some(("a statement", help.into()))
             }
-            () if self.expects(Rule::statement) && self.expects(Rule::clause) => {
-                return keyword(
-                    "a clause or statement",
-                    &[CLAUSE_WORDS, STATEMENT_WORDS].concat(),
-                );
-            }
-            () if self.expects(Rule::statement) => return keyword("a statement", &STATEMENT_WORDS),
-            () if self.expects(Rule::clause) => {
-                return keyword("a clause of a binding", &["select", "skip", "params", "on"]);
-            }
-            () if self.expects(Rule::assign) => {
-                ("`=`", "a write looks like `set spec.replicas = 2`")
-            }
-            () if self.expects(Rule::to_or_into) => (
-                "`to` or `into`",
-                "write `add ITEM to LIST` or `put ITEM into LIST`",
-            ),
-            () if self.expects(Rule::else_word) => (
-                "`else` and a message",
-                "write `require CONDITION else \"message\"`",
-            ),
-            () if self.expects(Rule::open) => ("`{`", "a body goes in braces"),
-            () if self.expects(Rule::colon) => {
-                ("`:`", "write `{ key: value }`, or `test ? this : that`")
-            }
-            () if self.expects(Rule::in_word) => ("`in`", "write `for item in LIST { … }`"),
-            () if self.expects(Rule::operand)
-                || self.expects(Rule::primary)
-                || self.expects(Rule::expression) =>
-            {
-                ("a value", "write a path, a literal or a call here")
-            }
-            () if closing.is_some() => (
-                closing.map_or("", |(_, bracket)| bracket),
-                "close the bracket, or put a comma between the items",
-            ),
-            () if self.expects(Rule::close) => {
-                ("`}`", "close the brace, or put a comma between the members")
-            }
-            () if self.expects(Rule::string) => ("a string", "put it in double quotes"),
-            () if self.expects(Rule::kind) || self.expects(Rule::kind_name) => (
-                "a kind",
-                "write it without quotes, as in `match Pod` or `\"apps/v1\" Deployment`",
-            ),
-            () if self.expects(Rule::object_name) => (
-                "a name",
-                "write it without quotes, as in `policy default-team { … }`",
-            ),
-            () if self.expects(Rule::field) => (
-                "a field name",
-                "for a key that is not a plain name, write `[\"key\"]`",
-            ),
-            () => ("a name", "the language reference shows each form"),
-        };
-        (format!("expected {what}, found {found}"), help.to_owned())
+            (false, true) => Some(("a statement", self.one_of(&STATEMENT_WORDS))),
+            (true, false) => Some(("a clause of a binding", self.one_of(&BINDING_WORDS))),
+            (false, false) => None,
+        }
+    }
+
+    fn one_of(&self, keywords: &[&str]) -> Help {
+        Help::closest(self.token, keywords.iter().copied())
+            .unwrap_or_else(|| format!("it starts with one of `{}`", keywords.join("`, `")).into())
     }
 }

@@ -1,124 +1,117 @@
-//! Builds expressions.
+//! Builds expressions from pest's pairs.
 
-use super::literals::{self, Problem};
+use super::builder::{Built, Children, TreeBuilder, Unbuilt, mistake, only_child};
+use super::literals::{self, BadLiteral, Sign};
 use super::scan::{MAX_NESTING, too_deep};
-use super::{BinaryOp, Builder, Expr, ExprKind, Name, Pair, Rule, parts};
+use super::{BinaryOp, Expr, ExprKind, Name, Pair, Rule};
 use crate::cel::Val;
 use crate::diagnostic::Span;
 
-impl Builder<'_> {
-    fn checked<T>(&mut self, span: Span, result: Result<T, Problem>) -> Option<T> {
-        result.map_or_else(|(message, help)| self.refuse(span, message, help), Some)
-    }
+/// Operands and operators both count, and long sums and texts are more usual than long paths.
+const MAX_CHAIN_LINKS: usize = 10 * MAX_NESTING;
 
-    pub(super) fn string(&mut self, pair: &Pair<'_>) -> Option<Name> {
+fn checked<T>(span: Span, literal: Result<T, BadLiteral>) -> Built<T> {
+    literal.map_err(|bad| mistake(span, bad.message, bad.help))
+}
+
+impl TreeBuilder<'_> {
+    pub(super) fn string(&self, pair: &Pair<'_>) -> Built<Name> {
         let span = self.span(pair);
-        Some(Name {
-            text: self.checked(span, literals::string(pair.as_str()))?.into(),
-            span,
-        })
+        let text = checked(span, literals::string(pair.as_str()))?.into();
+        Ok(Name { text, span })
     }
 
-    /// Each link of a chain is a level of the tree.
-    fn chain<'p>(&mut self, pair: Pair<'p>, per_level: usize) -> Option<Vec<Pair<'p>>> {
+    /// Each link of a chain becomes a level of the tree, which later stages recurse over.
+    fn links<'p>(&self, pair: Pair<'p>, limit: usize) -> Built<Children<'p>> {
         let span = self.span(&pair);
-        let links: Vec<Pair<'p>> = parts(pair).collect();
-        if links.len() > per_level * MAX_NESTING {
-            self.diagnostics.push(too_deep(span));
-            return None;
+        let links = Children::of(pair);
+        if links.remaining() > limit {
+            return Err(Unbuilt::Mistake(Box::new(too_deep(span))));
         }
-        Some(links)
+        Ok(links)
     }
 
-    pub(super) fn expressions<'p>(
-        &mut self,
-        pairs: impl Iterator<Item = Pair<'p>>,
-    ) -> Option<Vec<Expr>> {
+    pub(super) fn expressions(&self, pairs: Children<'_>) -> Built<Vec<Expr>> {
         pairs.map(|pair| self.expression(pair)).collect()
     }
 
-    pub(super) fn expression(&mut self, pair: Pair<'_>) -> Option<Expr> {
-        let (span, text) = (self.span(&pair), pair.as_str());
+    pub(super) fn expression(&self, pair: Pair<'_>) -> Built<Expr> {
+        let span = self.span(&pair);
         let kind = match pair.as_rule() {
-            Rule::expression => match <[Expr; 3]>::try_from(self.expressions(parts(pair))?) {
-                Ok(three) => {
-                    let [test, then, otherwise] = three.map(Box::new);
-                    ExprKind::Conditional {
-                        test,
-                        then,
-                        otherwise,
-                    }
-                }
-                Err(mut one) => return one.pop(),
-            },
+            Rule::expression => return self.conditional(span, Children::of(pair)),
             Rule::operation_chain => {
-                let mut links = self.chain(pair, 10)?.into_iter().peekable();
-                return self.binary(&mut links, 0);
+                return self.binary(&mut self.links(pair, MAX_CHAIN_LINKS)?, 0);
             }
             Rule::operand => return self.operand(pair),
             Rule::postfix => return self.postfix(pair),
-            Rule::group => self.expression(parts(pair).next()?)?.kind,
             Rule::primary | Rule::hole | Rule::computed => {
-                return self.expression(parts(pair).next()?);
+                return self.expression(only_child(pair)?);
             }
-            Rule::string => ExprKind::Literal(Val::text(self.string(&pair)?.text)),
-            Rule::field => ExprKind::Literal(Val::text(text)),
-            Rule::bytes => ExprKind::Literal(Val::Bytes(
-                self.checked(span, literals::bytes(text))?.into(),
-            )),
-            Rule::number => ExprKind::Literal(self.checked(span, literals::number(text, false))?),
-            Rule::format_text => ExprKind::Literal(Val::text(self.checked(
-                span,
-                literals::text(&text.replace("{{", "{").replace("}}", "}")),
-            )?)),
-            Rule::format => ExprKind::Format(
-                self.chain(pair, 10)
-                    .and_then(|pieces| self.expressions(pieces.into_iter()))?,
-            ),
-            Rule::list => ExprKind::List(self.expressions(parts(pair))?),
+            // Its span takes in the parentheses.
+            Rule::group => self.expression(only_child(pair)?)?.kind,
+            Rule::format => ExprKind::Format(self.expressions(self.links(pair, MAX_CHAIN_LINKS)?)?),
+            Rule::list => ExprKind::List(self.expressions(Children::of(pair))?),
             Rule::record => {
-                let entry = |entry| {
-                    <[Expr; 2]>::try_from(self.expressions(parts(entry))?)
-                        .ok()
-                        .map(<(Expr, Expr)>::from)
-                };
-                ExprKind::Record(parts(pair).map(entry).collect::<Option<_>>()?)
+                let entries = Children::of(pair).map(|entry| self.entry(entry));
+                ExprKind::Record(entries.collect::<Built<_>>()?)
             }
-            _ => self.reference(pair)?,
+            Rule::reference => self.reference(Children::of(pair))?,
+            _ => ExprKind::Literal(literal(span, &pair)?),
         };
-        Some(Expr { kind, span })
+        Ok(Expr { kind, span })
     }
 
-    fn reference(&mut self, pair: Pair<'_>) -> Option<ExprKind> {
-        let mut parts = parts(pair);
-        let name = self.name(&parts.next()?);
-        Some(match (name.text.as_str(), parts.next()) {
-            (_, Some(arguments)) => ExprKind::Call {
+    fn conditional(&self, span: Span, mut children: Children<'_>) -> Built<Expr> {
+        let first = self.expression(children.required()?)?;
+        let Some(then) = children.next() else {
+            return Ok(first);
+        };
+        let kind = ExprKind::Conditional {
+            test: Box::new(first),
+            then: Box::new(self.expression(then)?),
+            otherwise: Box::new(self.expression(children.required()?)?),
+        };
+        Ok(Expr { kind, span })
+    }
+
+    fn entry(&self, pair: Pair<'_>) -> Built<(Expr, Expr)> {
+        let mut children = Children::of(pair);
+        let key = self.expression(children.required()?)?;
+        let value = self.expression(children.required()?)?;
+        Ok((key, value))
+    }
+
+    fn reference(&self, mut children: Children<'_>) -> Built<ExprKind> {
+        let name = self.name(&children.required()?);
+        if let Some(arguments) = children.next() {
+            return Ok(ExprKind::Call {
                 target: None,
                 name,
-                arguments: self.expressions(super::parts(arguments))?,
-            },
-            ("true" | "false", None) => ExprKind::Literal(Val::Bool(name.text == "true")),
-            ("null", None) => {
-                let help = "a missing value is absent: test for it with `has(…)`, and clear a field with `remove`";
-                return self.refuse(name.span, "there is no `null` in the rules language", help);
-            }
-            (_, None) => ExprKind::Name(name.text),
-        })
+                arguments: self.expressions(Children::of(arguments))?,
+            });
+        }
+        match name.text.as_str() {
+            "true" => Ok(ExprKind::Literal(Val::Bool(true))),
+            "false" => Ok(ExprKind::Literal(Val::Bool(false))),
+            "null" => Err(mistake(
+                name.span,
+                "there is no `null` in the rules language",
+                "a missing value is absent: test for it with `has(…)`, and clear a field with \
+                 `remove`",
+            )),
+            _ => Ok(ExprKind::Name(name.text)),
+        }
     }
 
-    fn binary<'p>(
-        &mut self,
-        links: &mut std::iter::Peekable<impl Iterator<Item = Pair<'p>>>,
-        above: u8,
-    ) -> Option<Expr> {
-        let mut left = self.expression(links.next()?)?;
-        while let Some(op) = links
-            .peek()
-            .and_then(|link| BinaryOp::from_symbol(link.as_str()))
-            .filter(|op| op.precedence() > above)
-        {
-            let op_span = self.span(&links.next()?);
+    /// Precedence climbing: takes the operators that bind more tightly than `above`.
+    fn binary(&self, links: &mut Children<'_>, above: u8) -> Built<Expr> {
+        let mut left = self.expression(links.required()?)?;
+        while let Some(symbol) = links.peek() {
+            let op = BinaryOp::from_symbol(symbol.as_str()).ok_or(Unbuilt::GrammarMismatch)?;
+            if op.precedence() <= above {
+                break;
+            }
+            let op_span = self.span(&links.required()?);
             let right = self.binary(links, op.precedence() - u8::from(op.groups_to_the_right()))?;
             left = Expr {
                 span: left.span.to(right.span),
@@ -130,65 +123,74 @@ impl Builder<'_> {
                 },
             };
         }
-        Some(left)
+        Ok(left)
     }
 
-    fn operand(&mut self, pair: Pair<'_>) -> Option<Expr> {
-        let mut prefixes = self.chain(pair, 1)?;
-        let last = prefixes.pop()?;
+    fn operand(&self, pair: Pair<'_>) -> Built<Expr> {
+        let mut links = self.links(pair, MAX_NESTING)?;
+        let mut prefixes = links.repeated(Rule::prefix);
+        let last = links.required()?;
         let end = self.span(&last);
-        let digits = &self.text[end.start..end.end];
+        let written = &self.text[end.start..end.end];
+        let is_digits = written.bytes().all(|byte| byte.is_ascii_digit());
         // The sign belongs to a number, or the smallest int could not be written.
-        let mut operand = match prefixes
-            .pop_if(|sign| sign.as_str() == "-" && digits.bytes().all(|byte| byte.is_ascii_digit()))
-        {
+        let mut operand = match prefixes.pop_if(|sign| is_digits && sign.as_str() == "-") {
             Some(sign) => Expr {
-                kind: ExprKind::Literal(self.checked(end, literals::number(digits, true))?),
+                kind: ExprKind::Literal(checked(end, literals::number(written, Sign::Minus))?),
                 span: self.span(&sign).to(end),
             },
             None => self.expression(last)?,
         };
         for prefix in prefixes.iter().rev() {
-            let wrap = if prefix.as_str() == "!" {
-                ExprKind::Not
-            } else {
-                ExprKind::Negate
+            let kind = match prefix.as_str() {
+                "!" => ExprKind::Not(Box::new(operand)),
+                _ => ExprKind::Negate(Box::new(operand)),
             };
-            operand = Expr {
-                kind: wrap(Box::new(operand)),
-                span: self.span(prefix).to(end),
-            };
+            let span = self.span(prefix).to(end);
+            operand = Expr { kind, span };
         }
-        Some(operand)
+        Ok(operand)
     }
 
-    fn postfix(&mut self, pair: Pair<'_>) -> Option<Expr> {
-        let mut links = self.chain(pair, 1)?.into_iter();
-        let mut result = self.expression(links.next()?)?;
+    fn postfix(&self, pair: Pair<'_>) -> Built<Expr> {
+        let mut links = self.links(pair, MAX_NESTING)?;
+        let mut path = self.expression(links.required()?)?;
         for link in links {
-            let (span, is_index, owner) = (
-                result.span.to(self.span(&link)),
-                link.as_rule() == Rule::index,
-                Box::new(result),
-            );
-            let mut inner = parts(link);
-            let kind = match (inner.next()?, inner.next()) {
-                (key, _) if is_index => ExprKind::Index {
-                    owner,
-                    key: Box::new(self.expression(key)?),
-                },
-                (name, None) => ExprKind::Field {
-                    owner,
-                    name: self.name(&name),
-                },
-                (name, Some(arguments)) => ExprKind::Call {
-                    target: Some(owner),
-                    name: self.name(&name),
-                    arguments: self.expressions(parts(arguments))?,
-                },
-            };
-            result = Expr { kind, span };
+            let span = path.span.to(self.span(&link));
+            let kind = self.step(Box::new(path), link)?;
+            path = Expr { kind, span };
         }
-        Some(result)
+        Ok(path)
     }
+
+    /// An index, a field or a method call on `owner`.
+    fn step(&self, owner: Box<Expr>, link: Pair<'_>) -> Built<ExprKind> {
+        if link.as_rule() == Rule::index {
+            let key = Box::new(self.expression(only_child(link)?)?);
+            return Ok(ExprKind::Index { owner, key });
+        }
+        let mut children = Children::of(link);
+        let name = self.name(&children.required()?);
+        Ok(match children.next() {
+            None => ExprKind::Field { owner, name },
+            Some(arguments) => ExprKind::Call {
+                target: Some(owner),
+                name,
+                arguments: self.expressions(Children::of(arguments))?,
+            },
+        })
+    }
+}
+
+fn literal(span: Span, pair: &Pair<'_>) -> Built<Val> {
+    let written = pair.as_str();
+    let value = match pair.as_rule() {
+        Rule::field => Ok(Val::text(written)),
+        Rule::string => literals::string(written).map(Val::text),
+        Rule::format_text => literals::format_text(written).map(Val::text),
+        Rule::bytes => literals::bytes(written).map(|bytes| Val::Bytes(bytes.into())),
+        Rule::number => literals::number(written, Sign::Plus),
+        _ => return Err(Unbuilt::GrammarMismatch),
+    };
+    checked(span, value)
 }

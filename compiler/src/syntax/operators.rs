@@ -38,7 +38,7 @@ impl BinaryOp {
         Self::Remainder,
     ];
 
-    pub(super) fn from_symbol(symbol: &str) -> Option<Self> {
+    pub(crate) fn from_symbol(symbol: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|op| op.symbol() == symbol)
     }
 
@@ -63,7 +63,7 @@ impl BinaryOp {
     }
 
     /// A higher one binds more tightly.
-    pub(super) fn precedence(self) -> u8 {
+    pub(crate) fn precedence(self) -> u8 {
         match self {
             Self::Or => 1,
             Self::And => 2,
@@ -78,6 +78,10 @@ impl BinaryOp {
             Self::Add | Self::Subtract => 5,
             Self::Multiply | Self::Divide | Self::Remainder => 6,
         }
+    }
+
+    pub(super) fn is_comparison(self) -> bool {
+        self.precedence() == Self::Equal.precedence()
     }
 
     pub(super) fn groups_to_the_right(self) -> bool {

@@ -1,13 +1,16 @@
 //! Makes a half-typed item parse, so that the checker can say what fits at the cursor.
 
-use pest::Parser;
-use pest::error::Error;
+use std::ops::Range;
 
-use super::errors::{CLAUSE_WORDS, STATEMENT_WORDS, TEST_WORDS, expected_after, position};
-use super::{Grammar, ITEM_WORDS, Rule, scan};
+use super::errors::{expected_after, fails_only_at_end, position};
+use super::scan::{scan, skip_blank};
+use super::words::{CLAUSE_WORDS, EXPECT_WORDS, ITEM_WORDS, STATEMENT_WORDS, TEST_WORDS};
+use super::{Rule, parse_item};
+use crate::diagnostic::FileId;
 
 /// Stands for the word that is being typed.
 pub(crate) const CURSOR: &str = "admitc_cursor";
+/// What may be missing from an item that was cut short.
 const ENDINGS: [&str; 11] = [
     "}",
     ")",
@@ -22,119 +25,123 @@ const ENDINGS: [&str; 11] = [
     " x",
 ];
 const MAX_ENDINGS: usize = 40;
+const MAX_REPAIRS: usize = 2;
 
-fn failure(item: &str) -> Option<Error<Rule>> {
-    Grammar::parse(Rule::item, item).err()
+fn parses(item: &str) -> bool {
+    parse_item(item).is_ok()
 }
 
-/// Where the item around the offset starts, and where the next one does.
-fn item_around(text: &str, offset: usize) -> Option<(usize, usize)> {
-    let starts = scan::scan(Default::default(), text).ok()?.line_starts;
-    let items = std::iter::successors(Some(0), |start| {
-        Some(super::next_item(text, *start, &starts)).filter(|next| *next < offset && next > start)
-    });
-    Some((
-        scan::skip_blank(text, items.last()?).min(offset),
-        super::next_item(text, offset, &starts),
-    ))
+/// From the start of the item around the offset to that of the next. None if the text is refused
+/// as a whole.
+fn item_around(text: &str, offset: usize) -> Option<Range<usize>> {
+    let scanned = scan(FileId::default(), text).ok()?;
+    let mut start = 0;
+    loop {
+        let next = scanned.next_item(text, start);
+        if next >= offset || next <= start {
+            break;
+        }
+        start = next;
+    }
+    Some(skip_blank(text, start).min(offset)..scanned.next_item(text, offset))
 }
 
+/// The item with the endings that make it parse.
 fn closed(mut item: String) -> Option<String> {
     for _ in 0..MAX_ENDINGS {
-        if failure(&item).is_none() {
+        if parses(&item) {
             return Some(item);
         }
         // The parser gets past a right ending, and fails only for lack of more.
         item = ENDINGS
             .iter()
             .map(|ending| format!("{item}{ending}"))
-            .find(|longer| failure(longer).is_none_or(|error| position(&error) == longer.len()))?;
+            .find(|longer| parses(longer) || fails_only_at_end(longer))?;
     }
     None
 }
 
-/// Versions of the file in which `word` replaces the range and the item around it parses, the most faithful first.
-pub(crate) fn repairs(text: &str, range: std::ops::Range<usize>, word: &str) -> Vec<String> {
-    let Some((start, end)) = item_around(text, range.start) else {
+/// Versions of the file in which `word` replaces the range and the item around it parses, the most
+/// faithful first.
+pub(crate) fn repairs(text: &str, range: Range<usize>, word: &str) -> Vec<String> {
+    let Some(Range { start, end }) = item_around(text, range.start) else {
         return Vec::new();
     };
-    let (head, tail) = (
-        format!("{}{word}", &text[start..range.start]),
-        &text[range.end.min(end)..end],
-    );
-    let rest_of_line = tail.lines().next().unwrap_or_default();
-    let whole = ["", ": 0", ": 0,", " = 0"]
+    let head = format!("{}{word}", &text[start..range.start]);
+    let tail = &text[range.end.min(end)..end];
+    let with_tail = ["", ": 0", ": 0,", " = 0"]
         .into_iter()
         .map(|ending| format!("{head}{ending}{tail}"))
-        .find(|item| failure(item).is_none());
-    let cut = [
+        .find(|item| parses(item));
+    let rest_of_line = tail.lines().next().unwrap_or_default();
+    let shorter_tails = [
         format!("{rest_of_line}\n"),
         format!(": 0{rest_of_line}\n"),
         String::new(),
         "\"".to_owned(),
-    ]
-    .into_iter()
-    .filter_map(|ending| closed(format!("{head}{ending}")));
-    whole
+    ];
+    let cut_short = shorter_tails
         .into_iter()
-        .chain(cut)
-        .take(2)
+        .filter_map(|tail| closed(format!("{head}{tail}")));
+    with_tail
+        .into_iter()
+        .chain(cut_short)
+        .take(MAX_REPAIRS)
         .map(|item| format!("{}{item}\n{}", &text[..start], &text[end..]))
         .collect()
 }
 
 /// The keywords that can stand at the offset.
 pub(crate) fn keywords_at(text: &str, offset: usize) -> Vec<&'static str> {
-    let Some((start, _)) = item_around(text, offset) else {
+    let Some(item) = item_around(text, offset) else {
         return Vec::new();
     };
-    let before = &text[start..offset];
-    let (at, expected) = match failure(&format!("{before}§")) {
-        Some(error) if !before.trim().is_empty() => {
-            (position(&error), expected_after(before, &error))
-        }
+    let before = &text[item.start..offset];
+    // No token starts with `§`, so the error lists all that could have stood there.
+    let error = match parse_item(&format!("{before}§")) {
+        Err(error) if !before.trim().is_empty() => error,
         _ => return ITEM_WORDS.into(),
     };
-    let mut words = before
-        .split(|c: char| c.is_whitespace() || c == ',')
-        .filter(|word| !word.is_empty())
-        .rev();
-    let choices: &[&str] = match words.find(|word| {
-        matches!(
-            *word,
-            "on" | "error" | "violation" | "select" | "skip" | "reinvoke" | "operation"
-        )
-    }) {
-        Some("on" | "operation") => &["create", "update", "delete", "connect"],
-        Some("error") => &["fail", "ignore"],
-        Some("violation") => &["deny", "warn", "audit"],
-        Some("select") => &["objects", "namespaces"],
-        Some("skip") => &["namespaces"],
-        _ => &["never"],
-    };
-    let spellings = |rule: &Rule| -> &[&'static str] {
-        match rule {
-            Rule::clause => &CLAUSE_WORDS,
-            Rule::statement => &STATEMENT_WORDS,
-            Rule::test_line => &TEST_WORDS,
-            Rule::word => choices,
-            Rule::error_or_violation => &["error", "violation"],
-            Rule::expect_word => &["unchanged", "denied", "warning", "result", "snapshot"],
-            Rule::to_or_into => &["to", "into"],
-            Rule::by => &["by"],
-            Rule::first => &["first"],
-            Rule::groups => &["groups"],
-            Rule::optional => &["optional"],
-            Rule::in_word => &["in"],
-            Rule::where_word => &["where"],
-            Rule::else_word => &["else"],
-            _ => &[],
+    if position(&error) < before.trim_end().len() {
+        return Vec::new();
+    }
+    let expected = expected_after(before, &error).into_iter();
+    let keywords = expected.flat_map(|rule| spellings(rule, before));
+    keywords.copied().collect()
+}
+
+fn spellings(rule: Rule, before: &str) -> &'static [&'static str] {
+    match rule {
+        Rule::clause => &CLAUSE_WORDS,
+        Rule::statement => &STATEMENT_WORDS,
+        Rule::test_line => &TEST_WORDS,
+        Rule::word => choices_after(before),
+        Rule::error_or_violation => &["error", "violation"],
+        Rule::expect_word => &EXPECT_WORDS,
+        Rule::to_or_into => &["to", "into"],
+        Rule::by => &["by"],
+        Rule::first => &["first"],
+        Rule::groups => &["groups"],
+        Rule::optional => &["optional"],
+        Rule::in_word => &["in"],
+        Rule::where_word => &["where"],
+        Rule::else_word => &["else"],
+        _ => &[],
+    }
+}
+
+/// The grammar takes any word in these places, so the nearest keyword says which make sense.
+fn choices_after(before: &str) -> &'static [&'static str] {
+    for word in before.rsplit(|c: char| c.is_whitespace() || c == ',') {
+        match word {
+            "on" | "operation" => return &["create", "update", "delete", "connect"],
+            "error" => return &["fail", "ignore"],
+            "violation" => return &["deny", "warn", "audit"],
+            "select" => return &["objects", "namespaces"],
+            "skip" => return &["namespaces"],
+            "reinvoke" => return &["never"],
+            _ => {}
         }
-    };
-    expected
-        .iter()
-        .filter(|_| at >= before.trim_end().len())
-        .flat_map(spellings)
-        .copied()
-        .collect()
+    }
+    &[]
 }

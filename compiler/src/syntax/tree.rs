@@ -1,12 +1,12 @@
-//! The syntax tree.
+//! The syntax tree. The parser builds it from text; `construct` builds it with empty spans.
 
-use super::BinaryOp;
+use super::{BinaryOp, Comments};
 use crate::cel::Val;
 use crate::diagnostic::{Code, FileId, Span};
 use crate::kubernetes::{Operation, ValidationAction};
 use crate::object::Str;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Module {
     pub(crate) file: FileId,
     pub(crate) items: Vec<Item>,
@@ -23,7 +23,7 @@ pub(crate) struct Name {
     pub(crate) span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Item {
     Policy(Policy),
     Test(Test),
@@ -34,35 +34,39 @@ pub(crate) enum Item {
     Use(Name),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Definition {
     pub(crate) name: Name,
     pub(crate) parameters: Option<Vec<Name>>,
     pub(crate) body: Expr,
+    pub(crate) comments: Comments,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Policy {
     pub(crate) name: Name,
+    /// The text of its `///` comments.
     pub(crate) description: String,
     pub(crate) clauses: Vec<Clause>,
     pub(crate) body: Vec<Statement>,
+    pub(crate) comments: Comments,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct KindName {
     pub(crate) api_version: Option<Name>,
     /// `Pod`, `Pod/status`, `workloads` or `*`.
     pub(crate) name: Name,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Clause {
     pub(crate) kind: ClauseKind,
     pub(crate) span: Span,
+    pub(crate) comments: Comments,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum ClauseKind {
     Match {
         kinds: Vec<KindName>,
@@ -94,13 +98,14 @@ pub(crate) enum ClauseKind {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Statement {
     pub(crate) kind: StatementKind,
     pub(crate) span: Span,
+    pub(crate) comments: Comments,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum StatementKind {
     Write {
         place: Expr,
@@ -137,19 +142,21 @@ pub(crate) enum StatementKind {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Test {
     pub(crate) name: Name,
     pub(crate) lines: Vec<TestLine>,
+    pub(crate) comments: Comments,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct TestLine {
     pub(crate) kind: TestLineKind,
     pub(crate) span: Span,
+    pub(crate) comments: Comments,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum TestLineKind {
     Given(Sample),
     Old(Sample),
@@ -160,7 +167,7 @@ pub(crate) enum TestLineKind {
     Expect(Expectation),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Sample {
     File(Name),
     /// YAML between triple quotes, taken as written.
@@ -168,7 +175,7 @@ pub(crate) enum Sample {
     Literal(KindName, Expr),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Expectation {
     Holds(Expr),
     Unchanged,
@@ -223,32 +230,23 @@ pub(crate) enum ExprKind {
 
 impl Module {
     pub(crate) fn policies(&self) -> impl Iterator<Item = &Policy> {
-        self.items.iter().filter_map(|item| {
-            if let Item::Policy(policy) = item {
-                Some(policy)
-            } else {
-                None
-            }
+        self.items.iter().filter_map(|item| match item {
+            Item::Policy(policy) => Some(policy),
+            _ => None,
         })
     }
 
     pub(crate) fn tests(&self) -> impl Iterator<Item = &Test> {
-        self.items.iter().filter_map(|item| {
-            if let Item::Test(test) = item {
-                Some(test)
-            } else {
-                None
-            }
+        self.items.iter().filter_map(|item| match item {
+            Item::Test(test) => Some(test),
+            _ => None,
         })
     }
 
     pub(crate) fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        self.items.iter().filter_map(|item| {
-            if let Item::Definition(definition) = item {
-                Some(definition)
-            } else {
-                None
-            }
+        self.items.iter().filter_map(|item| match item {
+            Item::Definition(definition) => Some(definition),
+            _ => None,
         })
     }
 }

@@ -13,6 +13,7 @@ mod install_server;
 mod model;
 mod objects_server;
 mod patches_server;
+mod printing;
 mod programs;
 mod textproto;
 

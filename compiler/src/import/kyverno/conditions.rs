@@ -1,214 +1,154 @@
-//! Preconditions, and the patterns of anchors.
+//! Preconditions, as one test.
 
-use super::variables::Scope;
+use super::functions;
+use super::variables::RuleScope;
 use crate::import::Refusal;
-use crate::import::code::{Expression, plain_text};
+use crate::import::draft::has_wildcard;
+use crate::import::logic::{ListMacro, Quantifier};
+use crate::import::typed::{Typed, plain_text};
 use crate::kubernetes::Shape;
 use crate::object::Value;
+use crate::syntax::BinaryOp;
 
-pub(super) fn of(conditions: &Value, scope: &Scope) -> Result<Expression, Refusal> {
-    let each = |list: &Value| {
-        list.items()
-            .iter()
-            .map(|condition| one(condition, scope))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let any = Some(each(conditions.field("any"))?)
-        .filter(|any| !any.is_empty())
-        .map(Expression::any);
-    Ok(Expression::all(
-        [each(conditions)?, each(conditions.field("all"))?]
-            .concat()
-            .into_iter()
-            .chain(any),
-    ))
+#[derive(Clone, Copy)]
+pub(super) enum ConditionOperator {
+    Equals,
+    NotEquals,
+    /// The key may be a list, and this says how many of its items have to pass.
+    In(Quantifier),
+    NotIn(Quantifier),
+    Orders(BinaryOp),
 }
 
-/// Kyverno compares a number or a bool with its spelling.
-fn like(constant: &Value, other: &Expression) -> Expression {
-    Expression::of(&match (other.shape(), constant) {
-        (Shape::String, Value::Bool(_) | Value::Int(_) | Value::Float(_)) => {
-            plain_text(constant).into()
-        }
-        (Shape::Bool | Shape::Int32 | Shape::Int64, Value::String(text)) => {
-            Value::from_json(text).unwrap_or(constant.clone())
-        }
-        _ => constant.clone(),
-    })
-}
-
-fn equals(subject: &Expression, other: &Expression) -> Expression {
-    match (&subject.constant, &other.constant) {
-        (_, Some(Value::String(pattern))) if pattern.contains(['*', '?']) => {
-            subject.matches_glob(pattern)
-        }
-        (None, Some(constant)) => subject.compare("==", &like(constant, subject)),
-        (Some(_), None) => equals(other, subject),
-        _ => subject.compare("==", other),
+impl ConditionOperator {
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "Equal" | "Equals" => Self::Equals,
+            "NotEqual" | "NotEquals" => Self::NotEquals,
+            "AnyIn" => Self::In(Quantifier::Any),
+            "In" | "AllIn" => Self::In(Quantifier::All),
+            "NotIn" | "AnyNotIn" => Self::NotIn(Quantifier::Any),
+            "AllNotIn" => Self::NotIn(Quantifier::All),
+            "GreaterThan" => Self::Orders(BinaryOp::Greater),
+            "GreaterThanOrEquals" => Self::Orders(BinaryOp::GreaterOrEqual),
+            "LessThan" => Self::Orders(BinaryOp::Less),
+            "LessThanOrEquals" => Self::Orders(BinaryOp::LessOrEqual),
+            _ => return None,
+        })
     }
 }
 
-pub(super) fn is_one_of(subject: &Expression, patterns: &Value) -> Expression {
-    match patterns.items() {
-        [_, _, ..] if !patterns.texts().any(|pattern| pattern.contains(['*', '?'])) => subject
-            .compare(
-                "in",
-                &crate::import::code::list(patterns.items().iter().map(|each| like(each, subject))),
-            ),
-        all => Expression::any(
-            all.iter()
-                .map(|pattern| equals(subject, &Expression::of(pattern))),
-        ),
+/// Takes `any` and `all`, or the older plain list.
+pub(super) fn of(conditions: &Value, scope: &RuleScope) -> Result<Typed, Refusal> {
+    let alternatives = each(conditions.field("any"), scope)?;
+    let mut tests = each(conditions, scope)?;
+    tests.extend(each(conditions.field("all"), scope)?);
+    if !alternatives.is_empty() {
+        tests.push(Typed::any(alternatives));
     }
+    Ok(Typed::all(tests))
 }
 
-fn is_in(item: &Expression, set: &Expression) -> Result<Expression, Refusal> {
-    match (&item.constant, &set.constant) {
-        (_, Some(patterns @ Value::List(_))) => Ok(is_one_of(item, patterns)),
-        (_, Some(Value::String(text)))
-            if regex::Regex::new(r"^-?\d+!?-\d+$").is_ok_and(|range| range.is_match(text)) =>
-        {
-            Err(format!(
-                "the range `{text}` has to be written as two comparisons"
-            ))
-        }
-        _ => super::functions::contains_item(set, item).map_or_else(
-            || {
-                if set.is_list() {
-                    set.each("exists", |each| Ok(equals(each, item)))
-                } else {
-                    Ok(equals(item, set))
-                }
-            },
-            Ok,
-        ),
-    }
+fn each(list: &Value, scope: &RuleScope) -> Result<Vec<Typed>, Refusal> {
+    let conditions = list.items().iter();
+    conditions.map(|each| condition(each, scope)).collect()
 }
 
-fn one(condition: &Value, scope: &Scope) -> Result<Expression, Refusal> {
-    let (key, value) = (
-        scope.literal(condition.field("key"), None)?,
-        scope.literal(condition.field("value"), None)?,
-    );
-    let over_keys = |quantifier: &str, negated: bool| {
-        let test = |item: &Expression| {
-            is_in(item, &value).map(|test| if negated { test.not() } else { test })
-        };
-        match &key.constant {
-            Some(Value::List(items)) => items
-                .iter()
-                .map(|item| test(&Expression::of(item)))
-                .collect::<Result<Vec<_>, _>>()
-                .map(if quantifier == "all" {
-                    Expression::all
-                } else {
-                    Expression::any
-                }),
-            _ if key.is_list() => key.each(quantifier, test),
-            _ => test(&key),
+fn condition(condition: &Value, scope: &RuleScope) -> Result<Typed, Refusal> {
+    let key = scope.literal(condition.field("key"), None)?;
+    let value = scope.literal(condition.field("value"), None)?;
+    let name = condition.field("operator").text();
+    match ConditionOperator::from_name(name) {
+        Some(ConditionOperator::Equals) => Ok(equals(&key, &value)),
+        Some(ConditionOperator::NotEquals) => Ok(equals(&key, &value).not()),
+        Some(ConditionOperator::In(quantifier)) => {
+            over_items(&key, quantifier, |item| is_in(item, &value))
         }
-    };
-    let compare = |operator| {
-        Ok(key.compare(
-            operator,
-            &value
-                .constant
-                .as_ref()
-                .map_or(value.clone(), |constant| like(constant, &key)),
-        ))
-    };
-    match condition.field("operator").text() {
-        "Equal" | "Equals" => Ok(equals(&key, &value)),
-        "NotEqual" | "NotEquals" => Ok(equals(&key, &value).not()),
-        "AnyIn" => over_keys("exists", false),
-        "In" | "AllIn" => over_keys("all", false),
-        "NotIn" | "AnyNotIn" => over_keys("exists", true),
-        "AllNotIn" => over_keys("all", true),
-        _ if matches!(key.shape(), Shape::String) => Err(
+        Some(ConditionOperator::NotIn(quantifier)) => {
+            over_items(&key, quantifier, |item| Ok(is_in(item, &value)?.not()))
+        }
+        _ if key.is_text() => Err(
             "it orders strings, which Kyverno may read as durations, quantities or versions"
                 .to_owned(),
         ),
-        "GreaterThan" => compare(">"),
-        "GreaterThanOrEquals" => compare(">="),
-        "LessThan" => compare("<"),
-        "LessThanOrEquals" => compare("<="),
-        other => Err(format!("the operator `{other}` has no equivalent")),
+        Some(ConditionOperator::Orders(op)) => Ok(match &value.constant {
+            Some(constant) => key.compare(op, &like(constant, &key)),
+            None => key.compare(op, &value),
+        }),
+        None => Err(format!("the operator `{name}` has no equivalent")),
     }
 }
 
-fn scalar_pattern(place: &Expression, pattern: &str) -> Expression {
-    let comparison = [">=", "<=", ">", "<"]
-        .into_iter()
-        .find_map(|operator| Some((operator, pattern.strip_prefix(operator)?.trim())));
-    match (comparison, pattern.strip_prefix('!')) {
-        _ if pattern.contains('|') => Expression::any(
-            pattern
-                .split('|')
-                .map(|each| scalar_pattern(place, each.trim())),
-        ),
-        _ if pattern.contains('&') => Expression::all(
-            pattern
-                .split('&')
-                .map(|each| scalar_pattern(place, each.trim())),
-        ),
-        (Some((operator, limit)), _) => place.compare(operator, &like(&limit.into(), place)),
-        (_, Some(other)) => {
-            Expression::all([place.has(), scalar_pattern(place, other.trim()).not()])
+/// Tests each item of a list, or else the one value.
+fn over_items(
+    key: &Typed,
+    quantifier: Quantifier,
+    test: impl Fn(&Typed) -> Result<Typed, Refusal>,
+) -> Result<Typed, Refusal> {
+    match &key.constant {
+        Some(Value::List(items)) => {
+            let tests = items.iter().map(|item| test(&Typed::of(item)));
+            Ok(quantifier.of(tests.collect::<Result<Vec<_>, _>>()?))
         }
-        // Every item of a list that is merged by name has one.
-        _ if matches!(pattern, "*" | "?*")
-            && place.text.ends_with(".name")
-            && !place.text.ends_with("metadata.name") =>
-        {
-            Expression::all([])
-        }
-        _ => equals(place, &Expression::of(&pattern.into())),
+        _ if key.is_list() => key.try_each(ListMacro::Test(quantifier), test),
+        _ => test(key),
     }
 }
 
-/// Whether a place exists and matches the pattern of a conditional or global anchor.
-pub(super) fn matches(
-    place: &Expression,
-    pattern: &Value,
-    scope: &Scope,
-) -> Result<Expression, Refusal> {
-    match pattern {
-        Value::String(text) if !text.contains("{{") => Ok(scalar_pattern(place, text)),
-        Value::Map(map) if map.is_empty() => Ok(place.has()),
-        Value::Map(map) => {
-            let member = |(key, value): &(crate::object::Str, Value)| match key
-                .strip_prefix(['<', '('])
-                .map(|rest| rest.trim_matches(['(', ')']))
-            {
-                None if key.ends_with(')') => {
-                    Err(format!("the anchor `{key}` cannot stand in a condition"))
-                }
-                name => matches(&place.member(name.unwrap_or(key)), value, scope),
-            };
-            map.entries()
-                .iter()
-                .map(member)
-                .collect::<Result<Vec<_>, _>>()
-                .map(Expression::all)
+/// The constant in the other's type. Kyverno compares a number or a bool with its spelling.
+pub(super) fn like(constant: &Value, other: &Typed) -> Typed {
+    match (other.shape(), constant) {
+        (Shape::String, Value::Bool(_) | Value::Int(_) | Value::Float(_)) => {
+            Typed::text(&plain_text(constant))
         }
-        Value::List(_) | Value::Null => Err(format!(
-            "the pattern for `{}` has no equivalent; use a precondition",
-            place.text
-        )),
-        _ => Ok(Expression::all(
-            place
-                .constant
-                .is_none()
-                .then(|| {
-                    scope.literal(pattern, None).map(|value| {
-                        if value.text == place.text {
-                            Expression::all([])
-                        } else {
-                            equals(place, &value)
-                        }
-                    })
-                })
-                .transpose()?,
-        )),
+        (Shape::Bool | Shape::Int32 | Shape::Int64, Value::String(text)) => {
+            // Text that spells no value stays, and is refused as a mismatch of types.
+            Typed::of(Value::from_json(text).as_ref().unwrap_or(constant))
+        }
+        _ => Typed::of(constant),
     }
+}
+
+pub(super) fn equals(subject: &Typed, other: &Typed) -> Typed {
+    match (&subject.constant, &other.constant) {
+        (_, Some(Value::String(pattern))) if has_wildcard(pattern) => subject.matches_glob(pattern),
+        (None, Some(constant)) => subject.equals(&like(constant, subject)),
+        (Some(_), None) => equals(other, subject),
+        _ => subject.equals(other),
+    }
+}
+
+pub(super) fn is_one_of(subject: &Typed, patterns: &Value) -> Typed {
+    let items = patterns.items().iter();
+    if items.len() > 1 && !patterns.texts().any(has_wildcard) {
+        let list = Typed::list(items.map(|each| like(each, subject)));
+        subject.compare(BinaryOp::In, &list)
+    } else {
+        Typed::any(items.map(|pattern| equals(subject, &Typed::of(pattern))))
+    }
+}
+
+fn is_in(item: &Typed, set: &Typed) -> Result<Typed, Refusal> {
+    match &set.constant {
+        Some(patterns @ Value::List(_)) => Ok(is_one_of(item, patterns)),
+        Some(Value::String(text)) if is_range(text) => Err(format!(
+            "the range `{text}` has to be written as two comparisons"
+        )),
+        _ => Ok(match functions::contains_item(set, item) {
+            Some(test) => test,
+            None if set.is_list() => set.exists(|each| equals(each, item)),
+            None => equals(item, set),
+        }),
+    }
+}
+
+/// `1-4`, or `1!-4` for what lies outside.
+fn is_range(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let bounds = unsigned.split_once("!-").or(unsigned.split_once('-'));
+    bounds.is_some_and(|(low, high)| is_digits(low) && is_digits(high))
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -1,229 +1,159 @@
-//! A rule's `match` and `exclude`, and the rules that Kyverno generates for a Pod's controllers.
+//! A rule's `match` and `exclude` as clauses.
+//!
+//! What the server can decide without CEL is taken out of each filter first: kinds, operations,
+//! namespaces and selectors. The rest of the filter becomes a `when` or an `unless`.
 
-use super::variables::Scope;
-use super::{conditions, known_fields};
+use super::conditions::ConditionOperator;
+use super::filters::{ResourceFilters, passes};
+use super::kinds;
+use super::variables::RuleScope;
 use crate::import::Refusal;
-use crate::import::code::{Expression, plain_text, quoted};
-use crate::import::draft::{Draft, selector};
-use crate::kubernetes::{Catalog, Operation, Schema, Shape};
-use crate::object::Value;
+use crate::import::draft::{Draft, MatchedKind};
+use crate::import::logic::Quantifier;
+use crate::import::selector::SourceSelector;
+use crate::import::typed::Typed;
+use crate::kubernetes::{Catalog, Operation, Schema};
+use crate::object::{Value, object};
 
-const RESOURCE_FIELDS: [&str; 8] = [
-    "kinds",
-    "name",
-    "names",
-    "namespaces",
-    "annotations",
-    "selector",
-    "namespaceSelector",
-    "operations",
-];
-const CONTROLLERS: [&str; 5] = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"];
-
-/// The filters, and whether all of them have to hold.
-fn filters(block: &Value) -> (&[Value], bool) {
-    match (block.field("any").items(), block.field("all").items()) {
-        _ if block.is_zero() => (&[], false),
-        ([], []) => (std::slice::from_ref(block), true),
-        ([], all) => (all, true),
-        (any, _) => (any, any.len() == 1),
+/// A draft with the rule's clauses, and the scope for the rest of the rule.
+pub(super) fn start(
+    policy: &Value,
+    rule: &Value,
+    catalog: &Catalog,
+) -> Result<(Draft, RuleScope), Refusal> {
+    let included = ResourceFilters::of(rule.field("match"));
+    let mut draft = Draft::default();
+    let schema = match_kinds(&included, catalog, &mut draft)?;
+    // If every filter names all the kinds, the `match` clause says it for them.
+    let shares_kinds = included.filters.iter().all(|filter| {
+        !filter.field("resources").has("kinds")
+            || filter.at("resources.kinds").items().len() == draft.kinds.len()
+    });
+    let root = match_controllers(policy, &mut draft);
+    if policy.field("kind").text() == "Policy" {
+        let namespace = policy.at("metadata.namespace").as_str();
+        draft.only_namespaces([namespace.ok_or("the Policy has no namespace")?]);
     }
-}
+    let object = Typed::variable("object", Some(schema.clone()));
+    let shared_kinds = included.filters.first().filter(|_| shares_kinds);
+    let shared_kinds = shared_kinds.map(|first| first.at("resources.kinds"));
 
-/// `apps/v1/Deployment` or `Pod/status` as the rules language spells it, and its schema.
-fn kind(written: &str, catalog: &Catalog) -> Result<(String, Option<Schema>), Refusal> {
-    let parts: Vec<&str> = written.split(['/']).collect();
-    let at = parts
-        .iter()
-        .position(|part| part.starts_with(char::is_uppercase));
-    let Some((version, [name, subresource @ ..])) = at.map(|at| parts.split_at(at)) else {
-        let any = catalog
-            .by_kind("v1", "ConfigMap")
-            .map(|resource| resource.schema.clone());
-        return if parts.iter().all(|part| *part == "*") {
-            Ok(("*".to_owned(), any))
-        } else {
-            Err(format!("the kinds `{written}` have to be listed"))
-        };
-    };
-    let is_version = |api_version: &str| {
-        version.is_empty() || version.contains(&"*") || api_version.ends_with(&version.join("/"))
-    };
-    let named: Vec<_> = catalog
-        .kinds()
-        .filter(|resource| resource.kind == *name)
-        .collect();
-    let found = named
-        .iter()
-        .find(|resource| is_version(&resource.api_version))
-        .ok_or(format!(
-            "there is no kind `{written}`; for a custom resource, pass its CRD with --schema"
-        ))?;
-    let schema = subresource
-        .first()
-        .and_then(|name| catalog.subresource(found, name))
-        .unwrap_or((*found).clone())
-        .schema
-        .clone();
-    let prefix = if named.len() > 1 && !version.is_empty() && !version.contains(&"*") {
-        format!("{} ", quoted(&found.api_version))
-    } else {
-        String::new()
-    };
-    Ok((
-        format!("{prefix}{}", [&[*name], subresource].concat().join("/")),
-        Some(schema),
-    ))
-}
-
-fn selects(labels: &Expression, selector: &Value) -> Result<Expression, Refusal> {
-    let requirement = |each: &Value| {
-        let label = labels.member(each.field("key").text());
-        Ok(match each.field("operator").text() {
-            "In" => label.compare("in", &Expression::of(each.field("values"))),
-            "NotIn" => label
-                .compare("in", &Expression::of(each.field("values")))
-                .not(),
-            "Exists" => label.has(),
-            "DoesNotExist" => label.has().not(),
-            other => return Err(format!("`{other}` is not an operator of a label selector")),
-        })
-    };
-    let requirements = selector
-        .field("matchExpressions")
-        .items()
-        .iter()
-        .map(requirement)
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(Expression::all(
-        [has_entries(labels, selector.field("matchLabels"))?]
-            .into_iter()
-            .chain(requirements),
-    ))
-}
-
-fn has_entries(map: &Expression, patterns: &Value) -> Result<Expression, Refusal> {
-    let entry = |(key, value): &(crate::object::Str, Value)| match key.contains(['*', '?']) {
-        true => map.each("exists", |own| {
-            Ok::<_, Refusal>(Expression::all([
-                own.matches_glob(key),
-                map.index(own).matches_glob(&plain_text(value)),
-            ]))
-        }),
-        false => Ok(map.member(key).matches_glob(&plain_text(value))),
-    };
-    patterns
-        .entries()
-        .iter()
-        .map(entry)
-        .collect::<Result<Vec<_>, _>>()
-        .map(Expression::all)
-}
-
-/// Whether a request passes one filter.
-fn passes(filter: &Value, object: &Expression) -> Result<Expression, Refusal> {
-    if !filter.field("roles").is_zero() || !filter.field("clusterRoles").is_zero() {
-        return Err("it matches by the requester's roles, which a request does not carry; match their users or groups"
-            .to_owned());
+    let mut tests = Vec::new();
+    for mut filter in included.filters.iter().cloned() {
+        let resources = filter.entry("resources");
+        if shares_kinds {
+            resources.remove("kinds");
+        }
+        if included.quantifier == Quantifier::All {
+            move_to_clauses(resources, &mut draft)?;
+        }
+        tests.push(passes(&filter, &object)?);
     }
-    known_fields(filter, &["resources", "subjects"])?;
-    let (resources, metadata, text) = (
-        filter.field("resources"),
-        object.member("metadata"),
-        |path| Expression::root(path, Some(Shape::String.into())),
-    );
-    known_fields(resources, &RESOURCE_FIELDS)?;
-    let one_of = |subject: &Expression, patterns: Vec<&str>| {
-        (!patterns.is_empty())
-            .then(|| conditions::is_one_of(subject, &patterns.into_iter().collect()))
-    };
-    let names = resources
-        .field("names")
-        .texts()
-        .chain(resources.field("name").as_str())
-        .collect::<Vec<_>>();
-    let name = if names.iter().any(|name| name.ends_with('*')) {
-        metadata
-            .member("name")
-            .or_else(&metadata.member("generateName"))
-    } else {
-        metadata.member("name")
-    };
-    let subject =
-        |subject: &Value| match (subject.field("kind").text(), subject.field("name").text()) {
-            ("Group", name) => Expression::root("request.userInfo.groups", None)
-                .each("exists", |group| Ok::<_, Refusal>(group.matches_glob(name))),
-            ("ServiceAccount", name) => {
-                Ok(text("request.userInfo.username").matches_glob(&format!(
-                    "system:serviceaccount:{}:{name}",
-                    subject.field("namespace").text()
-                )))
+    draft.when(&included.quantifier.of(tests));
+    exclude(rule.field("exclude"), shared_kinds, &object, &mut draft)?;
+    let scope = RuleScope::new(rule, Typed::variable(root, Some(schema)));
+    Ok((draft, scope))
+}
+
+/// Gives the schema of the first kind, which the rule's paths are read by.
+fn match_kinds(
+    included: &ResourceFilters<'_>,
+    catalog: &Catalog,
+    draft: &mut Draft,
+) -> Result<Schema, Refusal> {
+    let mut first = None;
+    for filter in included.filters {
+        for written in filter.at("resources.kinds").texts() {
+            let (kind, schema) = kinds::resolve(written, catalog)?;
+            if !draft.kinds.contains(&kind) {
+                draft.kinds.push(kind);
             }
-            (_, name) => Ok(text("request.userInfo.username").matches_glob(name)),
-        };
-    let subjects = filter
-        .field("subjects")
-        .items()
-        .iter()
-        .map(subject)
-        .collect::<Result<Vec<_>, _>>()?;
-    let kinds = resources
-        .field("kinds")
-        .texts()
-        .filter_map(|kind| {
-            kind.split('/')
-                .find(|part| part.starts_with(char::is_uppercase))
-        })
-        .collect();
-    let tests = [
-        one_of(&text("kind"), kinds),
-        one_of(&name, names),
-        one_of(
-            &text("request.namespace"),
-            resources.field("namespaces").texts().collect(),
-        ),
-        one_of(
-            &text("request.operation"),
-            resources.field("operations").texts().collect(),
-        ),
-        Some(has_entries(
-            &metadata.member("annotations"),
-            resources.field("annotations"),
-        )?),
-        Some(selects(
-            &metadata.member("labels"),
-            resources.field("selector"),
-        )?),
-        Some(selects(
-            &Expression::root(
-                "namespace.metadata.labels",
-                metadata.member("labels").schema,
-            ),
-            resources.field("namespaceSelector"),
-        )?),
-        (!subjects.is_empty()).then(|| Expression::any(subjects)),
-    ];
-    Ok(Expression::all(tests.into_iter().flatten()))
+            first = first.or(schema);
+        }
+    }
+    first.ok_or_else(|| "its `match` names no kind".to_owned())
+}
+
+/// Widens a rule about Pods as Kyverno does, and gives the variable that stands for its object.
+fn match_controllers(policy: &Value, draft: &mut Draft) -> &'static str {
+    let controllers = kinds::controllers(policy);
+    if draft.kinds != [MatchedKind::named("Pod")] || controllers.is_empty() {
+        return "object";
+    }
+    if kinds::are_all_workloads(&controllers) {
+        draft.note(
+            "Differs: Kyverno also mutates the templates of ReplicaSets and \
+             ReplicationControllers. Here their Pods are mutated.",
+        );
+        draft.kinds = vec![MatchedKind::named("workloads")];
+    } else {
+        let controllers = controllers.into_iter().map(MatchedKind::named);
+        draft.kinds.extend(controllers);
+    }
+    "pod"
+}
+
+/// For a filter that every request has to pass.
+fn move_to_clauses(resources: &mut Value, draft: &mut Draft) -> Result<(), Refusal> {
+    let objects = SourceSelector::read(resources.field("selector"))?;
+    if !objects.has_wildcards() {
+        draft.select_objects(&objects);
+        resources.remove("selector");
+    }
+    let namespaces = SourceSelector::read(resources.field("namespaceSelector"))?;
+    if !namespaces.has_wildcards() {
+        draft.select_namespaces(&namespaces);
+        resources.remove("namespaceSelector");
+    }
+    if let Some(names) = resources.remove("namespaces") {
+        draft.only_namespaces(names.texts());
+    }
+    match resources.remove("operations") {
+        Some(listed) if !listed.is_zero() => {
+            limit_operations(draft, |name| listed.texts().any(|each| each == name))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn exclude(
+    block: &Value,
+    matched_kinds: Option<&Value>,
+    object: &Typed,
+    draft: &mut Draft,
+) -> Result<(), Refusal> {
+    let excluded = ResourceFilters::of(block);
+    let each_is_enough = excluded.quantifier == Quantifier::Any || excluded.filters.len() == 1;
+    let mut tests = Vec::new();
+    for mut filter in excluded.filters.iter().cloned() {
+        if Some(filter.at("resources.kinds")) == matched_kinds {
+            filter.unset("resources.kinds");
+        }
+        match (filter.entries(), filter.field("resources").entries()) {
+            ([_], [(key, names)]) if key == "namespaces" && each_is_enough => {
+                draft.skip_namespaces(names.texts());
+            }
+            _ => tests.push(passes(&filter, object)?),
+        }
+    }
+    if !tests.is_empty() {
+        draft.unless(&excluded.quantifier.of(tests));
+    }
+    Ok(())
 }
 
 fn limit_operations(draft: &mut Draft, is_allowed: impl Fn(&str) -> bool) -> Result<(), Refusal> {
-    let current = if draft.operations.is_empty() {
-        vec![Operation::Create, Operation::Update]
-    } else {
-        draft.operations.clone()
-    };
-    match current
-        .into_iter()
-        .filter(|operation| is_allowed(operation.name()))
-        .collect::<Vec<_>>()
-        .as_slice()
-    {
-        [] => {
-            return Err(
-                "it runs on neither create nor update, and nothing else can be mutated".to_owned(),
-            );
+    let mut operations = draft.operations.clone();
+    if operations.is_empty() {
+        operations = vec![Operation::Create, Operation::Update];
+    }
+    operations.retain(|operation| is_allowed(operation.name()));
+    match operations.len() {
+        0 => {
+            let reason = "it runs on neither create nor update, and nothing else can be mutated";
+            return Err(reason.to_owned());
         }
-        [only] => draft.operations = vec![*only],
+        1 => draft.operations = operations,
         _ => {}
     }
     Ok(())
@@ -234,33 +164,20 @@ pub(super) fn without_operations(
     preconditions: &Value,
     draft: &mut Draft,
 ) -> Result<Value, Refusal> {
-    let mut rest = if matches!(preconditions, Value::List(_)) {
-        crate::object::object! { "all" => preconditions.clone() }
-    } else {
-        preconditions.clone()
+    let mut rest = match preconditions {
+        Value::List(_) => object! { "all" => preconditions.clone() },
+        _ => preconditions.clone(),
     };
-    for group in ["all", "any"]
-        .into_iter()
-        .filter(|group| *group == "all" || preconditions.field(group).items().len() == 1)
-    {
+    let mut required = vec!["all"];
+    if preconditions.field("any").items().len() == 1 {
+        required.push("any");
+    }
+    for group in required {
         let mut others = Vec::new();
         for condition in rest.field(group).items() {
-            let (key, operator, value) = (
-                condition.field("key").text().replace(' ', ""),
-                condition.field("operator").text(),
-                condition.field("value"),
-            );
-            if matches!(
-                key.as_str(),
-                "{{request.operation}}" | "{{request.operation||'BACKGROUND'}}"
-            ) && !value.to_string().contains(['*', '{'])
-            {
-                limit_operations(draft, |name| {
-                    (value.text() == name || value.texts().any(|each| each == name))
-                        != operator.contains("Not")
-                })?;
-            } else {
-                others.push(condition.clone());
+            match OperationTest::read(condition) {
+                Some(test) => limit_operations(draft, |name| test.allows(name))?,
+                None => others.push(condition.clone()),
             }
         }
         rest.set(group, others);
@@ -268,151 +185,30 @@ pub(super) fn without_operations(
     Ok(rest)
 }
 
-/// The controllers for which Kyverno generates a copy of a rule about Pods.
-fn controllers(policy: &Value, rule: &Value) -> Vec<String> {
-    let rules_out = |rule: &Value| {
-        let mut all = ["match", "exclude"]
-            .into_iter()
-            .flat_map(|block| filters(rule.field(block)).0)
-            .map(|filter| filter.field("resources"));
-        let is_narrow = |resources: &Value| {
-            ["name", "names", "selector", "annotations"]
-                .iter()
-                .any(|key| !resources.field(key).is_zero())
-        };
-        rule.field("mutate")
-            .to_string()
-            .contains("\"patchesJson6902\":\"")
-            || all.any(|resources| {
-                is_narrow(resources)
-                    || (resources.field("kinds").items().len() > 1
-                        && resources.field("kinds").texts().any(|kind| kind == "Pod"))
-            })
-    };
-    match policy
-        .at("metadata.annotations")
-        .field("pod-policies.kyverno.io/autogen-controllers")
-        .text()
-    {
-        _ if rules_out(rule) || policy.at("spec.rules").items().iter().any(rules_out) => Vec::new(),
-        "none" => Vec::new(),
-        "" | "all" => CONTROLLERS.map(String::from).into(),
-        listed => listed
-            .split(',')
-            .map(|kind| kind.trim().to_owned())
-            .collect(),
-    }
+/// A condition that compares `request.operation` with plain names.
+struct OperationTest<'a> {
+    names: Vec<&'a str>,
+    is_negated: bool,
 }
 
-pub(super) fn start(
-    policy: &Value,
-    rule: &Value,
-    catalog: &Catalog,
-) -> Result<(Draft, Scope), Refusal> {
-    let ((included, needs_all), (excluded, excludes_all)) =
-        (filters(rule.field("match")), filters(rule.field("exclude")));
-    let (mut draft, mut schema) = (Draft::default(), None);
-    for written in included
-        .iter()
-        .flat_map(|filter| filter.at("resources.kinds").texts())
-    {
-        let (name, own) = kind(written, catalog)?;
-        draft
-            .kinds
-            .extend((!draft.kinds.contains(&name)).then_some(name));
-        schema = schema.or(own);
-    }
-    let controllers = if draft.kinds == ["Pod"] {
-        controllers(policy, rule)
-    } else {
-        Vec::new()
-    };
-    let scope = Scope::new(
-        schema.ok_or("its `match` names no kind")?,
-        !controllers.is_empty(),
-    );
-    let same_kinds = included
-        .iter()
-        .filter(|filter| filter.field("resources").has("kinds"))
-        .all(|filter| filter.at("resources.kinds").items().len() == draft.kinds.len());
-    if CONTROLLERS
-        .iter()
-        .all(|kind| controllers.iter().any(|own| own == kind))
-    {
-        draft.note("Differs: Kyverno also mutates the templates of ReplicaSets and ReplicationControllers. Here their Pods are mutated.");
-        draft.kinds = vec!["workloads".to_owned()];
-    } else {
-        draft.kinds.extend(controllers);
-    }
-    if policy.field("kind").text() == "Policy" {
-        draft.namespaces(
-            &vec![
-                policy
-                    .at("metadata.namespace")
-                    .as_str()
-                    .ok_or("the Policy has no namespace")?
-                    .into(),
-            ]
-            .into(),
-            false,
-        );
-    }
-    let (object, mut tests) = (
-        Expression::root("object", scope.object.schema.clone()),
-        Vec::new(),
-    );
-    for mut filter in included.iter().cloned() {
-        let resources = filter.entry("resources");
-        if same_kinds {
-            resources.remove("kinds");
+impl<'a> OperationTest<'a> {
+    fn read(condition: &'a Value) -> Option<Self> {
+        let key = condition.field("key").text().replace(' ', "");
+        if key != "{{request.operation}}" && key != "{{request.operation||'BACKGROUND'}}" {
+            return None;
         }
-        if needs_all {
-            for (key, what) in [("selector", "objects"), ("namespaceSelector", "namespaces")] {
-                if let Some(plain) =
-                    Some(selector(resources.field(key))?).filter(|text| !text.contains(['*', '?']))
-                {
-                    draft.select(what, &plain);
-                    resources.remove(key);
-                }
-            }
-            draft.namespaces(&resources.remove("namespaces").unwrap_or_default(), false);
-            let operations = resources.remove("operations").unwrap_or_default();
-            limit_operations(&mut draft, |name| {
-                operations.is_zero() || operations.texts().any(|each| each == name)
-            })?;
-        }
-        tests.push(passes(&filter, &object)?);
+        let is_negated = match ConditionOperator::from_name(condition.field("operator").text())? {
+            ConditionOperator::Equals | ConditionOperator::In(_) => false,
+            ConditionOperator::NotEquals | ConditionOperator::NotIn(_) => true,
+            ConditionOperator::Orders(_) => return None,
+        };
+        let value = condition.field("value");
+        let names: Vec<&str> = value.texts().chain(value.as_str()).collect();
+        let is_plain = names.iter().all(|name| !name.contains(['*', '?', '{']));
+        is_plain.then_some(Self { names, is_negated })
     }
-    draft.when(&if needs_all {
-        Expression::all(tests)
-    } else {
-        Expression::any(tests)
-    });
-    let mut tests = Vec::new();
-    for mut filter in excluded.iter().cloned() {
-        if filter.at("resources.kinds")
-            == included
-                .first()
-                .map_or(&Value::Null, |first| first.at("resources.kinds"))
-            && same_kinds
-        {
-            filter.unset("resources.kinds");
-        }
-        match (filter.entries(), filter.field("resources").entries()) {
-            ([_], [(key, names)])
-                if key == "namespaces" && (!excludes_all || excluded.len() == 1) =>
-            {
-                draft.namespaces(names, true)
-            }
-            _ => tests.push(passes(&filter, &object)?),
-        }
+
+    fn allows(&self, operation: &str) -> bool {
+        self.names.contains(&operation) != self.is_negated
     }
-    if !tests.is_empty() {
-        draft.unless(&if excludes_all {
-            Expression::all(tests)
-        } else {
-            Expression::any(tests)
-        });
-    }
-    Ok((draft, scope))
 }

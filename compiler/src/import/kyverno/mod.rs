@@ -1,296 +1,202 @@
 //! Kyverno's mutate rules. Each becomes a policy.
 
 mod conditions;
+mod context;
+mod filters;
 mod functions;
 mod json_patch;
+mod kinds;
 mod matching;
 mod merge;
-pub(super) mod tests;
+mod patterns;
+mod queries;
+mod test_cases;
 mod variables;
 
-use variables::{Loop, Scope};
+pub(crate) use test_cases::TestFile;
+pub(super) use test_cases::test_cases;
+use variables::{Foreach, RuleScope};
 
-use super::code::{Expression, is_name};
-use super::draft::{Draft, Statement, guarded, looped, object_name, text_of};
-use super::{Refusal, Rule};
+use super::draft::{Draft, ItemLoop, guarded, object_name};
+use super::typed::Typed;
+use super::{Refusal, SourceRule};
 use crate::kubernetes::Catalog;
 use crate::object::Value;
+use crate::syntax::{Block, ClauseKind, Statement};
 
-fn known_fields(owner: &Value, known: &[&str]) -> Result<(), Refusal> {
-    let is_unknown = |(key, value): &&(crate::object::Str, Value)| {
-        !known.contains(&key.as_str()) && !value.is_zero()
-    };
-    owner
-        .entries()
-        .iter()
-        .find(is_unknown)
-        .map_or(Ok(()), |(key, _)| Err(format!("`{key}` has no equivalent")))
+const RULE_FIELDS: [&str; 8] = [
+    "name",
+    "match",
+    "exclude",
+    "context",
+    "preconditions",
+    "mutate",
+    "skipBackgroundRequests",
+    "reportProperties",
+];
+const MUTATE_FIELDS: [&str; 4] = [
+    "patchStrategicMerge",
+    "patchesJson6902",
+    "foreach",
+    "mutateExistingOnPolicyUpdate",
+];
+const FOREACH_FIELDS: [&str; 7] = [
+    "list",
+    "order",
+    "context",
+    "preconditions",
+    "patchStrategicMerge",
+    "patchesJson6902",
+    "foreach",
+];
+
+/// Statements, and the test that their anchors ask for.
+struct Anchored {
+    test: Typed,
+    body: Block,
 }
 
-pub(super) fn rules(policy: &Value, catalog: &Catalog) -> Vec<Rule> {
-    let (name, all) = (
-        policy.at("metadata.name").text(),
-        policy.at("spec.rules").items(),
-    );
-    let convert = |rule: &Value| {
-        let own = rule.field("name").text();
-        let draft = draft(policy, rule, catalog).map(|draft| Draft {
-            name: object_name(&if all.len() == 1 {
-                name.to_owned()
-            } else if own.starts_with(name) {
-                own.to_owned()
-            } else {
-                format!("{name}-{own}")
-            }),
-            description: policy
-                .at("metadata.annotations")
-                .field("policies.kyverno.io/description")
-                .text()
-                .to_owned(),
-            ..draft
-        });
-        Rule {
-            name: format!("{name}/{own}"),
-            draft,
+/// Refuses a field that would otherwise be ignored. An empty one asks for nothing.
+fn known_fields(owner: &Value, known: &[&str]) -> Result<(), Refusal> {
+    for (key, value) in owner.entries() {
+        if !known.contains(&key.as_str()) && !value.is_zero() {
+            return Err(format!("`{key}` has no equivalent"));
         }
-    };
-    if all.is_empty() {
-        vec![Rule {
+    }
+    Ok(())
+}
+
+pub(super) fn rules(policy: &Value, catalog: &Catalog) -> Vec<SourceRule> {
+    let name = policy.at("metadata.name").text();
+    let rules = policy.at("spec.rules").items();
+    if rules.is_empty() {
+        return vec![SourceRule {
             name: name.to_owned(),
             draft: Err("it has no rules".to_owned()),
-        }]
-    } else {
-        all.iter().map(convert).collect()
+        }];
     }
+    let rules = rules.iter().map(|rule| SourceRule {
+        name: format!("{name}/{}", rule.field("name").text()),
+        draft: draft(policy, rule, catalog),
+    });
+    rules.collect()
+}
+
+fn policy_name(policy: &Value, rule: &Value) -> String {
+    let name = policy.at("metadata.name").text();
+    let own = rule.field("name").text();
+    if policy.at("spec.rules").items().len() == 1 {
+        object_name(name)
+    } else if own.starts_with(name) {
+        object_name(own)
+    } else {
+        object_name(&format!("{name}-{own}"))
+    }
+}
+
+/// Why the rule is of a sort that cannot be imported.
+fn obstacle(policy: &Value, rule: &Value) -> Option<&'static str> {
+    let spec = policy.field("spec");
+    Some(if rule.has("generate") {
+        "it creates other objects, which a native policy cannot do"
+    } else if rule.has("verifyImages") {
+        "it asks a registry, which a native policy cannot do"
+    } else if rule.field("mutate").is_zero() {
+        "it is not a mutate rule; write validation with `require`"
+    } else if rule.field("mutate").has("targets") {
+        "it changes other objects than the one in the request, which a native policy cannot do"
+    } else if spec.field("admission") == &Value::Bool(false) {
+        "it runs only in the background"
+    } else if spec.field("applyRules").text() == "One" && spec.field("rules").items().len() > 1 {
+        "`applyRules: One` needs its rules in one policy, with `else if`"
+    } else if !spec.at("webhookConfiguration.matchConditions").is_zero() {
+        "`webhookConfiguration.matchConditions` is CEL; write it with `when`"
+    } else {
+        return None;
+    })
+}
+
+fn ignores_failures(policy: &Value) -> bool {
+    policy.at("spec.failurePolicy").text() == "Ignore"
+        || policy.at("spec.webhookConfiguration.failurePolicy").text() == "Ignore"
 }
 
 fn draft(policy: &Value, rule: &Value, catalog: &Catalog) -> Result<Draft, Refusal> {
-    let mutate = rule.field("mutate");
-    match () {
-        () if rule.has("generate") => {
-            return Err("it creates other objects, which a native policy cannot do".to_owned());
-        }
-        () if rule.has("verifyImages") => {
-            return Err("it asks a registry, which a native policy cannot do".to_owned());
-        }
-        () if mutate.is_zero() => {
-            return Err("it is not a mutate rule; write validation with `require`".to_owned());
-        }
-        () if mutate.has("targets") => {
-            return Err(
-                "it changes other objects than the one in the request, which a native policy cannot do".to_owned()
-            );
-        }
-        () if policy.at("spec.admission") == &Value::Bool(false) => {
-            return Err("it runs only in the background".to_owned());
-        }
-        () if policy.at("spec.applyRules").text() == "One"
-            && policy.at("spec.rules").items().len() > 1 =>
-        {
-            return Err(
-                "`applyRules: One` needs its rules in one policy, with `else if`".to_owned(),
-            );
-        }
-        () if !policy
-            .at("spec.webhookConfiguration.matchConditions")
-            .is_zero() =>
-        {
-            return Err(
-                "`webhookConfiguration.matchConditions` is CEL; write it with `when`".to_owned(),
-            );
-        }
-        () => {}
+    if let Some(reason) = obstacle(policy, rule) {
+        return Err(reason.to_owned());
     }
-    known_fields(
-        rule,
-        &[
-            "name",
-            "match",
-            "exclude",
-            "context",
-            "preconditions",
-            "mutate",
-            "skipBackgroundRequests",
-            "reportProperties",
-        ],
-    )?;
-    known_fields(
-        mutate,
-        &[
-            "patchStrategicMerge",
-            "patchesJson6902",
-            "foreach",
-            "mutateExistingOnPolicyUpdate",
-        ],
-    )?;
+    known_fields(rule, &RULE_FIELDS)?;
+    known_fields(rule.field("mutate"), &MUTATE_FIELDS)?;
     let (mut draft, mut scope) = matching::start(policy, rule, catalog)?;
-    if [
-        "spec.failurePolicy",
-        "spec.webhookConfiguration.failurePolicy",
-    ]
-    .iter()
-    .any(|path| policy.at(path).text() == "Ignore")
-    {
-        draft.clause("on error ignore".to_owned());
+    let annotations = policy.at("metadata.annotations");
+    let description = annotations.field("policies.kyverno.io/description");
+    draft.name = policy_name(policy, rule);
+    draft.description = description.text().to_owned();
+    if ignores_failures(policy) {
+        draft.clause(ClauseKind::OnError { ignore: true });
     }
-    let lets = context(rule.field("context"), &mut scope, &mut draft)?;
-    let preconditions = conditions::of(
-        &matching::without_operations(rule.field("preconditions"), &mut draft)?,
-        &scope,
-    )?;
-    let (test, body) = mutation(mutate, &scope, &mut draft)?;
-    let test = Expression::all([preconditions, test]);
-    // A clause cannot see a `let`.
-    if lets.is_empty() {
-        draft.when(&test);
-        draft.body = body;
-    } else {
-        draft.body = [lets, guarded(&test, body)].concat();
-    }
-    draft.note_create_only();
+    let lets = context::bind(rule.field("context"), &mut scope, &mut draft)?;
+    let preconditions = matching::without_operations(rule.field("preconditions"), &mut draft)?;
+    let preconditions = conditions::of(&preconditions, &scope)?;
+    let mutation = mutation(rule.field("mutate"), &scope, &mut draft)?;
+    let whole = after_lets(
+        lets,
+        Typed::all([preconditions, mutation.test]),
+        mutation.body,
+    );
+    draft.when(&whole.test);
+    draft.body = whole.body;
     Ok(draft)
 }
 
-fn context(
-    entries: &Value,
-    scope: &mut Scope,
-    draft: &mut Draft,
-) -> Result<Vec<Statement>, Refusal> {
-    let mut lets = Vec::new();
-    for entry in entries.items() {
-        let (name, variable, config_map) = (
-            entry.field("name").text(),
-            entry.field("variable"),
-            entry.field("configMap"),
-        );
-        let value = if !variable.is_null() {
-            known_fields(variable, &["value", "jmesPath", "default"])?;
-            let given = variable
-                .get("value")
-                .map(|value| scope.literal(value, None))
-                .transpose()?;
-            let found = variable
-                .field("jmesPath")
-                .as_str()
-                .map(|query| scope.query(query, given.as_ref()))
-                .transpose()?
-                .or(given)
-                .ok_or(format!("the variable `{name}` has no value"))?;
-            let value = variable
-                .get("default")
-                .map(|default| scope.literal(default, None))
-                .transpose()?
-                .map_or(found.clone(), |default| {
-                    functions::fallback(&found, &default)
-                });
-            let own = Some(name.replace('-', "_"))
-                .filter(|own| is_name(own) && !scope.is_taken(own))
-                .unwrap_or(format!("value{}", scope.names.len() + 1));
-            lets.push(Statement::Line(format!("let {own} = {}", value.text)));
-            Expression::root(&own, value.schema)
-        } else if config_map.is_null() {
-            let what = if entry.has("imageRegistry") {
-                "a registry"
-            } else {
-                "the API server or another service"
-            };
-            return Err(format!(
-                "its context `{name}` asks {what}, which a native policy cannot do"
-            ));
-        } else {
-            let namespace = config_map.field("namespace").as_str().unwrap_or("default");
-            let prefix = if scope.text(namespace)?.text == "request.namespace" {
-                String::new()
-            } else {
-                format!("{namespace}/")
-            };
-            let reference = format!("{prefix}{}", config_map.field("name").text());
-            if reference.contains("{{") || text_of(&draft.clauses).contains("params ConfigMap") {
-                return Err("a native policy takes one ConfigMap, by a fixed name".to_owned());
-            }
-            draft.clause(format!(
-                "params ConfigMap {}",
-                super::code::quoted(&reference)
-            ));
-            Expression::root(
-                "params",
-                Some(crate::kubernetes::builtin_schema("core.v1.ConfigMap")),
-            )
-        };
-        scope.names.push((name.to_owned(), value));
+/// A `when` or `where` cannot see a `let`, so after one the test moves into the body.
+fn after_lets(mut lets: Block, test: Typed, body: Block) -> Anchored {
+    if lets.is_empty() {
+        return Anchored { test, body };
     }
-    Ok(lets)
+    lets.push(guarded(&test, body));
+    Anchored {
+        test: Typed::always(),
+        body: lets,
+    }
 }
 
-/// The statements of a `mutate` or of one `foreach` entry, and the test that their anchors ask for.
-fn mutation(
-    owner: &Value,
-    scope: &Scope,
-    draft: &mut Draft,
-) -> Result<(Expression, Vec<Statement>), Refusal> {
-    let (test, mut body) = merge::statements(owner.field("patchStrategicMerge"), scope)?;
-    body.extend(json_patch::statements(
-        owner.field("patchesJson6902").text(),
-        scope,
-    )?);
+/// A `mutate`, or one entry of a `foreach`.
+fn mutation(owner: &Value, scope: &RuleScope, draft: &mut Draft) -> Result<Anchored, Refusal> {
+    let mut mutation = merge::statements(owner.field("patchStrategicMerge"), scope)?;
+    let patches = owner.field("patchesJson6902").text();
+    mutation.body.push(json_patch::statements(patches, scope)?);
     for entry in owner.field("foreach").items() {
-        known_fields(
-            entry,
-            &[
-                "list",
-                "order",
-                "context",
-                "preconditions",
-                "patchStrategicMerge",
-                "patchesJson6902",
-                "foreach",
-            ],
-        )?;
-        let (query, mut inner) = (entry.field("list").text().trim(), scope.clone());
-        let list = scope.query(
-            query
-                .strip_prefix("{{")
-                .and_then(|rest| rest.strip_suffix("}}"))
-                .unwrap_or(query),
-            None,
-        )?;
-        let item = Expression::root(
-            &list.item_name(|name| scope.is_taken(name)),
-            list.item_schema(),
-        );
-        let index = ["i", "j", "k", "n"]
-            .get(scope.loops.len())
-            .ok_or("`foreach` nests too deeply")?
-            .to_string();
-        inner.loops.push(Loop {
-            list: list.clone(),
-            item: item.clone(),
-            index: index.clone(),
-        });
-        let lets = context(entry.field("context"), &mut inner, draft)?;
-        let (test, statements) = mutation(entry, &inner, draft)?;
-        let test = Expression::all([conditions::of(entry.field("preconditions"), &inner)?, test]);
-        let (filter, statements) = if lets.is_empty() {
-            (test, statements)
-        } else {
-            (
-                Expression::all([]),
-                [lets, guarded(&test, statements)].concat(),
-            )
-        };
-        let uses_index = format!("{} {}", filter.text, text_of(&statements))
-            .split(|c: char| !c.is_alphanumeric() && c != '"' && c != '.')
-            .any(|word| word == index);
-        body.push(looped(
-            &if uses_index {
-                format!("{index}, {}", item.text)
-            } else {
-                item.text
-            },
-            &list,
-            &filter,
-            statements,
-        ));
+        mutation.body.push(foreach(entry, scope, draft)?);
     }
-    Ok((test, body))
+    Ok(mutation)
+}
+
+fn foreach(entry: &Value, outer: &RuleScope, draft: &mut Draft) -> Result<Statement, Refusal> {
+    known_fields(entry, &FOREACH_FIELDS)?;
+    let list = outer.query(without_braces(entry.field("list").text()), None)?;
+    let each = ItemLoop::over(&list, |name| outer.is_taken(name));
+    let index = outer.next_index()?;
+    let mut scope = outer.clone();
+    scope.loops.push(Foreach {
+        each: each.clone(),
+        index,
+    });
+    let lets = context::bind(entry.field("context"), &mut scope, draft)?;
+    let mutation = mutation(entry, &scope, draft)?;
+    let preconditions = conditions::of(entry.field("preconditions"), &scope)?;
+    let test = Typed::all([preconditions, mutation.test]);
+    let Anchored { test, body } = after_lets(lets, test, mutation.body);
+    let mut expressions = body.statements().iter().flat_map(Statement::expressions);
+    let uses_index = test.expr.mentions(index) || expressions.any(|expr| expr.mentions(index));
+    Ok(each.indexed_statement(uses_index.then_some(index), &test, body))
+}
+
+/// A `list` is JMESPath, but Kyverno also takes it written as a variable.
+fn without_braces(query: &str) -> &str {
+    let query = query.trim();
+    let inner = query.strip_prefix("{{");
+    inner
+        .and_then(|rest| rest.strip_suffix("}}"))
+        .unwrap_or(query)
 }

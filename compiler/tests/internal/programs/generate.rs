@@ -32,7 +32,7 @@ pub(super) fn namespace(seed: usize) -> String {
     format!("n{seed}")
 }
 
-pub(super) fn program(seed: usize) -> String {
+pub(crate) fn program(seed: usize) -> String {
     let depth = 6 + seed / TURNS.len() % 5;
     let mut grammar = LOADED[grammar_of(seed)].seeded(seed as u64);
     let policy = grammar.expand("policy", depth);
