@@ -87,20 +87,24 @@ fn a_mistake_in_an_enormous_line_is_shown_briefly() {
     objects_are_refused(&format!("{POD}x: [{}", "a, ".repeat(500_000)), "");
 }
 
+/// Each builds on the one before, down to a line 0 that the caller writes.
+fn sixty_lines(line: fn(usize) -> String) -> String {
+    (1..60).map(line).collect()
+}
+
 #[test]
 fn definitions_that_grow_exponentially_or_never_end() {
-    let doubling = |line: &dyn Fn(usize) -> String| (1..60).map(line).collect::<String>();
-    let functions = doubling(&|n| format!("fn f{n}(x) = f{0}(x) + f{0}(x)\n", n - 1));
+    let functions = sixty_lines(|n| format!("fn f{n}(x) = f{0}(x) + f{0}(x)\n", n - 1));
     rules_are_refused(
         &format!("fn f0(x) = x\n{functions}{}", writing("f59(metadata.name)")),
         "limit",
     );
-    let constants = doubling(&|n| format!("const c{n} = c{0} + c{0}\n", n - 1));
+    let constants = sixty_lines(|n| format!("const c{n} = c{0} + c{0}\n", n - 1));
     rules_are_refused(
         &format!("const c0 = \"ab\"\n{constants}{}", writing("c59")),
         "limit",
     );
-    let lets = doubling(&|n| format!("let v{n} = v{0} + v{0}\n", n - 1));
+    let lets = sixty_lines(|n| format!("let v{n} = v{0} + v{0}\n", n - 1));
     let policy = format!(
         "policy a {{ match Pod for c in containers {{ let v0 = c.name {lets} set c.image = v59 }} }}"
     );
@@ -160,6 +164,9 @@ fn symlink_loops_and_endless_files() {
     sandbox
         .run("ulimit -d 2000000; echo 'import \"/dev/zero\"' > z.admit; admitc check z.admit")
         .exits(1, "limit");
+    sandbox
+        .run("ulimit -d 2000000; admitc import - < /dev/zero")
+        .exits(2, "limit of 64 MB");
 }
 
 #[test]
@@ -205,16 +212,20 @@ fn an_object_as_large_as_the_server_takes_is_evaluated() {
 }
 
 fn validating(expression: &str) -> String {
-    let head = |kind| {
-        format!(
-            "apiVersion: admissionregistration.k8s.io/v1\nkind: {kind}\nmetadata: {{name: a}}\n"
-        )
-    };
-    let rule = "{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}";
     format!(
-        "{}spec: {{matchConstraints: {{resourceRules: [{rule}]}}, validations: [{{expression: \"{expression}\"}}]}}\n---\n{}spec: {{policyName: a, validationActions: [Deny]}}",
-        head("ValidatingAdmissionPolicy"),
-        head("ValidatingAdmissionPolicyBinding")
+        r#"apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: a}}
+spec:
+  matchConstraints:
+    resourceRules: [{{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}}]
+  validations: [{{expression: "{expression}"}}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{name: a}}
+spec: {{policyName: a, validationActions: [Deny]}}
+"#
     )
 }
 

@@ -46,7 +46,8 @@ fn stale_files_go_and_other_files_stay() {
     let sandbox = project();
     sandbox
         .run(
-            "admitc compile rules --out out/nested && rm rules/b.admit && admitc compile rules --out out --format helm",
+            "admitc compile rules --out out/nested && rm rules/b.admit && \
+             admitc compile rules --out out --format helm",
         )
         .passes();
     assert_eq!(
@@ -99,7 +100,8 @@ fn a_failed_run_leaves_the_folder_as_it_was() {
     }
 }
 
-/// A limit on file size ends the process in the middle of its first write, or with the signal ignored fails that write.
+/// A limit on file size ends the process in the middle of its first write, or with the signal
+/// ignored fails that write.
 #[test]
 fn a_run_that_is_killed_or_cannot_write_leaves_no_partial_file() {
     let sandbox = project();
@@ -126,10 +128,9 @@ fn a_run_that_is_killed_or_cannot_write_leaves_no_partial_file() {
 #[test]
 fn a_checkout_with_other_line_endings_is_no_drift() {
     let sandbox = project();
-    sandbox
-        .contents("out")
-        .iter()
-        .for_each(|(name, text)| sandbox.write(format!("out/{name}"), text.replace('\n', "\r\n")));
+    for (name, text) in sandbox.contents("out") {
+        sandbox.write(format!("out/{name}"), text.replace('\n', "\r\n"));
+    }
     sandbox
         .run("admitc compile rules --out out --check")
         .passes();

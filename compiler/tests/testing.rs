@@ -100,8 +100,10 @@ fn what_cannot_be_known_is_said_in_a_test_too() {
 const GATED: &str = r#"
 policy ungated {
   match workloads
-  require !has(pod.spec.hostnameOverride) && !pod.spec.volumes.exists(v, has(v.image)) else "the pod keeps a field"
-  require containers.all(c, !has(c.lifecycle) && !c.volumeMounts.exists(m, m.name == "v")) else "a container does"
+  require !has(pod.spec.hostnameOverride) && !pod.spec.volumes.exists(v, has(v.image))
+    else "the pod keeps a field"
+  require containers.all(c, !has(c.lifecycle) && !c.volumeMounts.exists(m, m.name == "v"))
+    else "a container does"
 }
 policy whole-devices {
   match ResourceSlice
@@ -110,7 +112,12 @@ policy whole-devices {
 const gated = {
   hostnameOverride: "a",
   volumes: [{ name: "v", image: { reference: "a:1" } }],
-  containers: [{ name: "a", image: "a", lifecycle: { stopSignal: "SIGINT" }, volumeMounts: [{ name: "v", mountPath: "/v" }] }],
+  containers: [{
+    name: "a",
+    image: "a",
+    lifecycle: { stopSignal: "SIGINT" },
+    volumeMounts: [{ name: "v", mountPath: "/v" }],
+  }],
 }
 test "pod" { given Pod { spec: gated } expect unchanged }
 test "template" { given Deployment { spec: { template: { spec: gated } } } expect unchanged }
@@ -178,8 +185,29 @@ fn snapshots_are_written_compared_and_removed() {
 }
 
 #[test]
+fn a_snapshot_that_cannot_be_read_is_not_called_missing() {
+    let sandbox = with_test("given Pod {} expect snapshot");
+    sandbox.write("a.snapshots/sets-it-more.diff", b"caf\xe9\n");
+    sandbox
+        .run("admitc test")
+        .exits(1, "this line is not UTF-8");
+    sandbox.run("admitc test --update && admitc test").passes();
+}
+
+#[test]
 fn coverage_names_what_no_test_reached() {
-    let rule = "policy p {\n  match Pod\n  unless spec.hostPID\n  for c in containers {\n    if c.tty {\n      set c.stdin = true\n    }\n  }\n  set spec.hostname = \"a\"\n}\ntest \"t\" { given Pod {} expect true }\n";
+    let rule = r#"policy p {
+  match Pod
+  unless spec.hostPID
+  for c in containers {
+    if c.tty {
+      set c.stdin = true
+    }
+  }
+  set spec.hostname = "a"
+}
+test "t" { given Pod {} expect true }
+"#;
     let sandbox = Sandbox::new(&[("a.admit", rule)]);
     let ran = sandbox
         .run("admitc test --min-coverage 60 --lcov lcov.info")
@@ -211,7 +239,12 @@ fn without_a_server_there_is_a_hint() {
 #[ignore = "needs kube-apiserver"]
 fn the_server_is_gone_even_after_a_kill() {
     let sandbox = with_test("given Pod {} expect true");
-    let script = "mkdir tmp; TMPDIR=$PWD/tmp admitc test --server & until pid=$(cat tmp/*/pid) && [ -n \"$pid\" ]; do sleep 0.1; done; kill -9 $!
-        for try in $(seq 300); do [ -z \"$(ls tmp)\" ] && ! kill -0 $pid && exit 0; sleep 0.1; done; exit 1";
+    let script = r#"
+        mkdir tmp
+        TMPDIR=$PWD/tmp admitc test --server &
+        until pid=$(cat tmp/*/pid) && [ -n "$pid" ]; do sleep 0.1; done
+        kill -9 $!
+        for try in $(seq 300); do [ -z "$(ls tmp)" ] && ! kill -0 $pid && exit 0; sleep 0.1; done
+        exit 1"#;
     sandbox.run(script).passes();
 }

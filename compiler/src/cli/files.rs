@@ -84,7 +84,7 @@ fn read_whole(reader: impl Read, path: &Path) -> Result<String, LoadError> {
         let limit_bytes = MAX_FILE_BYTES;
         return Err(LoadError::TooLarge { path, limit_bytes });
     }
-    decode_text(bytes).map_err(|error| LoadError::BadEncoding { path, error })
+    decode_text(&bytes).map_err(|error| LoadError::BadEncoding { path, error })
 }
 
 /// The system's words, without the error's number.

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Step, Value, is_same_key, pointer, to_yaml, write_serde};
+use similar::{ChangeTag, TextDiff};
+
+use super::json::close;
+use super::secrets::masked;
+use super::{Map, Step, Value, is_same_key, pointer, to_yaml, write_serde};
 
 /// One RFC 6902 operation. In a list of them, each index counts after the operations before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,8 +40,7 @@ pub(crate) fn write_patch(patch: &[Change], out: &mut Vec<u8>) {
         }
         out.extend_from_slice(b"},");
     }
-    out.pop_if(|last| *last == b',');
-    out.push(b']');
+    close(out, b']');
 }
 
 pub(crate) fn changes(before: &Value, after: &Value) -> Vec<Change> {
@@ -53,41 +56,41 @@ fn with(path: &[Step], step: Step) -> Vec<Step> {
 fn compare(before: &Value, after: &Value, path: &mut Vec<Step>, found: &mut Vec<Change>) {
     match (before, after) {
         _ if before.shares_storage(after) => {}
-        (Value::Map(old), Value::Map(new)) => {
-            let mut kept = 0;
-            for (key, value) in new.entries() {
-                let in_step = old
-                    .entries()
-                    .get(kept)
-                    .filter(|(own, _)| is_same_key(own, key));
-                let Some(previous) = in_step.map(|(_, value)| value).or_else(|| old.get(key))
-                else {
-                    found.push(Change::Add(
-                        with(path, Step::Key(key.clone())),
-                        value.clone(),
-                    ));
-                    continue;
-                };
-                kept += 1;
-                if previous != value {
-                    path.push(Step::Key(key.clone()));
-                    compare(previous, value, path, found);
-                    path.pop();
-                }
-            }
-            if kept < old.len() {
-                let gone = old
-                    .entries()
-                    .iter()
-                    .filter(|(key, _)| new.get(key).is_none());
-                found.extend(
-                    gone.map(|(key, _)| Change::Remove(with(path, Step::Key(key.clone())))),
-                );
-            }
-        }
+        (Value::Map(old), Value::Map(new)) => compare_maps(old, new, path, found),
         (Value::List(old), Value::List(new)) => compare_lists(old, new, path, found),
         _ if before != after => found.push(Change::Replace(path.clone(), after.clone())),
         _ => {}
+    }
+}
+
+fn compare_maps(old: &Map, new: &Map, path: &mut Vec<Step>, found: &mut Vec<Change>) {
+    let mut kept = 0;
+    for (key, value) in new.entries() {
+        // Most keys are where they were, which saves a search.
+        let previous = match old.entries().get(kept) {
+            Some((own, previous)) if is_same_key(own, key) => Some(previous),
+            _ => old.get(key),
+        };
+        let Some(previous) = previous else {
+            found.push(Change::Add(
+                with(path, Step::Key(key.clone())),
+                value.clone(),
+            ));
+            continue;
+        };
+        kept += 1;
+        if previous != value {
+            path.push(Step::Key(key.clone()));
+            compare(previous, value, path, found);
+            path.pop();
+        }
+    }
+    if kept < old.len() {
+        for (key, _) in old.entries() {
+            if new.get(key).is_none() {
+                found.push(Change::Remove(with(path, Step::Key(key.clone()))));
+            }
+        }
     }
 }
 
@@ -115,7 +118,9 @@ fn compare_lists(
                 path.push(Step::Index(index));
                 compare(a, b, path, found);
                 path.pop();
-                (old, new, index) = (old_rest, new_rest, index + 1);
+                old = old_rest;
+                new = new_rest;
+                index += 1;
             }
             (Some((_, old_rest)), _) if old.len() > new.len() => {
                 found.push(Change::Remove(with(path, Step::Index(index))));
@@ -123,41 +128,39 @@ fn compare_lists(
             }
             (_, Some((added, new_rest))) => {
                 found.push(Change::Add(with(path, Step::Index(index)), added.clone()));
-                (new, index) = (new_rest, index + 1);
+                new = new_rest;
+                index += 1;
             }
             (Some(_), None) => return,
         }
     }
 }
 
-/// The changed lines of the two values' YAML, each under the keys that lead to it. Empty if they are equal.
+/// The changed lines of the two values' YAML, each under the keys that lead to it. Empty if
+/// they are equal.
 pub(crate) fn text_diff(before: &Value, after: &Value) -> String {
-    let (before, after) = super::secrets::masked(before, after);
-    let (before, after) = (to_yaml(&before), to_yaml(&after));
-    let diff = similar::TextDiff::configure()
+    let old = to_yaml(&masked(before, after, "before"));
+    let new = to_yaml(&masked(after, before, "after"));
+    let diff = TextDiff::configure()
         .timeout(Duration::from_secs(2))
-        .diff_lines(&before, &after);
+        .diff_lines(&old, &new);
     let mut text = String::new();
     let mut unprinted_parents: Vec<&str> = Vec::new();
     for change in diff.iter_all_changes() {
         let line = change.value().trim_end_matches('\n');
         unprinted_parents.retain(|parent| depth(parent) < depth(line));
-        if change.tag() == similar::ChangeTag::Equal {
-            unprinted_parents.push(line);
-            continue;
-        }
+        let sign = match change.tag() {
+            ChangeTag::Insert => "+ ",
+            ChangeTag::Delete => "- ",
+            ChangeTag::Equal => {
+                unprinted_parents.push(line);
+                continue;
+            }
+        };
         for parent in unprinted_parents.drain(..) {
             text.extend(["  ", parent, "\n"]);
         }
-        text.extend([
-            if change.tag() == similar::ChangeTag::Insert {
-                "+ "
-            } else {
-                "- "
-            },
-            line,
-            "\n",
-        ]);
+        text.extend([sign, line, "\n"]);
     }
     text
 }
@@ -185,10 +188,9 @@ mod tests {
             r#"[{"name":"a"},{"name":"b"}]"#,
             r#"[{"name":"z"},{"name":"a"},{"name":"b","x":1}]"#,
         );
-        assert_eq!(
-            found,
-            r#"[{"op":"add","path":"/0","value":{"name":"z"}},{"op":"add","path":"/2/x","value":1}]"#
-        );
+        let insert = r#"{"op":"add","path":"/0","value":{"name":"z"}}"#;
+        let edit = r#"{"op":"add","path":"/2/x","value":1}"#;
+        assert_eq!(found, format!("[{insert},{edit}]"));
     }
 
     #[test]

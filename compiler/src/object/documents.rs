@@ -1,8 +1,10 @@
-//! A file's bytes to its objects: encodings, `---` separators, JSON streams and `List`s.
+//! Takes a file's text, and gives its objects, through `---` separators, JSON streams and `List`s.
 
 use std::ops::Range;
 
 use super::{Step, Value, json_plain, yaml_read};
+
+const SEPARATOR: &str = "---";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ReadError {
@@ -20,39 +22,8 @@ pub(crate) struct Document {
     pub(crate) path: Vec<Step>,
 }
 
-/// UTF-8, or UTF-16 if a byte order mark says so. The mark is dropped.
-pub(crate) fn decode_text(mut bytes: Vec<u8>) -> Result<String, ReadError> {
-    let from_pair: fn([u8; 2]) -> u16 = match bytes.as_slice() {
-        [0xFF, 0xFE, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] => u16::from_be_bytes,
-        _ => {
-            if bytes.starts_with("\u{feff}".as_bytes()) {
-                bytes.drain(..3);
-            }
-            return String::from_utf8(bytes).map_err(|error| {
-                let valid = error
-                    .as_bytes()
-                    .iter()
-                    .take(error.utf8_error().valid_up_to());
-                let line = valid.filter(|byte| **byte == b'\n').count() + 1;
-                ReadError {
-                    line,
-                    message: "this line is not UTF-8 text".to_owned(),
-                }
-            });
-        }
-    };
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text: Result<String, _> =
-        char::decode_utf16(pairs.iter().skip(1).map(|pair| from_pair(*pair))).collect();
-    let broken = || ReadError {
-        line: 1,
-        message: "the file starts as UTF-16, but is not valid UTF-16".to_owned(),
-    };
-    text.ok().filter(|_| odd.is_empty()).ok_or_else(broken)
-}
-
-/// Every object in the text, in order. A broken document gives an error and does not hide the ones after it.
+/// Every object in the text, in order. A broken document gives an error, and does not hide the
+/// ones after it.
 pub(crate) fn read_documents(text: &str) -> Vec<Result<Document, ReadError>> {
     let mut found = Vec::new();
     let mut lines = LineCounter {
@@ -63,24 +34,21 @@ pub(crate) fn read_documents(text: &str) -> Vec<Result<Document, ReadError>> {
     for section in sections(text) {
         for (range, parsed) in parse_section(text, section) {
             match parsed {
-                Ok(value) => unwrap_lists(
-                    Document {
-                        value,
-                        range,
-                        path: Vec::new(),
-                    },
-                    &mut found,
-                ),
-                Err(error) => found.push(Err(ReadError {
-                    line: lines.at(range.start) + error.line,
-                    ..error
-                })),
+                Ok(value) => {
+                    let path = Vec::new();
+                    unwrap_lists(Document { value, range, path }, &mut found);
+                }
+                Err(mut error) => {
+                    error.line += lines.at(range.start);
+                    found.push(Err(error));
+                }
             }
         }
     }
     found
 }
 
+/// Counts on from the last offset, so that many errors do not take quadratic time.
 struct LineCounter<'a> {
     text: &'a str,
     offset: usize,
@@ -97,18 +65,22 @@ impl LineCounter<'_> {
 
 /// The stretches between `---` lines. Text after the dashes belongs to the next one.
 fn sections(text: &str) -> Vec<Range<usize>> {
-    let marks = memchr::memmem::find_iter(text.as_bytes(), "---").filter(|&at| {
-        let after = text[at + 3..].chars().next();
-        (at == 0 || text[..at].ends_with('\n'))
-            && after.is_none_or(|c| c.is_whitespace() || c == '#')
-    });
+    let mut sections = Vec::new();
     let mut start = 0;
-    marks
-        .chain([text.len()])
-        .map(|end| std::mem::replace(&mut start, end + 3)..end)
-        .collect()
+    for at in memchr::memmem::find_iter(text.as_bytes(), SEPARATOR) {
+        let end = at + SEPARATOR.len();
+        let starts_line = at == 0 || text[..at].ends_with('\n');
+        let next = text[end..].chars().next();
+        if starts_line && next.is_none_or(|c| c.is_whitespace() || c == '#') {
+            sections.push(start..at);
+            start = end;
+        }
+    }
+    sections.push(start..text.len());
+    sections
 }
 
+/// A document's bytes and its value. An error's line counts from zero at those bytes.
 type Parsed = (Range<usize>, Result<Value, ReadError>);
 
 fn parse_section(text: &str, section: Range<usize>) -> Vec<Parsed> {
@@ -117,6 +89,7 @@ fn parse_section(text: &str, section: Range<usize>) -> Vec<Parsed> {
         return vec![(section, yaml_read::read(content))];
     }
     let values = json_values(text, section.clone());
+    // YAML in flow style starts as JSON does.
     if values.iter().any(|(_, parsed)| parsed.is_err())
         && let Ok(flow_style) = yaml_read::read(content)
     {
@@ -130,71 +103,70 @@ fn json_values(text: &str, section: Range<usize>) -> Vec<Parsed> {
     let mut rest = text[section.clone()].trim_start();
     while !rest.is_empty() {
         let start = section.end - rest.len();
-        let (parsed, length) = json_plain::read(rest)
-            .map_or_else(|| read_fully(rest), |(value, length)| (Ok(value), length));
+        let (parsed, length) = match json_plain::read(rest) {
+            Some((value, length)) => (Ok(value), length),
+            None => read_json_fully(rest),
+        };
         values.push((start..start + length, parsed));
         rest = rest[length..].trim_start();
     }
     values
 }
 
-/// The first JSON value, and how far to go on. After an error, that is where JSON Lines would start the next object.
-fn read_fully(text: &str) -> (Result<Value, ReadError>, usize) {
+/// The first JSON value, and how far to go on. After an error, that is where JSON Lines would
+/// start the next object.
+fn read_json_fully(text: &str) -> (Result<Value, ReadError>, usize) {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let parsed = stream.next().unwrap_or(Ok(Value::Null));
-    let length = if parsed.is_ok() {
-        stream.byte_offset()
-    } else {
-        text.find("\n{").unwrap_or(text.len())
-    };
-    let located = |error: serde_json::Error| {
-        let (message, last_line) = (
-            error.to_string(),
-            text[..length].trim_end().matches('\n').count(),
-        );
-        let line = error.line().saturating_sub(1).min(last_line);
-        ReadError {
-            line,
-            message: format!(
-                "invalid JSON: {}",
-                message.split(" at line ").next().unwrap_or("")
-            ),
+    match stream.next() {
+        Some(Ok(value)) => (Ok(value), stream.byte_offset()),
+        Some(Err(error)) => {
+            let broken = text.split_once("\n{").map_or(text, |(broken, _)| broken);
+            (Err(json_error(&error, broken)), broken.len())
         }
-    };
-    (parsed.map_err(located), length)
+        // There were only blanks.
+        None => (Ok(Value::Null), text.len()),
+    }
+}
+
+fn json_error(error: &serde_json::Error, document: &str) -> ReadError {
+    // The parser may have run on into the next document.
+    let last_line = document.trim_end().matches('\n').count();
+    // Its own position counts from the document, and would mislead.
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    ReadError {
+        line: error.line().saturating_sub(1).min(last_line),
+        message: format!(
+            "invalid JSON: {}",
+            error.to_string().trim_end_matches(&position)
+        ),
+    }
+}
+
+/// For a `PodList` it is `Pod`, for a `List` it is empty, and for any other object there is none.
+fn item_kind(value: &Value) -> Option<&str> {
+    let kind = value.field("kind").text().strip_suffix("List")?;
+    matches!(value.get("items"), Some(Value::List(_) | Value::Null)).then_some(kind)
 }
 
 fn unwrap_lists(document: Document, found: &mut Vec<Result<Document, ReadError>>) {
-    let Document { value, range, path } = &document;
-    let item_kind = value.field("kind").text().strip_suffix("List");
-    let Some(item_kind) =
-        item_kind.filter(|_| matches!(value.get("items"), Some(Value::List(_) | Value::Null)))
-    else {
-        if !value.is_null() {
+    let list = &document.value;
+    let Some(item_kind) = item_kind(list) else {
+        if !document.value.is_null() {
             found.push(Ok(document));
         }
         return;
     };
-    for (index, item) in value.field("items").items().iter().enumerate() {
-        let mut item = item.clone();
+    for (index, item) in list.field("items").items().iter().enumerate() {
+        let mut value = item.clone();
         // The server leaves the type out of the items of a `PodList`.
-        if !item_kind.is_empty() && item.as_map().is_some() && !item.has("kind") {
-            item.set("kind", item_kind);
-            item.copy_from(value, "apiVersion");
+        if !item_kind.is_empty() && value.as_map().is_some() && !value.has("kind") {
+            value.set("kind", item_kind);
+            value.copy_from(list, "apiVersion");
         }
-        let path = path
-            .iter()
-            .cloned()
-            .chain(["items".into(), index.into()])
-            .collect();
-        unwrap_lists(
-            Document {
-                value: item,
-                range: range.clone(),
-                path,
-            },
-            found,
-        );
+        let range = document.range.clone();
+        let mut path = document.path.clone();
+        path.extend(["items".into(), index.into()]);
+        unwrap_lists(Document { value, range, path }, found);
     }
 }
 
@@ -203,11 +175,12 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Vec<String> {
-        let show = |found: Result<Document, ReadError>| match found {
+        let documents = read_documents(text).into_iter();
+        let shown = documents.map(|found| match found {
             Ok(document) => document.value.to_string(),
             Err(error) => format!("line {}", error.line),
-        };
-        read_documents(text).into_iter().map(show).collect()
+        });
+        shown.collect()
     }
 
     #[test]
@@ -241,12 +214,10 @@ mod tests {
 
     #[test]
     fn an_alias_bomb_is_refused() {
-        let levels =
-            (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9)));
-        let text: String = ["a0: &a0 x\n".to_owned()]
-            .into_iter()
-            .chain(levels)
-            .collect();
+        let mut text = "a0: &a0 x\n".to_owned();
+        for n in 1..12 {
+            text += &format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
+        }
         assert!(
             read_documents(&text)[0]
                 .as_ref()

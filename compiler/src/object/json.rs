@@ -12,37 +12,19 @@ impl Value {
         serde_json::from_str(text)
     }
 
-    /// The same bytes as serde gives. Few objects have text to escape, so that is looked for afterwards, in one pass.
+    /// The same bytes as serde gives. Few objects have text to escape, so that is looked for
+    /// afterwards, in one pass: without any, the only special bytes are each text's two quotes.
     pub(crate) fn write_json(&self, out: &mut Vec<u8>) {
-        let (start, mut texts) = (out.len(), 0);
+        let start = out.len();
+        let mut texts = 0;
         self.write_unescaped(out, &mut texts);
-        let is_special = |byte: &u8| (*byte < b' ') | (*byte == b'"') | (*byte == b'\\');
-        // A count that fits in a byte lets the compiler check many bytes at once.
-        let count = |piece: &[u8]| {
-            usize::from(
-                piece
-                    .iter()
-                    .fold(0_u8, |count, byte| count + u8::from(is_special(byte))),
-            )
-        };
-        if out
-            .get(start..)
-            .unwrap_or_default()
-            .chunks(128)
-            .map(count)
-            .sum::<usize>()
-            != 2 * texts
-        {
+        if count_special(out.split_at(start).1) != 2 * texts {
             out.truncate(start);
             write_serde(self, out);
         }
     }
 
     fn write_unescaped(&self, out: &mut Vec<u8>, texts: &mut usize) {
-        let close = |out: &mut Vec<u8>, bracket: u8| {
-            out.pop_if(|last| *last == b',');
-            out.push(bracket);
-        };
         match self {
             Self::String(text) => {
                 *texts += 1;
@@ -73,6 +55,26 @@ impl Value {
             scalar => write_serde(scalar, out),
         }
     }
+}
+
+/// Quotes, backslashes and control characters.
+fn count_special(bytes: &[u8]) -> usize {
+    let mut total = 0;
+    // A count that fits in a byte lets the compiler check many bytes at once.
+    for piece in bytes.chunks(128) {
+        let count = piece.iter().fold(0_u8, |count, byte| {
+            count + u8::from((*byte < b' ') | (*byte == b'"') | (*byte == b'\\'))
+        });
+        total += usize::from(count);
+    }
+    total
+}
+
+/// Ends a list or map, each of whose members was written with a comma after it.
+#[inline]
+pub(super) fn close(out: &mut Vec<u8>, bracket: u8) {
+    out.pop_if(|last| *last == b',');
+    out.push(bracket);
 }
 
 pub(crate) fn write_serde(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {

@@ -1,5 +1,5 @@
-//! A fast reader for plain JSON. It hands each unusual scalar to `serde_json`, and at a mistake it gives up, so that
-//! `serde_json` reads the document and reports it.
+//! A fast reader for plain JSON. It hands each unusual scalar to `serde_json`, and at a mistake it
+//! gives up, so that `serde_json` reads the document and reports it.
 
 use super::{MAX_DEPTH, Map, Str, Value};
 
@@ -14,19 +14,28 @@ pub(super) fn read(text: &str) -> Option<(Value, usize)> {
     reader.value(0).map(|value| (value, reader.at))
 }
 
+/// A one in each of eight bytes.
+const ONES: u64 = u64::MAX / 255;
+
+/// Sets the top bit of the first byte that is below `limit`, and of none before it.
+#[inline]
+fn bytes_below(word: u64, limit: u8) -> u64 {
+    word.wrapping_sub(ONES * u64::from(limit)) & !word
+}
+
+#[inline]
+fn bytes_equal(word: u64, byte: u8) -> u64 {
+    bytes_below(word ^ (ONES * u64::from(byte)), 1)
+}
+
 /// The position of the first quote, backslash or control character, found eight bytes at a time.
 #[inline]
 fn plain_length(bytes: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let is_below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    let equals = |word: u64, byte: u8| is_below(word ^ (ONES * u64::from(byte)), 1);
     let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words
-        .iter()
-        .map(|word| u64::from_le_bytes(*word))
-        .enumerate()
-    {
-        let found = (equals(word, b'"') | equals(word, b'\\') | is_below(word, b' ')) & (ONES << 7);
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let marks = bytes_equal(word, b'"') | bytes_equal(word, b'\\') | bytes_below(word, b' ');
+        let found = marks & (ONES << 7);
         if found != 0 {
             return Some(index * 8 + found.trailing_zeros() as usize / 8);
         }
@@ -127,8 +136,11 @@ impl PlainJsonReader<'_> {
                 return None;
             }
             let key = self.string()?;
+            if !self.takes(b':') {
+                return None;
+            }
             // Most values are strings, which are not worth a call.
-            let value = match self.takes(b':').then(|| self.peek())?? {
+            let value = match self.peek()? {
                 b'"' => Value::String(self.string()?),
                 _ => self.value(depth)?,
             };
@@ -141,8 +153,10 @@ impl PlainJsonReader<'_> {
         let mut items = Vec::with_capacity(8);
         self.at += 1;
         while !self.takes(b']') {
-            let item = (items.is_empty() || self.takes(b',')).then(|| self.value(depth))??;
-            items.push(item);
+            if !items.is_empty() && !self.takes(b',') {
+                return None;
+            }
+            items.push(self.value(depth)?);
         }
         Some(items.into())
     }
@@ -154,8 +168,13 @@ mod tests {
 
     #[test]
     fn it_reads_and_refuses_what_serde_json_does_and_the_writers_agree() {
-        let whole = r#"{"b": [1, -2.0, 1e3, true, null, {}, []], "a long key with é in it": "\u00e9\n\"", "a": {"x": 1, "x": 18446744073709551615}}"#;
-        let (mut rng, mut read_count) = (fastrand::Rng::with_seed(1), 0);
+        let whole = concat!(
+            r#"{"b": [1, -2.0, 1e3, true, null, {}, []], "#,
+            r#""a long key with é in it": "\u00e9\n\"", "#,
+            r#""a": {"x": 1, "x": 18446744073709551615}}"#
+        );
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut read_count = 0;
         for _ in 0..20_000 {
             let mut text: Vec<char> = whole.chars().collect();
             for _ in 0..rng.u8(1..3) {

@@ -7,7 +7,8 @@ use libyaml_safer::{Event, EventData};
 use super::yaml_events::Events;
 use super::{Document, Step};
 
-/// The bytes of the scalar at `path`, or of the key of a map or list there. Falls back to the nearest parent.
+/// The bytes of the scalar at `path`, or of the key of a map or list there. For a path that the
+/// text does not have, those of its nearest parent.
 pub(crate) fn locate(text: &str, document: &Document, path: &[Step]) -> Range<usize> {
     let content = &text[document.range.clone()];
     let mut nearest = 0..0;
@@ -17,30 +18,21 @@ pub(crate) fn locate(text: &str, document: &Document, path: &[Step]) -> Range<us
 }
 
 fn span(event: &Event, content: &str) -> Range<usize> {
-    let boundary = |index: u64| {
-        (0..=index as usize)
-            .rev()
-            .find(|&at| content.is_char_boundary(at))
-            .unwrap_or(0)
-    };
-    let (start, end) = (
-        boundary(event.start_mark.index),
-        boundary(event.end_mark.index),
-    );
+    let start = content.floor_char_boundary(event.start_mark.index as usize);
+    let end = content.floor_char_boundary(event.end_mark.index as usize);
     start..start + content[start..end.max(start)].trim_end().len()
 }
 
+/// Moves `nearest` along the path, and stops with None where the text leaves it.
 fn descend(
     events: &mut Events<'_>,
     content: &str,
     path: &[&Step],
     nearest: &mut Range<usize>,
 ) -> Option<()> {
-    let mut node = events
-        .next()
-        .and_then(|_| events.next())
-        .and_then(|_| events.next())
-        .ok()?;
+    let _stream_start = events.next().ok()?;
+    let _document_start = events.next().ok()?;
+    let mut node = events.next().ok()?;
     *nearest = span(&node, content);
     for step in path {
         match (&node.data, step) {
@@ -73,14 +65,17 @@ fn descend(
 
 /// Reads to the end of the node that `first` opens.
 fn skip(events: &mut Events<'_>, first: &Event) -> Option<()> {
-    let nesting = |event: &Event| match event.data {
-        EventData::MappingStart { .. } | EventData::SequenceStart { .. } => 1,
-        EventData::MappingEnd | EventData::SequenceEnd | EventData::StreamEnd => -1,
-        _ => 0,
-    };
     let mut open = nesting(first);
     while open > 0 {
         open += nesting(&events.next().ok()?);
     }
     (open == 0).then_some(())
+}
+
+fn nesting(event: &Event) -> isize {
+    match event.data {
+        EventData::MappingStart { .. } | EventData::SequenceStart { .. } => 1,
+        EventData::MappingEnd | EventData::SequenceEnd | EventData::StreamEnd => -1,
+        _ => 0,
+    }
 }

@@ -1,5 +1,6 @@
 //! Kubernetes objects as plain values, and the text formats that carry them.
 
+mod boundaries;
 mod chunks;
 mod diff;
 mod documents;
@@ -9,6 +10,7 @@ mod locate;
 mod pointer;
 mod quantity;
 mod secrets;
+mod text;
 mod value;
 mod yaml_events;
 mod yaml_plain;
@@ -18,12 +20,13 @@ mod yaml_write;
 
 pub(crate) use chunks::{Chunk, Chunks};
 pub(crate) use diff::{Change, changes, text_diff, write_patch};
-pub(crate) use documents::{Document, ReadError, decode_text, read_documents};
+pub(crate) use documents::{Document, ReadError, read_documents};
 pub(crate) use json::write_serde;
 pub(crate) use locate::locate;
 pub(crate) use pointer::{FieldPath, Step, escape_key, pointer};
 pub(crate) use quantity::Quantity;
 pub(crate) use secrets::{checksum_of_values, is_secret, without_secrets};
+pub(crate) use text::decode_text;
 pub(crate) use value::{List, Map, Str, Value, is_same_key, object, split_at_byte};
 #[cfg(feature = "internals")]
 pub(crate) use yaml_plain::readers_agree;

@@ -1,4 +1,5 @@
-//! Resource quantities, with the parsing, rounding and printing of `k8s.io/apimachinery/pkg/api/resource`.
+//! Resource quantities, with the parsing, rounding and printing of
+//! `k8s.io/apimachinery/pkg/api/resource`.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -29,7 +30,8 @@ pub(crate) struct Quantity {
     digits: BigInt,
     scale: i32,
     notation: Notation,
-    /// Whether the server would hold it in an int64. Only such a quantity counts as an integer in CEL.
+    /// Whether the server would hold it in an int64. Only such a quantity counts as an integer in
+    /// CEL.
     compact: bool,
     /// The server keeps a spelling that looks canonical to it, such as `1.500`.
     spelling: Option<Str>,
@@ -37,6 +39,11 @@ pub(crate) struct Quantity {
 
 fn power_of_ten(exponent: i32) -> BigInt {
     BigInt::from(10).pow(exponent.unsigned_abs())
+}
+
+/// Digits always parse. Too many of them give infinity.
+fn nearest_float(integer: &BigInt) -> f64 {
+    integer.to_string().parse().unwrap_or(f64::NAN)
 }
 
 fn split_digits(text: &str) -> (&str, &str) {
@@ -85,27 +92,32 @@ impl Quantity {
         }
         let (written_whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        let whole = Some(written_whole.trim_start_matches('0'))
-            .filter(|whole| !whole.is_empty())
-            .unwrap_or("0");
+        let whole = match written_whole.trim_start_matches('0') {
+            "" => "0",
+            digits => digits,
+        };
         let (notation, exponent) = read_suffix(suffix)?;
         let shifted = [whole, fraction].concat();
         let written: BigInt = shifted.parse().map_err(|_| NOT_A_QUANTITY)?;
         let places = fraction.len() as i32;
 
-        let (magnitude, scale, compact, looks_canonical) = if notation == Notation::Binary {
-            let compact = fraction.is_empty() && whole.len() as i32 + exponent * 3 / 10 <= 14;
-            (
-                &written << exponent,
-                -places,
-                compact,
-                written.trailing_zeros().is_some_and(|zeros| zeros < 3),
-            )
+        let magnitude;
+        let scale;
+        let compact;
+        let looks_canonical;
+        if notation == Notation::Binary {
+            magnitude = &written << exponent;
+            scale = -places;
+            // The server's own estimate of whether it fits, at three digits for each ten bits.
+            compact = fraction.is_empty() && whole.len() as i32 + exponent * 3 / 10 <= 14;
+            looks_canonical = written.trailing_zeros().is_some_and(|zeros| zeros < 3);
         } else {
-            let scale = exponent - places;
-            let plain = scale % 3 == 0 && !shifted.ends_with("000") && !shifted.starts_with('0');
-            (written, scale, shifted.len() <= 18 && scale >= NANO, plain)
-        };
+            magnitude = written;
+            scale = exponent - places;
+            compact = shifted.len() <= 18 && scale >= NANO;
+            looks_canonical =
+                scale % 3 == 0 && !shifted.ends_with("000") && !shifted.starts_with('0');
+        }
         if !compact && written_whole.is_empty() && fraction.is_empty() {
             return Err("unable to parse numeric part of quantity");
         }
@@ -120,7 +132,8 @@ impl Quantity {
         if !compact {
             quantity.round_up(NANO);
             if notation == Notation::Binary && quantity > Self::from(i64::MAX) {
-                (quantity.digits, quantity.scale) = (i64::MAX.into(), 0);
+                quantity.digits = i64::MAX.into();
+                quantity.scale = 0;
             }
         }
         if text.starts_with('-') {
@@ -155,9 +168,10 @@ impl Quantity {
 
     /// As the server's `AsInt64`, which gives nothing for `1000m`.
     pub(crate) fn as_integer(&self) -> Option<i64> {
-        (self.compact && self.scale >= 0)
-            .then(|| self.digits_at(0).try_into().ok())
-            .flatten()
+        if !self.compact || self.scale < 0 {
+            return None;
+        }
+        self.digits_at(0).try_into().ok()
     }
 
     pub(crate) fn as_float(&self) -> f64 {
@@ -167,9 +181,9 @@ impl Quantity {
         } else {
             self.scale.min(NANO)
         };
-        let parse = |text: String| text.parse::<f64>().unwrap_or(f64::NAN);
-        let power = parse(format!("1e{}", scale.abs()));
-        parse(self.digits_at(scale).to_string()) * if scale < 0 { 1.0 / power } else { power }
+        let digits = nearest_float(&self.digits_at(scale));
+        let power = nearest_float(&power_of_ten(scale));
+        digits * if scale < 0 { 1.0 / power } else { power }
     }
 
     pub(crate) fn plus(&self, other: &Self) -> Self {
@@ -245,35 +259,40 @@ impl fmt::Display for Quantity {
         if self.sign() == 0 {
             return f.write_str("0");
         }
-        let (mut digits, mut scale) = (self.digits.clone(), self.scale);
+        let mut digits = self.digits.clone();
+        let mut scale = self.scale;
         while &digits % 10 == BigInt::ZERO {
-            (digits, scale) = (digits / 10, scale + 1);
+            digits /= 10;
+            scale += 1;
         }
         if self.notation == Notation::Binary && scale >= 0 {
             let whole = &digits * power_of_ten(scale);
-            if whole.bits() > 10 {
-                let steps = (whole.trailing_zeros().unwrap_or(0) / 10) as usize;
+            if whole.bits() > 10
+                && let Some(zeros) = whole.trailing_zeros()
+            {
+                let steps = zeros as usize / 10;
                 return write!(
                     f,
                     "{}{}",
                     whole >> (steps * 10),
-                    BINARY_SUFFIXES.get(steps).unwrap_or(&"")
+                    suffix(&BINARY_SUFFIXES, steps)
                 );
             }
         }
         let surplus = scale.rem_euclid(3);
-        let (digits, scale) = (digits * power_of_ten(surplus), scale - surplus);
-        match self.notation {
-            Notation::Exponent if scale != 0 => write!(f, "{digits}e{scale}"),
-            _ => write!(
-                f,
-                "{digits}{}",
-                DECIMAL_SUFFIXES
-                    .get(((scale - NANO) / 3) as usize)
-                    .unwrap_or(&"")
-            ),
+        digits *= power_of_ten(surplus);
+        scale -= surplus;
+        if self.notation == Notation::Exponent && scale != 0 {
+            return write!(f, "{digits}e{scale}");
         }
+        let steps = ((scale - NANO) / 3) as usize;
+        write!(f, "{digits}{}", suffix(&DECIMAL_SUFFIXES, steps))
     }
+}
+
+/// Past the largest suffix there is none, as in apimachinery's `CanonicalizeBytes`.
+fn suffix(suffixes: &[&'static str], steps: usize) -> &'static str {
+    suffixes.get(steps).copied().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -312,15 +331,16 @@ mod tests {
 
     #[test]
     fn what_is_plainly_canonical_prints_as_it_is_written() {
-        let suffixes = || DECIMAL_SUFFIXES.iter().chain(&BINARY_SUFFIXES);
-        let texts =
-            (0..2100).flat_map(|number| suffixes().map(move |suffix| format!("{number}{suffix}")));
-        let plain: Vec<String> = texts
-            .filter(|text| Quantity::is_plainly_canonical(text))
-            .collect();
-        assert!(plain.len() > 5000);
-        plain
-            .iter()
-            .for_each(|text| assert_eq!(Quantity::parse(text).unwrap().to_string(), *text));
+        let mut plain = 0;
+        for number in 0..2100 {
+            for suffix in DECIMAL_SUFFIXES.iter().chain(&BINARY_SUFFIXES) {
+                let text = format!("{number}{suffix}");
+                if Quantity::is_plainly_canonical(&text) {
+                    assert_eq!(Quantity::parse(&text).unwrap().to_string(), text);
+                    plain += 1;
+                }
+            }
+        }
+        assert!(plain > 5000);
     }
 }

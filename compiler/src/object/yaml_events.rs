@@ -1,6 +1,7 @@
 //! libyaml's events, with its panics on odd input turned into errors.
 
 use std::cell::Cell;
+use std::io::{Chain, Read};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
@@ -13,7 +14,7 @@ thread_local! {
 }
 
 pub(super) struct Events<'a> {
-    parser: Parser<std::io::Chain<&'a [u8], &'a [u8]>>,
+    parser: Parser<Chain<&'a [u8], &'a [u8]>>,
     /// The line of the latest event, counted from zero.
     pub(super) line: usize,
 }
@@ -29,10 +30,11 @@ impl<'a> Events<'a> {
                 }
             }));
         });
-        // kubectl ends every line, the last one too; libyaml-safer panics on a block scalar without that.
+        // kubectl ends every line, the last one too. Without that, libyaml-safer panics on a block
+        // scalar.
         let ending: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
         let mut parser = Parser::new();
-        parser.set_input(std::io::Read::chain(text.as_bytes(), ending));
+        parser.set_input(text.as_bytes().chain(ending));
         Self { parser, line: 0 }
     }
 
@@ -49,11 +51,10 @@ impl<'a> Events<'a> {
                 self.line = error
                     .problem_mark()
                     .map_or(self.line, |mark| mark.line as usize);
-                let context = error
-                    .context()
-                    .map(|context| format!(" {context}"))
-                    .unwrap_or_default();
-                Err(self.error(format!("{}{context}", error.problem())))
+                Err(match error.context() {
+                    Some(context) => self.error(format!("{} {context}", error.problem())),
+                    None => self.error(error.problem()),
+                })
             }
             Err(_) => Err(self.error("this is not valid YAML")),
         }

@@ -1,5 +1,5 @@
-//! A fast reader for plain block YAML, as kubectl and Helm print it. At anything else it gives up, and the full parser
-//! reads the document, so it never has to report an error.
+//! A fast reader for plain block YAML, as kubectl and Helm print it. At anything else it gives up,
+//! and the full parser reads the document, so it never has to report an error.
 
 use super::{List, MAX_DEPTH, Map, Str, Value, yaml_scalar};
 
@@ -8,18 +8,17 @@ const MAX_KEY_BYTES: usize = 1000;
 
 struct PlainYamlReader<'a> {
     rest: &'a str,
-    /// The current line's indentation and content, without the dashes that have been read. None at the end.
+    /// The current line's indentation and content, without the dashes that have been read.
+    /// None at the end.
     line: Option<(usize, &'a str)>,
 }
 
 pub(super) fn read(text: &str) -> Option<Value> {
-    let is_unusual = |byte: u8| (byte < b' ' && byte != b'\n') || byte > b'~';
     // Without an early exit, the compiler checks many bytes at once.
-    if text
+    let has_unusual_byte = text
         .bytes()
-        .fold(false, |found, byte| found | is_unusual(byte))
-        && text.contains(is_special)
-    {
+        .fold(false, |found, byte| found | is_unusual(byte));
+    if has_unusual_byte && text.contains(is_special) {
         return None;
     }
     let mut reader = PlainYamlReader {
@@ -31,6 +30,12 @@ pub(super) fn read(text: &str) -> Option<Value> {
     reader.line.is_none().then_some(value)
 }
 
+#[inline]
+fn is_unusual(byte: u8) -> bool {
+    (byte < b' ' && byte != b'\n') || byte > b'~'
+}
+
+/// What the full parser refuses, or takes as a blank or a line end.
 fn is_special(c: char) -> bool {
     (c.is_control() && c != '\n')
         || matches!(
@@ -50,14 +55,18 @@ fn is_item(content: &str) -> bool {
 
 /// A quoted scalar on one line, and what follows it.
 fn quoted(text: &str) -> Option<(Str, &str)> {
-    let (quote, inner) = (*text.as_bytes().first()?, text.get(1..)?);
+    let quote = *text.as_bytes().first()?;
+    let inner = text.get(1..)?;
     let end = memchr::memchr2(quote, b'\\', inner.as_bytes())?;
-    let (content, after) = (&inner[..end], &inner[end + 1..]);
-    (inner.as_bytes().get(end) == Some(&quote) && after.as_bytes().first() != Some(&quote))
-        .then(|| (content.into(), after))
+    let after = &inner[end + 1..];
+    // A backslash or a doubled quote is an escape.
+    let is_closed =
+        inner.as_bytes().get(end) == Some(&quote) && after.as_bytes().first() != Some(&quote);
+    is_closed.then(|| (inner[..end].into(), after))
 }
 
-/// The length of the plain scalar that the text starts with, which ends at `: `, a comment or the end.
+/// The length of the plain scalar that the text starts with, which ends at `: `, a comment or the
+/// end.
 fn plain_length(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     match bytes {
@@ -76,18 +85,17 @@ fn plain_length(text: &str) -> Option<usize> {
         }
         _ => {}
     }
-    let ends = |(at, byte): &(usize, &u8)| match byte {
-        b':' => matches!(bytes.get(at + 1), None | Some(b' ')),
-        b'#' => bytes.get(at - 1) == Some(&b' '),
-        _ => false,
-    };
-    Some(
-        bytes
-            .iter()
-            .enumerate()
-            .find(ends)
-            .map_or(bytes.len(), |(at, _)| at),
-    )
+    for (at, byte) in bytes.iter().enumerate() {
+        let ends = match byte {
+            b':' => matches!(bytes.get(at + 1), None | Some(b' ')),
+            b'#' => bytes.get(at - 1) == Some(&b' '),
+            _ => false,
+        };
+        if ends {
+            return Some(at);
+        }
+    }
+    Some(bytes.len())
 }
 
 /// The scalar that the text starts with, and what follows it.
@@ -110,11 +118,14 @@ fn is_line_end(after: &str) -> bool {
 
 impl<'a> PlainYamlReader<'a> {
     fn next_line(&mut self) -> Option<&'a str> {
-        let end = memchr::memchr(b'\n', self.rest.as_bytes()).unwrap_or(self.rest.len());
-        let (line, rest) = Some(self.rest)
-            .filter(|rest| !rest.is_empty())?
-            .split_at(end);
-        self.rest = rest.get(1..).unwrap_or_default();
+        if self.rest.is_empty() {
+            return None;
+        }
+        let Some(end) = memchr::memchr(b'\n', self.rest.as_bytes()) else {
+            return Some(std::mem::take(&mut self.rest));
+        };
+        let line = &self.rest[..end];
+        self.rest = &self.rest[end + 1..];
         Some(line)
     }
 
@@ -155,16 +166,16 @@ impl<'a> PlainYamlReader<'a> {
     }
 
     fn map(&mut self, indent: usize, depth: usize, first: (Value, &'a str)) -> Option<Value> {
-        let (mut entries, mut next) = (Vec::with_capacity(8), first);
+        let mut entries = Vec::with_capacity(8);
+        let mut next = first;
         loop {
             let (Value::String(key), after) = next else {
                 return None;
             };
-            let (spaces, content) = without_indent(
-                after
-                    .strip_prefix(':')
-                    .filter(|_| key.len() < MAX_KEY_BYTES && depth + 1 < MAX_DEPTH)?,
-            );
+            if key.len() >= MAX_KEY_BYTES || depth + 1 >= MAX_DEPTH {
+                return None;
+            }
+            let (spaces, content) = without_indent(after.strip_prefix(':')?);
             let value = match content.as_bytes() {
                 [_, ..] if spaces == 0 => return None,
                 [] | [b'#', ..] => {
@@ -178,7 +189,8 @@ impl<'a> PlainYamlReader<'a> {
                         Value::Null
                     }
                 }
-                [b'|'] | [b'|', b'-'] => self.literal(indent, content == "|")?,
+                [b'|'] => self.literal(indent)?.into(),
+                [b'|', b'-'] => self.literal(indent)?.strip_suffix('\n')?.into(),
                 _ => {
                     let (value, _) = scalar(content).filter(|(_, after)| is_line_end(after))?;
                     self.advance();
@@ -194,16 +206,16 @@ impl<'a> PlainYamlReader<'a> {
         }
     }
 
-    /// A `|` block without blank lines.
-    fn literal(&mut self, outer: usize, keeps_line_end: bool) -> Option<Value> {
-        let (indent, mut text) = (without_indent(self.rest).0, String::new());
+    /// A `|` block without blank lines, with its last line end.
+    fn literal(&mut self, outer: usize) -> Option<String> {
+        let (indent, _) = without_indent(self.rest);
+        let mut text = String::new();
         while indent > outer && without_indent(self.rest).0 >= indent {
-            text.extend([
-                self.next_line()
-                    .filter(|line| !line.trim_ascii_start().is_empty())?
-                    .get(indent..)?,
-                "\n",
-            ]);
+            let line = self.next_line()?;
+            if line.trim_ascii_start().is_empty() {
+                return None;
+            }
+            text.extend([line.get(indent..)?, "\n"]);
         }
         if text.is_empty()
             || without_indent(self.rest).1.starts_with(['\n', '#'])
@@ -212,19 +224,23 @@ impl<'a> PlainYamlReader<'a> {
             return None;
         }
         self.advance();
-        Some(text[..text.len() - usize::from(!keeps_line_end)].into())
+        Some(text)
     }
 }
 
-/// Fails if this reader gives a value that the full parser does not.
+/// Whether this reader takes the text. Fails if it gives a value that the full parser does not.
 #[cfg(any(test, feature = "internals"))]
 pub(crate) fn readers_agree(text: &str) -> Result<bool, String> {
-    match read(text).map(|fast| (fast, super::yaml_read::read_fully(text))) {
-        Some((fast, full)) if full.as_ref() != Ok(&fast) => Err(format!(
+    let Some(fast) = read(text) else {
+        return Ok(false);
+    };
+    let full = super::yaml_read::read_fully(text);
+    if full.as_ref() != Ok(&fast) {
+        return Err(format!(
             "{text:?} is {fast}, but for the full parser {full:?}"
-        )),
-        other => Ok(other.is_some()),
+        ));
     }
+    Ok(true)
 }
 
 #[cfg(test)]
@@ -242,9 +258,11 @@ mod tests {
             "'x''y'", "\"x\"", "\"\\n\"", "\"x\" #", "'x'#", "{}", "[]", "[x]", "|", "|-", "- x",
             "-x", "&a", "x:", "é ", "...", ".nan",
         ];
-        let (mut rng, mut read) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut read = 0;
         for _ in 0..2000 {
-            // Only lines that leave the document readable are kept, so that it grows deep enough to matter.
+            // Only lines that leave the document readable are kept, so that it grows deep enough
+            // to matter.
             let mut text = String::new();
             for _ in 0..30 {
                 let indent = rng.choice(["", "", "", "  ", "  ", " ", "    "]).unwrap();
@@ -254,7 +272,8 @@ mod tests {
                     rng.choice(values).unwrap()
                 );
                 if readers_agree(&longer).unwrap() {
-                    (text, read) = (longer, read + 1);
+                    text = longer;
+                    read += 1;
                 }
             }
         }

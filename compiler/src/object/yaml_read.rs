@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use libyaml_safer::{Event, EventData, ScalarStyle};
 
 use super::yaml_events::Events;
-use super::{List, MAX_DEPTH, Map, ReadError, Str, Value, yaml_scalar};
+use super::{List, MAX_DEPTH, Map, ReadError, Str, Value, yaml_plain, yaml_scalar};
 
 /// Aliases share storage here, but every later walk visits what they stand for.
 const MAX_ALIASED_VALUES: usize = 1_000_000;
@@ -14,7 +14,10 @@ const BYTES_PER_VALUE: usize = 16;
 
 /// Null for an empty document. An error's line counts from zero.
 pub(super) fn read(text: &str) -> Result<Value, ReadError> {
-    super::yaml_plain::read(text).map_or_else(|| read_fully(text), Ok)
+    match yaml_plain::read(text) {
+        Some(value) => Ok(value),
+        None => read_fully(text),
+    }
 }
 
 pub(super) fn read_fully(text: &str) -> Result<Value, ReadError> {
@@ -32,29 +35,36 @@ pub(super) fn read_fully(text: &str) -> Result<Value, ReadError> {
             EventData::StreamEnd => return Ok(Value::Null),
             _ => {
                 let value = reader.value(event, 0)?;
+                let _document_end = reader.events.next()?;
+                if matches!(reader.events.next()?.data, EventData::StreamEnd) {
+                    return Ok(value);
+                }
                 // kubectl would drop whatever follows without a word.
-                return match (reader.events.next()?.data, reader.events.next()?.data) {
-                    (_, EventData::StreamEnd) => Ok(value),
-                    _ => Err(reader
-                        .events
-                        .error("a second document starts here without a `---` line")),
-                };
+                return Err(reader
+                    .events
+                    .error("a second document starts here without a `---` line"));
             }
         }
     }
 }
 
+#[derive(Clone)]
 struct Anchored {
     value: Value,
+    /// How many values it counts as.
     size: usize,
+    /// How many levels it nests.
     height: usize,
 }
 
 struct EventReader<'a> {
     events: Events<'a>,
     anchors: HashMap<String, Anchored>,
+    /// How many have been read, with all that aliases stand for.
     values: usize,
+    /// How many of those came from aliases.
     aliased: usize,
+    /// The greatest depth within the node that is being read.
     deepest: usize,
 }
 
@@ -75,7 +85,8 @@ impl EventReader<'_> {
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Value, ReadError> {
-        let (values_before, deepest_before) = (self.values, std::mem::take(&mut self.deepest));
+        let values_before = self.values;
+        let deepest_before = std::mem::take(&mut self.deepest);
         self.values += 1;
         self.reach(depth)?;
         let (anchor, value) = match event.data {
@@ -102,41 +113,31 @@ impl EventReader<'_> {
         };
         self.values += value.text().len() / BYTES_PER_VALUE;
         if let Some(anchor) = anchor {
-            let (size, height) = (self.values - values_before, self.deepest - depth);
-            self.anchors.insert(
-                anchor,
-                Anchored {
-                    value: value.clone(),
-                    size,
-                    height,
-                },
-            );
+            let anchored = Anchored {
+                value: value.clone(),
+                size: self.values - values_before,
+                height: self.deepest - depth,
+            };
+            self.anchors.insert(anchor, anchored);
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(value)
     }
 
     fn alias(&mut self, name: &str, depth: usize) -> Result<Value, ReadError> {
-        let Some(Anchored {
-            value,
-            size,
-            height,
-        }) = self.anchors.get(name)
-        else {
-            return Err(self
-                .events
-                .error(format!("there is no anchor `&{name}` above this alias")));
+        let Some(anchored) = self.anchors.get(name).cloned() else {
+            let message = format!("there is no anchor `&{name}` above this alias");
+            return Err(self.events.error(message));
         };
-        let (value, height) = (value.clone(), *height);
-        self.values += size;
-        self.aliased += size;
+        self.values += anchored.size;
+        self.aliased += anchored.size;
         if self.aliased > MAX_ALIASED_VALUES {
             return Err(self.events.error(format!(
                 "aliases expand past the limit of {MAX_ALIASED_VALUES} values"
             )));
         }
-        self.reach(depth + height)?;
-        Ok(value)
+        self.reach(depth + anchored.height)?;
+        Ok(anchored.value)
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, ReadError> {

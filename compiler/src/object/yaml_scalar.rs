@@ -31,13 +31,15 @@ fn number(text: &str) -> Option<Value> {
     if let Some(integer) = integer(text) {
         return Some(integer);
     }
-    let decimal = text
+    // Rust would also read `inf` and `nan`.
+    if !text
         .bytes()
-        .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-    decimal
-        .then(|| text.parse::<f64>().ok().filter(|number| number.is_finite()))
-        .flatten()
-        .map(Value::Float)
+        .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte))
+    {
+        return None;
+    }
+    let number: f64 = text.parse().ok()?;
+    number.is_finite().then_some(Value::Float(number))
 }
 
 fn integer(text: &str) -> Option<Value> {
@@ -57,14 +59,18 @@ fn integer(text: &str) -> Option<Value> {
     } else {
         i128::from(magnitude)
     };
-    i64::try_from(signed)
-        .map(Value::Int)
-        .ok()
-        .or((text == unsigned).then_some(Value::Float(magnitude as f64)))
+    match i64::try_from(signed) {
+        Ok(integer) => Some(Value::Int(integer)),
+        // Go reads it as a uint64, which takes no sign.
+        Err(_) if text == unsigned => Some(Value::Float(magnitude as f64)),
+        Err(_) => None,
+    }
 }
 
 pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
-    let name = tag.strip_prefix("tag:yaml.org,2002:").unwrap_or_default();
+    let Some(name) = tag.strip_prefix("tag:yaml.org,2002:") else {
+        return Ok(text.into());
+    };
     match (name, plain(text)) {
         ("binary", _) => base64::engine::general_purpose::STANDARD
             .decode(text.replace(['\n', '\r'], ""))
