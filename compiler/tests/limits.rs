@@ -106,7 +106,8 @@ fn definitions_that_grow_exponentially_or_never_end() {
     );
     let lets = sixty_lines(|n| format!("let v{n} = v{0} + v{0}\n", n - 1));
     let policy = format!(
-        "policy a {{ match Pod for c in containers {{ let v0 = c.name {lets} set c.image = v59 }} }}"
+        "policy a {{ match Pod for c in containers {{ let v0 = c.name {lets} \
+         set c.image = v59 }} }}"
     );
     rules_are_refused(&policy, "limit");
     rules_are_refused(

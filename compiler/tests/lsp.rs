@@ -233,6 +233,19 @@ fn a_quick_fix_replaces_the_misspelt_word_after_text_that_is_not_ascii() {
 }
 
 #[test]
+fn a_quick_fix_mends_a_keyword_and_goes_with_its_diagnostic() {
+    let mut editor = Editor::empty();
+    let text = in_policy("remvoe spec.hostname");
+    let found = editor.open("a.admit", &text);
+    assert_eq!(
+        editor.quick_fix(&found[0]),
+        json!([{"range": range_of(&text, "remvoe"), "newText": "remove"}])
+    );
+    editor.change("a.admit", &in_policy("remove spec.hostname"));
+    assert_eq!(editor.quick_fix(&found[0]), Json::Null);
+}
+
+#[test]
 fn completion_knows_what_can_stand_in_a_half_typed_line() {
     let mut editor = Editor::empty();
     for (body, wanted, unwanted) in [
