@@ -1,10 +1,12 @@
-//! `admitc import`. Each `NAME.yaml` in `import/` is imported, and must pass the tests in `NAME.admit`.
+//! `admitc import`. Each `NAME.yaml` in `import/` is imported, and must pass the tests in
+//! `NAME.admit`.
 
 use crate::support::{Sandbox, files_in, read, root, snapshot};
 
 /// A folder with each file's imported rules followed by its tests.
 fn imported() -> Sandbox {
-    let (inputs, results) = (Sandbox::copy_of("compiler/tests/import"), Sandbox::new(&[]));
+    let inputs = Sandbox::copy_of("compiler/tests/import");
+    let results = Sandbox::new(&[]);
     for path in files_in(&inputs.path(""), ".admit") {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let rules = inputs.run(&format!("admitc import {name}.yaml")).passes();
@@ -79,13 +81,17 @@ fn input_without_a_policy_is_an_error() {
         .exits(2, "broken.yaml:");
 }
 
-/// The rules for a Kyverno policy of one rule. `members` are the rule's, in YAML's flow style.
-fn from_kyverno(kind: &str, members: &str) -> String {
-    let policy = format!(
+/// A Kyverno policy of one rule. `members` are the rule's, in YAML's flow style.
+fn kyverno_policy(kind: &str, members: &str) -> String {
+    format!(
         "apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nmetadata:\n  name: p\n  \
          annotations: {{pod-policies.kyverno.io/autogen-controllers: none}}\nspec:\n  \
          rules: [{{name: r, match: {{resources: {{kinds: [{kind}]}}}}, {members}}}]"
-    );
+    )
+}
+
+fn from_kyverno(kind: &str, members: &str) -> String {
+    let policy = kyverno_policy(kind, members);
     Sandbox::new(&[]).pipe(policy, "admitc import -").passes()
 }
 
@@ -146,17 +152,20 @@ fn a_string_that_looks_like_rules_is_only_a_string() {
     assert_lacks(&rules, "reinvoke");
 }
 
+fn from_foreach(member: &str) -> String {
+    let container = format!("{{name: '{{{{element.name}}}}', {member}}}");
+    let patch = format!("patchStrategicMerge: {{spec: {{containers: [{container}]}}}}");
+    let entry = format!("{{list: request.object.spec.containers, {patch}}}");
+    from_kyverno("Pod", &format!("mutate: {{foreach: [{entry}]}}"))
+}
+
 #[test]
 fn a_loop_has_an_index_only_if_its_body_reads_one() {
-    let foreach = |value: &str| {
-        let patch =
-            format!("{{spec: {{containers: [{{name: '{{{{element.name}}}}', {value}}}]}}}}");
-        let entry =
-            format!("{{list: request.object.spec.containers, patchStrategicMerge: {patch}}}");
-        from_kyverno("Pod", &format!("mutate: {{foreach: [{entry}]}}"))
-    };
-    assert_has(&foreach("workingDir: /a/i/b"), "for c in");
-    assert_has(&foreach("workingDir: '/{{elementIndex}}'"), "for i, c in");
+    assert_has(&from_foreach("workingDir: /a/i/b"), "for c in");
+    assert_has(
+        &from_foreach("workingDir: '/{{elementIndex}}'"),
+        "for i, c in",
+    );
 }
 
 #[test]
@@ -176,4 +185,16 @@ fn names_from_the_input_are_quoted_or_replaced_where_they_would_mean_something_e
          mutate: {patchStrategicMerge: {metadata: {labels: {a: '{{true}}'}}}}",
     );
     assert_has(&rules, "set metadata.labels[\"a\"] = value1");
+}
+
+#[test]
+fn a_pattern_with_very_many_alternatives_is_refused() {
+    let alternatives: Vec<String> = (0..20_000).map(|number| format!("a{number}")).collect();
+    let mutation = format!(
+        "mutate: {{patchStrategicMerge: {{spec: {{(hostname): {}, subdomain: a}}}}}}",
+        alternatives.join("|")
+    );
+    Sandbox::new(&[])
+        .pipe(kyverno_policy("Pod", &mutation), "admitc import -")
+        .exits(1, "nests deeper than the limit");
 }

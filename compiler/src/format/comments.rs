@@ -74,7 +74,7 @@ impl CommentSite {
 pub(super) struct Gap<'t> {
     pub(super) text: &'t str,
     end: usize,
-    /// Several nodes start or end with one token. The first to ask, the outermost, gets its comments.
+    /// Several nodes start or end with one token. The outermost asks first, and gets its comments.
     is_first_line_taken: Cell<bool>,
     are_other_lines_taken: Cell<bool>,
 }

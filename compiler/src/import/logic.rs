@@ -1,5 +1,6 @@
 //! Tests and macros over `Typed` expressions, in their shortest form.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 
 use super::draft::has_wildcard;
@@ -7,6 +8,10 @@ use super::typed::{Typed, list_of, plain_text};
 use crate::kubernetes::Shape;
 use crate::object::Value;
 use crate::syntax::{BinaryOp, Expr, ExprKind};
+
+/// Each operand is a level of the tree, so a longer run is built in groups, to spare the stack. The
+/// parser refuses it either way.
+const MAX_RUN: usize = 500;
 
 /// How many of several tests have to hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,19 +27,32 @@ impl Quantifier {
             Self::All => (BinaryOp::And, true),
             Self::Any => (BinaryOp::Or, false),
         };
-        let mut kept: Vec<Typed> = Vec::new();
+        let mut seen = HashSet::new();
+        let mut operands = Vec::new();
         for test in tests {
             match test.truth() {
                 Some(truth) if truth == neutral => {}
                 Some(_) => return test,
-                None if kept.contains(&test) => {}
-                None => kept.push(test),
+                // Trees are printed alike only if they are the same, and text can be hashed.
+                None if seen.insert(test.to_string()) => operands.extend(test.expr.operands(op)),
+                None => {}
             }
         }
-        kept.into_iter()
-            .reduce(|run, test| Typed::shaped(run.expr.chain(op, test.expr), Shape::Bool))
-            .unwrap_or_else(|| Typed::of(&Value::Bool(neutral)))
+        match run(op, operands) {
+            Some(expr) => Typed::shaped(expr, Shape::Bool),
+            None => Typed::of(&Value::Bool(neutral)),
+        }
     }
+}
+
+/// The operands with the operator between them. None if there are none.
+fn run(op: BinaryOp, operands: Vec<Expr>) -> Option<Expr> {
+    let mut operands = operands.into_iter();
+    let groups = std::iter::from_fn(|| {
+        let group = operands.by_ref().take(MAX_RUN);
+        group.reduce(|run, operand| run.binary(op, operand))
+    });
+    groups.reduce(|run, group| run.binary(op, group))
 }
 
 #[derive(Clone, Copy)]

@@ -39,9 +39,10 @@ pub(super) fn verified(
 
 fn refusal(error: &Diagnostic, sources: &Sources) -> Refusal {
     match error.code {
-        Code::NotIdempotent => "it changes its own result, and the server runs a native policy \
-                                again after any change; add a precondition that tests for the result"
-            .to_owned(),
+        Code::NotIdempotent => String::from(
+            "it changes its own result, and the server runs a native policy again after any \
+             change; add a precondition that tests for the result",
+        ),
         Code::UnknownKind => format!(
             "{}; for a custom resource, pass its CRD with --schema",
             error.message

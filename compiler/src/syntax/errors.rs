@@ -13,7 +13,7 @@ const BRACKET_HELP: &str = "close the bracket, or put a comma between the items"
 const KIND_HELP: &str = "write it without quotes, as in `match Pod` or `\"apps/v1\" Deployment`";
 pub(super) const WRITE_HELP: &str = "a write looks like `set spec.replicas = 2`";
 
-/// What to call a missing rule, and the help. Of several that could follow, the first here is named.
+/// What to call a missing rule, and the help. Of several that fit, the first here is named.
 const MISSING: [(Rule, &str, &str); 17] = [
     (Rule::assign, "`=`", WRITE_HELP),
     (

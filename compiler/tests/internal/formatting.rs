@@ -1,70 +1,71 @@
-//! Random programs, with comments and line breaks anywhere: formatting settles, and keeps meaning and comments.
+//! Random programs, with comments and line breaks anywhere: formatting settles, and keeps meaning
+//! and comments.
+
+use fastrand::Rng;
 
 use super::bench::catalog;
-use super::grammar::Grammar;
-use super::programs::{GRAMMARS, with_deep_stacks};
+use super::programs::{program, with_deep_stacks};
 use super::scaled;
-use crate::diagnostic::FileId;
+use crate::diagnostic::{Code, FileId};
 use crate::format::format;
+use crate::kubernetes::Catalog;
+use crate::object::Value;
 use crate::project::{Depth, Project};
 use crate::syntax::{self, CstNode};
 
-/// The same tokens with other space between them, and the number of comments in that space.
-fn scattered(text: &str, rng: &mut fastrand::Rng) -> (String, usize) {
-    let (items, rarity) = (syntax::concrete(text), rng.usize(3..60));
-    let (mut result, mut comments) = (String::new(), 0);
-    for token in items.iter().flat_map(CstNode::tokens) {
-        result += &text[token.range.clone()];
-        let gap = if rng.usize(..rarity) == 0 {
-            ["\n", "\n\n\n", "\t", " // #\n", "\n// #\n", "\n\n// #\n\n"]
-        } else {
-            [" "; 6]
+/// `#` stands for a comment's text.
+const GAPS: [&str; 6] = ["\n", "\n\n\n", "\t", " // #\n", "\n// #\n", "\n\n// #\n\n"];
+
+/// The same tokens with other space between them, and the comments in that space.
+fn scattered(text: &str, rng: &mut Rng) -> (String, Vec<String>) {
+    let rarity = rng.usize(3..60);
+    let mut result = String::new();
+    let mut comments = Vec::new();
+    for token in syntax::concrete(text).iter().flat_map(CstNode::tokens) {
+        let gap = match rng.usize(..rarity) {
+            0 => rng.choice(GAPS).unwrap(),
+            _ => " ",
         };
-        let gap = rng.choice(gap).unwrap();
-        result += &gap.replace('#', &format!("note {comments} é"));
-        comments += usize::from(gap.contains('#'));
+        let comment = format!("note {} é", comments.len());
+        result += &text[token.range.clone()];
+        result += &gap.replace('#', &comment);
+        if gap.contains('#') {
+            comments.push(comment);
+        }
     }
     (result, comments)
+}
+
+fn compiled(text: &str, catalog: &Catalog) -> (Vec<Value>, Vec<Code>) {
+    let project = Project::of_text("random.admit", text, catalog);
+    let build = project.build(Depth::Emit);
+    let codes = build.diagnostics.iter().map(|found| found.code).collect();
+    (build.objects(&project), codes)
+}
+
+fn check(seed: usize, catalog: &Catalog) {
+    let plain = program(seed);
+    let (text, comments) = scattered(&plain, &mut Rng::with_seed(seed as u64));
+    let once = format(FileId::default(), &text)
+        .unwrap_or_else(|errors| panic!("{}\n{text}", errors[0].message));
+    assert_eq!(format(FileId::default(), &once).ok().as_ref(), Some(&once));
+    let kept: Vec<&str> = once
+        .lines()
+        .filter_map(|line| Some(line.split_once("// ")?.1))
+        .collect();
+    assert_eq!(kept, comments, "{once}");
+    assert!(
+        compiled(&once, catalog) == compiled(&plain, catalog),
+        "{once}"
+    );
 }
 
 #[test]
 fn formatting_settles_and_keeps_meaning_and_comments() {
     let catalog = catalog();
-    let compiled = |text: &str| {
-        let project = Project::of_text("random.admit", text, &catalog);
-        let build = project.build(Depth::Emit);
-        (
-            build.objects(&project),
-            build
-                .diagnostics
-                .iter()
-                .map(|found| found.code)
-                .collect::<Vec<_>>(),
-        )
-    };
-    let check = |seed: usize| {
-        let mut grammar = Grammar::new(GRAMMARS[seed % 2], seed as u64);
-        let (kinds, body) = (
-            grammar.expand("match", 1),
-            grammar.expand("body", 5 + seed % 4),
-        );
-        let plain = format!("fn pair(a, b) = (a ?? \"none\") + b policy p {{ {kinds} {body} }}");
-        let (text, comments) = scattered(&plain, &mut grammar.rng);
-        let once = format(FileId::default(), &text)
-            .unwrap_or_else(|errors| panic!("{}\n{text}", errors[0].message));
-        assert_eq!(format(FileId::default(), &once).ok().as_ref(), Some(&once));
-        let kept: Vec<&str> = once
-            .lines()
-            .filter_map(|line| Some(line.split_once("// ")?.1))
-            .collect();
-        assert_eq!(
-            kept,
-            (0..comments)
-                .map(|number| format!("note {number} é"))
-                .collect::<Vec<_>>(),
-            "{once}"
-        );
-        assert!(compiled(&once) == compiled(&plain), "{once}");
-    };
-    with_deep_stacks(|| (0..scaled(200)).for_each(check));
+    with_deep_stacks(|| {
+        for seed in 0..scaled(200) {
+            check(seed, &catalog);
+        }
+    });
 }

@@ -44,8 +44,8 @@ const HOSTILE_TEXTS: [&str; 24] = [
 ];
 const KEYWORDS: &str = "policy test const fn import schema use match select skip params when \
     unless on error reinvoke binding set default remove add put to into by first for in where if \
-    else let require given old context user groups operation expect unchanged denied warning result \
-    snapshot optional f r b";
+    else let require given old context user groups operation expect unchanged denied warning \
+    result snapshot optional f r b";
 const OPERATORS: &str = "|| && == != < <= > >= in ?? + - * / %";
 
 fn parsed(text: &str) -> Module {

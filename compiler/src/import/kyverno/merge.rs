@@ -230,7 +230,7 @@ impl<'a> StrategicMerge<'a> {
         Ok(())
     }
 
-    /// Applies a pattern to each item that passes its conditions, and whose key has the given value.
+    /// Applies a pattern to each item that passes its conditions, and has the key in `named`.
     /// A global anchor needs one item that passes.
     fn matching_items(
         &mut self,

@@ -20,7 +20,8 @@ use crate::object::Value;
 use crate::server::{DifferenceKind, Verdict};
 use compare::{Fault, FaultKind, Program};
 use forms::MatchForm;
-pub(super) use generate::{GRAMMARS, program};
+use generate::GRAMMARS;
+pub(super) use generate::program;
 use requests::Sample;
 use shrink::Counterexample;
 
