@@ -1,4 +1,5 @@
-//! The objects that are already in the cluster: namespaces, params, RBAC and what the built-in plugins read.
+//! The objects that are already in the cluster: namespaces, params, RBAC and what the built-in
+//! plugins read.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -35,10 +36,8 @@ impl Context {
         if request.name.is_empty() {
             return Err(format!("the {} has no `metadata.name`", resource.kind));
         }
-        let mut stored = prepare::as_stored(
-            resource,
-            stored_form(&request.placed(&request.object), resource, catalog.release)?,
-        );
+        let decoded = stored_form(&request.placed(&request.object), resource, catalog.release)?;
+        let mut stored = prepare::as_stored(resource, decoded);
         // The server's caches of built-in kinds hold typed objects, which do not say their type.
         if resource.is_builtin() {
             stored.remove("apiVersion");
@@ -116,16 +115,17 @@ impl Context {
 
     /// A namespace that was not given exists all the same, with only its name label.
     pub(crate) fn namespace(&self, name: &str) -> Value {
-        self.get("", "Namespace", "", name).cloned().unwrap_or_else(|| {
-            let mut metadata =
-                object! { "name" => name, "labels" => object! { "kubernetes.io/metadata.name" => name } };
-            prepare::identify(&mut metadata);
-            object! {
-                "metadata" => metadata,
-                "spec" => object! { "finalizers" => Value::from_iter(["kubernetes"]) },
-                "status" => object! { "phase" => "Active" },
-            }
-        })
+        if let Some(given) = self.get("", "Namespace", "", name) {
+            return given.clone();
+        }
+        let labels = object! { "kubernetes.io/metadata.name" => name };
+        let mut metadata = object! { "name" => name, "labels" => labels };
+        prepare::identify(&mut metadata);
+        object! {
+            "metadata" => metadata,
+            "spec" => object! { "finalizers" => Value::from_iter(["kubernetes"]) },
+            "status" => object! { "phase" => "Active" },
+        }
     }
 
     pub(super) fn rbac(&self) -> Arc<Rbac> {

@@ -1,10 +1,12 @@
-//! Fields whose feature gate is off. Mutating policies see them, and the server then drops them without a word.
+//! Fields whose feature gate is off. Mutating policies see them, and the server then drops them
+//! without a word. Here each gets a note.
 
 use super::Outcome;
 use super::request::Call;
+use crate::kubernetes::{CONTAINER_LISTS, Feature};
 use crate::object::Value;
 
-const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
+const SLICE_FIELDS: [&str; 2] = ["sharedCounters", "perDeviceNodeSelection"];
 const DEVICE_FIELDS: [&str; 5] = [
     "allNodes",
     "consumesCounters",
@@ -14,43 +16,32 @@ const DEVICE_FIELDS: [&str; 5] = [
 ];
 
 pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut Outcome) {
-    if !call
-        .cluster
-        .catalog
-        .release
-        .has(crate::kubernetes::Feature::KnownDisabledGates)
-    {
+    let release = call.cluster.catalog.release;
+    if !release.has(Feature::KnownDisabledGates) {
         return;
     }
-    let release = call.cluster.catalog.release;
     let mut dropped = Vec::new();
-    if let Some(template) = call.resource.pod_path() {
-        let path = if template.is_empty() {
-            "spec".into()
-        } else {
-            std::borrow::Cow::from(format!("{template}.spec"))
-        };
-        if let Some(spec) = pod_spec(object.at(&path), &mut dropped) {
-            object.set(&path, spec);
+    match call.resource.pod_path() {
+        Some("") => drop_from_pod(object, &mut dropped),
+        // Looking first keeps a template with nothing to drop from being copied.
+        Some(template) if has_gated_field(object.at(template).field("spec")) => {
+            drop_from_pod(object.place(template), &mut dropped)
         }
-    } else if call.resource.holds("resource.v1.ResourceSlice") && object.has("spec") {
-        let spec = object.entry("spec");
-        remove(
-            spec,
-            &["sharedCounters", "perDeviceNodeSelection"],
-            &mut dropped,
-        );
-        each(spec, "devices").for_each(|device| remove(device, &DEVICE_FIELDS, &mut dropped));
+        None if call.resource.holds("resource.v1.ResourceSlice") && object.has("spec") => {
+            let spec = object.entry("spec");
+            remove(spec, &SLICE_FIELDS, &mut dropped);
+            for device in spec.each_mut("devices") {
+                remove(device, &DEVICE_FIELDS, &mut dropped);
+            }
+        }
+        _ => {}
     }
     for field in dropped {
         outcome.note(format!(
-            "`{field}` is behind a feature gate in Kubernetes {release}, so the server drops it after mutation"
+            "`{field}` is behind a feature gate in Kubernetes {release}, so the server drops it \
+             after mutation"
         ));
     }
-}
-
-fn each<'v>(owner: &'v mut Value, list: &str) -> impl Iterator<Item = &'v mut Value> {
-    owner.get_mut(list).into_iter().flat_map(Value::items_mut)
 }
 
 fn remove(owner: &mut Value, paths: &[&'static str], dropped: &mut Vec<&'static str>) {
@@ -62,47 +53,55 @@ fn remove(owner: &mut Value, paths: &[&'static str], dropped: &mut Vec<&'static 
     }
 }
 
+/// The list goes with its last item.
 fn remove_items(owner: &mut Value, list: &str, goes: impl Fn(&Value) -> bool) {
-    match owner
-        .field(list)
-        .items()
-        .iter()
-        .filter(|item| !goes(item))
-        .cloned()
-        .collect::<Value>()
-    {
-        none if none.is_zero() => owner.unset(list),
-        rest => owner.set(list, rest),
+    let items = owner.field(list).items().iter();
+    let rest: Value = items.filter(|item| !goes(item)).cloned().collect();
+    if rest.is_zero() {
+        owner.unset(list);
+    } else {
+        owner.set(list, rest);
     }
 }
 
-/// None if it has no gated field, as nearly all have.
-fn pod_spec(original: &Value, dropped: &mut Vec<&'static str>) -> Option<Value> {
-    let images: Vec<&Value> = original
-        .field("volumes")
+fn image_volumes(spec: &Value) -> impl Iterator<Item = &Value> {
+    spec.field("volumes")
         .items()
         .iter()
         .filter(|volume| volume.has("image"))
-        .map(|volume| volume.field("name"))
-        .collect();
-    let containers = || {
-        CONTAINER_LISTS
-            .iter()
-            .flat_map(|list| original.field(list).items())
-    };
-    let has_stop_signal = |container: &Value| container.field("lifecycle").has("stopSignal");
-    if images.is_empty() && !original.has("hostnameOverride") && !containers().any(has_stop_signal)
-    {
-        return None;
+}
+
+fn has_stop_signal(container: &Value) -> bool {
+    container.field("lifecycle").has("stopSignal")
+}
+
+fn has_gated_field(spec: &Value) -> bool {
+    let mut containers = CONTAINER_LISTS
+        .iter()
+        .flat_map(|list| spec.field(list).items());
+    spec.has("hostnameOverride")
+        || image_volumes(spec).next().is_some()
+        || containers.any(has_stop_signal)
+}
+
+/// `pod` may also be a template.
+fn drop_from_pod(pod: &mut Value, dropped: &mut Vec<&'static str>) {
+    if !has_gated_field(pod.field("spec")) {
+        return;
     }
-    let mut spec = original.clone();
-    remove(&mut spec, &["hostnameOverride"], dropped);
-    remove_items(&mut spec, "volumes", |volume| volume.has("image"));
-    dropped.extend(images.first().map(|_| "volumes[].image"));
+    let spec = pod.entry("spec");
+    remove(spec, &["hostnameOverride"], dropped);
+    let images: Vec<Value> = image_volumes(spec)
+        .map(|volume| volume.field("name").clone())
+        .collect();
+    remove_items(spec, "volumes", |volume| volume.has("image"));
+    if !images.is_empty() {
+        dropped.push("volumes[].image");
+    }
     for list in CONTAINER_LISTS {
-        for container in each(&mut spec, list) {
+        for container in spec.each_mut(list) {
             remove_items(container, "volumeMounts", |mount| {
-                images.contains(&mount.field("name"))
+                images.contains(mount.field("name"))
             });
             if has_stop_signal(container) {
                 remove(container, &["lifecycle.stopSignal"], dropped);
@@ -112,5 +111,4 @@ fn pod_spec(original: &Value, dropped: &mut Vec<&'static str>) -> Option<Value> 
             }
         }
     }
-    Some(spec)
 }

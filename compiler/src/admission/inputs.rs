@@ -11,15 +11,27 @@ use crate::cel::{AccessRequest, Evaluation, Global, Inputs, MapOrder, Program, V
 use crate::kubernetes::Operation;
 use crate::object::{Value, object};
 
-const CONDITIONS_BUDGET: u64 = 2_500_000;
-const BUDGET: u64 = 10_000_000;
+/// The two groups of a policy's expressions. Each has a budget of its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Conditions,
+    Body,
+}
+
+impl Phase {
+    fn budget(self) -> u64 {
+        match self {
+            Self::Conditions => 2_500_000,
+            Self::Body => 10_000_000,
+        }
+    }
+}
 
 pub(super) struct Scope<'a> {
     call: &'a Call<'a>,
     object: &'a Value,
     params: &'a Value,
-    /// The server passes no namespace to match conditions.
-    has_namespace: bool,
+    phase: Phase,
     asked_authorizer: Cell<bool>,
 }
 
@@ -31,28 +43,45 @@ impl Inputs for Scope<'_> {
             Global::OldObject => (&call.old).into(),
             Global::Params => self.params.into(),
             Global::Request => call.attributes.get_or_init(|| attributes(call)).into(),
-            Global::Namespace if self.has_namespace && call.resource.namespaced => {
+            // The server passes no namespace to match conditions.
+            Global::Namespace if self.phase == Phase::Body && call.resource.namespaced => {
                 call.namespace_object().into()
             }
             Global::Namespace => Val::Null,
             Global::Authorizer | Global::RequestResource => {
                 self.asked_authorizer.set(true);
-                let user = &call.options.user;
-                let mut request = AccessRequest {
-                    user: user.name.clone(),
-                    groups: user.groups.to_vec(),
-                    ..AccessRequest::default()
-                };
-                if name == Global::RequestResource {
-                    (request.group, request.resource) =
-                        (call.resource.group.clone(), call.resource.plural.clone());
-                    (request.namespace, request.name) = (call.namespace.into(), call.name.clone());
-                    request.subresource = call.resource.subresource.clone();
-                }
-                request.into_val(call.cluster.context.rbac())
+                access_request(call, name).into_val(call.cluster.context.rbac())
             }
         }
     }
+}
+
+/// What `authorizer` or `authorizer.requestResource` starts from.
+fn access_request(call: &Call<'_>, name: Global) -> AccessRequest {
+    let user = &call.options.user;
+    let mut request = AccessRequest {
+        user: user.name.clone(),
+        groups: user.groups.to_vec(),
+        ..AccessRequest::default()
+    };
+    if name == Global::RequestResource {
+        request.group = call.resource.group.clone();
+        request.resource = call.resource.plural.clone();
+        request.subresource = call.resource.subresource.clone();
+        request.namespace = call.namespace.into();
+        request.name = call.name.clone();
+    }
+    request
+}
+
+fn options(operation: Operation) -> Value {
+    let kind = match operation {
+        Operation::Create => "CreateOptions",
+        Operation::Update => "UpdateOptions",
+        Operation::Delete => "DeleteOptions",
+        Operation::Connect => return Value::Null,
+    };
+    object! { "apiVersion" => "meta.k8s.io/v1", "kind" => kind }
 }
 
 /// CEL's `request`. Empty fields are left out, as on the server.
@@ -63,23 +92,22 @@ fn attributes(call: &Call<'_>) -> Value {
         .rsplit_once('/')
         .unwrap_or(("", &target.api_version));
     let kind = object! { "group" => group, "version" => version, "kind" => target.kind.clone() };
-    let resource = object! { "group" => target.group.clone(), "version" => target.version.clone(), "resource" => target.plural.clone() };
-    let options = match call.operation {
-        Operation::Create => Some("CreateOptions"),
-        Operation::Update => Some("UpdateOptions"),
-        Operation::Delete => Some("DeleteOptions"),
-        Operation::Connect => None,
+    let resource = object! {
+        "group" => target.group.clone(),
+        "version" => target.version.clone(),
+        "resource" => target.plural.clone(),
     };
     let user = &call.options.user;
+    let groups: Value = user.groups.iter().cloned().collect();
     let mut attributes = object! {
         "kind" => kind.clone(),
         "requestKind" => kind,
         "resource" => resource.clone(),
         "requestResource" => resource,
         "operation" => call.operation.name(),
-        "userInfo" => object! { "username" => user.name.clone(), "groups" => user.groups.iter().cloned().collect::<Value>() },
+        "userInfo" => object! { "username" => user.name.clone(), "groups" => groups },
         "dryRun" => call.options.dry_run,
-        "options" => options.map_or(Value::Null, |kind| object! { "apiVersion" => "meta.k8s.io/v1", "kind" => kind }),
+        "options" => options(call.operation),
     };
     let subresource = target.subresource.as_str();
     for (key, value) in [
@@ -135,7 +163,7 @@ pub(super) fn evaluate(
         call,
         object,
         params,
-        has_namespace: true,
+        phase: Phase::Body,
         asked_authorizer: Cell::new(false),
     };
     Evaluation::new(&scope, &[], MapOrder::Ascending)
@@ -159,40 +187,42 @@ impl Invocation<'_> {
         outcome: &mut Outcome,
         work: impl FnOnce(&mut Expressions<'_>) -> T,
     ) -> T {
-        self.evaluate_with(object, BUDGET, outcome, work)
+        self.evaluate_with(object, Phase::Body, outcome, work)
     }
 
     fn evaluate_with<T>(
         &self,
         object: &Value,
-        budget: u64,
+        phase: Phase,
         outcome: &mut Outcome,
         work: impl FnOnce(&mut Expressions<'_>) -> T,
     ) -> T {
-        let has_namespace = budget != CONDITIONS_BUDGET;
         let scope = Scope {
             call: self.call,
             object,
             params: self.params,
-            has_namespace,
+            phase,
             asked_authorizer: Cell::new(false),
         };
         let mut expressions = Expressions {
             evaluation: Evaluation::new(&scope, &self.policy.variables, self.order.maps),
-            budget,
+            budget: phase.budget(),
         };
         let result = work(&mut expressions);
         outcome.peak_cost = outcome.peak_cost.max(expressions.evaluation.peak);
         outcome.used_map_order |= expressions.evaluation.used_map_order;
         if scope.asked_authorizer.get() {
             let name = &self.policy.name;
-            outcome
-                .note(format!("policy `{name}` asks the authorizer, which knows only the RBAC objects in the context"));
+            outcome.note(format!(
+                "policy `{name}` asks the authorizer, which knows only the RBAC objects in \
+                     the context"
+            ));
         }
         result
     }
 
-    /// The reason to skip the policy, if there is one. A false condition wins over an error in another.
+    /// The reason to skip the policy, if there is one. A false condition wins over an error in
+    /// another.
     pub(super) fn unmet_condition(
         &self,
         object: &Value,
@@ -201,12 +231,13 @@ impl Invocation<'_> {
         if self.policy.conditions.is_empty() {
             return Ok(None);
         }
-        self.evaluate_with(object, CONDITIONS_BUDGET, outcome, |expressions| {
-            let (mut unmet, mut errors) = (None, Vec::new());
+        self.evaluate_with(object, Phase::Conditions, outcome, |expressions| {
+            let mut unmet = None;
+            let mut errors = Vec::new();
             for (name, condition) in &self.policy.conditions {
                 match expressions.run(condition) {
-                    Ok(Val::Bool(false)) => {
-                        unmet = unmet.or_else(|| Some(Skip::Condition(name.clone())))
+                    Ok(Val::Bool(false)) if unmet.is_none() => {
+                        unmet = Some(Skip::Condition(name.clone()));
                     }
                     Ok(_) => {}
                     Err(error) if expressions.is_out_of_budget() => return Err(error),

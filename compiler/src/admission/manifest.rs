@@ -7,75 +7,79 @@ use crate::object::{Change, Step, Value, changes};
 /// Each candidate costs one decoding of the object.
 const MAX_CANDIDATES: usize = 2000;
 
-pub(super) fn carry_changes(request: &Request, outcome: &Outcome, version: Release) -> Value {
-    let by_policies = outcome
-        .edits
-        .iter()
-        .filter(|edit| matches!(edit.by, Actor::Policy(_)));
-    let mut manifest = by_policies.fold(request.object.clone(), |manifest, edit| {
-        carry(&manifest, &edit.before, &edit.after)
-    });
+pub(super) fn carry_changes(request: &Request, outcome: &Outcome, release: Release) -> Value {
+    let mut manifest = request.object.clone();
+    for edit in &outcome.edits {
+        if matches!(edit.by, Actor::Policy(_)) {
+            manifest = carry(&manifest, &edit.before, &edit.after);
+        }
+    }
     // `stringData` would overwrite what a policy put in `data`.
     if request.resource.holds("core.v1.Secret") {
+        let before = outcome.before_policies.field("data");
+        let after = outcome.object.field("data");
         for (key, _) in request.object.field("stringData").entries() {
-            if outcome.before_policies.field("data").field(key)
-                != outcome.object.field("data").field(key)
-            {
+            if before.field(key) != after.field(key) {
                 manifest.entry("stringData").remove(key);
             }
         }
     }
+    without_defaults(manifest, request, release)
+}
+
+/// Takes out each added member that the server would put back by itself.
+fn without_defaults(mut manifest: Value, request: &Request, release: Release) -> Value {
+    // Of a manifest that cannot be decoded, nothing is known to be a default.
+    let Ok(meaning) = stored_form(&manifest, &request.resource, release) else {
+        return manifest;
+    };
     let mut candidates = Vec::new();
     for change in changes(&request.object, &manifest) {
-        if let Change::Add(path, value) = change {
-            members(&value, path, &mut candidates);
+        if let Change::Add(mut path, value) = change {
+            members(&value, &mut path, &mut candidates);
         }
     }
-    let stored = |manifest: &Value| stored_form(manifest, &request.resource, version).ok();
-    let meaning = stored(&manifest);
-    for path in candidates
-        .iter()
-        .take(MAX_CANDIDATES)
-        .filter(|_| meaning.is_some())
-    {
+    for path in candidates.iter().take(MAX_CANDIDATES) {
         let mut without = manifest.clone();
-        if without.take_at(path).is_some() && stored(&without) == meaning {
+        if without.take_at(path).is_some()
+            && stored_form(&without, &request.resource, release).as_ref() == Ok(&meaning)
+        {
             manifest = without;
         }
     }
     manifest
 }
 
-/// The paths of all map members in `value`. Of a field and its older alias, the alias sorts and so goes first.
-fn members(value: &Value, path: Vec<Step>, found: &mut Vec<Vec<Step>>) {
-    let under = |step: Step| [path.as_slice(), &[step]].concat();
+/// The paths of all map members in `value`. Of a field and its older alias, the alias sorts and so
+/// goes first.
+fn members(value: &Value, path: &mut Vec<Step>, found: &mut Vec<Vec<Step>>) {
     // A volume with no source defaults to this, but nobody writes it that way.
     if matches!(path.last(), Some(Step::Key(key)) if key != "emptyDir") {
         found.push(path.clone());
     }
-    value
-        .entries()
-        .iter()
-        .for_each(|(key, value)| members(value, under(Step::Key(key.clone())), found));
-    value
-        .items()
-        .iter()
-        .enumerate()
-        .for_each(|(index, item)| members(item, under(Step::Index(index)), found));
+    for (key, member) in value.entries() {
+        path.push(Step::Key(key.clone()));
+        members(member, path, found);
+        path.pop();
+    }
+    for (index, item) in value.items().iter().enumerate() {
+        path.push(Step::Index(index));
+        members(item, path, found);
+        path.pop();
+    }
 }
 
+/// The manifest with the change from `before` to `after`, which are its defaulted forms.
 fn carry(manifest: &Value, before: &Value, after: &Value) -> Value {
     match (before, after) {
         _ if before == after => manifest.clone(),
         (Value::Map(old), Value::Map(new)) => {
             let mut result = manifest.as_map().cloned().unwrap_or_default();
             result.retain(|key, _| old.get(key).is_none() || new.get(key).is_some());
-            for (key, value) in new
-                .entries()
-                .iter()
-                .filter(|(key, value)| old.get(key) != Some(value))
-            {
-                result.insert(key, carry(manifest.field(key), before.field(key), value));
+            for (key, value) in new.entries() {
+                if old.get(key) != Some(value) {
+                    result.insert(key, carry(manifest.field(key), before.field(key), value));
+                }
             }
             Value::Map(result)
         }
@@ -95,29 +99,58 @@ fn stems_from(stored: &Value, written: &Value) -> bool {
     }
 }
 
+/// An item of a list as the policy found it, and as the user wrote it.
+struct Original<'a> {
+    stored: &'a Value,
+    /// None if a plugin added it.
+    written: Option<&'a Value>,
+}
+
+fn originals<'a>(manifest: &'a [Value], before: &'a [Value]) -> Vec<Original<'a>> {
+    let are_in_step = manifest.len() == before.len();
+    let mut remaining = manifest.iter().peekable();
+    before
+        .iter()
+        .map(|stored| Original {
+            stored,
+            written: remaining.next_if(|written| are_in_step || stems_from(stored, written)),
+        })
+        .collect()
+}
+
+/// Finds what `item` was: the same value, or one of its name, or else the one that it `replaced`.
+fn take_original<'a>(
+    unused: &mut Vec<Original<'a>>,
+    item: &Value,
+    replaced: Option<&Value>,
+) -> Option<Original<'a>> {
+    let stored = unused.iter().map(|original| original.stored);
+    let position = stored
+        .clone()
+        .position(|old| old == item)
+        .or_else(|| {
+            stored
+                .clone()
+                .position(|old| old.has("name") && old.field("name") == item.field("name"))
+        })
+        .or_else(|| stored.clone().position(|old| Some(old) == replaced))?;
+    Some(unused.remove(position))
+}
+
 fn carry_items(manifest: &[Value], before: &[Value], after: &[Value]) -> Value {
-    // An item with no source in the manifest was added by a plugin.
-    let mut written = manifest.iter().peekable();
-    let source = |stored| {
-        written.next_if(|written| manifest.len() == before.len() || stems_from(stored, written))
-    };
-    let mut unused: Vec<(&Value, Option<&Value>)> =
-        before.iter().zip(before.iter().map(source)).collect();
+    let mut unused = originals(manifest, before);
     let mut result = Vec::new();
     for (index, item) in after.iter().enumerate() {
-        let same_name =
-            |(old, _): &(&Value, _)| old.has("name") && old.field("name") == item.field("name");
-        let in_place = |(old, _): &(&Value, _)| {
-            before.len() == after.len() && before.get(index) == Some(old) && !after.contains(old)
-        };
-        let equal = unused.iter().position(|(old, _)| *old == item);
-        match equal
-            .or_else(|| unused.iter().position(same_name))
-            .or_else(|| unused.iter().position(in_place))
-            .map(|at| unused.remove(at))
-        {
-            Some((old, Some(written))) => result.push(carry(written, old, item)),
-            Some((old, None)) if old == item => {}
+        let replaced = before
+            .get(index)
+            .filter(|old| before.len() == after.len() && !after.contains(old));
+        match take_original(&mut unused, item, replaced) {
+            Some(Original {
+                stored,
+                written: Some(written),
+            }) => result.push(carry(written, stored, item)),
+            // The plugin will add it again.
+            Some(Original { stored, .. }) if stored == item => {}
             _ => result.push(item.clone()),
         }
     }

@@ -1,14 +1,16 @@
 //! What the API server does with a request: decode, default, mutate, validate.
 //!
-//! It takes policies as Kubernetes objects and knows nothing of the compiler, so what is tested is what ships.
+//! It takes policies as Kubernetes objects and knows nothing of the compiler, so what is tested is
+//! what ships.
 
 mod context;
 mod decode;
 mod defaults;
 mod failure;
+mod finding;
 mod gates;
 mod inputs;
-mod limit_ranger;
+
 mod lint;
 mod manifest;
 mod mutate;
@@ -20,20 +22,23 @@ mod policy;
 mod prepare;
 mod rbac;
 mod request;
-mod runtime_class;
+
+#[cfg(test)]
+mod tests;
 mod validate;
 mod validation;
 
 pub(crate) use context::Context;
 pub(crate) use decode::{stored_form, stored_part};
 pub(crate) use failure::{Failure, FailureCause};
+pub(crate) use finding::Finding;
 pub(crate) use lint::lint;
 pub(crate) use outcome::{Actor, Denial, Outcome, Stage, Visit};
-pub(crate) use policy::{Finding, Policies, Selector, is_policy_object};
+pub(crate) use policy::{Policies, PolicyKind, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 
 use crate::cel::{MapOrder, Program, Val};
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, Resource};
 use crate::object::{Value, changes, pointer};
 
 /// Everything that decides the answer, apart from the request.
@@ -89,19 +94,7 @@ impl Cluster<'_> {
         let mut kept = outcome.object.clone();
         if !call.resource.is_builtin() && outcome.changed() {
             defaults::drop_broken_metadata(&mut kept);
-            let pruned =
-                stored_part(&kept, &call.resource.schema, false).unwrap_or_else(|_| kept.clone());
-            if let Some(lost) = changes(&outcome.object, &pruned).iter().find(|lost| {
-                outcome
-                    .object
-                    .lookup(lost.path())
-                    .is_some_and(|value| !value.is_zero())
-            }) {
-                outcome.note(format!(
-                    "what policies leave at {} does not fit the CRD, so the server drops it when it stores the object",
-                    pointer(lost.path())
-                ));
-            }
+            note_pruned(&call.resource, &kept, outcome);
         }
         gates::drop_disabled(&call, &mut kept, outcome);
         let prepared = prepare::for_storage(&call, &kept)?;
@@ -124,7 +117,8 @@ impl Cluster<'_> {
         inputs::evaluate(&call, object, params, program)
     }
 
-    /// The stored object as the server holds it, or null if the request has none.
+    /// The stored object as the server holds it. Null if the request has none, or cannot be
+    /// decoded.
     pub(crate) fn stored(&self, request: &Request) -> Value {
         request
             .decode(self, &mut Outcome::default())
@@ -132,8 +126,28 @@ impl Cluster<'_> {
             .unwrap_or_default()
     }
 
-    /// The request's own object with what the policies changed, and nothing that the server would add anyway.
+    /// The request's own object with what the policies changed, and nothing that the server would
+    /// add anyway.
     pub(crate) fn manifest(&self, request: &Request, outcome: &Outcome) -> Value {
         manifest::carry_changes(request, outcome, self.catalog.release)
+    }
+}
+
+/// Says so if the server will prune something that a policy wrote into a custom resource.
+fn note_pruned(resource: &Resource, kept: &Value, outcome: &mut Outcome) {
+    // What cannot be decoded is not pruned. Validation has its say on that.
+    let pruned = stored_part(kept, &resource.schema, false).unwrap_or_else(|_| kept.clone());
+    let first_loss = changes(&outcome.object, &pruned)
+        .into_iter()
+        .find(|change| {
+            let written = outcome.object.lookup(change.path());
+            written.is_some_and(|value| !value.is_zero())
+        });
+    if let Some(loss) = first_loss {
+        outcome.note(format!(
+            "what policies leave at {} does not fit the CRD, so the server drops it when it \
+             stores the object",
+            pointer(loss.path())
+        ));
     }
 }

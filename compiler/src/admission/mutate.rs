@@ -1,6 +1,8 @@
 //! Runs mutating policies over the object in an [`Outcome`], after
 //! `k8s.io/apiserver/pkg/admission/plugin/policy/mutating/dispatcher.go`.
 
+use std::sync::Arc;
+
 use super::decode::Decoder;
 use super::failure::PolicyError;
 use super::inputs::Invocation;
@@ -132,7 +134,7 @@ impl<'a> Passes<'a> {
         }
         if !(self.is_second && effects.written.is_empty()) {
             outcome.runs.push(Run {
-                policy: run.policy_index,
+                policy: Arc::clone(policy),
                 written: effects.written,
             });
         }

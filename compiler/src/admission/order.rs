@@ -1,5 +1,7 @@
-//! Finds out whether the server's random choices can change an answer.
+//! Finds out whether the server's random choices can change an answer, by running the request
+//! again in other orders. If so, the [`Outcome`] says so and gets a note.
 
+use super::outcome::Run;
 use super::{Cluster, Order, Outcome, Request};
 use crate::cel::{Access, Depth, MapOrder, Segment};
 use crate::object::Step;
@@ -8,99 +10,96 @@ use crate::object::Step;
 const MAX_ROTATIONS: usize = 6;
 
 pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut Outcome) {
-    if outcome.used_map_order {
-        let other = cluster.admit_in(
-            request,
-            Order {
-                maps: MapOrder::Descending,
-                ..Order::default()
-            },
+    if outcome.used_map_order && map_order_matters(cluster, request, outcome) {
+        outcome.depends_on_order = true;
+        outcome.note(
+            "a result depends on the order of a map's keys, which the server picks at random; \
+             sorted order is shown"
+                .to_owned(),
         );
-        if !outcome.agrees_with(&other) || outcome.denial != other.denial {
-            outcome.depends_on_order = true;
-            outcome.note("a result depends on the order of a map's keys, which the server picks at random; sorted order is shown".to_owned());
-        }
     }
-    let Some((first, second)) = interfering(cluster, outcome) else {
-        return;
-    };
-    let rotations = 0..outcome.runs.len().min(MAX_ROTATIONS);
-    let mut orders = rotations.flat_map(|rotation| {
-        [true, false].map(|reversed| Order {
-            rotation,
-            reversed,
-            ..Order::default()
-        })
-    });
-    if orders.any(|order| !outcome.agrees_with(&cluster.admit_in(request, order))) {
-        let name = |index: usize| {
-            cluster
-                .policies
-                .mutating
-                .get(index)
-                .map_or("", |policy| &policy.name)
-        };
-        let subject = match first == second {
-            true => format!("the bindings or params of `{}`", name(first)),
-            false => format!("policies such as `{}` and `{}`", name(first), name(second)),
-        };
+    if let Some(subject) = interfering(&outcome.runs)
+        && policy_order_matters(cluster, request, outcome)
+    {
         outcome.depends_on_order = true;
         outcome.note(format!(
-            "a result depends on the order of {subject}, which the server picks at random; order by name is shown"
+            "a result depends on the order of {subject}, which the server picks at random; \
+             order by name is shown"
         ));
     }
 }
 
-/// Two runs of which one writes what the other reads or writes.
-fn interfering(cluster: &Cluster<'_>, outcome: &Outcome) -> Option<(usize, usize)> {
-    let policies = &cluster.policies.mutating;
-    let repeats = |index: usize| {
-        policies
-            .get(index)
-            .is_some_and(|policy| policy.may_run_repeatedly())
+fn map_order_matters(cluster: &Cluster<'_>, request: &Request, outcome: &Outcome) -> bool {
+    let descending = Order {
+        maps: MapOrder::Descending,
+        ..Order::default()
     };
-    if !outcome.runs.iter().any(|run| {
-        repeats(run.policy) || Some(run.policy) != outcome.runs.first().map(|first| first.policy)
-    }) {
-        return None;
-    }
-    for (position, writer) in outcome
-        .runs
-        .iter()
-        .enumerate()
-        .filter(|(_, run)| !run.written.is_empty())
-    {
-        for (other_position, other) in outcome.runs.iter().enumerate() {
-            if position == other_position
-                || (writer.policy == other.policy && !repeats(writer.policy))
-            {
-                continue;
-            }
-            let reads = policies
-                .get(other.policy)
-                .map_or(&[][..], |policy| policy.object_reads());
-            let touches = |path: &Vec<Step>| {
-                reads.iter().any(|read| affects(path, read))
-                    || other.written.iter().any(|written| overlap(path, written))
+    let other = cluster.admit_in(request, descending);
+    !outcome.agrees_with(&other) || outcome.denial != other.denial
+}
+
+fn policy_order_matters(cluster: &Cluster<'_>, request: &Request, outcome: &Outcome) -> bool {
+    for rotation in 0..outcome.runs.len().min(MAX_ROTATIONS) {
+        for reversed in [true, false] {
+            let order = Order {
+                rotation,
+                reversed,
+                ..Order::default()
             };
-            if writer.written.iter().any(touches) {
-                return Some((
-                    writer.policy.min(other.policy),
-                    writer.policy.max(other.policy),
-                ));
+            if !outcome.agrees_with(&cluster.admit_in(request, order)) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// Names two runs of which one writes what the other reads or writes.
+fn interfering(runs: &[Run]) -> Option<String> {
+    for (position, writer) in runs.iter().enumerate() {
+        if writer.written.is_empty() {
+            continue;
+        }
+        for (other_position, other) in runs.iter().enumerate() {
+            let is_same_policy = writer.policy.name == other.policy.name;
+            // The two passes of one binding come in a fixed order.
+            let may_swap = position != other_position
+                && (!is_same_policy || writer.policy.may_run_repeatedly());
+            if may_swap && writer.written.iter().any(|path| touches(other, path)) {
+                let first = (&writer.policy.name).min(&other.policy.name);
+                let second = (&writer.policy.name).max(&other.policy.name);
+                return Some(if is_same_policy {
+                    format!("the bindings or params of `{first}`")
+                } else {
+                    format!("policies such as `{first}` and `{second}`")
+                });
             }
         }
     }
     None
 }
 
+fn touches(run: &Run, path: &[Step]) -> bool {
+    run.policy
+        .object_reads()
+        .iter()
+        .any(|read| affects(path, read))
+        || run.written.iter().any(|written| overlap(path, written))
+}
+
+/// Inserting or removing an item moves the others, so a path that ends at an index stands for the
+/// list.
+fn without_last_index(path: &[Step]) -> &[Step] {
+    match path {
+        [list @ .., Step::Index(_)] => list,
+        _ => path,
+    }
+}
+
 fn overlap(a: &[Step], b: &[Step]) -> bool {
-    // Inserting or removing an item moves the others, so a path that ends at an index stands for the list.
-    let trimmed =
-        |path: &[Step]| path.len() - usize::from(matches!(path.last(), Some(Step::Index(_))));
-    a.iter()
-        .take(trimmed(a))
-        .zip(b.iter().take(trimmed(b)))
+    without_last_index(a)
+        .iter()
+        .zip(without_last_index(b))
         .all(|(a, b)| a == b)
 }
 
@@ -110,9 +109,12 @@ fn affects(written: &[Step], read: &Access) -> bool {
         Depth::Members => read.path.len() + 1,
         Depth::Whole => usize::MAX,
     };
-    let same = |(step, segment): (&Step, &Segment)| match (step, segment) {
+    written.len() <= reach && written.iter().zip(&read.path).all(may_be_same)
+}
+
+fn may_be_same((step, segment): (&Step, &Segment)) -> bool {
+    match (step, segment) {
         (Step::Key(key), Segment::Key(name, _)) => key == name,
         _ => true,
-    };
-    written.len() <= reach && written.iter().zip(&read.path).all(same)
+    }
 }

@@ -1,6 +1,9 @@
 //! The answer to one request, and the record of how it came about.
 
-use super::policy::Objection;
+use std::fmt;
+use std::sync::Arc;
+
+use super::policy::{Objection, Policy};
 use super::{Failure, FailureCause};
 use crate::object::{Change, Step, Str, Value, changes};
 
@@ -94,8 +97,7 @@ pub(crate) struct Visit {
 /// One run of a mutating policy, for finding out whether order matters.
 #[derive(Clone, Debug)]
 pub(super) struct Run {
-    /// A position in the list of mutating policies.
-    pub(super) policy: usize,
+    pub(super) policy: Arc<Policy>,
     pub(super) written: Vec<Vec<Step>>,
 }
 
@@ -114,8 +116,8 @@ pub(crate) enum Skip {
     Passed,
 }
 
-impl std::fmt::Display for Skip {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unbound => "it has no binding",
             Self::Exempt => "the server runs no policy on this kind",
@@ -176,6 +178,7 @@ impl Outcome {
         }
     }
 
+    /// Keeps the change from `before` to the present object, and says whether there is one.
     pub(super) fn record(&mut self, by: Actor, before: Value) -> bool {
         let changed = before != self.object;
         if changed {

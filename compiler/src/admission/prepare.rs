@@ -4,21 +4,24 @@
 
 use super::request::Call;
 use super::{Denial, Stage, defaults, stored_part};
-use crate::kubernetes::{Operation, Resource};
-use crate::object::{Map, Str, Value};
+use crate::kubernetes::{LASTING_CONTAINER_LISTS, Operation, Resource};
+use crate::object::{Quantity, Str, Value};
 
 pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
 const UID: &str = "00000000-0000-0000-0000-000000000000";
 const CLUSTER_IP: &str = "10.0.0.10";
 const FIRST_NODE_PORT: i32 = 30000;
+/// A generated name is cut so that it fits a label with its suffix.
+const MAX_GENERATED_PREFIX: usize = 58;
 
 pub(super) fn identify(metadata: &mut Value) {
     metadata.fill("uid", Str::new_static(UID));
     metadata.fill("creationTimestamp", NOW);
 }
 
-/// An object that was read from a cluster stays as it is. One that was written by hand gets what creation adds.
+/// An object that was read from a cluster stays as it is. One that was written by hand gets what
+/// creation adds.
 pub(super) fn as_stored(resource: &Resource, mut object: Value) -> Value {
     if !object.field("metadata").has("uid") {
         complete(resource, &mut object);
@@ -27,38 +30,50 @@ pub(super) fn as_stored(resource: &Resource, mut object: Value) -> Value {
 }
 
 pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Denial> {
-    let (resource, old, mut object) = (&call.resource, &call.old, object.clone());
+    let resource = &call.resource;
+    let mut object = object.clone();
     if !matches!(call.operation, Operation::Create | Operation::Update) {
         return Ok(object);
     }
-    let refuse = |message: String| Err(Denial::new(Stage::Validation, message));
     match object.at("metadata.namespace").text() {
         _ if !resource.namespaced => object.unset("metadata.namespace"),
         "" => object.set("metadata.namespace", call.namespace),
         own if own == call.namespace => {}
         _ => {
-            return refuse(
-                "the namespace of the provided object does not match the namespace sent on the request".to_owned(),
-            );
+            let message = "the namespace of the provided object does not match the namespace \
+                 sent on the request";
+            return Err(Denial::new(Stage::Validation, message.to_owned()));
         }
     }
-    let has_status = match resource.is_builtin() {
-        true => resource.schema.field("status").is_some() && !resource.holds("core.v1.Node"),
-        false => call
-            .cluster
+    if call.operation == Operation::Update {
+        return Ok(updated(call, object));
+    }
+    if resource.subresource.is_empty() && !resource.holds("core.v1.Binding") {
+        created(call, &mut object);
+    }
+    Ok(object)
+}
+
+/// Whether only the `status` subresource can write the status.
+fn has_own_status(call: &Call<'_>) -> bool {
+    let resource = &call.resource;
+    if resource.is_builtin() {
+        resource.schema.field("status").is_some()
+    } else {
+        call.cluster
             .catalog
             .subresource(resource, "status")
-            .is_some(),
-    };
-    if call.operation == Operation::Create {
-        if resource.subresource.is_empty() && !resource.holds("core.v1.Binding") {
-            created(resource, &mut object, has_status);
-        }
-        return Ok(object);
+            .is_some()
     }
+}
+
+/// Each endpoint takes only its own part of the object, and the rest from the stored one.
+fn updated(call: &Call<'_>, mut object: Value) -> Value {
+    let resource = &call.resource;
+    let old = &call.old;
     match resource.subresource.as_str() {
         "" => {
-            if has_status || resource.holds("core.v1.Node") {
+            if has_own_status(call) {
                 object.copy_from(old, "status");
             }
             keep_allocations(resource, &mut object, old);
@@ -77,14 +92,12 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
     ] {
         object.copy_from(old, path);
     }
-    if let Some(generation) = old
-        .at("metadata.generation")
-        .as_int()
-        .filter(|_| object.field("spec") != old.field("spec"))
+    if let Some(generation) = old.at("metadata.generation").as_int()
+        && object.field("spec") != old.field("spec")
     {
         object.set("metadata.generation", generation.saturating_add(1));
     }
-    Ok(object)
+    object
 }
 
 fn with_only(old: &Value, new: &Value, path: &str) -> Value {
@@ -95,12 +108,8 @@ fn with_only(old: &Value, new: &Value, path: &str) -> Value {
 
 fn resized(old: &Value, new: &Value) -> Value {
     let mut object = old.clone();
-    for list in ["containers", "initContainers"] {
-        let containers = object
-            .entry("spec")
-            .get_mut(list)
-            .into_iter()
-            .flat_map(Value::items_mut);
+    for list in LASTING_CONTAINER_LISTS {
+        let containers = object.entry("spec").each_mut(list).iter_mut();
         for (container, wanted) in containers.zip(new.field("spec").field(list).items()) {
             container.copy_from(wanted, "resources");
             container.copy_from(wanted, "resizePolicy");
@@ -109,20 +118,20 @@ fn resized(old: &Value, new: &Value) -> Value {
     object
 }
 
-fn created(resource: &Resource, object: &mut Value, has_status: bool) {
+fn created(call: &Call<'_>, object: &mut Value) {
+    let resource = &call.resource;
     let metadata = object.entry("metadata");
-    if let Some(prefix) = metadata
-        .field("generateName")
-        .as_str()
-        .filter(|_| !metadata.has("name"))
+    if let Some(prefix) = metadata.field("generateName").as_str()
+        && !metadata.has("name")
     {
-        metadata.set("name", format!("{prefix:.58}{RANDOM_SUFFIX}"));
-        resource
-            .schema
-            .as_struct()
-            .and_then(defaults::rule)
-            .into_iter()
-            .for_each(|complete| complete(object));
+        metadata.set(
+            "name",
+            format!("{prefix:.MAX_GENERATED_PREFIX$}{RANDOM_SUFFIX}"),
+        );
+        // Some defaults, such as a Namespace's label, follow from the name.
+        if let Some(add_defaults) = resource.schema.as_struct().and_then(defaults::rule) {
+            add_defaults(object);
+        }
     }
     for path in [
         "metadata.uid",
@@ -131,18 +140,22 @@ fn created(resource: &Resource, object: &mut Value, has_status: bool) {
     ] {
         object.unset(path);
     }
-    if has_status {
-        let empty = resource
-            .schema
-            .member("status")
-            .filter(|_| resource.is_builtin())
-            .map(|schema| stored_part(&Value::Null, schema, true));
-        match empty {
-            Some(Ok(status)) => object.set("status", status),
-            _ => object.unset("status"),
+    // A Node may register with its status.
+    if has_own_status(call) && !resource.holds("core.v1.Node") {
+        match empty_status(resource) {
+            Some(status) => object.set("status", status),
+            None => object.unset("status"),
         }
     }
     complete(resource, object);
+}
+
+/// A built-in kind's status is a struct, which is there even when empty.
+fn empty_status(resource: &Resource) -> Option<Value> {
+    if !resource.is_builtin() {
+        return None;
+    }
+    stored_part(&Value::Null, resource.schema.member("status")?, true).ok()
 }
 
 fn counts_generations(resource: &Resource) -> bool {
@@ -188,7 +201,7 @@ fn complete(resource: &Resource, object: &mut Value) {
             object.place("spec.finalizers").push("kubernetes".into());
         }
         "core.v1.LimitRange" => object.fill("metadata.name", UID),
-        // Its feature gate is off.
+        // A data source in another namespace is behind a feature gate that is off.
         "core.v1.PersistentVolumeClaim" if !object.at("spec.dataSourceRef.namespace").is_zero() => {
             object.unset("spec.dataSourceRef")
         }
@@ -209,39 +222,41 @@ fn complete(resource: &Resource, object: &mut Value) {
 }
 
 fn quality_of_service(spec: &Value) -> &'static str {
-    let containers = ["containers", "initContainers"]
-        .into_iter()
-        .flat_map(|list| spec.field(list).items());
+    // Resources of the Pod itself decide alone.
     let owners: Vec<&Value> = if spec.field("resources").is_zero() {
-        containers.collect()
+        LASTING_CONTAINER_LISTS
+            .iter()
+            .flat_map(|list| spec.field(list).items())
+            .collect()
     } else {
         vec![spec]
     };
-    let amounts = owners.iter().flat_map(|owner| {
+    let mut has_any = false;
+    let mut is_guaranteed = true;
+    for owner in owners {
         let resources = owner.field("resources");
-        let [requests, limits] = ["requests", "limits"].map(|side| resources.field(side));
-        ["cpu", "memory"].map(|name| {
-            [requests, limits]
-                .map(|side| side.field(name).as_str().filter(|amount| *amount != "0"))
-                .into()
-        })
-    });
-    let same = |a: &str, b: &str| {
-        a == b || crate::object::Quantity::parse(a) == crate::object::Quantity::parse(b)
-    };
-    match amounts
-        .clone()
-        .any(|(request, limit): (Option<&str>, _)| request.or(limit).is_some())
-    {
-        false => "BestEffort",
-        true if amounts
-            .into_iter()
-            .all(|(request, limit)| request.zip(limit).is_some_and(|(a, b)| same(a, b))) =>
-        {
-            "Guaranteed"
+        for name in ["cpu", "memory"] {
+            let request = nonzero(resources.field("requests").field(name));
+            let limit = nonzero(resources.field("limits").field(name));
+            has_any |= request.or(limit).is_some();
+            is_guaranteed = is_guaranteed && request.zip(limit).is_some_and(is_same_amount);
         }
-        true => "Burstable",
     }
+    if !has_any {
+        "BestEffort"
+    } else if is_guaranteed {
+        "Guaranteed"
+    } else {
+        "Burstable"
+    }
+}
+
+fn nonzero(amount: &Value) -> Option<&str> {
+    amount.as_str().filter(|amount| *amount != "0")
+}
+
+fn is_same_amount((a, b): (&str, &str)) -> bool {
+    a == b || Quantity::parse(a) == Quantity::parse(b)
 }
 
 fn allocate(spec: &mut Value) {
@@ -260,28 +275,23 @@ fn allocate(spec: &mut Value) {
     if spec.field("type").text() == "NodePort"
         || spec.field("allocateLoadBalancerNodePorts").is_true()
     {
-        for (port, number) in spec
-            .get_mut("ports")
-            .into_iter()
-            .flat_map(Value::items_mut)
-            .zip(FIRST_NODE_PORT..)
-        {
+        for (port, number) in spec.each_mut("ports").iter_mut().zip(FIRST_NODE_PORT..) {
             port.fill("nodePort", number);
         }
     }
 }
 
 fn generate_selector(job: &mut Value) {
-    let (name, uid) = (
-        job.at("metadata.name").clone(),
-        job.at("metadata.uid").clone(),
-    );
+    let name = job.at("metadata.name").clone();
+    let uid = job.at("metadata.uid").clone();
+    // Defaulting gave such a Job the very map of its template, so in Go both get the new labels.
+
     let shares_labels = job.at("metadata.labels") == job.at("spec.template.metadata.labels");
     let mut labels = job
         .at("spec.template.metadata.labels")
         .as_map()
         .cloned()
-        .unwrap_or_else(Map::default);
+        .unwrap_or_default();
     for (key, value) in [("job-name", &name), ("controller-uid", &uid)] {
         for key in [key.to_owned(), format!("batch.kubernetes.io/{key}")] {
             if labels.get(&key).is_none() && !value.is_null() {
@@ -297,7 +307,8 @@ fn generate_selector(job: &mut Value) {
         .entry("batch.kubernetes.io/controller-uid") = uid;
 }
 
-/// A manifest does not repeat what creation generated, and `kubectl apply` would leave that in place.
+/// A manifest does not repeat what creation generated, and `kubectl apply` would leave that in
+/// place.
 fn keep_allocations(resource: &Resource, object: &mut Value, old: &Value) {
     match resource.struct_id() {
         "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => {

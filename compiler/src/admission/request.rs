@@ -1,12 +1,23 @@
 //! A request as a client sends it, and as the server holds it once decoded.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use super::decode::{Decoder, UnknownField};
-use super::{Cluster, Denial, Outcome, Stage, prepare};
+use super::{Cluster, Denial, Outcome, Stage, plugins, prepare};
 use crate::kubernetes::{Catalog, Operation, Resource};
 use crate::object::{Str, Value};
+
+/// The server clears these in an object that is to be created.
+const SYSTEM_METADATA: [&str; 5] = [
+    "uid",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "selfLink",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct User {
@@ -21,7 +32,9 @@ impl User {
         let account = name
             .strip_prefix("system:serviceaccount:")
             .and_then(|rest| rest.split_once(':'));
-        if let Some((namespace, _)) = account.filter(|_| groups.is_empty()) {
+        if let Some((namespace, _)) = account
+            && groups.is_empty()
+        {
             groups = vec![
                 "system:serviceaccounts".into(),
                 format!("system:serviceaccounts:{namespace}").into(),
@@ -77,18 +90,18 @@ pub(crate) struct Request {
     pub(crate) options: RequestOptions,
 }
 
+fn required<'a>(object: &'a Value, key: &str) -> Result<&'a str, String> {
+    match object.field(key).text() {
+        "" => Err(format!("the object has no `{key}`")),
+        text => Ok(text),
+    }
+}
+
 fn find_resource(
     catalog: &Catalog,
     object: &Value,
     subresource: Option<&str>,
 ) -> Result<Arc<Resource>, String> {
-    let required = |key| {
-        object
-            .field(key)
-            .as_str()
-            .filter(|text| !text.is_empty())
-            .ok_or(format!("the object has no `{key}`"))
-    };
     if object.as_map().is_none() {
         return Err(format!(
             "expected a Kubernetes object, found {} `{:.60}`",
@@ -96,43 +109,44 @@ fn find_resource(
             object.to_string()
         ));
     }
-    let (api_version, kind) = (required("apiVersion")?, required("kind")?);
-    if let Some(resource) = catalog
-        .by_kind(api_version, kind)
-        .filter(|_| subresource.is_none())
+    let api_version = required(object, "apiVersion")?;
+    let kind = required(object, "kind")?;
+    if subresource.is_none()
+        && let Some(resource) = catalog.by_kind(api_version, kind)
     {
         return Ok(resource.clone());
     }
-    let of_kind = || {
-        catalog
-            .resources()
-            .filter(|resource| resource.kind == kind && resource.api_version == api_version)
-    };
-    let named = |resource: &&Arc<Resource>| {
-        subresource.is_none_or(|name| resource.subresource == name || resource.name() == name)
-    };
-    match of_kind().filter(named).collect::<Vec<_>>().as_slice() {
-        [only] => Ok((*only).clone()),
-        [] if of_kind().next().is_none() => {
-            let mut guessed = Resource::unknown(api_version, kind, true);
-            if let Some(name) = subresource {
-                (guessed.subresource, guessed.operations) = (name.into(), vec![Operation::Update]);
-            }
-            Ok(Arc::new(guessed))
+    let of_kind: Vec<&Arc<Resource>> = catalog
+        .resources()
+        .filter(|resource| resource.kind == kind && resource.api_version == api_version)
+        .collect();
+    if of_kind.is_empty() {
+        let mut guessed = Resource::unknown(api_version, kind, true);
+        if let Some(name) = subresource {
+            guessed.subresource = name.into();
+            guessed.operations = vec![Operation::Update];
         }
-        _ => {
-            let choices: Vec<String> = of_kind()
-                .filter(|each| !each.subresource.is_empty())
-                .map(|each| format!("`{}`", each.name()))
-                .collect();
-            let choices = if choices.is_empty() {
-                "none".to_owned()
-            } else {
-                choices.join(", ")
-            };
-            Err(format!("name a subresource that takes a {kind}: {choices}"))
-        }
+        return Ok(Arc::new(guessed));
     }
+    let mut named = of_kind.iter().filter(|resource| {
+        subresource.is_none_or(|name| resource.subresource == name || resource.name() == name)
+    });
+    if let Some(only) = named.next()
+        && named.next().is_none()
+    {
+        return Ok(Arc::clone(only));
+    }
+    let choices: Vec<String> = of_kind
+        .iter()
+        .filter(|each| !each.subresource.is_empty())
+        .map(|each| format!("`{}`", each.name()))
+        .collect();
+    let choices = if choices.is_empty() {
+        "none".to_owned()
+    } else {
+        choices.join(", ")
+    };
+    Err(format!("name a subresource that takes a {kind}: {choices}"))
 }
 
 impl Request {
@@ -142,9 +156,8 @@ impl Request {
         options: &RequestOptions,
     ) -> Result<Self, String> {
         let resource = find_resource(catalog, &object, options.subresource.as_deref())?;
-        if let Some(operation) = options
-            .operation
-            .filter(|operation| !resource.operations.contains(operation))
+        if let Some(operation) = options.operation
+            && !resource.operations.contains(&operation)
         {
             return Err(format!(
                 "`{}` has no {operation} operation",
@@ -201,78 +214,39 @@ impl Request {
         cluster: &'a Cluster<'a>,
         outcome: &mut Outcome,
     ) -> Result<Call<'a>, Denial> {
-        let (resource, operation) = (&self.resource, self.operation());
+        let resource = &self.resource;
+        let operation = self.operation();
         let mut decoder = Decoder::new(cluster.catalog.release);
-        let mut decoded = |object: &Value| {
-            let mut object = self.placed(object);
-            decoder.arriving(&mut object, resource).map(|()| object).map_err(|reason| {
-                let (kind, version) = (&resource.kind, &resource.version);
-                Denial::new(
-                    Stage::Decoding,
-                    format!("{kind} in version \"{version}\" cannot be handled as a {kind}: {reason}"),
-                )
-            })
-        };
-        // Without a stored object, an update is taken to change nothing.
         let old = match operation {
-            Operation::Update | Operation::Delete => {
-                let mut old = decoded(if self.old.is_null() {
-                    &self.object
-                } else {
-                    &self.old
-                })?;
-                // A hand-written Pod would have got these at its creation, so an update must not seem to add them.
-                let is_whole_pod = resource.holds("core.v1.Pod") && resource.subresource.is_empty();
-                if cluster.builtin_plugins && is_whole_pod && !old.field("metadata").has("uid") {
-                    super::plugins::add_default_tolerations(&mut old);
-                }
-                prepare::as_stored(resource, old)
-            }
+            Operation::Update | Operation::Delete => self.decoded_old(cluster, &mut decoder)?,
             Operation::Create | Operation::Connect => Value::Null,
         };
         if operation != Operation::Delete {
-            outcome.object = decoded(&self.object)?;
+            outcome.object = self.decoded(&self.object, &mut decoder)?;
         }
-        if operation == Operation::Create && outcome.object.has("metadata") {
-            for field in [
-                "uid",
-                "creationTimestamp",
-                "deletionTimestamp",
-                "deletionGracePeriodSeconds",
-                "selfLink",
-            ] {
+        if operation == Operation::Create {
+            for field in SYSTEM_METADATA {
                 if outcome.object.field("metadata").has(field) {
                     outcome.object.entry("metadata").remove(field);
                 }
             }
         }
-        let owners = outcome.object.at("metadata.ownerReferences").items();
-        if owners.len() > 1 {
-            let mut seen = std::collections::HashSet::new();
-            let distinct: Value = owners
-                .iter()
-                .filter(|owner| seen.insert(owner.to_string()))
-                .cloned()
-                .collect();
-            outcome.object.set("metadata.ownerReferences", distinct);
-        }
+        drop_repeated_owners(&mut outcome.object);
         if resource.schema.as_struct().is_none() {
             outcome.note(format!(
-                "there is no schema for {} {}, so it is taken as namespaced `{}`, with no defaults or validation; \
-                 pass its CRD with --schema",
+                "there is no schema for {} {}, so it is taken as namespaced `{}`, with no \
+                 defaults or validation; pass its CRD with --schema",
                 resource.api_version, resource.kind, resource.plural
             ));
         }
-        decoder
-            .notes
-            .into_iter()
-            .for_each(|note| outcome.note(note));
+        for note in decoder.notes {
+            outcome.note(note);
+        }
         let namespace = if resource.holds("core.v1.Namespace") {
             &self.name
         } else {
             &self.namespace
         };
-        let (attributes, namespace_object) = Default::default();
         Ok(Call {
             cluster,
             request: self,
@@ -280,9 +254,54 @@ impl Request {
             namespace,
             old,
             unknown_fields: decoder.kept,
-            attributes,
-            namespace_object,
+            attributes: OnceCell::new(),
+            namespace_object: OnceCell::new(),
         })
+    }
+
+    fn decoded(&self, object: &Value, decoder: &mut Decoder) -> Result<Value, Denial> {
+        let mut object = self.placed(object);
+        decoder
+            .arriving(&mut object, &self.resource)
+            .map_err(|reason| {
+                let Resource { kind, version, .. } = &*self.resource;
+                let message = format!(
+                    "{kind} in version \"{version}\" cannot be handled as a {kind}: {reason}"
+                );
+                Denial::new(Stage::Decoding, message)
+            })?;
+        Ok(object)
+    }
+
+    fn decoded_old(&self, cluster: &Cluster<'_>, decoder: &mut Decoder) -> Result<Value, Denial> {
+        let resource = &self.resource;
+        // Without a stored object, an update is taken to change nothing.
+        let given = if self.old.is_null() {
+            &self.object
+        } else {
+            &self.old
+        };
+        let mut old = self.decoded(given, decoder)?;
+        // A hand-written Pod would have got these at its creation, so an update must not seem to
+        // add them.
+        let is_whole_pod = resource.holds("core.v1.Pod") && resource.subresource.is_empty();
+        if cluster.builtin_plugins && is_whole_pod && !old.field("metadata").has("uid") {
+            plugins::add_default_tolerations(&mut old);
+        }
+        Ok(prepare::as_stored(resource, old))
+    }
+}
+
+fn drop_repeated_owners(object: &mut Value) {
+    let owners = object.at("metadata.ownerReferences").items();
+    if owners.len() > 1 {
+        let mut seen = HashSet::new();
+        let distinct: Value = owners
+            .iter()
+            .filter(|owner| seen.insert(owner.to_string()))
+            .cloned()
+            .collect();
+        object.set("metadata.ownerReferences", distinct);
     }
 }
 
@@ -299,7 +318,7 @@ pub(super) struct Call<'a> {
     namespace_object: OnceCell<Value>,
 }
 
-impl std::ops::Deref for Call<'_> {
+impl Deref for Call<'_> {
     type Target = Request;
 
     fn deref(&self) -> &Request {
@@ -325,12 +344,8 @@ impl Call<'_> {
             .into_iter()
             .find(|name| !name.is_empty())
             .unwrap_or("Unknown");
-        Denial::new(
-            stage,
-            format!(
-                "{plural}{}{group} \"{name}\" is forbidden: {reason}",
-                if group.is_empty() { "" } else { "." }
-            ),
-        )
+        let dot = if group.is_empty() { "" } else { "." };
+        let message = format!("{plural}{dot}{group} \"{name}\" is forbidden: {reason}");
+        Denial::new(stage, message)
     }
 }

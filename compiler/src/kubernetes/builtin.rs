@@ -1,9 +1,13 @@
 //! Reads the generated tables. `compiler/schemas/README.md` describes their format.
+//!
+//! They are part of the binary, so a row that cannot be read is no error at run time: the test
+//! below reads them all.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::{
-    Field, ListType, Operation, Refusals, Resource, Schema, Shape, Struct, builtin_schema, names,
+    Field, Lifetime, ListType, Operation, Refusals, Resource, ScalarRule, Schema, Shape, Struct,
+    builtin_schema, names,
 };
 use crate::object::{Str, Value};
 
@@ -34,20 +38,17 @@ pub(crate) struct Entry {
 
 /// Sorted by id, as the table is.
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    let line_starts = memchr::memchr_iter(b'\n', TYPES.as_bytes()).map(|at| at + 1);
+    let mut entries = Vec::new();
     let mut start = 0;
-    let entry = |end| {
-        let text = &TYPES[std::mem::replace(&mut start, end)..end];
-        Entry {
-            id: text.split(['\t', '\n']).next().unwrap_or_default(),
-            text,
-            parsed: OnceLock::new(),
+    for line_end in memchr::memchr_iter(b'\n', TYPES.as_bytes()) {
+        let next_line = line_end + 1;
+        // A struct's fields are indented under it.
+        if TYPES.as_bytes().get(next_line) != Some(&b'\t') {
+            entries.extend(TYPES.get(start..next_line).map(Entry::new));
+            start = next_line;
         }
-    };
-    line_starts
-        .filter(|&at| !TYPES[at..].starts_with('\t'))
-        .map(entry)
-        .collect()
+    }
+    entries
 });
 
 pub(super) fn entry(id: &str) -> Option<&'static Entry> {
@@ -55,6 +56,14 @@ pub(super) fn entry(id: &str) -> Option<&'static Entry> {
 }
 
 impl Entry {
+    fn new(text: &'static str) -> Self {
+        Self {
+            id: text.split_once(['\t', '\n']).map_or(text, |(id, _)| id),
+            text,
+            parsed: OnceLock::new(),
+        }
+    }
+
     #[inline]
     pub(super) fn definition(&self) -> &Struct {
         self.parsed.get_or_init(|| {
@@ -62,71 +71,86 @@ impl Entry {
             let atomic = lines
                 .next()
                 .is_some_and(|header| header.ends_with("\tatomic"));
-            Struct {
-                builtin: true,
-                atomic,
-                ..Struct::new(self.id, lines.map(field).collect())
-            }
+            let mut definition = Struct::builtin(self.id, lines.map(field).collect());
+            definition.atomic = atomic;
+            definition
         })
     }
 }
 
+/// A row leaves out its empty columns at the end.
 fn columns<const N: usize>(line: &str) -> [&str; N] {
     let mut columns = line.split('\t');
     [(); N].map(|()| columns.next().unwrap_or_default())
 }
 
-fn field(line: &'static str) -> Field {
-    let [_, name, spelling, flags, fill, allowed] = columns(line);
-    let flag = |wanted: &str| flags.split(' ').any(|flag| flag == wanted);
-    let setting = |prefix: &str| flags.split(' ').find_map(|flag| flag.strip_prefix(prefix));
-    let minor = |prefix: &str| setting(prefix).and_then(|minor| minor.parse().ok());
-    let json = |text: &str| {
-        (!text.is_empty())
-            .then(|| Value::from_json(text).ok())
-            .flatten()
-    };
-    let list_type = match setting("keys=") {
-        Some(keys) => ListType::Keyed(keys.split(',').map(Str::from).collect()),
-        None if flag("set") => ListType::Set,
-        None => ListType::Atomic,
-    };
-    let allowed = json(allowed)
-        .map(|values| values.items().into())
-        .unwrap_or_default();
-    Field {
-        name: Str::new_static(name),
-        required: flag("required"),
-        omits_zero: flag("omitzero"),
-        fill: json(fill),
-        rounds_to_milli: flag("milli"),
-        refuses: Refusals {
-            empty: flag("nonempty"),
-            outside_enum: flag("closed"),
-            negative: flag("unsigned"),
-            syntax: setting("syntax=").map(syntax),
-        },
-        lifetime: super::Lifetime::between(
-            minor("since=").unwrap_or(0),
-            minor("until=").unwrap_or(u8::MAX),
-        ),
-        ..Field::new(
-            name,
-            Schema {
-                atomic: flag("atomic"),
-                ..schema(spelling, list_type, allowed)
-            },
-        )
+/// The words in a field's column of flags.
+struct Flags<'a>(&'a str);
+
+impl Flags<'_> {
+    fn has(&self, wanted: &str) -> bool {
+        self.0.split(' ').any(|flag| flag == wanted)
+    }
+
+    fn setting(&self, prefix: &str) -> Option<&str> {
+        self.0.split(' ').find_map(|flag| flag.strip_prefix(prefix))
+    }
+
+    fn minor(&self, prefix: &str) -> Option<u8> {
+        self.setting(prefix)?.parse().ok()
     }
 }
 
-fn syntax(name: &str) -> names::Syntax {
-    match name {
+fn json(column: &str) -> Option<Value> {
+    if column.is_empty() {
+        return None;
+    }
+    Value::from_json(column).ok()
+}
+
+fn field(line: &'static str) -> Field {
+    let [_, name, spelling, flags, fill, allowed] = columns(line);
+    let flags = Flags(flags);
+    let list_type = match flags.setting("keys=") {
+        Some(keys) => ListType::Keyed(keys.split(',').map(Str::from).collect()),
+        None if flags.has("set") => ListType::Set,
+        None => ListType::Atomic,
+    };
+    let allowed = json(allowed).map_or_else(Arc::default, |values| values.items().into());
+    let refuses = Refusals {
+        empty: flags.has("nonempty"),
+        outside_enum: flags.has("closed"),
+        negative: flags.has("unsigned"),
+        syntax: flags.setting("syntax=").and_then(syntax),
+    };
+    Field {
+        name: Str::new_static(name),
+        schema: Schema {
+            atomic: flags.has("atomic"),
+            ..schema(spelling, list_type, allowed)
+        },
+        required: flags.has("required"),
+        omits_zero: flags.has("omitzero"),
+        fill: json(fill),
+        rounds_to_milli: flags.has("milli"),
+        refuses,
+        scalar_rules: ScalarRule::all_for(name, refuses),
+        description: Str::default(),
+        lifetime: Lifetime::between(
+            flags.minor("since=").unwrap_or(0),
+            flags.minor("until=").unwrap_or(u8::MAX),
+        ),
+    }
+}
+
+fn syntax(name: &str) -> Option<names::Syntax> {
+    Some(match name {
         "label" => names::dns_label,
         "subdomain" => names::dns_subdomain,
         "qualified" => names::qualified_name,
-        _ => names::data_key,
-    }
+        "key" => names::data_key,
+        _ => return None,
+    })
 }
 
 fn schema(spelling: &str, list_type: ListType, allowed: Arc<[Value]>) -> Schema {
@@ -155,39 +179,39 @@ fn schema(spelling: &str, list_type: ListType, allowed: Arc<[Value]>) -> Schema 
     }
 }
 
-pub(super) static BUILTIN_RESOURCES: LazyLock<Vec<Arc<Resource>>> = LazyLock::new(|| {
-    let resource = |line: &str| {
-        let [
-            served_as,
-            name,
-            api_version,
-            kind,
-            scope,
-            operations,
-            id,
-            since,
-        ] = columns(line);
-        let (group, version) = served_as.rsplit_once('/').unwrap_or(("", served_as));
-        let (plural, subresource) = name.split_once('/').unwrap_or((name, ""));
-        Arc::new(Resource {
-            group: group.into(),
-            version: version.into(),
-            plural: plural.into(),
-            subresource: subresource.into(),
-            api_version: api_version.into(),
-            kind: kind.into(),
-            namespaced: scope == "namespaced",
-            operations: operations
-                .split(' ')
-                .filter_map(Operation::from_name)
-                .collect(),
-            schema: builtin_schema(id),
-            openapi: None,
-            lifetime: super::Lifetime::since(since.parse().unwrap_or(0)),
-        })
-    };
-    RESOURCES.lines().map(resource).collect()
-});
+pub(super) static BUILTIN_RESOURCES: LazyLock<Vec<Arc<Resource>>> =
+    LazyLock::new(|| RESOURCES.lines().map(resource).map(Arc::new).collect());
+
+fn resource(line: &str) -> Resource {
+    let [
+        served_as,
+        name,
+        api_version,
+        kind,
+        scope,
+        operations,
+        id,
+        since,
+    ] = columns(line);
+    let (group, version) = served_as.rsplit_once('/').unwrap_or(("", served_as));
+    let (plural, subresource) = name.split_once('/').unwrap_or((name, ""));
+    Resource {
+        group: group.into(),
+        version: version.into(),
+        plural: plural.into(),
+        subresource: subresource.into(),
+        api_version: api_version.into(),
+        kind: kind.into(),
+        namespaced: scope == "namespaced",
+        operations: operations
+            .split(' ')
+            .filter_map(Operation::from_name)
+            .collect(),
+        schema: builtin_schema(id),
+        openapi: None,
+        lifetime: since.parse().map_or(Lifetime::ALWAYS, Lifetime::since),
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -198,7 +222,21 @@ mod tests {
         assert!(ENTRIES.is_sorted_by_key(|entry| entry.id));
         for entry in ENTRIES.iter() {
             for (line, field) in entry.text.lines().skip(1).zip(entry.definition().fields()) {
-                let [_, name, spelling, _, fill] = columns(line);
+                let [_, name, spelling, flags, fill, allowed] = columns(line);
+                let flags = Flags(flags);
+                assert_eq!(json(allowed).is_some(), !allowed.is_empty(), "{line}");
+                assert_eq!(
+                    field.refuses.syntax.is_some(),
+                    flags.setting("syntax=").is_some(),
+                    "{line}"
+                );
+                for bound in ["since=", "until="] {
+                    assert_eq!(
+                        flags.minor(bound).is_some(),
+                        flags.setting(bound).is_some(),
+                        "{line}"
+                    );
+                }
                 assert_eq!(
                     (name, !fill.is_empty()),
                     (field.name.as_str(), field.fill.is_some()),

@@ -1,154 +1,10 @@
-//! The resources that a cluster serves: the built-in ones of one version, and those of its CRDs.
+//! The resources that a cluster serves: the built-in ones of one release, and those of its CRDs.
 
 use std::sync::Arc;
 
 use super::builtin::BUILTIN_RESOURCES;
-use super::{Release, Schema, Shape, crd};
-use crate::object::{Str, Value};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Operation {
-    Create,
-    Update,
-    Delete,
-    Connect,
-}
-
-impl Operation {
-    pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Create => "CREATE",
-            Self::Update => "UPDATE",
-            Self::Delete => "DELETE",
-            Self::Connect => "CONNECT",
-        }
-    }
-
-    pub(crate) fn from_name(name: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|operation| operation.name().eq_ignore_ascii_case(name))
-    }
-}
-
-/// As the rules language spells it.
-impl std::fmt::Display for Operation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.name().to_lowercase())
-    }
-}
-
-/// One endpoint of the API, such as `pods` or `pods/binding`, and the kind of object that is sent to it.
-#[derive(Clone, Debug)]
-pub(crate) struct Resource {
-    pub(crate) group: Str,
-    pub(crate) version: Str,
-    pub(crate) plural: Str,
-    /// Empty for the resource itself.
-    pub(crate) subresource: Str,
-    /// The object's `apiVersion`, which for a subresource may be of another group.
-    pub(crate) api_version: Str,
-    pub(crate) kind: Str,
-    pub(crate) namespaced: bool,
-    pub(crate) operations: Vec<Operation>,
-    pub(crate) schema: Schema,
-    /// A custom resource's whole OpenAPI schema, for validation.
-    pub(crate) openapi: Option<Value>,
-    pub(super) lifetime: super::Lifetime,
-}
-
-impl Resource {
-    /// A stand-in for a kind that has no schema. Its plural is guessed as kubectl guesses it.
-    pub(crate) fn unknown(api_version: &str, kind: &str, namespaced: bool) -> Self {
-        let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
-        let lower = kind.to_lowercase();
-        let plural = match lower.strip_suffix('y') {
-            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-            _ if lower.ends_with(['s', 'x']) || lower.ends_with("ch") || lower.ends_with("sh") => {
-                format!("{lower}es")
-            }
-            _ => format!("{lower}s"),
-        };
-        Self {
-            group: group.into(),
-            version: version.into(),
-            plural: plural.into(),
-            subresource: Str::default(),
-            api_version: api_version.into(),
-            kind: kind.into(),
-            namespaced,
-            operations: vec![Operation::Create, Operation::Update, Operation::Delete],
-            schema: Shape::Any.into(),
-            openapi: None,
-            lifetime: super::Lifetime::ALWAYS,
-        }
-    }
-
-    /// `pods` or `pods/status`.
-    pub(crate) fn name(&self) -> String {
-        if self.subresource.is_empty() {
-            self.plural.to_string()
-        } else {
-            format!("{}/{}", self.plural, self.subresource)
-        }
-    }
-
-    pub(crate) fn is_builtin(&self) -> bool {
-        self.schema
-            .as_struct()
-            .is_some_and(|definition| definition.builtin)
-    }
-
-    /// Whether the object is of the built-in struct `id`, such as `core.v1.Pod`.
-    pub(crate) fn holds(&self, id: &str) -> bool {
-        self.struct_id() == id
-    }
-
-    /// The id of a built-in object's struct, and empty for a custom one.
-    pub(crate) fn struct_id(&self) -> &str {
-        self.schema
-            .as_struct()
-            .filter(|definition| definition.builtin)
-            .map_or("", |definition| &definition.id)
-    }
-
-    /// The dotted path of the pod template, which is empty for a Pod.
-    pub(crate) fn pod_path(&self) -> Option<&'static str> {
-        match self.struct_id() {
-            "core.v1.Pod" => Some(""),
-            "core.v1.PodTemplate" => Some("template"),
-            "batch.v1.CronJob" => Some("spec.jobTemplate.spec.template"),
-            "apps.v1.Deployment"
-            | "apps.v1.StatefulSet"
-            | "apps.v1.DaemonSet"
-            | "apps.v1.ReplicaSet"
-            | "batch.v1.Job"
-            | "core.v1.ReplicationController" => Some("spec.template"),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn is_same_endpoint(&self, other: &Resource) -> bool {
-        self.is_version_of(other) && self.version == other.version
-    }
-
-    pub(crate) fn is_version_of(&self, other: &Resource) -> bool {
-        self.plural == other.plural
-            && self.subresource == other.subresource
-            && self.group == other.group
-    }
-
-    /// Whether the server keeps policies away from it, so that a broken one can be repaired.
-    pub(crate) fn is_exempt_from_policies(&self) -> bool {
-        match self.group.as_str() {
-            "admissionregistration.k8s.io" => self.plural.contains("admissionpolic"),
-            "authentication.k8s.io" | "authorization.k8s.io" => true,
-            _ => false,
-        }
-    }
-}
+use super::{Availability, Release, Resource, crd};
+use crate::object::Value;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Catalog {
@@ -184,8 +40,7 @@ impl Catalog {
                 .any(|new| new.group == known.group && new.plural == known.plural)
         });
         self.custom.extend(resources.into_iter().map(Arc::new));
-        self.definitions
-            .retain(|known| known.at("metadata.name") != crd.at("metadata.name"));
+        self.definitions.retain(|known| !has_same_name(known, crd));
         self.definitions.push(crd.clone());
         Ok(())
     }
@@ -196,7 +51,7 @@ impl Catalog {
             if !self
                 .definitions
                 .iter()
-                .any(|known| known.at("metadata.name") == crd.at("metadata.name"))
+                .any(|known| has_same_name(known, crd))
             {
                 self.definitions.push(crd.clone());
             }
@@ -212,6 +67,7 @@ impl Catalog {
         }
     }
 
+    /// Of two versions of a built-in resource, the later comes first.
     pub(crate) fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
         BUILTIN_RESOURCES
             .iter()
@@ -237,8 +93,9 @@ impl Catalog {
     ) -> impl Iterator<Item = &'a Arc<Resource>> {
         self.resources().filter(|resource| {
             !resource.subresource.is_empty()
-                && (&resource.plural, &resource.group, &resource.version)
-                    == (&parent.plural, &parent.group, &parent.version)
+                && resource.plural == parent.plural
+                && resource.group == parent.group
+                && resource.version == parent.version
         })
     }
 
@@ -255,9 +112,13 @@ impl Catalog {
             .filter(|resource| resource.kind == kind);
         named.find_map(
             |resource| match self.release.availability(resource.lifetime) {
-                super::Availability::ArrivesIn(release) => Some(release),
+                Availability::ArrivesIn(release) => Some(release),
                 _ => None,
             },
         )
     }
+}
+
+fn has_same_name(a: &Value, b: &Value) -> bool {
+    a.at("metadata.name") == b.at("metadata.name")
 }

@@ -8,28 +8,22 @@ use super::{
 };
 use crate::object::{Str, Value};
 
+/// Every resource has these, whatever its schema says of them.
+const STANDARD_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
+
 pub(super) fn resources(crd: &Value) -> Result<Vec<Resource>, String> {
     if crd.field("apiVersion").text() != "apiextensions.k8s.io/v1" {
         return Err("only `apiextensions.k8s.io/v1` CRDs are supported".to_owned());
     }
-    let required = |path: &str| {
-        crd.at(path)
-            .as_str()
-            .ok_or_else(|| format!("the CRD has no `{path}`"))
-    };
-    let (group, kind, plural) = (
-        required("spec.group")?,
-        required("spec.names.kind")?,
-        required("spec.names.plural")?,
-    );
-    let namespaced = required("spec.scope")? == "Namespaced";
+    let group = required(crd, "spec.group")?;
+    let kind = required(crd, "spec.names.kind")?;
+    let plural = required(crd, "spec.names.plural")?;
+    let namespaced = required(crd, "spec.scope")? == "Namespaced";
     let mut resources = Vec::new();
-    for version in crd
-        .at("spec.versions")
-        .items()
-        .iter()
-        .filter(|version| version.field("served").is_true())
-    {
+    for version in crd.at("spec.versions").items() {
+        if !version.field("served").is_true() {
+            continue;
+        }
         let name = version.field("name").text();
         let openapi = version.at("schema.openAPIV3Schema");
         if openapi.as_map().is_none() {
@@ -39,27 +33,20 @@ pub(super) fn resources(crd: &Value) -> Result<Vec<Resource>, String> {
         }
         let main = Resource {
             plural: plural.into(),
-            schema: object_schema(openapi, kind, true),
+            schema: struct_shape(openapi, kind, resource_fields(openapi, kind)).into(),
             openapi: Some(openapi.clone()),
             ..Resource::unknown(&format!("{group}/{name}"), kind, namespaced)
         };
-        let subresource = |name: &str| Resource {
-            subresource: name.into(),
-            operations: vec![Operation::Update],
-            ..main.clone()
-        };
         if version.field("subresources").has("status") {
-            resources.push(subresource("status"));
+            resources.push(subresource(&main, "status"));
         }
         if version.field("subresources").has("scale") {
-            let (api_version, kind) = ("autoscaling/v1".into(), "Scale".into());
-            let schema = builtin_schema("autoscaling.v1.Scale");
             resources.push(Resource {
-                api_version,
-                kind,
-                schema,
+                api_version: "autoscaling/v1".into(),
+                kind: "Scale".into(),
+                schema: builtin_schema("autoscaling.v1.Scale"),
                 openapi: None,
-                ..subresource("scale")
+                ..subresource(&main, "scale")
             });
         }
         resources.push(main);
@@ -70,10 +57,23 @@ pub(super) fn resources(crd: &Value) -> Result<Vec<Resource>, String> {
     Ok(resources)
 }
 
+fn required<'a>(crd: &'a Value, path: &str) -> Result<&'a str, String> {
+    crd.at(path)
+        .as_str()
+        .ok_or_else(|| format!("the CRD has no `{path}`"))
+}
+
+fn subresource(parent: &Resource, name: &str) -> Resource {
+    Resource {
+        subresource: name.into(),
+        operations: vec![Operation::Update],
+        ..parent.clone()
+    }
+}
+
 fn schema(openapi: &Value, name: &str) -> Schema {
-    let flag = |key: &str| openapi.field(key).is_true();
     let shape = match openapi.field("type").text() {
-        _ if flag("x-kubernetes-int-or-string") => {
+        _ if openapi.field("x-kubernetes-int-or-string").is_true() => {
             // controller-gen marks a quantity only by this pattern.
             if openapi.field("pattern").text().contains("[KMGTPE]i") {
                 Shape::Quantity
@@ -94,7 +94,10 @@ fn schema(openapi: &Value, name: &str) -> Schema {
             values @ (Value::Map(_) | Value::Bool(true)) => {
                 Shape::Map(Arc::new(schema(values, name)))
             }
-            _ => object_schema(openapi, name, flag("x-kubernetes-embedded-resource")).shape,
+            _ if openapi.field("x-kubernetes-embedded-resource").is_true() => {
+                struct_shape(openapi, name, resource_fields(openapi, name))
+            }
+            _ => struct_shape(openapi, name, declared_fields(openapi, name).collect()),
         },
         _ => Shape::Any,
     };
@@ -103,7 +106,7 @@ fn schema(openapi: &Value, name: &str) -> Schema {
         shape,
         allowed: openapi.field("enum").items().into(),
         atomic,
-        nullable: flag("nullable"),
+        nullable: openapi.field("nullable").is_true(),
     }
 }
 
@@ -121,34 +124,40 @@ fn list_type(openapi: &Value) -> ListType {
     }
 }
 
-fn object_schema(openapi: &Value, name: &str, is_resource: bool) -> Schema {
-    let mut fields = Vec::new();
-    if is_resource {
-        fields.extend(["apiVersion", "kind"].map(|name| Field::new(name, Shape::String.into())));
-        fields.push(Field::new("metadata", builtin_schema(OBJECT_META)));
-    }
-    for (key, property) in openapi.field("properties").entries() {
-        if !(is_resource && matches!(key.as_str(), "apiVersion" | "kind" | "metadata")) {
-            fields.push(Field {
-                required: openapi
-                    .field("required")
-                    .texts()
-                    .any(|required| required == key),
-                description: property.field("description").text().into(),
-                fill: property
-                    .get("default")
-                    .filter(|default| !default.is_null())
-                    .cloned(),
-                ..Field::new(key, schema(property, &format!("{name}.{key}")))
-            });
-        }
-    }
-    let keeps_unknown_fields = openapi
+fn declared_fields(openapi: &Value, owner: &str) -> impl Iterator<Item = Field> {
+    let required = openapi.field("required");
+    openapi
+        .field("properties")
+        .entries()
+        .iter()
+        .map(move |(key, property)| Field {
+            required: required.texts().any(|name| name == key),
+            description: property.field("description").text().into(),
+            fill: property
+                .get("default")
+                .filter(|default| !default.is_null())
+                .cloned(),
+            ..Field::new(key, schema(property, &format!("{owner}.{key}")))
+        })
+}
+
+fn resource_fields(openapi: &Value, owner: &str) -> Vec<Field> {
+    let mut fields = vec![
+        Field::new("apiVersion", Shape::String.into()),
+        Field::new("kind", Shape::String.into()),
+        Field::new("metadata", builtin_schema(OBJECT_META)),
+    ];
+    fields.extend(
+        declared_fields(openapi, owner)
+            .filter(|field| !STANDARD_FIELDS.contains(&field.name.as_str())),
+    );
+    fields
+}
+
+fn struct_shape(openapi: &Value, name: &str, fields: Vec<Field>) -> Shape {
+    let mut definition = Struct::new(name, fields);
+    definition.keeps_unknown_fields = openapi
         .field("x-kubernetes-preserve-unknown-fields")
         .is_true();
-    Shape::Struct(StructRef::Custom(Arc::new(Struct {
-        keeps_unknown_fields,
-        ..Struct::new(name, fields)
-    })))
-    .into()
+    Shape::Struct(StructRef::Custom(Arc::new(definition)))
 }

@@ -2,7 +2,8 @@
 
 use super::Resource;
 
-/// Dotted paths that no update may change. Pods and Job templates have finer rules, in [`is_frozen`].
+/// Dotted paths that no update may change. Pods and Job templates have finer rules, in
+/// [`is_frozen`].
 pub(crate) fn fields(resource: &Resource) -> &'static [&'static str] {
     match resource.struct_id() {
         "apps.v1.Deployment" | "apps.v1.DaemonSet" | "apps.v1.ReplicaSet" => &["spec.selector"],
@@ -37,9 +38,9 @@ pub(crate) fn fields(resource: &Resource) -> &'static [&'static str] {
     }
 }
 
-/// Whether a write to this path can make the server refuse an update. `*` stands for any index or key.
+/// Whether a write to this path can make the server refuse an update. `*` stands for any index or
+/// key.
 pub(crate) fn is_frozen(resource: &Resource, path: &[&str]) -> bool {
-    let overlaps = |frozen: &&str| frozen.split('.').zip(path).all(|(a, b)| a == *b);
     match (resource.struct_id(), resource.subresource.as_str(), path) {
         (_, _, ["metadata", "name" | "uid" | "creationTimestamp"]) => true,
         ("core.v1.Pod", "", ["spec", "containers" | "initContainers", _, "image"]) => false,
@@ -60,7 +61,12 @@ pub(crate) fn is_frozen(resource: &Resource, path: &[&str]) -> bool {
                 ..,
             ],
         ) => true,
-        (_, "", _) => fields(resource).iter().any(overlaps),
+        (_, "", _) => fields(resource).iter().any(|frozen| overlaps(frozen, path)),
         _ => false,
     }
+}
+
+/// Whether one path is the other, or leads to it.
+fn overlaps(dotted: &str, path: &[&str]) -> bool {
+    dotted.split('.').zip(path).all(|(a, b)| a == *b)
 }

@@ -28,6 +28,13 @@ pub(crate) enum Feature {
 }
 
 impl Feature {
+    /// The first release that has it, of those that admitc knows.
+    pub(crate) fn first_release(self) -> Release {
+        Release {
+            minor: self.lifetime().first.max(Release::OLDEST.minor),
+        }
+    }
+
     pub(crate) const fn lifetime(self) -> Lifetime {
         match self {
             Self::KnownDisabledGates => Lifetime::between(0, 34),

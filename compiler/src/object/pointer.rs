@@ -98,6 +98,7 @@ impl<'a> FieldPath<'a> {
     }
 
     pub(crate) fn steps(&self) -> Vec<Step> {
+        // A field may be a dotted path, and a key may have dots of its own.
         let (parent, own) = match *self {
             Self::Root => return Vec::new(),
             Self::Field(parent, name) => (parent, name.split('.').map(Step::from).collect()),

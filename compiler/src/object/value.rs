@@ -4,6 +4,8 @@ use std::fmt;
 
 use ecow::EcoVec;
 
+use super::{Map, split_at_byte, split_at_last};
+
 pub(crate) type Str = smol_str::SmolStr;
 pub(crate) type List = EcoVec<Value>;
 
@@ -21,49 +23,6 @@ pub(crate) enum Value {
 
 static NULL: Value = Value::Null;
 
-/// Most keys differ in length, which is quicker to get at than the text.
-#[inline]
-pub(crate) fn is_same_key(a: &Str, b: &str) -> bool {
-    a.len() == b.len() && is_same_bytes(a.as_bytes(), b.as_bytes())
-}
-
-/// Two overlapping words cover most keys, without the call to `memcmp`.
-#[inline]
-fn is_same_bytes(a: &[u8], b: &[u8]) -> bool {
-    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
-        (bytes.first_chunk(), bytes.last_chunk())
-    }
-    match b.len() {
-        4..8 => ends::<4>(a) == ends::<4>(b),
-        8..=16 => ends::<8>(a) == ends::<8>(b),
-        _ => a == b,
-    }
-}
-
-/// Most keys differ in their first byte, which spares the call that compares the rest.
-#[inline]
-fn key_order(a: &str, b: &str) -> std::cmp::Ordering {
-    a.as_bytes()
-        .first()
-        .cmp(&b.as_bytes().first())
-        .then_with(|| a.cmp(b))
-}
-
-/// For paths. On such short texts, `str::split` spends most of its time starting up.
-#[inline]
-pub(crate) fn split_at_byte(path: &str, separator: u8) -> impl Iterator<Item = &str> {
-    let mut rest = Some(path);
-    std::iter::from_fn(move || {
-        let text = rest?;
-        let end = text
-            .bytes()
-            .position(|byte| byte == separator)
-            .unwrap_or(text.len());
-        rest = text.get(end + 1..);
-        text.get(..end)
-    })
-}
-
 /// Builds a [`Value::Map`] from keys and anything that converts to a value.
 macro_rules! object {
     ($($key:expr => $value:expr),* $(,)?) => {
@@ -79,7 +38,8 @@ impl Value {
     pub(crate) fn number(number: f64) -> Self {
         const INT_RANGE: f64 = 9_223_372_036_854_775_808.0;
         if number.fract() == 0.0 && number.abs() < INT_RANGE {
-            // Go prints the shortest digits that identify the float, and those are what is read back.
+            // Go prints the shortest digits that identify the float, and those are what is read
+            // back.
             number
                 .to_string()
                 .parse()
@@ -155,13 +115,10 @@ impl Value {
 
     /// Removes the member at a dotted path, if it is there.
     pub(crate) fn unset(&mut self, path: &str) {
-        match path
-            .bytes()
-            .rposition(|byte| byte == b'.')
-            .map(|dot| (&path[..dot], &path[dot + 1..]))
-        {
+        match split_at_last(path, b'.') {
+            // Looking first keeps a parent from being created, or copied, for nothing.
             Some((parent, key)) if self.at(parent).get(key).is_some() => {
-                self.place(parent).unset(key)
+                self.place(parent).remove(key);
             }
             Some(_) => {}
             None => {
@@ -255,6 +212,14 @@ impl Value {
         }
     }
 
+    /// The items of the member called `key`, to change in place. No member is created.
+    pub(crate) fn each_mut(&mut self, key: &str) -> &mut [Value] {
+        match self.get_mut(key) {
+            Some(list) => list.items_mut(),
+            None => &mut [],
+        }
+    }
+
     /// The strings in a list.
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> + Clone {
         self.items().iter().filter_map(Value::as_str)
@@ -263,6 +228,11 @@ impl Value {
     /// The entries of a map, and none for anything else.
     pub(crate) fn entries(&self) -> &[(Str, Value)] {
         self.as_map().map_or(&[], Map::entries)
+    }
+
+    /// Whether both have the same under each of these keys.
+    pub(crate) fn agrees_on(&self, keys: &[&str], other: &Value) -> bool {
+        keys.iter().all(|key| self.field(key) == other.field(key))
     }
 
     /// Whether both are the very same list or map, which proves them equal without a walk.
@@ -334,112 +304,5 @@ impl From<usize> for Value {
 impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
-    }
-}
-
-/// Entries sorted by key, as the API server and kubectl print them.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Map(EcoVec<(Str, Value)>);
-
-impl Map {
-    /// Of two entries with one key, the later stays.
-    pub(crate) fn from_entries(mut entries: Vec<(Str, Value)>) -> Self {
-        if !entries.is_sorted_by(|a, b| key_order(&a.0, &b.0).is_lt()) {
-            entries.sort_by(|a, b| key_order(&a.0, &b.0));
-            entries.dedup_by(|later, earlier| {
-                let is_repeat = is_same_key(&later.0, &earlier.0);
-                if is_repeat {
-                    std::mem::swap(later, earlier);
-                }
-                is_repeat
-            });
-        }
-        Self(entries.into())
-    }
-
-    /// The keys must be in order, and distinct.
-    pub(crate) fn from_sorted(entries: Vec<(Str, Value)>) -> Self {
-        debug_assert!(entries.is_sorted_by(|a, b| a.0 < b.0));
-        Self(entries.into())
-    }
-
-    pub(crate) fn entries(&self) -> &[(Str, Value)] {
-        &self.0
-    }
-
-    /// The values, to change in place.
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Str, &mut Value)> {
-        self.0
-            .make_mut()
-            .iter_mut()
-            .map(|(key, value)| (&*key, value))
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    #[inline(never)]
-    fn search(&self, key: &str) -> Result<usize, usize> {
-        self.0
-            .binary_search_by(|(candidate, _)| key_order(candidate, key))
-    }
-
-    #[inline]
-    fn position(&self, key: &str) -> Option<usize> {
-        if self.len() <= 24 {
-            self.0
-                .iter()
-                .position(|(candidate, _)| is_same_key(candidate, key))
-        } else {
-            self.search(key).ok()
-        }
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(self.position(key)?).map(|(_, value)| value)
-    }
-
-    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        let index = self.position(key)?;
-        self.0.make_mut().get_mut(index).map(|(_, value)| value)
-    }
-
-    #[expect(
-        clippy::indexing_slicing,
-        reason = "the index was just found or inserted"
-    )]
-    pub(crate) fn entry(&mut self, key: &str) -> &mut Value {
-        let index = self
-            .position(key)
-            .map_or_else(|| self.search(key), Ok)
-            .unwrap_or_else(|index| {
-                self.0.insert(index, (key.into(), Value::Null));
-                index
-            });
-        &mut self.0.make_mut()[index].1
-    }
-
-    pub(crate) fn insert(&mut self, key: &str, value: Value) {
-        *self.entry(key) = value;
-    }
-
-    pub(crate) fn remove(&mut self, key: &str) -> Option<Value> {
-        self.position(key).map(|index| self.0.remove(index).1)
-    }
-
-    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&Str, &mut Value) -> bool) {
-        self.0.retain(|(key, value)| keep(key, value));
-    }
-}
-
-impl FromIterator<(Str, Value)> for Map {
-    fn from_iter<I: IntoIterator<Item = (Str, Value)>>(entries: I) -> Self {
-        Self::from_entries(entries.into_iter().collect())
     }
 }

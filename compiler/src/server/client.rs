@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use ureq::http::{HeaderValue, Request};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::admission::User;
@@ -33,13 +34,9 @@ pub(crate) fn path_of(resource: &Resource, namespace: &str, name: &str) -> Strin
         vec!["apis", &resource.group]
     };
     steps.push(&resource.version);
-    steps.extend(
-        resource
-            .namespaced
-            .then_some(["namespaces", namespace])
-            .into_iter()
-            .flatten(),
-    );
+    if resource.namespaced {
+        steps.extend(["namespaces", namespace]);
+    }
     steps.extend([&resource.plural, name, &resource.subresource]);
     steps
         .iter()
@@ -61,6 +58,12 @@ pub(super) fn agent(tls: TlsConfig) -> ureq::Agent {
         .into()
 }
 
+/// A `Warning` header is a code, an agent and a quoted text. The server's all start alike.
+fn warning(header: &HeaderValue) -> Option<String> {
+    let quoted = header.as_bytes().strip_prefix(b"299 - ")?;
+    serde_json::from_slice(quoted).ok()
+}
+
 impl Client {
     pub(super) fn new(port: u16, token: &str, certificate: &[u8]) -> Self {
         let roots = RootCerts::new_with_certs(&[Certificate::from_der(certificate).to_owned()]);
@@ -76,6 +79,7 @@ impl Client {
         }
     }
 
+    /// A server whose request handler crashes closes the connection, so no answer is a refusal too.
     pub(crate) fn send(
         &self,
         method: &str,
@@ -83,50 +87,49 @@ impl Client {
         body: &Value,
         user: Option<&User>,
     ) -> Response {
-        let mut request = ureq::http::Request::builder()
+        self.exchange(method, path, body, user)
+            .unwrap_or_else(|error| Response {
+                body: Err(format!("no answer: {error}")),
+                warnings: Vec::new(),
+            })
+    }
+
+    fn exchange(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+        user: Option<&User>,
+    ) -> Result<Response, ureq::Error> {
+        let mut request = Request::builder()
             .method(method)
-            .uri(format!("{}{path}", self.base));
-        request = request
+            .uri(format!("{}{path}", self.base))
             .header("Authorization", format!("Bearer {}", self.token))
             .header("Content-Type", "application/json");
         if let Some(User { name, groups }) = user {
-            request = groups.iter().fold(
-                request.header("Impersonate-User", name.as_str()),
-                |request, group| request.header("Impersonate-Group", group.as_str()),
-            );
+            request = request.header("Impersonate-User", name.as_str());
+            for group in groups.iter() {
+                request = request.header("Impersonate-Group", group.as_str());
+            }
         }
-        let send = || -> Result<Response, ureq::Error> {
-            let mut response = self.agent.run(request.body(if body.is_null() {
-                String::new()
-            } else {
-                body.to_string()
-            })?)?;
-            let text = response.body_mut().read_to_string()?;
-            let value = Value::from_json(&text).unwrap_or_default();
-            let quoted = response
-                .headers()
-                .get_all("Warning")
-                .iter()
-                .filter_map(|header| {
-                    str::from_utf8(header.as_bytes())
-                        .ok()?
-                        .strip_prefix("299 - ")
-                });
-            let warnings = quoted
-                .filter_map(|text| serde_json::from_str(text).ok())
-                .collect();
-            Ok(Response {
-                body: if response.status().is_success() {
-                    Ok(value)
-                } else {
-                    Err(value.field("message").as_str().unwrap_or(&text).to_owned())
-                },
-                warnings,
-            })
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
         };
-        send().unwrap_or_else(|error| Response {
-            body: Err(format!("no answer: {error}")),
-            warnings: Vec::new(),
+        let mut response = self.agent.run(request.body(body)?)?;
+        let text = response.body_mut().read_to_string()?;
+        // Some endpoints, such as `/readyz`, answer in plain text.
+        let value = Value::from_json(&text).unwrap_or(Value::Null);
+        let body = if response.status().is_success() {
+            Ok(value)
+        } else {
+            Err(value.field("message").as_str().unwrap_or(&text).to_owned())
+        };
+        let headers = response.headers().get_all("Warning");
+        Ok(Response {
+            body,
+            warnings: headers.iter().filter_map(warning).collect(),
         })
     }
 
@@ -134,10 +137,13 @@ impl Client {
     #[cfg(test)]
     pub(crate) fn kubeconfig(&self) -> Value {
         use crate::object::object;
-        let named =
-            |key: &str, settings: Value| vec![object! { "name" => "test", key => settings }];
+
+        fn named(key: &str, settings: Value) -> Vec<Value> {
+            vec![object! { "name" => "test", key => settings }]
+        }
+        let cluster = object! { "server" => self.base.clone(), "insecure-skip-tls-verify" => true };
         object! {
-            "clusters" => named("cluster", object! { "server" => self.base.clone(), "insecure-skip-tls-verify" => true }),
+            "clusters" => named("cluster", cluster),
             "users" => named("user", object! { "token" => self.token.clone() }),
             "contexts" => named("context", object! { "cluster" => "test", "user" => "test" }),
             "current-context" => "test",

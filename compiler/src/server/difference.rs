@@ -198,3 +198,47 @@ fn without_token_suffix(text: &str) -> Str {
     kept.extend(parts.map(|part| part.get(TOKEN_SUFFIX_LENGTH..).unwrap_or(part)));
     kept.join(TOKEN_VOLUME).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::object;
+
+    fn kind_of(offline: Value, on_server: Value, denial: Option<&str>) -> Option<DifferenceKind> {
+        let mut outcome = Outcome::default();
+        outcome.object = offline;
+        let answer = Answer {
+            object: on_server,
+            denial: denial.map(str::to_owned),
+            warnings: Vec::new(),
+        };
+        Difference::between(&outcome, &answer).map(|difference| difference.kind)
+    }
+
+    #[test]
+    fn only_an_invalid_object_that_both_agree_on_is_unmodelled_validation() {
+        let invalid = Some("Pod \"a\" is invalid: spec: Required value");
+        let by_policy = Some("policy 'p' with binding 'p' denied request: it is invalid");
+        assert_eq!(
+            kind_of(1.into(), 1.into(), invalid),
+            Some(DifferenceKind::UnmodelledValidation)
+        );
+        assert_eq!(
+            kind_of(1.into(), 2.into(), invalid),
+            Some(DifferenceKind::OnlyServerDenies)
+        );
+        assert_eq!(
+            kind_of(1.into(), 1.into(), by_policy),
+            Some(DifferenceKind::OnlyServerDenies)
+        );
+    }
+
+    #[test]
+    fn the_suffix_of_the_token_volume_is_no_difference() {
+        let offline = object! { "kube-api-access-xxxxx" => "a,kube-api-access-xxxxx,b" };
+        let same = object! { "kube-api-access-7k2qz" => "a,kube-api-access-7k2qz,b" };
+        let other = object! { "kube-api-access-7k2qz" => "a,kube-api-access-7k2qz,c" };
+        assert_eq!(kind_of(offline.clone(), same, None), None);
+        assert_eq!(kind_of(offline, other, None), Some(DifferenceKind::Object));
+    }
+}

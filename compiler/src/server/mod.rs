@@ -1,7 +1,9 @@
-//! A throw-away kube-apiserver on loopback, to check offline answers against. It never touches a user's cluster.
+//! A throw-away kube-apiserver on loopback, to check offline answers against. It never touches a
+//! user's cluster.
 
 mod client;
 mod compare;
+mod context;
 mod difference;
 mod policies;
 mod processes;
@@ -9,6 +11,7 @@ mod store;
 mod webhook;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use client::{Client, path_of};
@@ -17,31 +20,45 @@ pub(crate) use difference::Difference;
 #[cfg(test)]
 pub(crate) use difference::{DifferenceKind, comparable};
 
+use processes::{Processes, Settings};
+use rustls::crypto::CryptoProvider;
+use store::Store;
+use webhook::Webhook;
+
+use crate::kubernetes::Release;
 use crate::object::Value;
 
 const POLL: Duration = Duration::from_millis(50);
+/// Requests can be sent once all of these answer.
+const READINESS_PATHS: [&str; 3] = [
+    "/readyz",
+    "/api/v1/namespaces/default",
+    "/api/v1/namespaces/kube-system",
+];
 
 pub(crate) struct Server {
     pub(crate) client: Client,
-    store: store::Store,
-    webhook: webhook::Webhook,
-    release: crate::kubernetes::Release,
+    store: Store,
+    webhook: Webhook,
+    release: Release,
     uses_rbac: bool,
     /// The paths of the policies and bindings that are installed.
     installed: Vec<String>,
     crds: Vec<Value>,
+    /// The kinds of params that a policy has ever named.
     param_kinds: BTreeSet<String>,
+    /// How many times policies have been installed.
     generation: usize,
     /// Until then the server's caches may be behind, so a wrong answer is asked for again.
     unsettled_until: Instant,
-    _processes: processes::Processes,
+    _processes: Processes,
 }
 
 #[expect(
     deprecated,
     reason = "ring builds in a fraction of the time, and this TLS never leaves loopback"
 )]
-fn cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+fn cryptography() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
@@ -58,7 +75,8 @@ fn wait(seconds: u64, mut is_done: impl FnMut() -> bool) -> bool {
 }
 
 impl Server {
-    /// Everyone may do anything on it, unless one of the policies that it is to run asks the authorizer.
+    /// Everyone may do anything on it, unless one of the policies that it is to run asks the
+    /// authorizer.
     pub(crate) fn start<'a>(
         builtin_plugins: bool,
         policies: impl IntoIterator<Item = &'a Value>,
@@ -68,45 +86,41 @@ impl Server {
             .any(|policy| policy.field("spec").to_string().contains("authorizer"));
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])
             .map_err(|error| error.to_string())?;
-        let mut processes = processes::Processes::start(&identity, builtin_plugins, uses_rbac)?;
-        let client = Client::new(processes.server_port, &processes.token, identity.cert.der());
-        let is_ready = || {
-            [
-                "/readyz",
-                "/api/v1/namespaces/default",
-                "/api/v1/namespaces/kube-system",
-            ]
-            .iter()
-            .all(|path| client.get(path).is_ok())
+        let settings = Settings {
+            builtin_plugins,
+            uses_rbac,
         };
-        if !wait(120, || processes.has_ended() || is_ready()) || processes.has_ended() {
+        let mut processes = Processes::start(&identity, settings)?;
+        let client = Client::new(processes.server_port, &processes.token, identity.cert.der());
+        let has_answered = wait(120, || {
+            processes.has_ended() || READINESS_PATHS.iter().all(|path| client.get(path).is_ok())
+        });
+        if !has_answered || processes.has_ended() {
             return Err(format!(
-                "kube-apiserver did not start; it must be 1.34 or later. Its log ends:\n{}",
+                "kube-apiserver did not start; it must be {} or later. Its log ends:\n{}",
+                Release::OLDEST,
                 processes.log_end()
             ));
         }
+        let version = client.get("/version")?;
         let release =
-            crate::kubernetes::Release::of_server(client.get("/version")?.field("minor").text())
-                .ok_or("the server has no version")?;
-        let webhook = webhook::Webhook::register(&client, &identity)?;
-        let (installed, crds, param_kinds) = Default::default();
-        let store = store::Store::new(processes.etcd_port);
+            Release::of_server(version.field("minor").text()).ok_or("the server has no version")?;
         Ok(Self {
+            webhook: Webhook::register(&client, &identity)?,
             client,
-            store,
-            webhook,
+            store: Store::new(processes.etcd_port),
             release,
             uses_rbac,
-            installed,
-            crds,
-            param_kinds,
+            installed: Vec::new(),
+            crds: Vec::new(),
+            param_kinds: BTreeSet::new(),
             generation: 0,
             unsettled_until: Instant::now(),
             _processes: processes,
         })
     }
 
-    pub(crate) fn release(&self) -> crate::kubernetes::Release {
+    pub(crate) fn release(&self) -> Release {
         self.release
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Server, wait};
-use crate::admission::is_policy_object;
+use crate::admission::{PolicyKind, is_policy_object};
 use crate::kubernetes::Catalog;
 use crate::object::{Value, object};
 
@@ -13,163 +13,166 @@ const MARKER: &str = "admitc-marker";
 const POLICY_DELAY: Duration = Duration::from_secs(3);
 const CRD_DELAY_SECONDS: u64 = 12;
 
-/// A mutating and a validating policy that act only on one ConfigMap, and leave `name` as their trace.
-fn markers(name: &str, param_kind: &Value) -> Vec<Value> {
-    let list = |item: &str| Value::from_iter([item]);
+/// A mutating and a validating policy that act only on one ConfigMap, and leave `name` as their
+/// trace. With params, they act on nothing.
+fn markers(name: &str, param_kind: &Value) -> [Value; 4] {
     let target = if param_kind.is_null() {
         MARKER
     } else {
         "admitc-unused"
     };
-    let rule = object! { "apiGroups" => list(""), "apiVersions" => list("v1"), "resources" => list("configmaps"), "operations" => list("CREATE"), "resourceNames" => list(target) };
+    let rule = object! {
+        "apiGroups" => Value::from_iter([""]),
+        "apiVersions" => Value::from_iter(["v1"]),
+        "resources" => Value::from_iter(["configmaps"]),
+        "operations" => Value::from_iter(["CREATE"]),
+        "resourceNames" => Value::from_iter([target]),
+    };
+    let shared = object! {
+        "matchConstraints" => object! { "resourceRules" => vec![rule] },
+        "failurePolicy" => "Ignore",
+        "paramKind" => param_kind.clone(),
+    };
+
     let patch = format!("[JSONPatch{{op: 'add', path: '/data/{name}', value: ''}}]");
-    let mut spec = object! { "matchConstraints" => object! { "resourceRules" => vec![rule] }, "failurePolicy" => "Ignore", "paramKind" => param_kind.clone() };
-    let (mut mutating, binding) = (spec.clone(), object! { "policyName" => name });
+    let mut mutation = object! { "patchType" => "JSONPatch" };
+    mutation.set("jsonPatch.expression", patch);
+    let mut mutating = shared.clone();
     mutating.set("reinvocationPolicy", "Never");
-    mutating.set(
-        "mutations",
-        vec![object! { "patchType" => "JSONPatch", "jsonPatch" => object! { "expression" => patch } }],
-    );
-    spec.set("validations", vec![object! { "expression" => "false" }]);
-    let warning = object! { "policyName" => name, "validationActions" => list("Warn") };
-    let kinds = [
-        "MutatingAdmissionPolicy",
-        "MutatingAdmissionPolicyBinding",
-        "ValidatingAdmissionPolicy",
-        "ValidatingAdmissionPolicyBinding",
-    ];
-    kinds
-        .into_iter()
-        .zip([mutating, binding, spec, warning])
-        .map(|(kind, spec)| object! { "kind" => kind, "metadata" => object! { "name" => name }, "spec" => spec })
-        .collect()
+    mutating.set("mutations", vec![mutation]);
+
+    let mut validating = shared;
+    validating.set("validations", vec![object! { "expression" => "false" }]);
+
+    let binding = object! { "policyName" => name };
+    let mut warning = binding.clone();
+    warning.set("validationActions", Value::from_iter(["Warn"]));
+    [
+        policy_object(PolicyKind::Mutating, name, mutating),
+        policy_object(PolicyKind::MutatingBinding, name, binding),
+        policy_object(PolicyKind::Validating, name, validating),
+        policy_object(PolicyKind::ValidatingBinding, name, warning),
+    ]
+}
+
+fn policy_object(kind: PolicyKind, name: &str, spec: Value) -> Value {
+    object! { "kind" => kind.name(), "metadata" => object! { "name" => name }, "spec" => spec }
+}
+
+fn is_established(crd: &Value) -> bool {
+    crd.at("status.conditions").items().iter().any(|condition| {
+        condition.field("type").text() == "Established"
+            && condition.field("status").text() == "True"
+    })
 }
 
 impl Server {
     pub(crate) fn define(&mut self, catalog: &Catalog) -> Result<(), String> {
         for crd in &catalog.definitions {
-            if self.crds.contains(crd) {
-                continue;
+            if !self.crds.contains(crd) {
+                self.define_one(crd)?;
             }
-            let name = crd.at("metadata.name").text();
-            let path = format!("{CRDS}/{name}");
-            let approval = object! { "api-approved.kubernetes.io" => "unapproved, for tests" };
-            let mut own = object! { "metadata" => object! { "name" => name, "annotations" => approval }, "spec" => crd.field("spec").clone() };
-            // The server must not call out to a conversion webhook.
-            own.unset("spec.conversion");
-            let created = match self.client.get(&path) {
-                Ok(existing) => {
-                    own.copy_from(&existing, "metadata.resourceVersion");
-                    self.client.send("PUT", &path, &own, None).body
-                }
-                Err(_) => self.client.post(CRDS, &own),
-            };
-            created.map_err(|reason| format!("the server refuses the CRD `{name}`: {reason}"))?;
-            let is_established = |condition: &Value| {
-                condition.field("type").text() == "Established"
-                    && condition.field("status").text() == "True"
-            };
-            wait(30, || {
-                self.client.get(&path).is_ok_and(|crd| {
-                    crd.at("status.conditions")
-                        .items()
-                        .iter()
-                        .any(is_established)
-                })
-            });
-            self.crds
-                .retain(|known| known.at("metadata.name").text() != name);
-            self.crds.push(crd.clone());
-            self.unsettle(CRD_DELAY_SECONDS);
         }
+        Ok(())
+    }
+
+    fn define_one(&mut self, crd: &Value) -> Result<(), String> {
+        let name = crd.at("metadata.name").text();
+        let path = format!("{CRDS}/{name}");
+        // A group under `k8s.io` is refused without it.
+        let approval = object! { "api-approved.kubernetes.io" => "unapproved, for tests" };
+        let metadata = object! { "name" => name, "annotations" => approval };
+        let mut own = object! { "metadata" => metadata, "spec" => crd.field("spec").clone() };
+        // The server must not call out to a conversion webhook.
+        own.unset("spec.conversion");
+        let created = match self.client.get(&path) {
+            Ok(existing) => {
+                own.copy_from(&existing, "metadata.resourceVersion");
+                self.client.send("PUT", &path, &own, None).body
+            }
+            Err(_) => self.client.post(CRDS, &own),
+        };
+        created.map_err(|reason| format!("the server refuses the CRD `{name}`: {reason}"))?;
+        // One that never gets so far shows as a difference in each request for its kind.
+        wait(30, || {
+            self.client.get(&path).is_ok_and(|crd| is_established(&crd))
+        });
+        self.crds
+            .retain(|known| known.at("metadata.name").text() != name);
+        self.crds.push(crd.clone());
+        self.unsettle(CRD_DELAY_SECONDS);
         Ok(())
     }
 
     /// Creates a policy or binding in the version that this server has, and gives its path.
     pub(crate) fn create_policy(&self, object: &Value, query: &str) -> Result<String, String> {
-        let kind = object.field("kind").text();
-        let version = if kind.starts_with("Mutating") {
+        let kind = PolicyKind::of(object).ok_or("it is neither a policy nor a binding")?;
+        let api_version = if kind.is_mutating() {
             self.release.mutating_policy_api()
         } else {
             "admissionregistration.k8s.io/v1"
         };
-        let collection = format!(
-            "/apis/{version}/{}",
-            if kind.ends_with('y') {
-                kind.replace("Policy", "Policies")
-            } else {
-                format!("{kind}s")
-            }
-            .to_lowercase()
-        );
+        let collection = format!("/apis/{api_version}/{}", kind.plural());
         let name = object.at("metadata.name").text();
-        let own = object! { "apiVersion" => version, "kind" => kind, "metadata" => object! { "name" => name }, "spec" => object.field("spec").clone() };
-        self.client
-            .post(&format!("{collection}{query}"), &own)
-            .map(|_| format!("{collection}/{name}"))
+        let mut own = policy_object(kind, name, object.field("spec").clone());
+        own.set("apiVersion", api_version);
+        self.client.post(&format!("{collection}{query}"), &own)?;
+        Ok(format!("{collection}/{name}"))
     }
 
     /// Replaces the installed policies.
     pub(crate) fn install(&mut self, objects: &[Value]) -> Result<(), String> {
-        // Once the last policy with some kind of params is gone, the server never again sees that kind change.
-        for kind in objects
-            .iter()
-            .map(|object| object.at("spec.paramKind"))
-            .filter(|kind| !kind.is_null())
-        {
-            if self.param_kinds.insert(kind.to_string()) {
-                markers(
-                    &format!("admitc-keeps-params-{}", self.param_kinds.len()),
-                    kind,
-                )
-                .iter()
-                .try_for_each(|object| self.create_policy(object, "").map(drop))?;
-            }
+        for object in objects {
+            self.keep_watching(object.at("spec.paramKind"))?;
         }
-        std::mem::take(&mut self.installed)
-            .iter()
-            .try_for_each(|path| {
-                self.client
-                    .send("DELETE", path, &Value::Null, None)
-                    .body
-                    .map(drop)
-            })?;
+        for path in std::mem::take(&mut self.installed) {
+            self.client.send("DELETE", &path, &Value::Null, None).body?;
+        }
         self.generation += 1;
-        let name = format!("{MARKER}-{}", self.generation);
-        for object in objects
-            .iter()
-            .filter(|object| is_policy_object(object))
-            .chain(&markers(&name, &Value::Null))
-        {
+        let marker = format!("{MARKER}-{}", self.generation);
+        let policies = objects.iter().filter(|object| is_policy_object(object));
+        // The markers go last, so the others are live once they are.
+        for object in policies.chain(&markers(&marker, &Value::Null)) {
             let path = self
                 .create_policy(object, "")
                 .map_err(|reason| format!("the server refuses a policy: {reason}"))?;
             self.installed.push(path);
         }
-        let (probe, started) = (
-            object! { "metadata" => object! { "name" => MARKER }, "data" => object! { "a" => "" } },
-            Instant::now(),
-        );
-        let is_live = || {
-            let response = self.client.send(
-                "POST",
-                "/api/v1/namespaces/default/configmaps?dryRun=All",
-                &probe,
-                None,
-            );
-            let is_marked = response
-                .body
-                .as_ref()
-                .is_ok_and(|stored| stored.field("data").has(&name))
-                && response
-                    .warnings
-                    .iter()
-                    .any(|warning| warning.contains(&name));
-            // A policy under test may refuse the probe before the markers see it.
-            is_marked || (response.body.is_err() && started.elapsed() > POLICY_DELAY)
+        let started = Instant::now();
+        if !wait(120, || self.is_live(&marker, started)) {
+            return Err("the server does not act on the policies".to_owned());
+        }
+        self.unsettle(2);
+        Ok(())
+    }
+
+    /// Once the last policy with some kind of params is gone, the server never again sees that kind
+    /// change. So one stays for good.
+    fn keep_watching(&mut self, param_kind: &Value) -> Result<(), String> {
+        if !param_kind.is_null() && self.param_kinds.insert(param_kind.to_string()) {
+            let name = format!("admitc-keeps-params-{}", self.param_kinds.len());
+            for object in markers(&name, param_kind) {
+                self.create_policy(&object, "")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_live(&self, marker: &str, installed_at: Instant) -> bool {
+        let probe = object! {
+            "metadata" => object! { "name" => MARKER },
+            "data" => object! { "a" => "" },
         };
-        wait(120, is_live)
-            .then(|| self.unsettle(2))
-            .ok_or("the server does not act on the policies".to_owned())
+        let path = "/api/v1/namespaces/default/configmaps?dryRun=All";
+        let response = self.client.send("POST", path, &probe, None);
+        match response.body {
+            Ok(stored) => {
+                // A warning has no part but its text to say which policy it is from.
+                let mut warnings = response.warnings.iter();
+                stored.field("data").has(marker) && warnings.any(|text| text.contains(marker))
+            }
+            // A policy under test may refuse the probe before the markers see it.
+            Err(_) => installed_at.elapsed() > POLICY_DELAY,
+        }
     }
 }

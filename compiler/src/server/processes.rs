@@ -1,15 +1,18 @@
 //! Starts etcd and kube-apiserver, and makes sure that they end when admitc does.
 
+use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use rcgen::{CertifiedKey, KeyPair};
 
-const MUTATING_PLUGINS: &str = "ServiceAccount,DefaultTolerationSeconds,Priority,TaintNodesByCondition,StorageObjectInUseProtection,\
-    RuntimeClass,PodSecurity,LimitRanger,DefaultStorageClass,DefaultIngressClass";
+const MUTATING_PLUGINS: &str = "ServiceAccount,DefaultTolerationSeconds,Priority,\
+    TaintNodesByCondition,StorageObjectInUseProtection,RuntimeClass,PodSecurity,LimitRanger,\
+    DefaultStorageClass,DefaultIngressClass";
 
-/// Its standard input closes however admitc ends, even by SIGKILL. No signal handler can promise that.
+/// Its standard input closes however admitc ends, even by SIGKILL. No signal handler can promise
+/// that.
 const GUARD: &str = r#"
 cd "$1" || exit
 "$2" $4 >etcd.log 2>&1 </dev/null & etcd=$!
@@ -20,6 +23,13 @@ read -r _
 kill -9 $server $etcd; wait; cd /; rm -rf "$1"
 "#;
 
+#[derive(Clone, Copy)]
+pub(super) struct Settings {
+    pub(super) builtin_plugins: bool,
+    /// Without it, everyone may do anything.
+    pub(super) uses_rbac: bool,
+}
+
 pub(super) struct Processes {
     guard: Child,
     folder: tempfile::TempDir,
@@ -29,32 +39,72 @@ pub(super) struct Processes {
 }
 
 fn program(name: &str) -> Result<PathBuf, String> {
-    let assets = std::env::var_os("KUBEBUILDER_ASSETS")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from);
-    let folders = assets.map_or_else(
-        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
-        |folder| vec![folder],
-    );
-    let found = folders
-        .iter()
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_file())
-        .and_then(|path| std::path::absolute(path).ok());
-    found.ok_or(format!("cannot find `{name}`; set KUBEBUILDER_ASSETS to a folder with kube-apiserver and etcd, or leave it unset and put them on PATH"))
+    let folders = match (
+        std::env::var_os("KUBEBUILDER_ASSETS"),
+        std::env::var_os("PATH"),
+    ) {
+        (Some(assets), _) if !assets.is_empty() => vec![PathBuf::from(assets)],
+        (_, Some(path)) => std::env::split_paths(&path).collect(),
+        (_, None) => Vec::new(),
+    };
+    let mut candidates = folders.iter().map(|folder| folder.join(name));
+    let Some(found) = candidates.find(|path| path.is_file()) else {
+        return Err(format!(
+            "cannot find `{name}`; set KUBEBUILDER_ASSETS to a folder with kube-apiserver and \
+             etcd, or leave it unset and put them on PATH"
+        ));
+    };
+    // The guard runs it from another folder.
+    std::path::absolute(found).map_err(|error| format!("cannot find `{name}`: {error}"))
 }
 
-fn free_ports() -> std::io::Result<[u16; 3]> {
-    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    let [a, b, c] = [bind()?, bind()?, bind()?];
-    Ok([
-        a.local_addr()?.port(),
-        b.local_addr()?.port(),
-        c.local_addr()?.port(),
-    ])
+fn free_ports() -> io::Result<[u16; 3]> {
+    let mut ports = [0; 3];
+    // Each stays bound until all are known, so that they differ.
+    let mut listeners = Vec::new();
+    for port in &mut ports {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        *port = listener.local_addr()?.port();
+        listeners.push(listener);
+    }
+    Ok(ports)
 }
 
-fn private_folder() -> std::io::Result<tempfile::TempDir> {
+fn etcd_flags(port: u16, peer_port: u16) -> String {
+    format!(
+        "--data-dir=etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:{port} \
+         --advertise-client-urls=http://127.0.0.1:{port} \
+         --listen-peer-urls=http://127.0.0.1:{peer_port}"
+    )
+}
+
+fn server_flags(port: u16, etcd_port: u16, settings: Settings) -> String {
+    let authorization = if settings.uses_rbac {
+        "RBAC"
+    } else {
+        "AlwaysAllow"
+    };
+    let disabled = if settings.builtin_plugins {
+        ""
+    } else {
+        MUTATING_PLUGINS
+    };
+    format!(
+        "--etcd-servers=http://127.0.0.1:{etcd_port} --secure-port={port} \
+         --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+         --tls-cert-file=cert.pem --tls-private-key-file=key.pem \
+         --endpoint-reconciler-type=none --anonymous-auth=false \
+         --token-auth-file=tokens --authorization-mode={authorization} \
+         --allow-privileged=true --service-cluster-ip-range=10.0.0.0/16 \
+         --service-account-issuer=https://127.0.0.1 --service-account-key-file=cert.pem \
+         --service-account-signing-key-file=key.pem \
+         --feature-gates=MutatingAdmissionPolicy=true \
+         --runtime-config=admissionregistration.k8s.io/v1beta1=true \
+         --disable-admission-plugins={disabled}"
+    )
+}
+
+fn private_folder() -> io::Result<tempfile::TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
@@ -64,8 +114,7 @@ fn private_folder() -> std::io::Result<tempfile::TempDir> {
 impl Processes {
     pub(super) fn start(
         identity: &CertifiedKey<KeyPair>,
-        builtin_plugins: bool,
-        uses_rbac: bool,
+        settings: Settings,
     ) -> Result<Self, String> {
         let programs = [program("etcd")?, program("kube-apiserver")?];
         let mut secret = [0; 24];
@@ -74,7 +123,7 @@ impl Processes {
             .fill(&mut secret)
             .map_err(|_| "the system gave no random bytes")?;
         let token: String = secret.iter().map(|byte| format!("{byte:02x}")).collect();
-        Self::spawn(&programs, identity, token, builtin_plugins, uses_rbac)
+        Self::spawn(&programs, identity, token, settings)
             .map_err(|error| format!("cannot start kube-apiserver: {error}"))
     }
 
@@ -82,41 +131,25 @@ impl Processes {
         programs: &[PathBuf; 2],
         identity: &CertifiedKey<KeyPair>,
         token: String,
-        builtin_plugins: bool,
-        uses_rbac: bool,
-    ) -> std::io::Result<Self> {
-        let (folder, [etcd_port, peer_port, server_port]) = (private_folder()?, free_ports()?);
+        settings: Settings,
+    ) -> io::Result<Self> {
+        let folder = private_folder()?;
+        let [etcd_port, peer_port, server_port] = free_ports()?;
         let files = [
             ("cert.pem", identity.cert.pem()),
             ("key.pem", identity.signing_key.serialize_pem()),
             ("tokens", format!("{token},admin,1,system:masters\n")),
         ];
-        files
-            .iter()
-            .try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
-        let etcd = format!(
-            "--data-dir=etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:{etcd_port} \
-             --advertise-client-urls=http://127.0.0.1:{etcd_port} --listen-peer-urls=http://127.0.0.1:{peer_port}"
-        );
-        let server = format!(
-            "--etcd-servers=http://127.0.0.1:{etcd_port} --secure-port={server_port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
-             --tls-cert-file=cert.pem --tls-private-key-file=key.pem --endpoint-reconciler-type=none --anonymous-auth=false \
-             --token-auth-file=tokens --authorization-mode={} --allow-privileged=true --service-cluster-ip-range=10.0.0.0/16 \
-             --service-account-issuer=https://127.0.0.1 --service-account-key-file=cert.pem --service-account-signing-key-file=key.pem \
-             --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true --disable-admission-plugins={}",
-            if uses_rbac { "RBAC" } else { "AlwaysAllow" },
-            if builtin_plugins {
-                ""
-            } else {
-                MUTATING_PLUGINS
-            },
-        );
+        for (name, text) in files {
+            std::fs::write(folder.path().join(name), text)?;
+        }
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", GUARD, "admitc-server"])
             .arg(folder.path())
             .args(programs)
-            .args([etcd, server]);
+            .arg(etcd_flags(etcd_port, peer_port))
+            .arg(server_flags(server_port, etcd_port, settings));
         // A variable such as ETCD_LISTEN_METRICS_URLS must not open another port.
         command
             .env_clear()
@@ -137,17 +170,28 @@ impl Processes {
     }
 
     pub(super) fn has_ended(&mut self) -> bool {
+        self.is_server_gone() || self.guard.try_wait().is_ok_and(|status| status.is_some())
+    }
+
+    /// The guard does not reap the server, so only `/proc` tells. Without it, a start that fails
+    /// times out.
+    fn is_server_gone(&self) -> bool {
+        // The guard may not have written it yet.
         let pid = std::fs::read_to_string(self.folder.path().join("pid")).unwrap_or_default();
-        let state = std::fs::read_to_string(Path::new("/proc").join(pid.trim()).join("status"));
-        let is_gone = !pid.is_empty()
-            && Path::new("/proc/self").exists()
-            && state.ok().is_none_or(|state| state.contains("State:\tZ"));
-        is_gone || self.guard.try_wait().is_ok_and(|status| status.is_some())
+        if pid.is_empty() || !Path::new("/proc/self").exists() {
+            return false;
+        }
+        match std::fs::read_to_string(Path::new("/proc").join(pid.trim()).join("status")) {
+            Ok(status) => status.contains("State:\tZ"),
+            Err(_) => true,
+        }
     }
 
     pub(super) fn log_end(&self) -> String {
-        let log =
-            std::fs::read_to_string(self.folder.path().join("server.log")).unwrap_or_default();
+        let log = match std::fs::read_to_string(self.folder.path().join("server.log")) {
+            Ok(log) => log,
+            Err(error) => return format!("(it cannot be read: {error})"),
+        };
         let lines: Vec<&str> = log.lines().collect();
         lines.split_at(lines.len().saturating_sub(5)).1.join("\n")
     }

@@ -1,4 +1,5 @@
-//! Puts objects straight into etcd. That way they are there whatever the policies under test would say to them.
+//! Puts objects straight into etcd. That way they are there whatever the policies under test would
+//! say to them.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use crate::object::{Value, object};
 pub(super) struct Store {
     agent: ureq::Agent,
     port: u16,
+    /// By key: the object, and its revision.
     held: BTreeMap<String, (Value, String)>,
 }
 
@@ -61,7 +63,8 @@ impl Store {
             .ok_or(format!("etcd refused an object: {text}"))
     }
 
-    /// Holds these objects from now on, and of the earlier ones only those that `stay`. Says whether anything changed.
+    /// Holds these objects from now on, and of the earlier ones only those that `stay`. Says
+    /// whether anything changed.
     pub(super) fn hold(
         &mut self,
         wanted: BTreeMap<String, Value>,
@@ -73,25 +76,32 @@ impl Store {
             .map(|(key, _)| key)
             .collect();
         let mut changed = !gone.is_empty();
-        gone.iter().try_for_each(|key| {
-            self.call("deleterange", &object! { "key" => STANDARD.encode(key) })
-                .map(drop)
-        })?;
-        for (key, mut value) in wanted {
-            value.unset("metadata.resourceVersion");
-            if self.held.get(&key).is_none_or(|(held, _)| *held != value) {
-                let answer = self.call(
-                    "put",
-                    &object! { "key" => STANDARD.encode(&key), "value" => STANDARD.encode(value.to_string()) },
-                )?;
-                self.held
-                    .insert(key, (value, answer.at("header.revision").text().to_owned()));
-                changed = true;
-            }
+        for key in gone {
+            self.call("deleterange", &object! { "key" => STANDARD.encode(key) })?;
+        }
+        for (key, value) in wanted {
+            changed |= self.put(key, value)?;
         }
         Ok(changed)
     }
 
+    /// Says whether anything changed.
+    pub(super) fn put(&mut self, key: String, mut value: Value) -> Result<bool, String> {
+        value.unset("metadata.resourceVersion");
+        if self.held.get(&key).is_some_and(|(held, _)| *held == value) {
+            return Ok(false);
+        }
+        let entry = object! {
+            "key" => STANDARD.encode(&key),
+            "value" => STANDARD.encode(value.to_string()),
+        };
+        let answer = self.call("put", &entry)?;
+        let revision = answer.at("header.revision").text().to_owned();
+        self.held.insert(key, (value, revision));
+        Ok(true)
+    }
+
+    /// Empty for an object that is not held, which asks for an unconditional update.
     pub(super) fn resource_version(&self, key: &str) -> &str {
         self.held.get(key).map_or("", |(_, revision)| revision)
     }

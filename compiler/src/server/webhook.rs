@@ -1,10 +1,12 @@
-//! A mutating webhook on loopback that changes nothing. It shows an object as the policies left it, valid or not.
+//! A mutating webhook on loopback that changes nothing. It shows an object as the policies left it,
+//! valid or not.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use rcgen::{CertifiedKey, KeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -12,6 +14,8 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use super::{Client, wait};
 use crate::object::{Value, object};
 
+const NAME: &str = "admitc-observer";
+const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_REVIEW_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Default)]
@@ -28,43 +32,30 @@ impl Webhook {
         let port = webhook
             .listen(identity)
             .map_err(|error| format!("cannot listen on loopback: {error}"))?;
-        let every = || Value::from_iter(["*"]);
-        let rule = object! { "apiGroups" => every(), "apiVersions" => every(), "resources" => Value::from_iter(["*/*"]), "operations" => Value::from_iter(["CREATE", "UPDATE"]) };
-        let hook = object! {
-            "name" => "observer.example.com",
-            "admissionReviewVersions" => Value::from_iter(["v1"]),
-            "sideEffects" => "None",
-            "matchPolicy" => "Exact",
-            // So that it also sees what the second pass does.
-            "reinvocationPolicy" => "IfNeeded",
-            "matchConditions" => vec![object! { "name" => "dry-run", "expression" => "request.dryRun" }],
-            "rules" => vec![rule],
-            "clientConfig" => object! { "url" => format!("https://127.0.0.1:{port}/"), "caBundle" => base64::engine::general_purpose::STANDARD.encode(identity.cert.pem()) },
-        };
-        let named = object! { "metadata" => object! { "name" => "admitc-observer" } };
-        let mut configuration = named.clone();
-        configuration.set("webhooks", vec![hook]);
-        client.post(
-            "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-            &configuration,
-        )?;
-        let is_called = || {
-            client
-                .post("/api/v1/namespaces/default/configmaps?dryRun=All", &named)
-                .is_ok()
-                && !webhook.take().is_null()
-        };
-        wait(30, is_called)
-            .then_some(webhook)
-            .ok_or("the server does not call back on loopback".to_owned())
+        let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+        client.post(path, &configuration(port, &identity.cert.pem()))?;
+        if !wait(30, || webhook.is_called_by(client)) {
+            return Err("the server does not call back on loopback".to_owned());
+        }
+        Ok(webhook)
+    }
+
+    fn is_called_by(&self, client: &Client) -> bool {
+        let probe = object! { "metadata" => object! { "name" => NAME } };
+        let path = "/api/v1/namespaces/default/configmaps?dryRun=All";
+        client.post(path, &probe).is_ok() && !self.take().is_null()
     }
 
     /// The object of the latest dry run, or null if that did not get so far.
     pub(super) fn take(&self) -> Value {
+        std::mem::take(&mut self.last_seen())
+    }
+
+    /// The value is only ever replaced whole, so it is sound even after a panic.
+    fn last_seen(&self) -> MutexGuard<'_, Value> {
         self.last_seen
             .lock()
-            .map(|mut seen| std::mem::take(&mut *seen))
-            .unwrap_or_default()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn listen(&self, identity: &CertifiedKey<KeyPair>) -> Result<u16, Box<dyn std::error::Error>> {
@@ -76,59 +67,78 @@ impl Webhook {
                 .with_single_cert(vec![identity.cert.der().clone()], key.into())?,
         );
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let (port, webhook) = (listener.local_addr()?.port(), self.clone());
+        let port = listener.local_addr()?.port();
+        let webhook = self.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (webhook, config) = (webhook.clone(), config.clone());
+                let webhook = webhook.clone();
+                let config = config.clone();
                 std::thread::spawn(move || webhook.serve(stream, config));
             }
         });
         Ok(port)
     }
 
+    /// Answers reviews until the server closes the connection.
     fn serve(&self, stream: TcpStream, config: Arc<ServerConfig>) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let mut stream = BufReader::new(StreamOwned::new(
-            ServerConnection::new(config).map_err(io::Error::other)?,
-            stream,
-        ));
+        let connection = ServerConnection::new(config).map_err(io::Error::other)?;
+        let mut stream = BufReader::new(StreamOwned::new(connection, stream));
         loop {
-            let mut length = None;
-            for line in stream.by_ref().take(64 << 10).lines() {
-                match line?.to_lowercase() {
-                    line if line.is_empty() => break,
-                    line => {
-                        length = length.or(line
-                            .strip_prefix("content-length:")
-                            .and_then(|number| number.trim().parse().ok()))
-                    }
-                }
-            }
-            let mut body = vec![
-                0;
-                length
-                    .filter(|length| *length <= MAX_REVIEW_BYTES)
-                    .ok_or(io::ErrorKind::InvalidData)?
-            ];
-            stream.read_exact(&mut body)?;
-            let mut review: Value = serde_json::from_slice(&body)?;
-            let request = review.remove("request").unwrap_or_default();
-            self.last_seen
-                .lock()
-                .into_iter()
-                .for_each(|mut seen| *seen = request.field("object").clone());
-            review.set(
-                "response",
-                object! { "uid" => request.field("uid").clone(), "allowed" => true },
-            );
+            let mut review: Value = serde_json::from_slice(&read_body(&mut stream)?)?;
+            let request = review.remove("request").ok_or(io::ErrorKind::InvalidData)?;
+            *self.last_seen() = request.field("object").clone();
+            review.set("response.uid", request.field("uid").clone());
+            review.set("response.allowed", true);
             let body = review.to_string();
-            stream.get_mut().write_all(
-                format!(
-                    "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-                    body.len()
-                )
-                .as_bytes(),
-            )?;
+            let head = "HTTP/1.1 200 OK\r\nContent-Type: application/json";
+            let response = format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+            stream.get_mut().write_all(response.as_bytes())?;
         }
     }
+}
+
+/// The body of the next HTTP request.
+fn read_body(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut length = None;
+    for line in stream.by_ref().take(MAX_HEADER_BYTES).lines() {
+        let line = line?.to_lowercase();
+        if line.is_empty() {
+            break;
+        }
+        if let Some(number) = line.strip_prefix("content-length:") {
+            length = length.or(number.trim().parse().ok());
+        }
+    }
+    let Some(length @ ..=MAX_REVIEW_BYTES) = length else {
+        return Err(io::ErrorKind::InvalidData.into());
+    };
+    let mut body = vec![0; length];
+    stream.read_exact(&mut body)?;
+    Ok(body)
+}
+
+fn configuration(port: u16, certificate: &str) -> Value {
+    let rule = object! {
+        "apiGroups" => Value::from_iter(["*"]),
+        "apiVersions" => Value::from_iter(["*"]),
+        "resources" => Value::from_iter(["*/*"]),
+        "operations" => Value::from_iter(["CREATE", "UPDATE"]),
+    };
+    let condition = object! { "name" => "dry-run", "expression" => "request.dryRun" };
+    let hook = object! {
+        "name" => "observer.example.com",
+        "admissionReviewVersions" => Value::from_iter(["v1"]),
+        "sideEffects" => "None",
+        "matchPolicy" => "Exact",
+        // So that it also sees what the second pass does.
+        "reinvocationPolicy" => "IfNeeded",
+        "matchConditions" => vec![condition],
+        "rules" => vec![rule],
+        "clientConfig" => object! {
+            "url" => format!("https://127.0.0.1:{port}/"),
+            "caBundle" => STANDARD.encode(certificate),
+        },
+    };
+    object! { "metadata" => object! { "name" => NAME }, "webhooks" => vec![hook] }
 }

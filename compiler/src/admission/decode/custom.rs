@@ -16,6 +16,7 @@ impl Decoder {
             return Ok(());
         }
         match (&schema.shape, &mut *value) {
+            // The one built-in struct in a custom resource is its metadata.
             (Shape::Struct(definition), _) if definition.builtin && !self.after_patch => {
                 self.typed(value, None, schema, path, "")?;
                 if let Value::Map(metadata) = value {
@@ -39,12 +40,8 @@ impl Decoder {
                 }
                 for (key, value) in map.iter_mut() {
                     if let Some(field) = definition.field(key) {
-                        self.custom(
-                            value,
-                            before.and_then(|before| before.get(key)),
-                            &field.schema,
-                            &path.field(key),
-                        )?;
+                        let before = before.and_then(|before| before.get(key));
+                        self.custom(value, before, &field.schema, &path.field(key))?;
                     }
                 }
             }

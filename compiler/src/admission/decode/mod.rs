@@ -1,17 +1,18 @@
 //! Brings an object into the form that the server holds it in.
 //!
-//! A built-in kind passes through Go structs, which drop zero values and canonicalise quantities. A custom
-//! resource stays as it is, apart from pruning. Both are then defaulted.
+//! A built-in kind passes through Go structs, which drop zero values and canonicalise quantities. A
+//! custom resource stays as it is, apart from pruning. Both are then defaulted.
 
 mod custom;
+mod scalars;
 mod structs;
 
-use base64::Engine;
+use scalars::{is_in_form, mismatch};
 
 use super::defaults;
-use crate::cel::parse_timestamp;
+
 use crate::kubernetes::{OBJECT_META, Release, Resource, Schema, Shape, builtin_schema};
-use crate::object::{FieldPath, Quantity, Str, Value};
+use crate::object::{FieldPath, Str, Value};
 
 /// A struct's id and a field that it does not have.
 pub(super) type UnknownField = (Str, Str);
@@ -19,29 +20,33 @@ pub(super) type UnknownField = (Str, Str);
 pub(crate) fn stored_form(
     object: &Value,
     resource: &Resource,
-    version: Release,
+    release: Release,
 ) -> Result<Value, String> {
     let mut object = object.clone();
-    Decoder::new(version)
+    Decoder::new(release)
         .arriving(&mut object, resource)
         .map(|()| object)
 }
 
-/// As [`stored_form`], for a part of an object. Defaults that depend on the rest of the object are left out.
+/// As [`stored_form`], for a part of an object. Defaults that depend on the rest of the object are
+/// left out.
 pub(crate) fn stored_part(part: &Value, schema: &Schema, builtin: bool) -> Result<Value, String> {
-    let (mut part, mut decoder) = (part.clone(), Decoder::new(Release::NEWEST));
-    match builtin {
-        true => decoder.typed(&mut part, None, schema, &FieldPath::Root, "")?,
-        false => decoder.custom(&mut part, None, schema, &FieldPath::Root)?,
+    let mut part = part.clone();
+    let mut decoder = Decoder::new(Release::NEWEST);
+    if builtin {
+        decoder.typed(&mut part, None, schema, &FieldPath::Root, "")?;
+    } else {
+        decoder.custom(&mut part, None, schema, &FieldPath::Root)?;
     }
     Ok(part)
 }
 
 pub(super) struct Decoder {
-    version: Release,
+    release: Release,
     /// The result of a patch is decoded strictly, and is not pruned yet.
     after_patch: bool,
-    /// Unknown fields that came with the request. They may be from a newer Kubernetes, so they stay.
+    /// Unknown fields that came with the request. They may be from a newer Kubernetes, so they
+    /// stay.
     pub(super) kept: Vec<UnknownField>,
     pub(super) notes: Vec<String>,
     /// Whether a patch set off a default at a place that it does not name.
@@ -49,9 +54,9 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(version: Release) -> Self {
+    pub(super) fn new(release: Release) -> Self {
         Self {
-            version,
+            release,
             after_patch: false,
             kept: Vec::new(),
             notes: Vec::new(),
@@ -59,11 +64,11 @@ impl Decoder {
         }
     }
 
-    pub(super) fn for_patches(version: Release, kept: &[UnknownField]) -> Self {
+    pub(super) fn for_patches(release: Release, kept: &[UnknownField]) -> Self {
         Self {
             after_patch: true,
             kept: kept.to_vec(),
-            ..Self::new(version)
+            ..Self::new(release)
         }
     }
 
@@ -77,6 +82,7 @@ impl Decoder {
             defaults::convert(object, resource);
             return Ok(());
         }
+        // Even a kind with no schema has the usual metadata.
         if resource.schema.as_struct().is_none() {
             self.typed(
                 object.entry("metadata"),
@@ -131,7 +137,8 @@ impl Decoder {
         Ok(())
     }
 
-    /// None if the value is in form already. Most of an object is, and stays shared with the request.
+    /// None if the value is in form already. Most of an object is, and stays shared with the
+    /// request.
     fn reformed(
         &mut self,
         value: &Value,
@@ -140,29 +147,28 @@ impl Decoder {
         path: &FieldPath<'_>,
         owner: &str,
     ) -> Result<Option<Value>, String> {
-        let mut instead = |other: Value| {
-            Ok(self
-                .reformed(&other, None, schema, path, owner)?
-                .or(Some(other)))
-        };
         match (&schema.shape, value) {
             _ if is_in_form(value, schema)
                 || before.is_some_and(|before| value.shares_storage(before)) =>
             {
                 Ok(None)
             }
-            (_, Value::Null) => instead(schema.zero()),
+            // Go decodes null as the zero value, which may have defaults of its own.
+            (_, Value::Null) => {
+                let zero = schema.zero();
+                let completed = self.reformed(&zero, None, schema, path, owner)?;
+                Ok(completed.or(Some(zero)))
+            }
             (Shape::List(item, _), Value::List(items)) => {
                 let mut changed: Option<Value> = None;
                 for (index, own) in items.iter().enumerate() {
                     let before = before.and_then(|before| before.items().get(index));
-                    if let Some(new) =
-                        self.reformed(own, before, item, &path.index(index), owner)?
-                        && let Some(slot) = changed
-                            .get_or_insert_with(|| value.clone())
-                            .items_mut()
-                            .get_mut(index)
-                    {
+                    let path = path.index(index);
+                    let Some(new) = self.reformed(own, before, item, &path, owner)? else {
+                        continue;
+                    };
+                    let list = changed.get_or_insert_with(|| value.clone());
+                    if let Some(slot) = list.items_mut().get_mut(index) {
                         *slot = new;
                     }
                 }
@@ -170,11 +176,10 @@ impl Decoder {
             }
             (Shape::Map(element), Value::Map(map)) => {
                 let mut changed: Option<Value> = None;
-                for (key, own) in map
-                    .entries()
-                    .iter()
-                    .filter(|(_, own)| !is_in_form(own, element))
-                {
+                for (key, own) in map.entries() {
+                    if is_in_form(own, element) {
+                        continue;
+                    }
                     let before = before.and_then(|before| before.get(key));
                     if before != Some(own)
                         && let Some(new) =
@@ -194,104 +199,4 @@ impl Decoder {
             },
         }
     }
-
-    /// None if the value has the wrong type.
-    fn scalar(&self, value: &Value, schema: &Schema) -> Result<Option<Value>, String> {
-        Ok(match (&schema.shape, value) {
-            (Shape::Int32 | Shape::Int64 | Shape::IntOrString, Value::Float(number))
-                if self.after_patch =>
-            {
-                Some(Value::number(*number)).filter(|whole| is_in_form(whole, schema))
-            }
-            (Shape::Quantity, _) => Some(quantity(value)?.to_string().into()),
-            (Shape::Bytes, Value::String(text)) => Some(canonical_base64(text)?.into()),
-            (Shape::Time | Shape::MicroTime, Value::String(text)) => {
-                let time = parse_timestamp(text)
-                    .ok_or_else(|| format!("parsing time {text:?}: it is not in RFC 3339 form"))?;
-                let digits = if matches!(schema.shape, Shape::Time) {
-                    0
-                } else {
-                    6
-                };
-                Some(if time.is_go_zero() {
-                    Value::Null
-                } else {
-                    time.in_utc(digits).into()
-                })
-            }
-            _ => None,
-        })
-    }
-}
-
-/// Whether it is a value that decoding need not look into.
-#[inline]
-fn is_in_form(value: &Value, schema: &Schema) -> bool {
-    match (&schema.shape, value) {
-        (Shape::String | Shape::IntOrString, Value::String(_))
-        | (Shape::Bool, Value::Bool(_))
-        | (Shape::Int64, Value::Int(_))
-        | (Shape::Number, Value::Int(_) | Value::Float(_))
-        | (Shape::Time | Shape::MicroTime, Value::Null)
-        | (Shape::Any, _) => true,
-        (Shape::Quantity, Value::String(text)) => Quantity::is_plainly_canonical(text),
-        (Shape::Int32 | Shape::IntOrString, Value::Int(number)) => i32::try_from(*number).is_ok(),
-        _ => false,
-    }
-}
-
-pub(super) fn quantity(value: &Value) -> Result<Quantity, &'static str> {
-    match value {
-        Value::String(text) => Quantity::parse(text.trim()),
-        Value::Float(number) if (1e-6..1e21).contains(&number.abs()) => {
-            Quantity::parse(&number.to_string())
-        }
-        other => Quantity::parse(&other.to_string()),
-    }
-}
-
-fn canonical_base64(text: &str) -> Result<String, String> {
-    use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-    const LENIENT: GeneralPurpose = GeneralPurpose::new(
-        &base64::alphabet::STANDARD,
-        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
-    );
-    LENIENT
-        .decode(text.replace(['\r', '\n'], ""))
-        .map(|bytes| LENIENT.encode(bytes))
-        .map_err(|_| "illegal base64 data".to_owned())
-}
-
-fn mismatch(value: &Value, schema: &Schema, path: &FieldPath<'_>, owner: &str) -> String {
-    fn go_type(schema: &Schema) -> String {
-        match &schema.shape {
-            Shape::String | Shape::Time | Shape::MicroTime => "string".to_owned(),
-            Shape::Bytes => "[]uint8".to_owned(),
-            Shape::Int32 | Shape::IntOrString => "int32".to_owned(),
-            Shape::Int64 => "int64".to_owned(),
-            Shape::Number | Shape::Any => "float64".to_owned(),
-            Shape::Bool => "bool".to_owned(),
-            Shape::Quantity => "resource.Quantity".to_owned(),
-            Shape::List(item, _) => format!("[]{}", go_type(item)),
-            Shape::Map(element) => format!("map[string]{}", go_type(element)),
-            Shape::Struct(definition) => definition
-                .id
-                .split_once('.')
-                .map_or("", |(_, name)| name)
-                .to_owned(),
-        }
-    }
-    let found = match (value, &schema.shape) {
-        (Value::Int(_) | Value::Float(_), Shape::Int32 | Shape::Int64 | Shape::IntOrString) => {
-            format!("number {value}")
-        }
-        (Value::Int(_), _) => "number".to_owned(),
-        (Value::Bool(_), _) => "bool".to_owned(),
-        _ => value.type_name().to_owned(),
-    };
-    let owner = owner.rsplit('.').next().unwrap_or_default();
-    format!(
-        "json: cannot unmarshal {found} into Go struct field {owner}.{path} of type {}",
-        go_type(schema)
-    )
 }

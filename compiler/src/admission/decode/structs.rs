@@ -1,8 +1,10 @@
-//! Decodes one struct of a built-in kind: drops what Go would leave out, and fills what it would put in.
+//! Decodes one struct of a built-in kind: drops what Go would leave out, and fills what it would
+//! put in.
 
-use super::{Decoder, is_in_form, quantity};
+use super::Decoder;
+use super::scalars::{is_in_form, quantity};
 use crate::admission::defaults;
-use crate::kubernetes::{Field, Release, Struct};
+use crate::kubernetes::{Feature, Field, Release, Struct};
 use crate::object::{FieldPath, Map, Str, Value, is_same_key};
 
 impl Decoder {
@@ -30,14 +32,14 @@ impl Decoder {
         changed: Option<Value>,
         definition: &Struct,
     ) -> Option<Value> {
-        // Image volumes are behind a feature gate until 1.35.
-        let is_gated = || {
-            !self.version.has(crate::kubernetes::Feature::ImageVolumes)
-                && definition.id == "core.v1.ImageVolumeSource"
-        };
-        let Some(complete) = defaults::rule(definition).filter(|_| !is_gated()) else {
+        let Some(complete) = defaults::rule(definition) else {
             return changed;
         };
+        // The server defaults nothing behind a feature gate that is off.
+        if !self.release.has(Feature::ImageVolumes) && definition.id == "core.v1.ImageVolumeSource"
+        {
+            return changed;
+        }
         let earlier = self
             .after_patch
             .then(|| changed.as_ref().unwrap_or(value).clone());
@@ -51,18 +53,23 @@ impl Decoder {
     #[inline]
     fn is_plainly_in_form(&self, map: &Map, definition: &Struct) -> bool {
         let mut filled = 0;
-        let stays = |(key, value): &(Str, Value)| {
-            definition.positioned(key).is_some_and(|(_, field)| {
-                filled += usize::from(field.fill.is_some());
-                is_in_form(value, &field.schema)
-                    && !value.is_zero()
-                    && field.exists_in(self.version)
-            })
-        };
-        map.entries().iter().all(stays) && filled == definition.filled().len()
+        for (key, value) in map.entries() {
+            let Some((_, field)) = definition.positioned(key) else {
+                return false;
+            };
+            if !is_in_form(value, &field.schema)
+                || value.is_zero()
+                || !field.exists_in(self.release)
+            {
+                return false;
+            }
+            filled += usize::from(field.fill.is_some());
+        }
+        filled == definition.filled().len()
     }
 
-    /// A shortcut for the structs on the way to a patched place. They have all their fills, and one touched member.
+    /// A shortcut for the structs on the way to a patched place. They have all their fills, and one
+    /// touched member.
     fn around(
         &mut self,
         map: &Map,
@@ -88,31 +95,32 @@ impl Decoder {
         Ok(Some(map.into()))
     }
 
+    /// The one member that differs from `before`, if both have the same keys.
     fn only_touched<'v>(
         &self,
         map: &'v Map,
         before: &'v Value,
         owner: &'v Struct,
     ) -> Option<Touched<'v>> {
-        let pairs = map
-            .entries()
-            .iter()
-            .zip(Some(before.entries()).filter(|entries| entries.len() == map.len())?);
-        let mut touched = pairs.filter(|((key, value), (own, before))| {
-            !(is_untouched(value, before) && is_same_key(own, key))
+        if before.entries().len() != map.len() {
+            return None;
+        }
+        let pairs = map.entries().iter().zip(before.entries());
+        let mut touched = pairs.filter(|((key, value), (old_key, before))| {
+            !(is_untouched(value, before) && is_same_key(old_key, key))
         });
-        let ((key, value), (own, before)) = touched.next().filter(|_| touched.next().is_none())?;
-        let field = owner
-            .field(key)
-            .filter(|field| own == key && field.exists_in(self.version))?;
+        let ((key, value), (old_key, before)) = touched.next()?;
+        if touched.next().is_some() || old_key != key {
+            return None;
+        }
+        let field = owner.field(key)?;
         // One that is dropped would have to be filled again.
-        (field.fill.is_none() || (value.as_map().is_some() && !field.omits_zero)).then_some(
-            Touched {
-                field,
-                value,
-                before,
-            },
-        )
+        let needs_no_fill = field.fill.is_none() || (value.as_map().is_some() && !field.omits_zero);
+        (needs_no_fill && field.exists_in(self.release)).then_some(Touched {
+            field,
+            value,
+            before,
+        })
     }
 
     /// Walks the entries and the fields that have a fill side by side, since both are sorted.
@@ -126,15 +134,14 @@ impl Decoder {
         let (mut fills, mut result) = (definition.filled(), Rebuilt::of(map));
         for (index, (key, value)) in map.entries().iter().enumerate() {
             let found = definition.positioned(key);
-            let position = found.map_or_else(
-                || {
-                    definition
-                        .fields()
-                        .partition_point(|field| field.name < *key)
-                },
-                |(at, _)| at,
-            );
-            while let Some((missing, later)) = fills.split_first().filter(|(at, _)| **at < position)
+            let position = match found {
+                Some((at, _)) => at,
+                None => definition
+                    .fields()
+                    .partition_point(|field| field.name < *key),
+            };
+            while let Some((missing, later)) = fills.split_first()
+                && *missing < position
             {
                 result
                     .after(index)
@@ -147,11 +154,10 @@ impl Decoder {
             let before = in_step.map(|(_, value)| value).or_else(|| before?.get(key));
             let fate = match found.map(|(_, field)| field) {
                 _ if before.is_some_and(|before| is_untouched(value, before)) => Fate::Stays,
-                Some(field) if field.exists_in(self.version) => {
+                Some(field) if field.exists_in(self.release) => {
                     self.field(field, value, before, definition, path)?
                 }
-                other if self.unknown(key, other, definition, &path.field(key))? => Fate::Stays,
-                _ => Fate::Goes,
+                other => self.unknown(key, other, definition, &path.field(key))?,
             };
             if found.is_some() && fills.first() == Some(&position) && !matches!(fate, Fate::Goes) {
                 fills.split_off_first();
@@ -232,10 +238,11 @@ impl Decoder {
         in_other_versions: Option<&Field>,
         owner: &Struct,
         path: &FieldPath<'_>,
-    ) -> Result<bool, String> {
-        let (name, identity) = (owner.name(), (owner.id.clone(), key.clone()));
+    ) -> Result<Fate, String> {
+        let name = owner.name();
+        let identity = (owner.id.clone(), key.clone());
         if self.kept.contains(&identity) {
-            return Ok(true);
+            return Ok(Fate::Stays);
         }
         if self.after_patch {
             return Err(format!("strict decoding error: unknown field \"{path}\""));
@@ -243,17 +250,17 @@ impl Decoder {
         if in_other_versions.is_some() {
             self.notes.push(format!(
                 "`{name}` has no field `{key}` in Kubernetes {}, so it is dropped",
-                self.version
+                self.release
             ));
-            return Ok(false);
+            return Ok(Fate::Goes);
         }
         self.notes.push(format!(
-            "`{name}` has no field `{key}` up to Kubernetes {}; it is kept in case it is newer, but a server \
-             without it drops or refuses it",
+            "`{name}` has no field `{key}` up to Kubernetes {}; it is kept in case it is newer, \
+             but a server without it drops or refuses it",
             Release::NEWEST
         ));
         self.kept.push(identity);
-        Ok(true)
+        Ok(Fate::Stays)
     }
 }
 
@@ -263,6 +270,7 @@ struct Touched<'a> {
     before: &'a Value,
 }
 
+/// What decoding does with a member.
 enum Fate {
     Stays,
     Becomes(Value),
@@ -289,7 +297,7 @@ impl<'a> Rebuilt<'a> {
     fn after(&mut self, count: usize) -> &mut Vec<(Str, Value)> {
         self.entries.get_or_insert_with(|| {
             let mut entries = Vec::with_capacity(self.original.len() + Self::ROOM_FOR_DEFAULTS);
-            entries.extend_from_slice(self.original.entries().get(..count).unwrap_or_default());
+            entries.extend(self.original.entries().iter().take(count).cloned());
             entries
         })
     }
@@ -301,7 +309,8 @@ impl<'a> Rebuilt<'a> {
     }
 }
 
-/// A list or map that is merely equal counts as touched, since finding that out costs as much as decoding it.
+/// A list or map that is merely equal counts as touched, since finding that out costs as much as
+/// decoding it.
 #[inline]
 fn is_untouched(value: &Value, before: &Value) -> bool {
     match (value, before) {
@@ -313,13 +322,12 @@ fn is_untouched(value: &Value, before: &Value) -> bool {
 
 /// The amounts rounded up to thousandths. None if none can be finer than that.
 fn rounded(amounts: &Value) -> Result<Option<Value>, String> {
-    let may_be_finer = |amount: &Value| amount.text().bytes().any(|byte| b"uneE.".contains(&byte));
     let mut changed: Option<Value> = None;
-    for (name, amount) in amounts
-        .entries()
-        .iter()
-        .filter(|(_, amount)| may_be_finer(amount))
-    {
+    for (name, amount) in amounts.entries() {
+        // Only a small suffix, an exponent or a decimal point makes it so fine.
+        if !amount.text().bytes().any(|byte| b"uneE.".contains(&byte)) {
+            continue;
+        }
         let mut rounded = quantity(amount)?;
         rounded.round_up(-3);
         *changed.get_or_insert_with(|| amounts.clone()).entry(name) = rounded.to_string().into();

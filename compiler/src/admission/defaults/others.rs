@@ -1,85 +1,106 @@
 //! Conditional defaults of the kinds that hold no pods.
 
-use super::super::prepare::NOW;
 use super::Rule;
 use super::workloads::labels_from_template;
+use crate::admission::prepare::NOW;
 use crate::object::{Map, Value, object};
 
 pub(super) fn rule(struct_id: &str) -> Option<Rule> {
     Some(match struct_id {
-        "core.v1.Namespace" => |value| {
-            if !value.at("metadata.name").is_null() {
-                *value
-                    .place("metadata.labels")
-                    .entry("kubernetes.io/metadata.name") = value.at("metadata.name").clone();
-            }
-        },
+        "core.v1.Namespace" => namespace,
         "core.v1.Service" => service,
-        "core.v1.ServicePort" => |value| {
-            if value.field("targetPort").is_zero() {
-                value.set("targetPort", value.field("port").clone())
-            }
-        },
-        "core.v1.ReplicationController" => |value| {
-            if !value.at("spec.template.metadata.labels").is_null() {
-                value.fill(
-                    "spec.selector",
-                    value.at("spec.template.metadata.labels").clone(),
-                );
-                labels_from_template(value);
-            }
-        },
-        "core.v1.PersistentVolume" => |value| {
-            value.fill("spec.persistentVolumeReclaimPolicy", "Retain");
-            value.fill("spec.volumeMode", "Filesystem");
-        },
-        "core.v1.NodeStatus" => |value| {
-            if value.has("capacity") {
-                value.fill("allocatable", value.field("capacity").clone());
-            }
-        },
-        "core.v1.LimitRangeItem" => |value| {
-            if value.field("type").text() == "Container" {
-                for (from, to) in [
-                    ("max", "default"),
-                    ("default", "defaultRequest"),
-                    ("min", "defaultRequest"),
-                ] {
-                    for (name, amount) in value.field(from).clone().entries() {
-                        if !value.field(to).has(name) {
-                            *value.entry(to).entry(name) = amount.clone();
-                        }
-                    }
-                }
-            }
-        },
-        "networking.v1.NetworkPolicySpec" => |value| {
-            let types = ["Ingress", "Egress"]
-                .into_iter()
-                .take(1 + usize::from(value.has("egress")));
-            value.fill("policyTypes", types.collect::<Value>());
-        },
-        "rbac.v1.Subject" => |value| {
-            if matches!(value.field("kind").text(), "User" | "Group") {
-                value.fill("apiGroup", "rbac.authorization.k8s.io")
-            }
-        },
-        "resource.v1.ExactDeviceRequest" | "resource.v1.DeviceSubRequest" => |value| {
-            if value.field("allocationMode").text() == "ExactCount" {
-                value.fill("count", 1);
-            }
-        },
-        "resource.v1.DeviceTaint" => |value| value.fill("timeAdded", NOW),
+        "core.v1.ServicePort" => service_port,
+        "core.v1.ReplicationController" => replication_controller,
+        "core.v1.PersistentVolume" => persistent_volume,
+        "core.v1.NodeStatus" => node_status,
+        "core.v1.LimitRangeItem" => limit_range_item,
+        "networking.v1.NetworkPolicySpec" => network_policy,
+        "rbac.v1.Subject" => subject,
+        "resource.v1.ExactDeviceRequest" | "resource.v1.DeviceSubRequest" => device_request,
+        "resource.v1.DeviceTaint" => |taint| taint.fill("timeAdded", NOW),
         "apiextensions.v1.CustomResourceDefinition" => custom_resource_definition,
         "admissionregistration.v1.ValidatingWebhook" => webhook,
-        "admissionregistration.v1.MutatingWebhook" => |value| {
-            webhook(value);
-            value.fill("reinvocationPolicy", "Never");
-        },
-        "admissionregistration.v1.RuleWithOperations" => |value| value.fill("scope", "*"),
-        "admissionregistration.v1.ServiceReference" => |value| value.fill("port", 443),
+        "admissionregistration.v1.MutatingWebhook" => mutating_webhook,
+        "admissionregistration.v1.RuleWithOperations" => |rule| rule.fill("scope", "*"),
+        "admissionregistration.v1.ServiceReference" => |service| service.fill("port", 443),
         _ => return None,
     })
+}
+
+fn namespace(namespace: &mut Value) {
+    let name = namespace.at("metadata.name").clone();
+    if !name.is_null() {
+        *namespace
+            .place("metadata.labels")
+            .entry("kubernetes.io/metadata.name") = name;
+    }
+}
+
+fn service_port(port: &mut Value) {
+    if port.field("targetPort").is_zero() {
+        port.set("targetPort", port.field("port").clone());
+    }
+}
+
+fn replication_controller(controller: &mut Value) {
+    let labels = controller.at("spec.template.metadata.labels").clone();
+    if !labels.is_null() {
+        controller.fill("spec.selector", labels);
+        labels_from_template(controller);
+    }
+}
+
+fn persistent_volume(volume: &mut Value) {
+    volume.fill("spec.persistentVolumeReclaimPolicy", "Retain");
+    volume.fill("spec.volumeMode", "Filesystem");
+}
+
+fn node_status(status: &mut Value) {
+    if status.has("capacity") {
+        status.fill("allocatable", status.field("capacity").clone());
+    }
+}
+
+fn limit_range_item(item: &mut Value) {
+    if item.field("type").text() != "Container" {
+        return;
+    }
+    for (from, to) in [
+        ("max", "default"),
+        ("default", "defaultRequest"),
+        ("min", "defaultRequest"),
+    ] {
+        for (name, amount) in item.field(from).clone().entries() {
+            if !item.field(to).has(name) {
+                *item.entry(to).entry(name) = amount.clone();
+            }
+        }
+    }
+}
+
+fn network_policy(spec: &mut Value) {
+    let mut types = Value::from_iter(["Ingress"]);
+    if spec.has("egress") {
+        types.push("Egress".into());
+    }
+    spec.fill("policyTypes", types);
+}
+
+fn subject(subject: &mut Value) {
+    if matches!(subject.field("kind").text(), "User" | "Group") {
+        subject.fill("apiGroup", "rbac.authorization.k8s.io");
+    }
+}
+
+fn device_request(request: &mut Value) {
+    if request.field("allocationMode").text() == "ExactCount" {
+        request.fill("count", 1);
+    }
+}
+
+fn mutating_webhook(hook: &mut Value) {
+    webhook(hook);
+    hook.fill("reinvocationPolicy", "Never");
 }
 
 fn webhook(webhook: &mut Value) {
@@ -110,13 +131,10 @@ fn service(service: &mut Value) {
     if kind == "LoadBalancer" {
         spec.fill("allocateLoadBalancerNodePorts", true);
         if service.at("status.loadBalancer").has("ingress") {
-            for ingress in service
-                .place("status.loadBalancer.ingress")
-                .items_mut()
-                .iter_mut()
-                .filter(|ingress| ingress.has("ip"))
-            {
-                ingress.fill("ipMode", "VIP");
+            for ingress in service.place("status.loadBalancer").each_mut("ingress") {
+                if ingress.has("ip") {
+                    ingress.fill("ipMode", "VIP");
+                }
             }
         }
     }
@@ -134,10 +152,9 @@ fn custom_resource_definition(crd: &mut Value) {
         .items()
         .iter()
         .find(|version| version.field("storage").is_true());
-    if let Some(name) = stored
-        .map(|version| version.field("name").clone())
-        .filter(|_| crd.at("status.storedVersions").is_zero())
+    if let Some(stored) = stored
+        && crd.at("status.storedVersions").is_zero()
     {
-        crd.set("status.storedVersions", vec![name]);
+        crd.set("status.storedVersions", vec![stored.field("name").clone()]);
     }
 }

@@ -4,69 +4,88 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Rule;
-use crate::object::{Map, Quantity, Value};
+use super::{Rule, resources};
+use crate::kubernetes::LASTING_CONTAINER_LISTS;
+use crate::object::{Map, Value, split_at_last};
 
 pub(super) fn rule(struct_id: &str) -> Option<Rule> {
     Some(match struct_id {
-        "core.v1.Container" | "core.v1.EphemeralContainer" => |container| {
-            if !container.has("imagePullPolicy") {
-                container.set(
-                    "imagePullPolicy",
-                    pull_policy(container.field("image").text()),
-                );
-            }
-        },
-        "core.v1.ImageVolumeSource" => {
-            |image| image.fill("pullPolicy", pull_policy(image.field("reference").text()))
-        }
-        "core.v1.Volume" => |volume| {
-            if volume.entries().iter().all(|(key, _)| key == "name") {
-                volume.set("emptyDir", Map::default());
-            }
-        },
-        "core.v1.PodSpec" => |spec| {
-            let (name, older) = (spec.get("serviceAccountName"), spec.get("serviceAccount"));
-            if let Some(account) = name.or(older).filter(|_| name != older).cloned() {
-                spec.set("serviceAccountName", account.clone());
-                spec.set("serviceAccount", account);
-            }
-        },
+        "core.v1.Container" | "core.v1.EphemeralContainer" => container,
+        "core.v1.ImageVolumeSource" => image_volume,
+        "core.v1.Volume" => volume,
+        "core.v1.PodSpec" => pod_spec,
         "core.v1.Pod" => pod,
         _ => return None,
     })
 }
 
-/// `Always` for a valid reference to the tag `latest`, which is also what no tag and no digest mean.
+fn container(container: &mut Value) {
+    if !container.has("imagePullPolicy") {
+        let policy = pull_policy(container.field("image").text());
+        container.set("imagePullPolicy", policy);
+    }
+}
+
+fn image_volume(image: &mut Value) {
+    image.fill("pullPolicy", pull_policy(image.field("reference").text()));
+}
+
+fn volume(volume: &mut Value) {
+    if volume.entries().iter().all(|(key, _)| key == "name") {
+        volume.set("emptyDir", Map::default());
+    }
+}
+
+/// Keeps `serviceAccountName` and its older alias in step.
+fn pod_spec(spec: &mut Value) {
+    let name = spec.get("serviceAccountName");
+    let alias = spec.get("serviceAccount");
+    if name != alias
+        && let Some(account) = name.or(alias).cloned()
+    {
+        spec.set("serviceAccountName", account.clone());
+        spec.set("serviceAccount", account);
+    }
+}
+
+/// A valid image reference with the tag `latest`, or with no tag and no digest.
+#[expect(
+    clippy::expect_used,
+    reason = "the pattern is fixed, and a test uses it"
+)]
+static LATEST: LazyLock<Regex> = LazyLock::new(|| {
+    let host = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
+    let registry = format!(r"({host}(\.{host})*|\[[a-fA-F0-9:]+\])(:[0-9]+)?");
+    let part = "[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*";
+    let digest = "@(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})";
+    let pattern = format!("^({registry}/)?{part}(/{part})*(:latest({digest})?)?$");
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
 fn pull_policy(image: &str) -> &'static str {
-    static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let (host, part) = (
-            "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?",
-            "[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*",
-        );
-        let digest = "(@(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?";
-        Regex::new(&format!(r"^(({host}(\.{host})*|\[[a-fA-F0-9:]+\])(:[0-9]+)?/)?{part}(/{part})*(:latest{digest})?$"))
-            .ok()
-    });
-    let last = &image[memchr::memrchr(b'/', image.as_bytes()).map_or(0, |slash| slash + 1)..];
-    let is_latest = last.contains(":latest") || !last.contains([':', '@']);
+    let last = split_at_last(image, b'/').map_or(image, |(_, last)| last);
+    // This spares most images the regular expression.
+    let may_be_latest = last.contains(":latest") || !last.contains([':', '@']);
     let is_bare_id = image.len() == 64 && image.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_latest && !is_bare_id && NAME.as_ref().is_some_and(|name| name.is_match(image)) {
+    if may_be_latest && !is_bare_id && LATEST.is_match(image) {
         "Always"
     } else {
         "IfNotPresent"
     }
 }
 
-/// What only a Pod gets, and not a template. It runs after each patch, so it copies nothing that it does not change.
+/// What only a Pod gets, and not a template. It runs after each patch, so it reads the spec in one
+/// walk, and copies nothing that it does not change.
 fn pod(pod: &mut Value) {
-    let (mut has_links, mut has_negative_grace, mut host_network, mut has_resources) =
-        (false, false, false, false);
+    let mut has_links = false;
+    let mut has_negative_grace = false;
+    let mut host_network = false;
+    let mut has_resources = false;
     for (key, value) in pod.field("spec").entries() {
         match key.as_str() {
             "enableServiceLinks" => has_links = true,
             "terminationGracePeriodSeconds" => {
-                has_negative_grace = value.as_int().is_some_and(i64::is_negative)
+                has_negative_grace = value.as_int().is_some_and(i64::is_negative);
             }
             "hostNetwork" => host_network = value.is_true(),
             "resources" => has_resources = true,
@@ -79,124 +98,61 @@ fn pod(pod: &mut Value) {
     if has_negative_grace {
         pod.set("spec.terminationGracePeriodSeconds", 1);
     }
-    let lacks_request = |container: &Value| {
-        let resources = container.field("resources");
-        resources
-            .field("limits")
-            .entries()
-            .iter()
-            .any(|(name, _)| !resources.field("requests").has(name))
-    };
-    let lacks_host_port = |port: &Value| {
-        host_network && !port.has("hostPort") && !port.field("containerPort").is_zero()
-    };
-    let incomplete = |container: &Value| {
-        lacks_request(container)
-            || (host_network && container.field("ports").items().iter().any(lacks_host_port))
-    };
-    for list in ["containers", "initContainers"] {
-        if !pod.field("spec").field(list).items().iter().any(incomplete) {
-            continue;
-        }
-        for container in pod
-            .entry("spec")
-            .entry(list)
-            .items_mut()
-            .iter_mut()
-            .filter(|container| incomplete(container))
-        {
-            requests_from_limits(container.entry("resources"), |_| true);
-            for port in container
-                .get_mut("ports")
-                .into_iter()
-                .flat_map(Value::items_mut)
-                .filter(|port| lacks_host_port(port))
-            {
-                port.set("hostPort", port.field("containerPort").clone());
-            }
-        }
+    complete_containers(pod, resources::lacks_request, add_requests);
+    if host_network {
+        complete_containers(pod, lacks_host_ports, add_host_ports);
     }
     if has_resources {
-        pod_level_resources(pod.entry("spec"));
+        resources::pod_level(pod.entry("spec"));
     }
 }
 
-fn requests_from_limits(resources: &mut Value, wanted: impl Fn(&str) -> bool) {
-    for (name, limit) in resources.field("limits").clone().entries() {
-        if wanted(name) && !resources.field("requests").has(name) {
-            *resources.entry("requests").entry(name) = limit.clone();
+fn complete_containers(pod: &mut Value, is_incomplete: impl Fn(&Value) -> bool, complete: Rule) {
+    for list in LASTING_CONTAINER_LISTS {
+        let containers = pod.field("spec").field(list).items();
+        if !containers.iter().any(&is_incomplete) {
+            continue;
         }
-    }
-}
-
-fn pod_level_resources(spec: &mut Value) {
-    let is_huge_pages = |name: &str| name.starts_with("hugepages-");
-    if spec.field("resources").is_zero() {
-        return;
-    }
-    for (name, total) in totals(spec, "limits")
-        .into_iter()
-        .filter(|(name, _)| is_huge_pages(name))
-    {
-        if !spec.at("resources.requests").has(&name) && !spec.at("resources.limits").has(&name) {
-            *spec.place("resources.limits").entry(&name) = total.to_string().into();
-        }
-    }
-    if spec.at("resources.limits").is_zero() {
-        return;
-    }
-    for (name, total) in totals(spec, "requests")
-        .into_iter()
-        .filter(|(name, _)| name == "cpu" || name == "memory")
-    {
-        spec.place("resources.requests")
-            .fill(&name, total.to_string());
-    }
-    requests_from_limits(spec.entry("resources"), |name| {
-        name == "cpu" || name == "memory" || is_huge_pages(name)
-    });
-}
-
-/// The most of each resource that the containers need at any one time. `side` is `requests` or `limits`.
-pub(crate) fn totals(spec: &Value, side: &str) -> Vec<(String, Quantity)> {
-    let (apps, inits) = (
-        spec.field("containers").items(),
-        spec.field("initContainers").items(),
-    );
-    let amounts = |container: &Value| container.field("resources").field(side).clone();
-    let mut names: Vec<String> = Vec::new();
-    for container in apps.iter().chain(inits) {
-        names.extend(
-            amounts(container)
-                .entries()
-                .iter()
-                .map(|(name, _)| name.to_string()),
-        );
-    }
-    names.sort();
-    names.dedup();
-    let total = |name: &str| {
-        let amount = |container: &Value| {
-            Quantity::parse(amounts(container).field(name).text()).unwrap_or(Quantity::from(0))
-        };
-        let mut running = apps.iter().fold(Quantity::from(0), |sum, container| {
-            sum.plus(&amount(container))
-        });
-        let (mut sidecars, mut starting) = (Quantity::from(0), Quantity::from(0));
-        for container in inits {
-            let needed = amount(container).plus(&sidecars);
-            if container.field("restartPolicy").text() == "Always" {
-                (running, sidecars) = (
-                    running.plus(&amount(container)),
-                    sidecars.plus(&amount(container)),
-                );
+        for container in pod.entry("spec").each_mut(list) {
+            if is_incomplete(container) {
+                complete(container);
             }
-            starting = needed.max(starting);
         }
-        starting.max(running)
-    };
-    names
-        .into_iter()
-        .map(|name| (name.clone(), total(&name)))
-        .collect()
+    }
+}
+
+fn add_requests(container: &mut Value) {
+    resources::requests_from_limits(container.entry("resources"), |_| true);
+}
+
+fn lacks_host_port(port: &Value) -> bool {
+    !port.has("hostPort") && !port.field("containerPort").is_zero()
+}
+
+fn lacks_host_ports(container: &Value) -> bool {
+    container.field("ports").items().iter().any(lacks_host_port)
+}
+
+fn add_host_ports(container: &mut Value) {
+    for port in container.each_mut("ports") {
+        if lacks_host_port(port) {
+            port.set("hostPort", port.field("containerPort").clone());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_valid_reference_to_latest_is_always_pulled() {
+        let digest = format!("@sha256:{}", "a".repeat(64));
+        for image in ["a", "a:latest", "host:5000/a", &format!("a:latest{digest}")] {
+            assert_eq!(pull_policy(image), "Always", "{image}");
+        }
+        for image in ["a:1", "A", "", "a:latest2", &format!("a{digest}")] {
+            assert_eq!(pull_policy(image), "IfNotPresent", "{image}");
+        }
+    }
 }

@@ -5,47 +5,60 @@ use crate::object::{Value, object};
 
 pub(super) fn rule(struct_id: &str) -> Option<Rule> {
     Some(match struct_id {
-        "apps.v1.DeploymentStrategy" => |value| {
-            if rolls(value) {
-                value.fill("rollingUpdate.maxUnavailable", "25%");
-                value.fill("rollingUpdate.maxSurge", "25%");
-            }
-        },
-        "apps.v1.DaemonSetUpdateStrategy" => |value| {
-            if rolls(value) {
-                value.fill("rollingUpdate.maxUnavailable", 1);
-                value.fill("rollingUpdate.maxSurge", 0);
-            }
-        },
-        "apps.v1.StatefulSetUpdateStrategy" => |value| {
-            if !value.has("type") || (rolls(value) && value.has("rollingUpdate")) {
-                value.set("type", "RollingUpdate");
-                value.fill("rollingUpdate.partition", 0);
-            }
-        },
+        "apps.v1.DeploymentStrategy" => deployment_strategy,
+        "apps.v1.DaemonSetUpdateStrategy" => daemon_set_strategy,
+        "apps.v1.StatefulSetUpdateStrategy" => stateful_set_strategy,
         "batch.v1.Job" => job,
-        "autoscaling.v2.HorizontalPodAutoscalerSpec" => |value| {
-            if !value.has("metrics") {
-                let target = object! { "type" => "Utilization", "averageUtilization" => 80 };
-                value.set(
-                "metrics",
-                vec![object! { "type" => "Resource", "resource" => object! { "name" => "cpu", "target" => target } }],
-            );
-            }
-        },
-        "autoscaling.v2.HorizontalPodAutoscalerBehavior" => |value| {
-            let policy = |kind: &str, amount: i32| object! { "type" => kind, "value" => amount, "periodSeconds" => 15 };
-            value.fill("scaleUp.stabilizationWindowSeconds", 0);
-            value.fill("scaleUp.selectPolicy", "Max");
-            value.fill(
-                "scaleUp.policies",
-                vec![policy("Pods", 4), policy("Percent", 100)],
-            );
-            value.fill("scaleDown.selectPolicy", "Max");
-            value.fill("scaleDown.policies", vec![policy("Percent", 100)]);
-        },
+        "autoscaling.v2.HorizontalPodAutoscalerSpec" => autoscaler,
+        "autoscaling.v2.HorizontalPodAutoscalerBehavior" => scaling_behavior,
         _ => return None,
     })
+}
+
+fn deployment_strategy(strategy: &mut Value) {
+    if rolls(strategy) {
+        strategy.fill("rollingUpdate.maxUnavailable", "25%");
+        strategy.fill("rollingUpdate.maxSurge", "25%");
+    }
+}
+
+fn daemon_set_strategy(strategy: &mut Value) {
+    if rolls(strategy) {
+        strategy.fill("rollingUpdate.maxUnavailable", 1);
+        strategy.fill("rollingUpdate.maxSurge", 0);
+    }
+}
+
+fn stateful_set_strategy(strategy: &mut Value) {
+    if !strategy.has("type") || (rolls(strategy) && strategy.has("rollingUpdate")) {
+        strategy.set("type", "RollingUpdate");
+        strategy.fill("rollingUpdate.partition", 0);
+    }
+}
+
+fn autoscaler(spec: &mut Value) {
+    if !spec.has("metrics") {
+        let target = object! { "type" => "Utilization", "averageUtilization" => 80 };
+        let resource = object! { "name" => "cpu", "target" => target };
+        let metric = object! { "type" => "Resource", "resource" => resource };
+        spec.set("metrics", vec![metric]);
+    }
+}
+
+fn scaling_behavior(behavior: &mut Value) {
+    let all = scaling_policy("Percent", 100);
+    behavior.fill("scaleUp.stabilizationWindowSeconds", 0);
+    behavior.fill("scaleUp.selectPolicy", "Max");
+    behavior.fill(
+        "scaleUp.policies",
+        vec![scaling_policy("Pods", 4), all.clone()],
+    );
+    behavior.fill("scaleDown.selectPolicy", "Max");
+    behavior.fill("scaleDown.policies", vec![all]);
+}
+
+fn scaling_policy(kind: &str, amount: i32) -> Value {
+    object! { "type" => kind, "value" => amount, "periodSeconds" => 15 }
 }
 
 fn rolls(strategy: &Value) -> bool {

@@ -4,22 +4,16 @@ use std::collections::{HashMap, HashSet};
 
 use crate::admission::failure::PolicyError;
 use crate::cel::{self, PatchValueError, Val};
-use crate::kubernetes::{ListType, Release, Schema, Shape};
+use crate::kubernetes::{Feature, ListType, Release, Schema, Shape};
 use crate::object::{Step, Value};
 
 pub(crate) fn apply_configuration(
     object: &Value,
     result: &Val,
     schema: &Schema,
-    version: Release,
+    release: Release,
     written: &mut Vec<Vec<Step>>,
 ) -> Result<Value, PolicyError> {
-    let failed = |reason: String| PolicyError::patch(format!("error applying patch: {reason}"));
-    let bad_patch = |reason: String| {
-        failed(format!(
-            "failed to convert patch object to typed object: {reason}"
-        ))
-    };
     let mut patch = cel::apply_configuration(result).map_err(|error| match error {
         PatchValueError::WrongTypeName(reason) => {
             PolicyError::patch(format!("type mismatch: {reason}"))
@@ -29,13 +23,11 @@ pub(crate) fn apply_configuration(
     })?;
     patch.remove("apiVersion");
     patch.remove("kind");
-    Conformance {
-        version,
-        repeats_allowed: false,
-        is_patch: true,
-    }
-    .check(&patch, schema)
-    .map_err(bad_patch)?;
+    let of_patch = Conformance {
+        release,
+        side: Side::Patch,
+    };
+    of_patch.check(&patch, schema).map_err(bad_patch)?;
     let mut atomics = Vec::new();
     find_atomics(&patch, schema, "", &mut atomics);
     if !atomics.is_empty() {
@@ -44,31 +36,38 @@ pub(crate) fn apply_configuration(
             atomics.join(", ")
         )));
     }
-    let conformance = Conformance {
-        version,
-        repeats_allowed: version.has(crate::kubernetes::Feature::RepeatedKeysInApply),
-        is_patch: false,
+    let of_object = Conformance {
+        release,
+        side: Side::Live,
     };
-    conformance.check(object, schema).map_err(|reason| {
+    of_object.check(object, schema).map_err(|reason| {
         failed(format!(
             "failed to convert original object to typed object: {reason}"
         ))
     })?;
-    leaves(&patch, Vec::new(), written);
-    Ok(merge(object, &patch, Some(schema)))
+    leaves(&patch, &mut Vec::new(), written);
+    merge(object, &patch, Some(schema)).map_err(failed)
+}
+
+fn failed(reason: String) -> PolicyError {
+    PolicyError::patch(format!("error applying patch: {reason}"))
+}
+
+fn bad_patch(reason: String) -> PolicyError {
+    failed(format!(
+        "failed to convert patch object to typed object: {reason}"
+    ))
 }
 
 /// The places that a patch sets, taking each list as one.
-fn leaves(patch: &Value, path: Vec<Step>, found: &mut Vec<Vec<Step>>) {
-    match patch.entries() {
-        [] => found.push(path),
-        entries => entries.iter().for_each(|(key, value)| {
-            leaves(
-                value,
-                [path.as_slice(), &[Step::Key(key.clone())]].concat(),
-                found,
-            )
-        }),
+fn leaves(patch: &Value, path: &mut Vec<Step>, found: &mut Vec<Vec<Step>>) {
+    if patch.entries().is_empty() {
+        found.push(path.clone());
+    }
+    for (key, value) in patch.entries() {
+        path.push(Step::Key(key.clone()));
+        leaves(value, path, found);
+        path.pop();
     }
 }
 
@@ -91,9 +90,9 @@ fn find_atomics(value: &Value, schema: &Schema, path: &str, found: &mut Vec<Stri
         }
     }
     if let Shape::List(item_schema, _) = &schema.shape {
-        value.items().iter().enumerate().for_each(|(index, item)| {
-            find_atomics(item, item_schema, &format!("{path}[{index}]"), found)
-        });
+        for (index, item) in value.items().iter().enumerate() {
+            find_atomics(item, item_schema, &format!("{path}[{index}]"), found);
+        }
     }
 }
 
@@ -107,23 +106,10 @@ fn identity(item: &Value, schema: &Schema, list_type: &ListType) -> Result<Strin
             scalar => Ok(format!("[={scalar}]")),
         };
     };
-    let part = |key: &str| {
-        let default = schema
-            .field(key)
-            .and_then(|field| field.fill.as_ref())
-            .filter(|fill| !fill.is_null());
-        item.get(key).or(default).map(|value| {
-            format!(
-                "{key}={}",
-                if let Value::Float(number) = value {
-                    Value::number(*number)
-                } else {
-                    value.clone()
-                }
-            )
-        })
-    };
-    let parts: Vec<String> = keys.iter().filter_map(|key| part(key)).collect();
+    let parts: Vec<String> = keys
+        .iter()
+        .filter_map(|key| key_part(item, schema, key))
+        .collect();
     if item.as_map().is_none() || parts.is_empty() {
         return Err(format!(
             "associative list with keys has an element that omits all key fields {keys:?}"
@@ -132,10 +118,28 @@ fn identity(item: &Value, schema: &Schema, list_type: &ListType) -> Result<Strin
     Ok(format!("[{}]", parts.join(",")))
 }
 
+/// None if the item lacks the key, and the key has no default.
+fn key_part(item: &Value, schema: &Schema, key: &str) -> Option<String> {
+    let default = schema
+        .field(key)
+        .and_then(|field| field.fill.as_ref())
+        .filter(|fill| !fill.is_null());
+    Some(match item.get(key).or(default)? {
+        Value::Float(number) => format!("{key}={}", Value::number(*number)),
+        value => format!("{key}={value}"),
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Live,
+    Patch,
+}
+
+/// The check that a value fits its schema, which both sides must pass before a merge.
 struct Conformance {
-    version: Release,
-    repeats_allowed: bool,
-    is_patch: bool,
+    release: Release,
+    side: Side,
 }
 
 impl Conformance {
@@ -171,14 +175,13 @@ impl Conformance {
         let open = definition.is_some_and(|owner| {
             owner.keeps_unknown_fields
                 || owner.fields().is_empty()
-                || (owner.builtin && !self.is_patch)
+                || (owner.builtin && self.side == Side::Live)
         });
         for (key, value) in map.entries() {
-            let result = match schema.member(key).filter(|_| {
-                schema
-                    .field(key)
-                    .is_none_or(|field| field.exists_in(self.version))
-            }) {
+            let is_served = schema
+                .field(key)
+                .is_none_or(|field| field.exists_in(self.release));
+            let result = match schema.member(key).filter(|_| is_served) {
                 Some(member) => self.check(value, member),
                 None if open => Ok(()),
                 None => Err(": field not declared in schema".to_owned()),
@@ -189,6 +192,8 @@ impl Conformance {
     }
 
     fn items(&self, items: &[Value], schema: &Schema, list_type: &ListType) -> Result<(), String> {
+        let repeats_allowed =
+            self.side == Side::Live && self.release.has(Feature::RepeatedKeysInApply);
         let mut seen = HashSet::new();
         for (index, item) in items.iter().enumerate() {
             let name = match list_type {
@@ -198,7 +203,7 @@ impl Conformance {
             };
             self.check(item, schema)
                 .map_err(|reason| format!("{name}{reason}"))?;
-            if !seen.insert(name.clone()) && !self.repeats_allowed {
+            if !seen.insert(name.clone()) && !repeats_allowed {
                 return Err(format!(": duplicate entries for key {name}"));
             }
         }
@@ -206,8 +211,9 @@ impl Conformance {
     }
 }
 
-fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
-    match (live, patch, schema.map(|schema| &schema.shape)) {
+/// Both sides have passed [`Conformance`], so each item of a merged list has an identity.
+fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Result<Value, String> {
+    Ok(match (live, patch, schema.map(|schema| &schema.shape)) {
         _ if schema.is_some_and(is_atomic) => patch.clone(),
         (Value::Map(_), Value::Map(_) | Value::Null, _) => {
             let mut merged = live.clone();
@@ -219,28 +225,40 @@ fn merge(live: &Value, patch: &Value, schema: Option<&Schema>) -> Value {
                 *merged.entry(key) = if is_nil {
                     Value::Null
                 } else {
-                    merge(live.field(key), value, member)
+                    merge(live.field(key), value, member)?
                 };
             }
             merged
         }
         (Value::List(live), Value::List(_) | Value::Null, Some(Shape::List(item, list_type))) => {
-            merge_items(live, patch.items(), item, list_type)
+            merge_items(live, patch.items(), item, list_type)?
         }
         (_, Value::Float(number), _) => Value::number(*number),
         _ => patch.clone(),
-    }
+    })
 }
 
-/// Items that both lists have come in the patch's order. The others keep their place as far as that allows.
-fn merge_items(live: &[Value], patch: &[Value], schema: &Schema, list_type: &ListType) -> Value {
-    let names = |items: &[Value]| -> Vec<String> {
-        items
-            .iter()
-            .map(|item| identity(item, schema, list_type).unwrap_or_default())
-            .collect()
-    };
-    let (live_names, patch_names) = (names(live), names(patch));
+fn identities(
+    items: &[Value],
+    schema: &Schema,
+    list_type: &ListType,
+) -> Result<Vec<String>, String> {
+    items
+        .iter()
+        .map(|item| identity(item, schema, list_type))
+        .collect()
+}
+
+/// Items that both lists have come in the patch's order. The others keep their place as far as that
+/// allows.
+fn merge_items(
+    live: &[Value],
+    patch: &[Value],
+    schema: &Schema,
+    list_type: &ListType,
+) -> Result<Value, String> {
+    let live_names = identities(live, schema, list_type)?;
+    let patch_names = identities(patch, schema, list_type)?;
     let nothing = Value::Null;
     let mut live_by_name: HashMap<&String, &Value> = HashMap::new();
     for (name, item) in live_names.iter().zip(live) {
@@ -266,16 +284,13 @@ fn merge_items(live: &[Value], patch: &[Value], schema: &Schema, list_type: &Lis
             }
         }
         remaining.next_if(|(live_name, _)| *live_name == name);
-        merged.push(merge(
-            live_by_name.get(name).copied().unwrap_or(&nothing),
-            item,
-            Some(schema),
-        ));
+        let live_item = live_by_name.get(name).copied().unwrap_or(&nothing);
+        merged.push(merge(live_item, item, Some(schema))?);
     }
     merged.extend(
         remaining
             .filter(|(name, _)| !patched.contains(name))
             .map(|(_, value)| value.clone()),
     );
-    merged.into()
+    Ok(merged.into())
 }

@@ -1,16 +1,46 @@
 //! JSON Patch as the server's `evanphx/json-patch` 4 applies it, departures from RFC 6902 included.
 
+use std::fmt::Display;
+
 use crate::admission::failure::PolicyError;
 use crate::cel::{Opaque, PatchValueError, Val, json_value};
-use crate::kubernetes::Release;
-use crate::object::{MAX_DEPTH, Step, Str, Value, split_at_byte};
+use crate::kubernetes::{Feature, Release};
+use crate::object::{MAX_DEPTH, Map, Step, Str, Value, split_at_byte, split_at_last};
 
 const MISSING: &str = "missing value";
 /// `copy` can double an object with each operation.
 const MAX_COPIED_BYTES: usize = 64 << 20;
+const MAX_PATCHED_DEPTH: usize = 2 * MAX_DEPTH;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Verb {
+    Add,
+    Remove,
+    Replace,
+    Move,
+    Copy,
+    Test,
+}
+
+impl Verb {
+    pub(crate) const NAMES: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "add" => Self::Add,
+            "remove" => Self::Remove,
+            "replace" => Self::Replace,
+            "move" => Self::Move,
+            "copy" => Self::Copy,
+            "test" => Self::Test,
+            _ => return None,
+        })
+    }
+}
+
+/// As the policy wrote it. A bad `op` is found only when its turn comes.
 #[derive(Default)]
-struct Operation {
+struct PatchOperation {
     op: Str,
     path: Str,
     from: Str,
@@ -33,19 +63,21 @@ impl From<String> for Stop {
 pub(crate) fn json_patch(
     object: &Value,
     result: &Val,
-    version: Release,
+    release: Release,
     written: &mut Vec<Vec<Step>>,
 ) -> Result<Value, PolicyError> {
-    let operations: Vec<Operation> = result
+    let operations: Vec<PatchOperation> = result
         .items()
-        .map(|item| operation(&item, version))
+        .map(|item| operation(&item, release))
         .collect::<Result<_, _>>()?;
-    let (mut patched, mut copied) = (object.clone(), 0);
+    let mut patched = object.clone();
+    let mut copied = 0;
     for operation in operations {
-        let paths = [&operation.path, &operation.from]
-            .into_iter()
-            .filter(|path| !path.is_empty());
-        written.extend(paths.map(|path| steps(path)));
+        for path in [&operation.path, &operation.from] {
+            if !path.is_empty() {
+                written.push(steps(path));
+            }
+        }
         match operation.apply(&mut patched, &mut copied) {
             Ok(()) => {}
             Err(Stop::TestFailed) => return Ok(object.clone()),
@@ -91,7 +123,7 @@ pub(crate) fn unescape(segment: &str) -> Str {
     }
 }
 
-fn operation(item: &Val, version: Release) -> Result<Operation, PolicyError> {
+fn operation(item: &Val, release: Release) -> Result<PatchOperation, PolicyError> {
     let fields = match item.opaque() {
         Some(Opaque::Struct(name, fields)) if name == "JSONPatch" => fields,
         _ => {
@@ -101,17 +133,12 @@ fn operation(item: &Val, version: Release) -> Result<Operation, PolicyError> {
             ));
         }
     };
-    let mut operation = Operation::default();
+    let mut operation = PatchOperation::default();
     for (name, value) in fields {
         match (name.as_str(), value) {
             ("value", _) => {
-                operation.value = Some(
-                    json_value(
-                        value,
-                        version.has(crate::kubernetes::Feature::NestedObjectsInPatch),
-                    )
-                    .map_err(unconvertible)?,
-                )
+                let allows_nesting = release.has(Feature::NestedObjectsInPatch);
+                operation.value = Some(json_value(value, allows_nesting).map_err(unconvertible)?);
             }
             ("op", Val::String(text)) => operation.op = text.clone(),
             ("path", Val::String(text)) => operation.path = text.clone(),
@@ -143,23 +170,20 @@ fn unconvertible(error: PatchValueError) -> PolicyError {
 
 /// The map or list that holds what `path` names, and the last segment.
 fn container<'v>(root: &'v mut Value, path: &str) -> Option<(&'v mut Value, Str)> {
-    let slash = path.bytes().rposition(|byte| byte == b'/')?;
-    let (parents, last) = (&path[..slash], &path[slash + 1..]);
-    let found = segments(parents).try_fold(root, |value, segment| match value {
-        Value::Map(map) => {
-            if is_escaped(segment) {
-                map.get_mut(&unescape(segment))
-            } else {
-                map.get_mut(segment)
-            }
-        }
-        Value::List(items) => {
-            let index = position(segment, items.len()).ok()?;
-            items.make_mut().get_mut(index)
-        }
-        _ => None,
-    })?;
+    let (parents, last) = split_at_last(path, b'/')?;
+    let found = segments(parents).try_fold(root, child)?;
     matches!(found, Value::Map(_) | Value::List(_)).then(|| (found, unescape(last)))
+}
+
+fn child<'v>(parent: &'v mut Value, segment: &str) -> Option<&'v mut Value> {
+    if let Value::List(items) = parent {
+        let index = position(segment, items.len()).ok()?;
+        items.make_mut().get_mut(index)
+    } else if is_escaped(segment) {
+        parent.get_mut(&unescape(segment))
+    } else {
+        parent.get_mut(segment)
+    }
 }
 
 /// An index below `length`. A negative one counts from the end.
@@ -175,16 +199,20 @@ fn position(key: &str, length: usize) -> Result<usize, String> {
     resolved
         .ok()
         .filter(|index| *index < length)
-        .ok_or_else(|| format!("Unable to access invalid index: {index}: invalid index referenced"))
+        .ok_or_else(|| invalid_index(index))
+}
+
+fn invalid_index(index: impl Display) -> String {
+    format!("Unable to access invalid index: {index}: invalid index referenced")
 }
 
 /// A missing key is no error.
 fn get(container: &Value, key: &str) -> Result<Value, String> {
     match container {
-        Value::List(items) => Ok(items
-            .get(position(key, items.len())?)
-            .cloned()
-            .unwrap_or_default()),
+        Value::List(items) => {
+            let index = position(key, items.len())?;
+            items.get(index).cloned().ok_or_else(|| invalid_index(key))
+        }
         map => Ok(map.field(key).clone()),
     }
 }
@@ -217,97 +245,113 @@ fn height(value: &Value) -> usize {
         .unwrap_or(0)
 }
 
-impl Operation {
-    fn apply(self, root: &mut Value, copied: &mut usize) -> Result<(), Stop> {
-        let Self {
-            op,
-            path,
-            from,
-            value,
-        } = self;
-        if !matches!(
-            op.as_str(),
-            "add" | "remove" | "replace" | "move" | "copy" | "test"
-        ) {
-            return Err(format!("Unexpected kind: {op}").into());
-        }
-        // The server quotes the path as Go does, and JSON does not have all of Go's escapes.
-        if path
-            .bytes()
-            .any(|byte| byte.is_ascii_control() && !b"\x08\x0c\n\r\t".contains(&byte))
-        {
+impl PatchOperation {
+    /// `copied` counts the bytes that the patch has moved and copied so far.
+    fn apply(mut self, root: &mut Value, copied: &mut usize) -> Result<(), Stop> {
+        let op = &self.op;
+        let verb = Verb::from_name(op).ok_or_else(|| format!("Unexpected kind: {op}"))?;
+        if self.path.bytes().any(has_no_json_escape) {
             return Err(format!("{op} operation failed to decode path: {MISSING}").into());
         }
-        let in_op = |error: String| format!("error in {op} for path: '{path}': {error}");
-        let value = match op.as_str() {
-            "move" | "copy" => {
-                let missing = || {
-                    format!(
-                        "{op} operation does not apply: doc is missing from path: {from}: {MISSING}"
-                    )
-                };
-                let (source, key) = container(root, &from).ok_or_else(missing)?;
-                let taken = if op == "move" {
-                    remove(source, &key)
-                } else {
-                    get(source, &key)
-                }
-                .map_err(in_op)?;
-                *copied += taken.to_string().len();
-                if *copied > MAX_COPIED_BYTES {
-                    return Err(format!(
-                        "the patch copies more than admitc's limit of {} MB",
-                        MAX_COPIED_BYTES >> 20
-                    )
-                    .into());
-                }
-                Some(taken)
-            }
-            _ => value,
+        let value = match verb {
+            Verb::Move | Verb::Copy => Some(self.take_source(verb, root, copied)?),
+            _ => self.value.take(),
         };
-        if path.bytes().filter(|byte| *byte == b'/').count() + value.as_ref().map_or(0, height)
-            > 2 * MAX_DEPTH
-        {
+        if segments(&self.path).count() + value.as_ref().map_or(0, height) > MAX_PATCHED_DEPTH {
             return Err(format!(
-                "the patch nests deeper than admitc's limit of {} levels",
-                2 * MAX_DEPTH
+                "the patch nests deeper than admitc's limit of {MAX_PATCHED_DEPTH} levels"
             )
             .into());
         }
-        match (op.as_str(), path.as_str(), value) {
-            ("replace", "", Some(whole @ (Value::Map(_) | Value::List(_)))) => *root = whole,
-            ("replace", "", Some(Value::Null)) => *root = Value::Map(Default::default()),
-            ("replace", "", Some(_)) => {}
-            ("test", "", None) => {
-                return Err(Stop::Crash("a `test` of the whole object has no value"));
+        match verb {
+            Verb::Replace if self.path.is_empty() => replace_whole(root, value),
+            Verb::Test if self.path.is_empty() => test_whole(root, value),
+            _ => self.apply_inside(verb, root, value),
+        }
+    }
+
+    fn failed(&self, error: &str) -> Stop {
+        Stop::Error(format!(
+            "error in {} for path: '{}': {error}",
+            self.op, self.path
+        ))
+    }
+
+    fn does_not_apply(&self, why: &str) -> Stop {
+        Stop::Error(format!(
+            "{} operation does not apply: {why}: {MISSING}",
+            self.op
+        ))
+    }
+
+    fn take_source(&self, verb: Verb, root: &mut Value, copied: &mut usize) -> Result<Value, Stop> {
+        let Some((source, key)) = container(root, &self.from) else {
+            return Err(self.does_not_apply(&format!("doc is missing from path: {}", self.from)));
+        };
+        let taken = if verb == Verb::Move {
+            remove(source, &key)
+        } else {
+            get(source, &key)
+        };
+        let taken = taken.map_err(|error| self.failed(&error))?;
+        *copied += taken.to_string().len();
+        if *copied > MAX_COPIED_BYTES {
+            let megabytes = MAX_COPIED_BYTES >> 20;
+            let message = format!("the patch copies more than admitc's limit of {megabytes} MB");
+            return Err(message.into());
+        }
+        Ok(taken)
+    }
+
+    fn apply_inside(&self, verb: Verb, root: &mut Value, value: Option<Value>) -> Result<(), Stop> {
+        let path = &self.path;
+        let Some((target, key)) = container(root, path) else {
+            return Err(self.does_not_apply(&missing_parent(verb, path)));
+        };
+        if verb == Verb::Test {
+            let found = get(target, &key).map_err(|error| self.failed(&error))?;
+            return test(&found, value);
+        }
+        // The server writes null for a missing value.
+        let value = value.unwrap_or(Value::Null);
+        match (verb, target) {
+            (Verb::Remove, target) => {
+                remove(target, &key).map_err(|error| self.failed(&error))?;
             }
-            ("replace", "", None) => {
-                return Err(Stop::Crash("a `replace` of the whole object has no value"));
+            (Verb::Replace, Value::List(items)) => {
+                let index = position(&key, items.len()).ok();
+                let Some(item) = index.and_then(|index| items.make_mut().get_mut(index)) else {
+                    return Err(self.does_not_apply(&format!("doc is missing key: {path}")));
+                };
+                *item = value;
             }
-            ("test", "", expected) if expected.as_ref() == Some(root) => {}
-            ("test", "", _) => return Err(Stop::TestFailed),
-            (_, _, value) => {
-                let (target, key) =
-                    container(root, &path).ok_or_else(|| missing_parent(&op, &path))?;
-                match op.as_str() {
-                    "remove" => drop(remove(target, &key).map_err(in_op)?),
-                    "test" => return test(&get(target, &key).map_err(in_op)?, value),
-                    "replace" if matches!(target, Value::List(_)) => {
-                        let missing = |_| {
-                            format!(
-                                "replace operation does not apply: doc is missing key: {path}: {MISSING}"
-                            )
-                        };
-                        let index = position(&key, target.items().len()).map_err(missing)?;
-                        if let Some(item) = target.items_mut().get_mut(index) {
-                            *item = value.unwrap_or_default();
-                        }
-                    }
-                    _ => add(target, &key, value.unwrap_or_default()).map_err(in_op)?,
-                }
-            }
+            // In a map, `replace` adds a key that is missing.
+            (_, target) => add(target, &key, value).map_err(|error| self.failed(&error))?,
         }
         Ok(())
+    }
+}
+
+/// The server quotes a path as Go does, and JSON does not have all of Go's escapes.
+fn has_no_json_escape(byte: u8) -> bool {
+    byte.is_ascii_control() && !b"\x08\x0c\n\r\t".contains(&byte)
+}
+
+fn replace_whole(root: &mut Value, value: Option<Value>) -> Result<(), Stop> {
+    match value {
+        None => return Err(Stop::Crash("a `replace` of the whole object has no value")),
+        Some(whole @ (Value::Map(_) | Value::List(_))) => *root = whole,
+        Some(Value::Null) => *root = Map::default().into(),
+        Some(_) => {}
+    }
+    Ok(())
+}
+
+fn test_whole(root: &Value, expected: Option<Value>) -> Result<(), Stop> {
+    match expected {
+        None => Err(Stop::Crash("a `test` of the whole object has no value")),
+        Some(expected) if expected == *root => Ok(()),
+        Some(_) => Err(Stop::TestFailed),
     }
 }
 
@@ -319,12 +363,11 @@ fn test(found: &Value, expected: Option<Value>) -> Result<(), Stop> {
     }
 }
 
-fn missing_parent(op: &str, path: &str) -> String {
-    let what = match op {
-        "add" | "remove" => format!("doc is missing path: \"{path}\""),
-        "replace" => format!("doc is missing path: {path}"),
-        "test" => format!("is missing path: {path}"),
-        _ => format!("doc is missing destination path: {path}"),
-    };
-    format!("{op} operation does not apply: {what}: {MISSING}")
+fn missing_parent(verb: Verb, path: &str) -> String {
+    match verb {
+        Verb::Add | Verb::Remove => format!("doc is missing path: \"{path}\""),
+        Verb::Replace => format!("doc is missing path: {path}"),
+        Verb::Test => format!("is missing path: {path}"),
+        Verb::Move | Verb::Copy => format!("doc is missing destination path: {path}"),
+    }
 }

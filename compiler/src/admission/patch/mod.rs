@@ -5,4 +5,4 @@ mod apply_configuration;
 mod json_patch;
 
 pub(super) use apply_configuration::{apply_configuration, is_atomic};
-pub(super) use json_patch::{json_patch, unescape};
+pub(super) use json_patch::{Verb, json_patch, unescape};

@@ -1,12 +1,13 @@
-//! Whether a policy or binding applies to a request, after `k8s.io/apiserver/pkg/admission/plugin/policy/matching`.
+//! Whether a policy or binding applies to a request, after
+//! `k8s.io/apiserver/pkg/admission/plugin/policy/matching`.
 
 use std::sync::Arc;
 
-use super::super::outcome::Skip;
-use super::super::request::Call;
 use super::Selector;
+use crate::admission::outcome::Skip;
+use crate::admission::request::Call;
 use crate::kubernetes::{Operation, Resource};
-use crate::object::{Str, Value};
+use crate::object::{Str, Value, split_at_first};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -22,40 +23,45 @@ fn lists(entries: &[Str], wanted: &str) -> bool {
     entries.iter().any(|entry| entry == wanted || entry == "*")
 }
 
+fn texts(rule: &Value, key: &str) -> Vec<Str> {
+    rule.field(key).texts().map(Str::from).collect()
+}
+
 impl Rule {
     pub(super) fn new(rule: &Value) -> Self {
-        let texts = |key| rule.field(key).texts().map(Str::from).collect();
         Self {
-            groups: texts("apiGroups"),
-            versions: texts("apiVersions"),
-            resources: texts("resources"),
-            operations: texts("operations"),
-            names: texts("resourceNames"),
+            groups: texts(rule, "apiGroups"),
+            versions: texts(rule, "apiVersions"),
+            resources: texts(rule, "resources"),
+            operations: texts(rule, "operations"),
+            names: texts(rule, "resourceNames"),
             scope: rule.field("scope").text().into(),
         }
     }
 
     /// Whether an entry of `resources` names the resource.
     pub(crate) fn names(entry: &str, resource: &Resource) -> bool {
-        let slash = entry.bytes().position(|byte| byte == b'/');
-        let (plural, subresource) =
-            slash.map_or((entry, ""), |slash| (&entry[..slash], &entry[slash + 1..]));
+        let (plural, subresource) = split_at_first(entry, b'/').unwrap_or((entry, ""));
         (plural == "*" || plural == resource.plural)
             && (subresource == "*" || subresource == resource.subresource)
     }
 
-    pub(crate) fn covers(&self, resource: &Resource) -> bool {
+    fn names_any_version(&self, resource: &Resource) -> bool {
         self.resources
             .iter()
             .any(|entry| Self::names(entry, resource))
+    }
+
+    pub(crate) fn covers(&self, resource: &Resource) -> bool {
+        let other_scope = if resource.namespaced {
+            "Cluster"
+        } else {
+            "Namespaced"
+        };
+        self.names_any_version(resource)
             && lists(&self.groups, &resource.group)
             && lists(&self.versions, &resource.version)
-            && self.scope
-                != if resource.namespaced {
-                    "Cluster"
-                } else {
-                    "Namespaced"
-                }
+            && self.scope != other_scope
     }
 
     fn matches(&self, resource: &Resource, call: &Call<'_>) -> bool {
@@ -78,6 +84,15 @@ pub(crate) struct Matcher {
 /// The other version of the resource that a rule matched, if it did not match the request's own.
 type Equivalent = Option<Arc<Resource>>;
 
+/// Events are one resource that is served in two groups.
+fn is_equivalent(a: &Resource, b: &Resource) -> bool {
+    a.is_version_of(b) || (is_event(a) && is_event(b))
+}
+
+fn is_event(resource: &Resource) -> bool {
+    resource.plural == "events" && resource.is_builtin()
+}
+
 impl Matcher {
     pub(super) fn test(&self, call: &Call<'_>, object: &Value) -> Result<Equivalent, Skip> {
         let equivalent = if self.rules.is_empty() {
@@ -91,13 +106,14 @@ impl Matcher {
         if !self.namespaces.selects_everything() && !self.selects_namespace(call, object) {
             return Err(Skip::NamespaceSelector);
         }
-        let selects = |object: &Value| {
-            object.has("metadata") && self.objects.matches(object.at("metadata.labels"))
-        };
-        if !(self.objects.selects_everything() || selects(object) || selects(&call.old)) {
+        if !(self.objects.selects_everything() || self.selects(object) || self.selects(&call.old)) {
             return Err(Skip::ObjectSelector);
         }
         Ok(equivalent)
+    }
+
+    fn selects(&self, object: &Value) -> bool {
+        object.has("metadata") && self.objects.matches(object.at("metadata.labels"))
     }
 
     fn find(&self, rules: &[Rule], call: &Call<'_>) -> Option<Equivalent> {
@@ -105,32 +121,30 @@ impl Matcher {
         if rules.iter().any(|rule| rule.matches(own, call)) {
             return Some(None);
         }
-        let names_it = |rule: &Rule| rule.resources.iter().any(|entry| Rule::names(entry, own));
-        if self.exact || !rules.iter().any(names_it) {
+        if self.exact || !rules.iter().any(|rule| rule.names_any_version(own)) {
             return None;
         }
-        let is_event = |resource: &Resource| resource.plural == "events" && resource.is_builtin();
         let mut others = call
             .cluster
             .catalog
             .resources()
-            .filter(|other| other.is_version_of(own) || (is_event(other) && is_event(own)));
+            .filter(|other| is_equivalent(other, own));
         others
             .find(|other| rules.iter().any(|rule| rule.matches(other, call)))
             .cloned()
             .map(Some)
     }
 
+    /// A Namespace is selected by its own labels, and any other cluster-scoped object always.
     fn selects_namespace(&self, call: &Call<'_>, object: &Value) -> bool {
-        let namespace = match call.resource.holds("core.v1.Namespace") {
-            true if call.operation == Operation::Delete
-                || !call.resource.subresource.is_empty() =>
-            {
-                &call.old
-            }
-            true => object,
-            false if call.resource.namespaced => call.namespace_object(),
-            false => return true,
+        let namespace = if call.resource.holds("core.v1.Namespace") {
+            let is_written =
+                call.operation != Operation::Delete && call.resource.subresource.is_empty();
+            if is_written { object } else { &call.old }
+        } else if call.resource.namespaced {
+            call.namespace_object()
+        } else {
+            return true;
         };
         self.namespaces.matches(namespace.at("metadata.labels"))
     }

@@ -1,5 +1,6 @@
 //! Admission policies and their bindings, compiled and ready to run.
 
+mod kind;
 mod load;
 mod matching;
 mod selection;
@@ -7,37 +8,16 @@ mod selector;
 
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use kind::{PolicyKind, is_policy_object};
 pub(super) use matching::{Matcher, Rule};
 pub(super) use selection::{Objection, Selected, Selection};
 pub(crate) use selector::Selector;
 
+use super::Finding;
 use crate::cel::{Access, Global, Program, Variable};
-use crate::diagnostic::{Code, Help};
-use crate::kubernetes::Release;
-use crate::object::{Step, Str, Value};
 
-/// Something wrong in a policy object.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Finding {
-    /// A position in the objects that were loaded.
-    pub(crate) object: usize,
-    pub(crate) path: Vec<Step>,
-    /// A byte offset into the expression at `path`.
-    pub(crate) offset: Option<usize>,
-    pub(crate) code: Code,
-    pub(crate) message: String,
-    pub(crate) help: Option<Help>,
-    /// Whether the fault is that something is too large, too long or too deeply nested.
-    pub(crate) exceeds_limit: bool,
-}
-
-pub(crate) fn is_policy_object(object: &Value) -> bool {
-    let kind = object.field("kind").text();
-    matches!(
-        kind.strip_suffix("Binding").unwrap_or(kind),
-        "MutatingAdmissionPolicy" | "ValidatingAdmissionPolicy"
-    )
-}
+use crate::kubernetes::{Release, Resource};
+use crate::object::{FieldPath, Step, Str, Value};
 
 /// Sorted by name, which is the order that they run in here.
 #[derive(Clone, Debug, Default)]
@@ -50,8 +30,8 @@ pub(crate) struct Policies {
 
 impl Policies {
     /// Fails with everything that the server would refuse. Objects of other kinds are passed over.
-    pub(crate) fn load(objects: &[Value], version: Release) -> Result<Self, Vec<Finding>> {
-        load::load(objects, version)
+    pub(crate) fn load(objects: &[Value], release: Release) -> Result<Self, Vec<Finding>> {
+        load::load(objects, release)
     }
 
     /// The policies of all the sets, as if they had been loaded together.
@@ -84,7 +64,7 @@ impl Policies {
     }
 
     /// Whether some policy's rules name the resource, for any operation.
-    pub(crate) fn cover(&self, resource: &crate::kubernetes::Resource) -> bool {
+    pub(crate) fn cover(&self, resource: &Resource) -> bool {
         self.all()
             .flat_map(|policy| &policy.matcher.rules)
             .any(|rule| rule.covers(resource))
@@ -93,6 +73,7 @@ impl Policies {
 
 #[derive(Debug)]
 pub(super) struct Policy {
+    /// A position in the objects that were loaded.
     pub(super) object: usize,
     pub(super) name: Str,
     pub(super) matcher: Matcher,
@@ -112,59 +93,34 @@ pub(super) struct Policy {
 impl Policy {
     /// Every expression, with its path in the policy object.
     pub(super) fn programs(&self) -> Vec<(Vec<Step>, &Program)> {
-        fn at<'p>(
-            list: &str,
-            index: usize,
-            rest: &str,
-            program: &'p Program,
-        ) -> (Vec<Step>, &'p Program) {
-            (
-                ["spec".into(), list.into(), index.into()]
-                    .into_iter()
-                    .chain(rest.split('.').map(Step::from))
-                    .collect(),
-                program,
-            )
-        }
         let mut all = Vec::new();
-        all.extend(
-            self.conditions
-                .iter()
-                .enumerate()
-                .map(|(index, (_, program))| at("matchConditions", index, "expression", program)),
-        );
-        all.extend(
-            self.variables
-                .iter()
-                .enumerate()
-                .map(|(index, variable)| at("variables", index, "expression", &variable.program)),
-        );
-        all.extend(
-            self.audit_annotations
-                .iter()
-                .enumerate()
-                .map(|(index, program)| at("auditAnnotations", index, "valueExpression", program)),
-        );
+        for (index, (_, program)) in self.conditions.iter().enumerate() {
+            all.push((path_in("matchConditions", index, "expression"), program));
+        }
+        for (index, variable) in self.variables.iter().enumerate() {
+            all.push((path_in("variables", index, "expression"), &variable.program));
+        }
+        for (index, program) in self.audit_annotations.iter().enumerate() {
+            all.push((
+                path_in("auditAnnotations", index, "valueExpression"),
+                program,
+            ));
+        }
         for (index, mutation) in self.mutations.iter().enumerate() {
-            let field = if mutation.patch_type == PatchType::JsonPatch {
-                "jsonPatch.expression"
-            } else {
-                "applyConfiguration.expression"
-            };
-            all.push(at("mutations", index, field, &mutation.program));
+            let path = path_in("mutations", index, mutation.patch_type.expression_path());
+            all.push((path, &mutation.program));
         }
         for (index, validation) in self.validations.iter().enumerate() {
-            all.push(at("validations", index, "expression", &validation.program));
-            all.extend(
-                validation
-                    .message_program
-                    .iter()
-                    .map(|program| at("validations", index, "messageExpression", program)),
-            );
+            let path = path_in("validations", index, "expression");
+            all.push((path, &validation.program));
+            if let Some(program) = &validation.message_program {
+                all.push((path_in("validations", index, "messageExpression"), program));
+            }
         }
         all
     }
 
+    /// What its expressions read of the object, with no read that another covers.
     pub(super) fn object_reads(&self) -> &[Access] {
         self.object_reads.get_or_init(|| {
             let reads = self
@@ -194,10 +150,25 @@ impl Policy {
     }
 }
 
+fn path_in(list: &str, index: usize, field: &str) -> Vec<Step> {
+    let spec = FieldPath::Root.field("spec");
+    spec.field(list).index(index).field(field).steps()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum PatchType {
     JsonPatch,
     ApplyConfiguration,
+}
+
+impl PatchType {
+    /// Where a mutation of this type has its expression.
+    fn expression_path(self) -> &'static str {
+        match self {
+            Self::JsonPatch => "jsonPatch.expression",
+            Self::ApplyConfiguration => "applyConfiguration.expression",
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -13,7 +13,7 @@ use crate::object::{Str, Value};
 static NO_PARAMS: Value = Value::Null;
 
 pub(in crate::admission) struct Selected<'a> {
-    pub(crate) policy: &'a Policy,
+    pub(crate) policy: &'a Arc<Policy>,
     pub(crate) binding: &'a Binding,
     pub(crate) policy_index: usize,
     pub(crate) binding_index: usize,
@@ -80,7 +80,7 @@ impl<'a> Selection<'a> {
         &mut self,
         call: &Call<'a>,
         policy_index: usize,
-        policy: &'a Policy,
+        policy: &'a Arc<Policy>,
         object: &Value,
         outcome: &mut Outcome,
     ) -> Result<(), Skip> {

@@ -1,4 +1,4 @@
-//! Label selectors.
+//! Label selectors: read from an object, and tested against labels.
 
 use crate::kubernetes::{Complaint, names};
 use crate::object::{Str, Value};
@@ -17,56 +17,21 @@ pub(crate) struct Selector(Vec<Requirement>);
 impl Selector {
     /// Reads a `LabelSelector`. Null selects everything.
     pub(crate) fn new(selector: &Value) -> Result<Self, Complaint> {
-        let equal = |(key, value): &(Str, Value)| Requirement {
-            key: key.clone(),
-            values: vec![value.text().into()],
-            negated: false,
-        };
-        let mut requirements: Vec<Requirement> = selector
-            .field("matchLabels")
-            .entries()
-            .iter()
-            .map(equal)
-            .collect();
-        for expression in selector.field("matchExpressions").items() {
-            let values: Vec<Str> = expression.field("values").texts().map(Str::from).collect();
-            let negated = match (expression.field("operator").text(), values.is_empty()) {
-                ("In", false) | ("Exists", true) => false,
-                ("NotIn", false) | ("DoesNotExist", true) => true,
-                ("In" | "NotIn", true) => {
-                    return Err(Complaint::new(
-                        "`values` must be specified when `operator` is 'In' or 'NotIn'",
-                    ));
-                }
-                ("Exists" | "DoesNotExist", false) => {
-                    return Err(Complaint::new(
-                        "`values` may not be specified when `operator` is 'Exists' or \
- 'DoesNotExist'",
-                    ));
-                }
-                (other, _) => {
-                    return Err(Complaint::new(format!(
-                        "{other:?} is not a valid selector operator"
-                    )));
-                }
-            };
+        let mut requirements = Vec::new();
+        for (key, value) in selector.field("matchLabels").entries() {
             requirements.push(Requirement {
-                key: expression.field("key").text().into(),
-                values,
-                negated,
+                key: key.clone(),
+                values: vec![value.text().into()],
+                negated: false,
             });
         }
+        for expression in selector.field("matchExpressions").items() {
+            requirements.push(Requirement::read(expression)?);
+        }
         for Requirement { key, values, .. } in &requirements {
-            let checked = [(key, names::qualified_name(key))].into_iter().chain(
-                values
-                    .iter()
-                    .map(|value| (value, names::label_value(value))),
-            );
-            if let Some((text, fault)) = checked
-                .into_iter()
-                .find_map(|(text, faults)| Some((text, faults.into_iter().next()?)))
-            {
-                return Err(fault.after(&format!("Invalid value: {text:?}: ")));
+            check(key, names::qualified_name)?;
+            for value in values {
+                check(value, names::label_value)?;
             }
         }
         Ok(Self(requirements))
@@ -84,23 +49,56 @@ impl Selector {
 
     /// Adds labels that satisfy all the selectors, as far as they can be satisfied together.
     pub(crate) fn satisfy(selectors: &[Selector], labels: &mut Value) {
-        let all = || selectors.iter().flat_map(|selector| &selector.0);
-        for Requirement { key, .. } in all().filter(|requirement| !requirement.negated) {
-            let rivals = || all().filter(|other| other.key == *key);
-            let mut candidates = rivals()
-                .flat_map(|other| &other.values)
+        let all = selectors.iter().flat_map(|selector| &selector.0);
+        for Requirement { key, .. } in all.clone().filter(|requirement| !requirement.negated) {
+            let on_key = all.clone().filter(|other| other.key == *key);
+            let listed = on_key.clone().flat_map(|other| &other.values);
+            let fitting = listed
                 .map(Str::as_str)
-                .chain(["a", "other"]);
-            let fitting = candidates.find(|value| rivals().all(|other| other.accepts(Some(value))));
+                .chain(["a", "other"])
+                .find(|value| on_key.clone().all(|other| other.accepts(Some(value))));
             *labels.entry(key) = fitting.unwrap_or("a").into();
         }
     }
 }
 
+fn check(text: &str, syntax: names::Syntax) -> Result<(), Complaint> {
+    match syntax(text).into_iter().next() {
+        Some(complaint) => Err(complaint.after(&format!("Invalid value: {text:?}: "))),
+        None => Ok(()),
+    }
+}
+
 impl Requirement {
+    fn read(expression: &Value) -> Result<Self, Complaint> {
+        let values: Vec<Str> = expression.field("values").texts().map(Str::from).collect();
+        let operator = expression.field("operator").text();
+        let fault = match operator {
+            "In" | "NotIn" => values
+                .is_empty()
+                .then_some("`values` must be specified when `operator` is 'In' or 'NotIn'"),
+            "Exists" | "DoesNotExist" => (!values.is_empty()).then_some(
+                "`values` may not be specified when `operator` is 'Exists' or 'DoesNotExist'",
+            ),
+            _ => {
+                let fault = format!("{operator:?} is not a valid selector operator");
+                return Err(Complaint::new(fault));
+            }
+        };
+        if let Some(fault) = fault {
+            return Err(Complaint::new(fault));
+        }
+        Ok(Self {
+            key: expression.field("key").text().into(),
+            values,
+            negated: matches!(operator, "NotIn" | "DoesNotExist"),
+        })
+    }
+
     fn accepts(&self, label: Option<&str>) -> bool {
-        let is_listed =
-            |label: &str| self.values.is_empty() || self.values.iter().any(|value| value == label);
-        label.is_some_and(is_listed) != self.negated
+        let is_listed = label.is_some_and(|label| {
+            self.values.is_empty() || self.values.iter().any(|value| value == label)
+        });
+        is_listed != self.negated
     }
 }

@@ -1,35 +1,58 @@
 //! Validates a custom resource against its CRD's OpenAPI schema and CEL rules.
 
-use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::cmp::Ordering;
+use std::collections::HashSet;
 
 use super::{Faults, formats};
-use crate::cel::{
-    self, Environment, Evaluation, Global, GoRegex, Inputs, MapOrder, Place, Program, Val,
-};
+use crate::cel::GoRegex;
 use crate::kubernetes::Release;
 use crate::object::{FieldPath, Str, Value};
 
 pub(super) struct Validator<'a> {
     pub(super) faults: &'a mut Faults,
     pub(super) notes: &'a mut Vec<String>,
-    pub(super) version: Release,
+    pub(super) release: Release,
 }
 
-struct RuleInputs<'a> {
-    value: &'a Value,
-    old: Val,
+/// What a schema's `min…` and `max…` count.
+#[derive(Clone, Copy)]
+struct Size {
+    min_key: &'static str,
+    max_key: &'static str,
+    noun: &'static str,
+    excess: &'static str,
 }
 
-impl Inputs for RuleInputs<'_> {
-    fn global(&self, name: Global) -> Val {
-        if name == Global::Object {
-            self.value.into()
-        } else {
-            self.old.clone()
-        }
+impl Size {
+    const LENGTH: Self = Self {
+        min_key: "minLength",
+        max_key: "maxLength",
+        noun: "chars",
+        excess: "Too long",
+    };
+    const ITEMS: Self = Self {
+        min_key: "minItems",
+        max_key: "maxItems",
+        noun: "items",
+        excess: "Too many",
+    };
+    const PROPERTIES: Self = Self {
+        min_key: "minProperties",
+        max_key: "maxProperties",
+        noun: "properties",
+        excess: "Too many",
+    };
+}
+
+/// What tells an item from the others: its `keys`, or with none all of it.
+fn identity(item: &Value, keys: &Value) -> Value {
+    if keys.is_zero() {
+        return item.clone();
     }
+    let entries = keys
+        .texts()
+        .map(|key| (Str::from(key), item.field(key).clone()));
+    Value::Map(entries.collect())
 }
 
 fn has_type(value: &Value, schema: &Value) -> bool {
@@ -64,10 +87,8 @@ impl Validator<'_> {
             return;
         }
         if !has_type(value, schema) {
-            let (wanted, found) = (
-                schema.field("type").as_str().unwrap_or("integer,string"),
-                value.type_name(),
-            );
+            let wanted = schema.field("type").as_str().unwrap_or("integer,string");
+            let found = value.type_name();
             return self.invalid(
                 path,
                 &found.into(),
@@ -93,35 +114,25 @@ impl Validator<'_> {
         }
     }
 
-    fn size(&mut self, size: usize, schema: &Value, unit: &str, path: &FieldPath<'_>) {
-        let bound = |side: &str| schema.field(&format!("{side}{unit}")).as_int();
-        let noun = if unit == "Length" {
-            "chars".to_owned()
-        } else {
-            unit.to_lowercase()
-        };
-        if let Some(most) = bound("max").filter(|most| size as i64 > *most) {
-            self.faults.add(
-                path,
-                if unit == "Length" {
-                    "Too long"
-                } else {
-                    "Too many"
-                },
-                &format!("must have at most {most} {noun}"),
-            );
+    fn size(&mut self, count: usize, schema: &Value, size: Size, path: &FieldPath<'_>) {
+        let count = count as i64;
+        let noun = size.noun;
+        if let Some(most) = schema.field(size.max_key).as_int()
+            && count > most
+        {
+            let detail = format!("must have at most {most} {noun}");
+            self.faults.add(path, size.excess, &detail);
         }
-        if let Some(least) = bound("min").filter(|least| (size as i64) < *least) {
-            self.invalid(
-                path,
-                &Value::Int(size as i64),
-                &format!("should have at least {least} {noun}"),
-            );
+        if let Some(least) = schema.field(size.min_key).as_int()
+            && count < least
+        {
+            let rule = format!("should have at least {least} {noun}");
+            self.invalid(path, &count.into(), &rule);
         }
     }
 
     fn text(&mut self, text: &str, schema: &Value, path: &FieldPath<'_>) {
-        self.size(text.chars().count(), schema, "Length", path);
+        self.size(text.chars().count(), schema, Size::LENGTH, path);
         if let Some(Ok(regex)) = schema.field("pattern").as_str().map(GoRegex::cached)
             && regex.compiled().is_some_and(|regex| !regex.is_match(text))
         {
@@ -145,26 +156,23 @@ impl Validator<'_> {
         let Some(number) = value.as_float() else {
             return;
         };
-        for (key, exclusive, sign, relation) in [
-            ("minimum", "exclusiveMinimum", 1.0, "greater"),
-            ("maximum", "exclusiveMaximum", -1.0, "less"),
+        for (key, exclusive_key, wrong_side, relation) in [
+            ("minimum", "exclusiveMinimum", Ordering::Less, "greater"),
+            ("maximum", "exclusiveMaximum", Ordering::Greater, "less"),
         ] {
-            let exclusive = schema.field(exclusive).is_true();
-            if schema
-                .field(key)
+            let bound = schema.field(key);
+            let is_exclusive = schema.field(exclusive_key).is_true();
+            let side = bound
                 .as_float()
-                .is_some_and(|bound| sign * number < sign * bound || (exclusive && number == bound))
-            {
-                let or_equal = if exclusive { "" } else { " or equal to" };
-                self.invalid(
-                    path,
-                    value,
-                    &format!("should be {relation} than{or_equal} {}", schema.field(key)),
-                );
+                .and_then(|bound| number.partial_cmp(&bound));
+            if side == Some(wrong_side) || (is_exclusive && side == Some(Ordering::Equal)) {
+                let or_equal = if is_exclusive { "" } else { " or equal to" };
+                let rule = format!("should be {relation} than{or_equal} {bound}");
+                self.invalid(path, value, &rule);
             }
         }
-        if let (Some(step @ 1..), Some(whole)) =
-            (schema.field("multipleOf").as_int(), value.as_int())
+        if let Some(step @ 1..) = schema.field("multipleOf").as_int()
+            && let Some(whole) = value.as_int()
             && whole % step != 0
         {
             self.invalid(path, value, &format!("should be a multiple of {step}"));
@@ -172,39 +180,29 @@ impl Validator<'_> {
     }
 
     fn list(&mut self, items: &[Value], old: Option<&Value>, schema: &Value, path: &FieldPath<'_>) {
-        self.size(items.len(), schema, "Items", path);
+        self.size(items.len(), schema, Size::ITEMS, path);
         let keys = schema.field("x-kubernetes-list-map-keys");
-        let identity = |item: &Value| match keys.is_zero() {
-            true => item.clone(),
-            false => Value::Map(
-                keys.texts()
-                    .map(|key| (Str::from(key), item.field(key).clone()))
-                    .collect(),
-            ),
+        let is_atomic = matches!(schema.field("x-kubernetes-list-type").text(), "" | "atomic");
+        // Only keys tell which stored item an item was.
+        let stored_items = match old {
+            Some(old) if !keys.is_zero() => old.items(),
+            _ => &[],
         };
-        let (is_atomic, mut seen) = (
-            matches!(schema.field("x-kubernetes-list-type").text(), "" | "atomic"),
-            HashSet::new(),
-        );
+        let mut seen = HashSet::new();
         for (index, item) in items.iter().enumerate() {
-            let stored = old.filter(|_| !keys.is_zero()).and_then(|old| {
-                old.items()
-                    .iter()
-                    .find(|stored| identity(stored) == identity(item))
-            });
+            let own = identity(item, keys);
+            let stored = stored_items
+                .iter()
+                .find(|stored| identity(stored, keys) == own);
             self.value(item, stored, schema.field("items"), &path.index(index));
-            if !is_atomic && !seen.insert(identity(item).to_string()) {
-                self.faults.add(
-                    &path.index(index),
-                    format!("Duplicate value: {}", identity(item)),
-                    "",
-                );
+            if !is_atomic && !seen.insert(own.to_string()) {
+                self.faults.duplicate(&path.index(index), own);
             }
         }
     }
 
     fn map(&mut self, map: &Value, old: Option<&Value>, schema: &Value, path: &FieldPath<'_>) {
-        self.size(map.entries().len(), schema, "Properties", path);
+        self.size(map.entries().len(), schema, Size::PROPERTIES, path);
         for key in schema
             .field("required")
             .texts()
@@ -228,109 +226,44 @@ impl Validator<'_> {
         }
     }
 
+    fn fits(&self, value: &Value, schema: &Value) -> bool {
+        let mut trial = Validator {
+            faults: &mut Faults::default(),
+            notes: &mut Vec::new(),
+            release: self.release,
+        };
+        trial.value(value, None, schema, &FieldPath::Root);
+        trial.faults.is_empty()
+    }
+
+    /// None if the schema has no list under `key`.
+    fn count_fitting(&self, value: &Value, schema: &Value, key: &str) -> Option<usize> {
+        let choices = schema.get(key)?.items().iter();
+        Some(choices.filter(|choice| self.fits(value, choice)).count())
+    }
+
     fn alternatives(&mut self, value: &Value, schema: &Value, path: &FieldPath<'_>) {
-        let version = self.version;
-        let fits = |schema: &&Value| {
-            let mut faults = Faults::default();
-            Validator {
-                faults: &mut faults,
-                notes: &mut Vec::new(),
-                version,
-            }
-            .value(value, None, schema, path);
-            faults.0.is_empty()
-        };
-        let count = |key: &str| {
-            schema
-                .get(key)
-                .map(|choices| choices.items().iter().filter(fits).count())
-        };
-        let broken = [
-            (
-                count("allOf").is_some_and(|fitting| fitting < schema.field("allOf").items().len()),
-                "must validate all the schemas (allOf)",
-            ),
-            (
-                count("anyOf") == Some(0),
-                "must validate at least one schema (anyOf)",
-            ),
-            (
-                count("oneOf").is_some_and(|fitting| fitting != 1),
-                "must validate one and only one schema (oneOf)",
-            ),
-            (
-                schema.get("not").is_some_and(|excluded| fits(&excluded)),
-                "must not validate the schema (not)",
-            ),
-        ];
-        for (_, rule) in broken.into_iter().filter(|(is_broken, _)| *is_broken) {
+        let mut broken = Vec::new();
+        if let Some(fitting) = self.count_fitting(value, schema, "allOf")
+            && fitting < schema.field("allOf").items().len()
+        {
+            broken.push("must validate all the schemas (allOf)");
+        }
+        if self.count_fitting(value, schema, "anyOf") == Some(0) {
+            broken.push("must validate at least one schema (anyOf)");
+        }
+        if let Some(0 | 2..) = self.count_fitting(value, schema, "oneOf") {
+            broken.push("must validate one and only one schema (oneOf)");
+        }
+        if let Some(excluded) = schema.get("not")
+            && self.fits(value, excluded)
+        {
+            broken.push("must not validate the schema (not)");
+        }
+        // The server gives these no path of their own.
+        for rule in broken {
             self.faults
                 .invalid(&FieldPath::Root, &"".into(), &format!("\"{path}\" {rule}"));
-        }
-    }
-
-    fn program(&self, source: &str) -> Option<Rc<Program>> {
-        thread_local! {
-            static COMPILED: RefCell<HashMap<Str, Option<Rc<Program>>>> = RefCell::default();
-        }
-        let environment = Environment {
-            version: self.version,
-            place: Place::CrdRule,
-            has_params: false,
-            variables: None,
-        };
-        // The server gives a rule typed values and escaped field names, and such a rule would be misread here.
-        let compile = || {
-            cel::compile(source, &environment)
-                .ok()
-                .filter(|_| !source.contains("__"))
-                .map(Rc::new)
-        };
-        COMPILED.with_borrow_mut(|compiled| {
-            compiled
-                .entry(source.into())
-                .or_insert_with(compile)
-                .clone()
-        })
-    }
-
-    fn rule(&mut self, value: &Value, old: Option<&Value>, rule: &Value, path: &FieldPath<'_>) {
-        let source = rule.field("rule").text();
-        let old = match (old.map(Val::from), rule.field("optionalOldSelf").is_true()) {
-            (old, true) => old.into(),
-            (None, false) if source.contains("oldSelf") => return,
-            (old, false) => old.unwrap_or(Val::Null),
-        };
-        let inputs = RuleInputs { value, old };
-        let run = |source: &str| {
-            Evaluation::new(&inputs, &[], MapOrder::default())
-                .run(&*self.program(source)?)
-                .ok()
-        };
-        match run(source) {
-            Some(Val::Bool(true)) => {}
-            Some(Val::Bool(false)) => {
-                let computed = rule
-                    .field("messageExpression")
-                    .as_str()
-                    .and_then(run)
-                    .map(|message| message.to_string());
-                let message = computed.or(rule.field("message").as_str().map(str::to_owned));
-                let shown = if matches!(value, Value::Map(_) | Value::List(_)) {
-                    value.type_name().into()
-                } else {
-                    value.clone()
-                };
-                self.faults.invalid(
-                    path,
-                    &shown,
-                    &message.unwrap_or_else(|| format!("failed rule: {}", source.trim())),
-                );
-            }
-            _ => self.notes.push(format!(
-                "the CRD rule `{:.80}` could not be evaluated, and is taken to pass",
-                source.trim()
-            )),
         }
     }
 }

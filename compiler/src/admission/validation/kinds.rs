@@ -2,83 +2,84 @@
 
 use std::collections::BTreeSet;
 
-use super::{Faults, pods};
+use super::pods::{self, Holder};
+use super::{Faults, containers, metadata};
 use crate::admission::Selector;
 use crate::kubernetes::{Resource, names};
-use crate::object::{FieldPath, Value};
+use crate::object::{FieldPath, Value, object};
+
+const SPEC: FieldPath<'static> = FieldPath::Field(&FieldPath::Root, "spec");
 
 pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value) {
-    let root = FieldPath::Root;
-    match (resource.struct_id(), resource.pod_path()) {
-        (_, Some("")) => pods::spec(faults, object.field("spec"), true, &root.field("spec")),
-        (_, Some(template)) => workload(faults, resource, object, template),
-        ("core.v1.Service", _) => service(faults, object.field("spec"), &root.field("spec")),
-        ("core.v1.ConfigMap" | "core.v1.Secret", _) => {
-            for field in ["data", "binaryData"] {
-                for (key, _) in object.field(field).entries() {
-                    faults.syntax(&root.field(field).key(key), key, names::data_key);
-                }
+    let spec = object.field("spec");
+    match resource.struct_id() {
+        "core.v1.Pod" => pods::spec(faults, spec, Holder::Pod, &SPEC),
+        "core.v1.Service" => service(faults, spec),
+        "core.v1.ConfigMap" | "core.v1.Secret" => data_keys(faults, object),
+        "core.v1.PersistentVolumeClaim" => claim(faults, spec),
+        "networking.v1.Ingress" => ingress(faults, spec),
+        "policy.v1.PodDisruptionBudget" => disruption_budget(faults, spec),
+        _ => {
+            if let Some(template_path) = resource.pod_path() {
+                workload(faults, resource, object, template_path);
             }
         }
-        ("core.v1.PersistentVolumeClaim", _) => {
-            if object.at("spec.accessModes").is_zero() {
-                faults.required(
-                    &root.field("spec.accessModes"),
-                    "at least 1 access mode is required",
-                );
-            }
-            if object.at("spec.resources.requests.storage").is_null() {
-                faults.required(&root.field("spec.resources").key("storage"), "");
-            }
+    }
+}
+
+fn data_keys(faults: &mut Faults, object: &Value) {
+    for field in ["data", "binaryData"] {
+        for (key, _) in object.field(field).entries() {
+            faults.syntax(&FieldPath::Root.field(field).key(key), key, names::data_key);
         }
-        ("networking.v1.Ingress", _)
-            if object.at("spec.rules").is_zero() && object.at("spec.defaultBackend").is_null() =>
-        {
-            faults.invalid(
-                &root.field("spec"),
-                &Value::Null,
-                "either `defaultBackend` or `rules` must be specified",
-            );
-        }
-        ("policy.v1.PodDisruptionBudget", _)
-            if ["minAvailable", "maxUnavailable"]
-                .iter()
-                .all(|key| object.field("spec").has(key)) =>
-        {
-            faults.invalid(
-                &root.field("spec"),
-                object.field("spec"),
-                "minAvailable and maxUnavailable cannot be both set",
-            );
-        }
-        _ => {}
+    }
+}
+
+fn claim(faults: &mut Faults, spec: &Value) {
+    if spec.field("accessModes").is_zero() {
+        faults.required(
+            &SPEC.field("accessModes"),
+            "at least 1 access mode is required",
+        );
+    }
+    if spec.at("resources.requests.storage").is_null() {
+        faults.required(&SPEC.field("resources").key("storage"), "");
+    }
+}
+
+fn ingress(faults: &mut Faults, spec: &Value) {
+    if spec.field("rules").is_zero() && !spec.has("defaultBackend") {
+        let detail = "either `defaultBackend` or `rules` must be specified";
+        faults.invalid(&SPEC, &Value::Null, detail);
+    }
+}
+
+fn disruption_budget(faults: &mut Faults, spec: &Value) {
+    if spec.has("minAvailable") && spec.has("maxUnavailable") {
+        let detail = "minAvailable and maxUnavailable cannot be both set";
+        faults.invalid(&SPEC, spec, detail);
     }
 }
 
 fn workload(faults: &mut Faults, resource: &Resource, object: &Value, template_path: &str) {
-    let root = FieldPath::Root;
-    let (template, path) = (object.at(template_path), root.field(template_path));
-    let labels = template.at("metadata.labels");
-    faults.labels(labels, &path.field("labels"));
-    faults.annotations(
+    let template = object.at(template_path);
+    let path = FieldPath::Root.field(template_path);
+    // The server leaves `metadata` out of these two paths.
+    metadata::labels(
+        faults,
+        template.at("metadata.labels"),
+        &path.field("labels"),
+    );
+    metadata::annotations(
+        faults,
         template.at("metadata.annotations"),
         &path.field("annotations"),
     );
-    // A StatefulSet's claim templates are volumes too.
-    let mut spec = template.field("spec").clone();
-    for claim in object.at("spec.volumeClaimTemplates").items() {
-        let name = claim.at("metadata.name");
-        if !spec
-            .field("volumes")
-            .items()
-            .iter()
-            .any(|volume| volume.field("name") == name)
-        {
-            spec.entry("volumes")
-                .push(crate::object::object! { "name" => name.clone() });
-        }
-    }
-    pods::spec(faults, &spec, false, &path.field("spec"));
+    let spec = with_claims(
+        template.field("spec"),
+        object.at("spec.volumeClaimTemplates"),
+    );
+    pods::spec(faults, &spec, Holder::Template, &path.field("spec"));
     let restart_policies: &[&str] = match resource.group.as_str() {
         "batch" => &["OnFailure", "Never"],
         _ if resource.kind == "PodTemplate" => &["Always", "OnFailure", "Never"],
@@ -92,74 +93,74 @@ fn workload(faults: &mut Faults, resource: &Resource, object: &Value, template_p
         );
     }
     if spec.has("ephemeralContainers") {
-        faults.forbidden(
-            &path.field("spec.ephemeralContainers"),
-            "ephemeral containers not allowed in pod template",
-        );
+        let detail = "ephemeral containers not allowed in pod template";
+        faults.forbidden(&path.field("spec.ephemeralContainers"), detail);
     }
     if resource.group == "apps" {
-        if spec.has("activeDeadlineSeconds") {
-            faults.forbidden(
-                &path.field("spec.activeDeadlineSeconds"),
-                &format!(
-                    "activeDeadlineSeconds in {} is not Supported",
-                    resource.kind
-                ),
-            );
-        }
-        if object.at("spec.strategy.type").text() == "Recreate"
-            && object.at("spec.strategy").has("rollingUpdate")
-        {
-            faults.forbidden(
-                &root.field("spec.strategy.rollingUpdate"),
-                "may not be specified when strategy `type` is 'Recreate'",
-            );
-        }
-        match Selector::new(object.at("spec.selector")) {
-            Ok(selector) if selector.selects_everything() => {
-                faults.required(&root.field("spec.selector"), "")
-            }
-            Ok(selector) if !selector.matches(labels) => {
-                faults.invalid(
-                    &path.field("metadata.labels"),
-                    labels,
-                    "`selector` does not match template `labels`",
-                );
-            }
-            _ => {}
-        }
+        apps_workload(faults, &resource.kind, object.field("spec"));
     }
 }
 
-fn service(faults: &mut Faults, spec: &Value, path: &FieldPath<'_>) {
-    let (ports, kind, ports_path) = (
-        spec.field("ports"),
-        spec.field("type").text(),
-        path.field("ports"),
-    );
-    if ports.is_zero() && kind != "ExternalName" && spec.field("clusterIP").text() != "None" {
-        faults.required(&ports_path, "");
+/// A StatefulSet's claim templates are volumes too.
+fn with_claims(pod_spec: &Value, claims: &Value) -> Value {
+    let mut spec = pod_spec.clone();
+    for claim in claims.items() {
+        let name = claim.at("metadata.name");
+        let volumes = spec.field("volumes").items();
+        if !volumes.iter().any(|volume| volume.field("name") == name) {
+            spec.entry("volumes")
+                .push(object! { "name" => name.clone() });
+        }
     }
-    faults.labels(spec.field("selector"), &path.field("selector"));
-    faults.unique(&mut BTreeSet::new(), ports, "name", &ports_path);
+    spec
+}
+
+fn apps_workload(faults: &mut Faults, kind: &str, spec: &Value) {
+    if spec.at("template.spec").has("activeDeadlineSeconds") {
+        let detail = format!("activeDeadlineSeconds in {kind} is not Supported");
+        faults.forbidden(&SPEC.field("template.spec.activeDeadlineSeconds"), &detail);
+    }
+    let strategy = spec.field("strategy");
+    if strategy.field("type").text() == "Recreate" && strategy.has("rollingUpdate") {
+        let detail = "may not be specified when strategy `type` is 'Recreate'";
+        faults.forbidden(&SPEC.field("strategy.rollingUpdate"), detail);
+    }
+    // The tables report a selector that cannot be read.
+    let Ok(selector) = Selector::new(spec.field("selector")) else {
+        return;
+    };
+    let labels = spec.at("template.metadata.labels");
+    if selector.selects_everything() {
+        faults.required(&SPEC.field("selector"), "");
+    } else if !selector.matches(labels) {
+        let detail = "`selector` does not match template `labels`";
+        faults.invalid(&SPEC.field("template.metadata.labels"), labels, detail);
+    }
+}
+
+fn service(faults: &mut Faults, spec: &Value) {
+    let service_type = spec.field("type").text();
+    let ports = spec.field("ports");
+    let path = SPEC.field("ports");
+    let is_headless = spec.field("clusterIP").text() == "None";
+    if ports.is_zero() && service_type != "ExternalName" && !is_headless {
+        faults.required(&path, "");
+    }
+    metadata::labels(faults, spec.field("selector"), &SPEC.field("selector"));
+    faults.unique_names(&mut BTreeSet::new(), ports, &path);
     for (index, port) in ports.items().iter().enumerate() {
-        let path = ports_path.index(index);
-        pods::port_number(faults, port, "port", &path);
+        let path = path.index(index);
+        containers::port_number(faults, port, "port", &path);
         if ports.items().len() > 1 && !port.has("name") {
             faults.required(&path.field("name"), "");
         }
-        if kind == "ClusterIP" && port.has("nodePort") {
-            faults.forbidden(
-                &path.field("nodePort"),
-                "may not be used when `type` is 'ClusterIP'",
-            );
+        if service_type == "ClusterIP" && port.has("nodePort") {
+            let detail = "may not be used when `type` is 'ClusterIP'";
+            faults.forbidden(&path.field("nodePort"), detail);
         }
-        if ports.items().iter().take(index).any(|earlier| {
-            ["port", "protocol"]
-                .iter()
-                .all(|key| earlier.field(key) == port.field(key))
-        }) {
-            faults.add(&path, format!("Duplicate value: {port}"), "");
+        let mut earlier = ports.items().iter().take(index);
+        if earlier.any(|other| other.agrees_on(&["port", "protocol"], port)) {
+            faults.duplicate(&path, port);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The RuntimeClass plugin, after `plugin/pkg/admission/runtimeclass` in Kubernetes.
 
-use super::Outcome;
-use super::request::Call;
+use crate::admission::Outcome;
+use crate::admission::request::Call;
 use crate::object::Value;
 
 const GROUP: &str = "node.k8s.io";
@@ -18,12 +18,14 @@ fn class_of<'a>(call: &Call<'a>, spec: &Value) -> Option<&'a Value> {
 pub(super) fn fill(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String> {
     let Some(class) = class_of(call, outcome.object.field("spec")) else {
         if outcome.object.field("spec").has("runtimeClassName") {
-            let note = "a RuntimeClass that is not in the context is taken to exist, and to add nothing to the Pod";
+            let note = "a RuntimeClass that is not in the context is taken to exist, and to add \
+                 nothing to the Pod";
             outcome.note(note.to_owned());
         }
         return Ok(());
     };
-    let (spec, overhead) = (outcome.object.entry("spec"), class.at("overhead.podFixed"));
+    let spec = outcome.object.entry("spec");
+    let overhead = class.at("overhead.podFixed");
     if !overhead.is_null() {
         spec.fill("overhead", overhead.clone());
         if spec.field("overhead") != overhead {
@@ -34,14 +36,14 @@ pub(super) fn fill(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
         }
     }
     for (key, wanted) in class.at("scheduling.nodeSelector").entries() {
-        if let Some(own) = spec
-            .field("nodeSelector")
-            .get(key)
-            .filter(|own| *own != wanted)
+        if let Some(own) = spec.field("nodeSelector").get(key)
+            && own != wanted
         {
-            let (wanted, own) = (wanted.text(), own.text());
+            let wanted = wanted.text();
+            let own = own.text();
             return Err(format!(
-                "conflict: runtimeClass.scheduling.nodeSelector[{key}] = {wanted}; pod.spec.nodeSelector[{key}] = {own}"
+                "conflict: runtimeClass.scheduling.nodeSelector[{key}] = {wanted}; \
+                 pod.spec.nodeSelector[{key}] = {own}"
             ));
         }
         *spec.entry("nodeSelector").entry(key) = wanted.clone();
@@ -59,9 +61,11 @@ pub(super) fn fill(call: &Call<'_>, outcome: &mut Outcome) -> Result<(), String>
 
 pub(super) fn check(call: &Call<'_>, pod: &Value) -> Result<(), String> {
     let spec = pod.field("spec");
-    let has_none = class_of(call, spec).map_or(!spec.has("runtimeClassName"), |class| {
-        !class.has("overhead")
-    });
+    let has_none = match class_of(call, spec) {
+        Some(class) => !class.has("overhead"),
+        // A class that is not in the context may have one.
+        None => !spec.has("runtimeClassName"),
+    };
     if has_none && spec.has("overhead") {
         return Err(
             "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"
@@ -71,6 +75,7 @@ pub(super) fn check(call: &Call<'_>, pod: &Value) -> Result<(), String> {
     Ok(())
 }
 
+/// Drops each toleration that another makes needless.
 fn without_covered(tolerations: &[Value]) -> Vec<Value> {
     let mut kept: Vec<Value> = Vec::new();
     for (index, toleration) in tolerations.iter().enumerate() {
@@ -90,20 +95,20 @@ fn without_covered(tolerations: &[Value]) -> Vec<Value> {
 }
 
 fn covers(wide: &Value, narrow: &Value) -> bool {
-    let same = |key| wide.field(key) == narrow.field(key);
-    let exists = wide.field("operator").text() == "Exists";
-    let seconds = wide
-        .field("tolerationSeconds")
-        .as_int()
-        .filter(|_| wide.field("effect").text() == "NoExecute");
-    wide == narrow
-        || ((same("key") || (exists && !wide.has("key")))
-            && (same("effect") || !wide.has("effect"))
-            && seconds.is_none_or(|most| {
-                narrow
-                    .field("tolerationSeconds")
-                    .as_int()
-                    .is_some_and(|own| own <= most)
-            })
-            && (exists || (narrow.field("operator").text() == "Equal" && same("value"))))
+    if wide == narrow {
+        return true;
+    }
+    let takes_any_value = wide.field("operator").text() == "Exists";
+    let covers_key = wide.agrees_on(&["key"], narrow) || (takes_any_value && !wide.has("key"));
+    let covers_effect = wide.agrees_on(&["effect"], narrow) || !wide.has("effect");
+    let covers_value = takes_any_value
+        || (narrow.field("operator").text() == "Equal" && wide.agrees_on(&["value"], narrow));
+    let covers_time = match wide.field("tolerationSeconds").as_int() {
+        Some(most) if wide.field("effect").text() == "NoExecute" => narrow
+            .field("tolerationSeconds")
+            .as_int()
+            .is_some_and(|own| own <= most),
+        _ => true,
+    };
+    covers_key && covers_effect && covers_value && covers_time
 }

@@ -1,0 +1,159 @@
+//! The endpoints of the API, and the operations on them.
+
+use std::fmt;
+
+use super::{Lifetime, Schema, Shape};
+use crate::object::{Str, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+impl Operation {
+    pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|operation| operation.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// As the rules language spells it.
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name().to_lowercase())
+    }
+}
+
+/// One endpoint of the API, such as `pods` or `pods/binding`, and the kind of object that is sent
+/// to it.
+#[derive(Clone, Debug)]
+pub(crate) struct Resource {
+    pub(crate) group: Str,
+    pub(crate) version: Str,
+    pub(crate) plural: Str,
+    /// Empty for the resource itself.
+    pub(crate) subresource: Str,
+    /// The object's `apiVersion`, which for a subresource may be of another group.
+    pub(crate) api_version: Str,
+    pub(crate) kind: Str,
+    pub(crate) namespaced: bool,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) schema: Schema,
+    /// A custom resource's whole OpenAPI schema, for validation.
+    pub(crate) openapi: Option<Value>,
+    pub(super) lifetime: Lifetime,
+}
+
+impl Resource {
+    /// A stand-in for a kind that has no schema. Its plural is guessed as kubectl guesses it.
+    pub(crate) fn unknown(api_version: &str, kind: &str, namespaced: bool) -> Self {
+        let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+        Self {
+            group: group.into(),
+            version: version.into(),
+            plural: guess_plural(kind).into(),
+            subresource: Str::default(),
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespaced,
+            operations: vec![Operation::Create, Operation::Update, Operation::Delete],
+            schema: Shape::Any.into(),
+            openapi: None,
+            lifetime: Lifetime::ALWAYS,
+        }
+    }
+
+    /// `pods` or `pods/status`.
+    pub(crate) fn name(&self) -> String {
+        if self.subresource.is_empty() {
+            self.plural.to_string()
+        } else {
+            format!("{}/{}", self.plural, self.subresource)
+        }
+    }
+
+    pub(crate) fn is_builtin(&self) -> bool {
+        self.schema
+            .as_struct()
+            .is_some_and(|definition| definition.builtin)
+    }
+
+    /// Whether the object is of the built-in struct `id`, such as `core.v1.Pod`.
+    pub(crate) fn holds(&self, id: &str) -> bool {
+        self.struct_id() == id
+    }
+
+    /// The id of a built-in object's struct, and empty for a custom one.
+    pub(crate) fn struct_id(&self) -> &str {
+        self.schema
+            .as_struct()
+            .filter(|definition| definition.builtin)
+            .map_or("", |definition| &definition.id)
+    }
+
+    /// The dotted path of the pod template, which is empty for a Pod.
+    pub(crate) fn pod_path(&self) -> Option<&'static str> {
+        match self.struct_id() {
+            "core.v1.Pod" => Some(""),
+            "core.v1.PodTemplate" => Some("template"),
+            "batch.v1.CronJob" => Some("spec.jobTemplate.spec.template"),
+            "apps.v1.Deployment"
+            | "apps.v1.StatefulSet"
+            | "apps.v1.DaemonSet"
+            | "apps.v1.ReplicaSet"
+            | "batch.v1.Job"
+            | "core.v1.ReplicationController" => Some("spec.template"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_same_endpoint(&self, other: &Resource) -> bool {
+        self.is_version_of(other) && self.version == other.version
+    }
+
+    pub(crate) fn is_version_of(&self, other: &Resource) -> bool {
+        self.plural == other.plural
+            && self.subresource == other.subresource
+            && self.group == other.group
+    }
+
+    /// Whether the server keeps policies away from it, so that a broken one can be repaired.
+    pub(crate) fn is_exempt_from_policies(&self) -> bool {
+        match self.group.as_str() {
+            "admissionregistration.k8s.io" => self.plural.contains("admissionpolic"),
+            "authentication.k8s.io" | "authorization.k8s.io" => true,
+            _ => false,
+        }
+    }
+}
+
+fn guess_plural(kind: &str) -> String {
+    let lower = kind.to_lowercase();
+    if let Some(stem) = lower.strip_suffix('y')
+        && !stem.ends_with(['a', 'e', 'o', 'u'])
+    {
+        format!("{stem}ies")
+    } else if ["s", "x", "ch", "sh"]
+        .iter()
+        .any(|end| lower.ends_with(end))
+    {
+        format!("{lower}es")
+    } else {
+        format!("{lower}s")
+    }
+}
