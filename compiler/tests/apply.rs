@@ -34,13 +34,14 @@ fn each_output_form() {
         "--against rules/guard.admit",
         "--against rules/label.admit -o markdown",
     ];
-    let show = |flags: &str| {
+    let mut shown = String::new();
+    for flags in forms {
         let ran = sandbox.run(&format!(
             "admitc apply --policy rules pod.yaml others.yaml {flags}"
         ));
-        format!("$ {flags} (exit {})\n{}{}\n", ran.status, ran.out, ran.err)
-    };
-    snapshot("apply-forms", &forms.map(show).concat());
+        shown += &format!("$ {flags} (exit {})\n{}{}\n", ran.status, ran.out, ran.err);
+    }
+    snapshot("apply-forms", &shown);
 }
 
 #[test]
@@ -61,10 +62,18 @@ fn json_has_the_stored_object_and_the_patch() {
         ],
         [&json!("web"), &json!("ClusterFirst"), &json!(0)]
     );
-    let message = "pods \"root\" is forbidden: ValidatingAdmissionPolicy 'guard' with binding 'guard' denied request: no <host> | PID";
+    let message = "pods \"root\" is forbidden: ValidatingAdmissionPolicy 'guard' with \
+                   binding 'guard' denied request: no <host> | PID";
     assert_eq!(
         lines[1],
-        json!({"kind": "Pod", "namespace": "ops", "name": "root", "allowed": false, "message": message, "warnings": []})
+        json!({
+            "kind": "Pod",
+            "namespace": "ops",
+            "name": "root",
+            "allowed": false,
+            "message": message,
+            "warnings": [],
+        })
     );
     assert_eq!(lines[2]["changed"], false);
 }
@@ -92,13 +101,10 @@ fn results_keep_the_order_of_a_long_input_and_a_closed_pipe_is_quiet() {
     let lines = sandbox
         .run("admitc apply --policy rules/label.admit --no-builtin-plugins -o json many.yaml")
         .json_lines();
-    assert!(
-        lines.len() == 6000
-            && lines
-                .iter()
-                .enumerate()
-                .all(|(number, line)| line["name"] == format!("p{number}"))
-    );
+    assert_eq!(lines.len(), 6000);
+    for (number, line) in lines.iter().enumerate() {
+        assert_eq!(line["name"], format!("p{number}"));
+    }
     assert_eq!(
         sandbox
             .run("admitc apply --policy rules many.yaml | head -n 1")
@@ -109,7 +115,8 @@ fn results_keep_the_order_of_a_long_input_and_a_closed_pipe_is_quiet() {
 
 #[test]
 fn a_secrets_values_are_masked() {
-    let rule = "policy p { match Secret default data.copy = data.key require has(data.other) else f\"bad {data.key}\" }";
+    let rule = "policy p { match Secret default data.copy = data.key \
+                require has(data.other) else f\"bad {data.key}\" }";
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}";
     for flags in ["", "--against none.admit -o markdown", "-o yaml"] {
         let ran = Sandbox::new(&[("a.admit", rule), ("none.admit", LABEL)])
@@ -176,20 +183,30 @@ fn a_policy_that_the_server_would_refuse_gives_no_results() {
     );
 }
 
+fn policy_object(kind: &str, spec: serde_json::Value) -> serde_json::Value {
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": kind,
+        "metadata": {"name": "p"},
+        "spec": spec,
+    })
+}
+
 fn validating(resources: &str, operation: &str, expression: &str) -> String {
-    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resources]});
-    let head = |kind: &str, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "p"}, "spec": spec});
-    let policy = head(
-        "ValidatingAdmissionPolicy",
-        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]}),
-    );
-    format!(
-        "{policy}\n{}",
-        head(
-            "ValidatingAdmissionPolicyBinding",
-            json!({"policyName": "p", "validationActions": ["Deny"]})
-        )
-    )
+    let rule = json!({
+        "apiGroups": ["*"],
+        "apiVersions": ["*"],
+        "operations": [operation],
+        "resources": [resources],
+    });
+    let spec = json!({
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": expression}],
+    });
+    let policy = policy_object("ValidatingAdmissionPolicy", spec);
+    let spec = json!({"policyName": "p", "validationActions": ["Deny"]});
+    let binding = policy_object("ValidatingAdmissionPolicyBinding", spec);
+    format!("{policy}\n{binding}")
 }
 
 #[test]
@@ -233,16 +250,24 @@ fn other_operations_and_subresources() {
 }
 
 const ROLES: &str = "
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r}, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: r}
+rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: r}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: r}, subjects: [{kind: Group, name: readers}]}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: r}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: r}
+subjects: [{kind: Group, name: readers}]
 ";
 
 fn ask_the_authorizer(flags: &str) {
     let policy = validating(
         "pods",
         "CREATE",
-        "authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()",
+        "authorizer.group('').resource('secrets').namespace(request.namespace)\
+         .check('get').allowed()",
     );
     let sandbox = Sandbox::new(&[("policy.json", &policy), ("roles.yaml", ROLES)]);
     let objects = format!(
@@ -253,7 +278,8 @@ fn ask_the_authorizer(flags: &str) {
         .pipe(
             objects,
             &format!(
-                "admitc apply --policy policy.json --context roles.yaml --as ada --as-group readers -o json {flags}"
+                "admitc apply --policy policy.json --context roles.yaml --as ada \
+                 --as-group readers -o json {flags}"
             ),
         )
         .exits(1, "");

@@ -1,5 +1,7 @@
 //! Random JSON patches and apply configurations, offline and on the server.
 
+use std::collections::HashSet;
+
 use super::bench::{Bench, VERSION, json_patch, policy, yaml};
 use super::grammar::Grammar;
 use super::{assert_none, scaled};
@@ -12,66 +14,90 @@ kind: Pod
 metadata: {labels: {a: b}, finalizers: [example.com/a, example.com/b]}
 spec:
   containers:
-    - {name: a, image: 'a:1', args: [p, q], env: [{name: a, value: '1'}, {name: b}], ports: [{containerPort: 80}], resources: {limits: {cpu: 1}}}
+    - name: a
+      image: 'a:1'
+      args: [p, q]
+      env: [{name: a, value: '1'}, {name: b}]
+      ports: [{containerPort: 80}]
+      resources: {limits: {cpu: 1}}
     - {name: b, image: 'b:1'}
 ";
 const WIDGET: &str = "
 apiVersion: example.com/v1
 kind: Widget
 metadata: {labels: {a: b}}
-spec: {size: 1, tags: [a, b], settings: {k: v}, parts: [{name: a}, {name: b, weight: 2}], free: {a: 1, list: [1, 2], map: {k: 1}, nothing: null}}
+spec:
+  size: 1
+  tags: [a, b]
+  settings: {k: v}
+  parts: [{name: a}, {name: b, weight: 2}]
+  free: {a: 1, list: [1, 2], map: {k: 1}, nothing: null}
 ";
-const KINDS: [&str; 4] = ["pod-patch", "widget-patch", "pod-apply", "widget-apply"];
+/// A rule of the grammar, the object that its expressions are for, and the mutation that they make.
+const KINDS: [(&str, &str, Mutation); 4] = [
+    ("pod-patch", POD, json_patch),
+    ("widget-patch", WIDGET, json_patch),
+    ("pod-apply", POD, apply_configuration),
+    ("widget-apply", WIDGET, apply_configuration),
+];
+const CASES_PER_ROUND: usize = 500;
 
-fn compare(builtin_plugins: bool) {
-    let (mut bench, mut grammar) = (
-        Bench::start(builtin_plugins),
-        Grammar::new(include_str!("grammars/patches.txt"), builtin_plugins.into()),
-    );
-    let (mut differences, mut seen) = (Vec::new(), std::collections::HashSet::new());
+type Mutation = fn(String) -> Value;
+
+struct Case {
+    expression: String,
+    object: Value,
+    policy_objects: [Value; 2],
+    policies: Policies,
+}
+
+fn apply_configuration(expression: String) -> Value {
+    let mut mutation = object! { "patchType" => "ApplyConfiguration" };
+    mutation.set("applyConfiguration.expression", expression);
+    mutation
+}
+
+/// None if the expression does not compile.
+fn random_case(grammar: &mut Grammar, name: &str) -> Option<Case> {
+    let (rule, sample, mutation) = grammar.rng.choice(KINDS).unwrap();
+    let expression = grammar.expand(rule, 8);
+    let policy_objects = policy(name, "Fail", vec![mutation(expression.clone())]);
+    let policies = Policies::load(&policy_objects, VERSION).ok()?;
+    let mut object = yaml(sample);
+    object.set("metadata.name", name);
+    Some(Case {
+        expression,
+        object,
+        policy_objects,
+        policies,
+    })
+}
+
+fn compare(mut bench: Bench, seed: u64) {
+    let mut grammar = Grammar::new(include_str!("grammars/patches.txt"), seed);
+    let mut differences = Vec::new();
+    let mut seen = HashSet::new();
     for _ in 0..scaled(1) {
         let mut cases = Vec::new();
-        while cases.len() < 500 {
-            let kind = grammar.rng.choice(KINDS).unwrap();
-            let expression = grammar.expand(kind, 8);
-            let mutation = match kind.ends_with("patch") {
-                true => json_patch(expression.clone()),
-                false => {
-                    object! { "patchType" => "ApplyConfiguration", "applyConfiguration" => object! { "expression" => expression.clone() } }
-                }
-            };
-            let objects = policy(&format!("p{}", cases.len()), "Fail", vec![mutation]);
-            if let Some(policies) = Policies::load(&objects, VERSION)
-                .ok()
-                .filter(|_| seen.insert(expression.clone()))
+        while cases.len() < CASES_PER_ROUND {
+            if let Some(case) = random_case(&mut grammar, &format!("p{}", cases.len()))
+                && seen.insert(case.expression.clone())
             {
-                cases.push((
-                    if kind.starts_with("pod") { POD } else { WIDGET },
-                    expression,
-                    objects,
-                    policies,
-                ));
+                cases.push(case);
             }
         }
-        bench
-            .server
-            .install(
-                &cases
-                    .iter()
-                    .flat_map(|(.., objects, _)| objects.clone())
-                    .collect::<Vec<Value>>(),
-            )
-            .unwrap();
-        for (index, (sample, expression, _, policies)) in cases.iter().enumerate() {
-            let mut object = yaml(sample);
-            object.set("metadata.name", format!("p{index}"));
-            differences.extend(
-                bench
-                    .difference(policies, object)
-                    .map(|difference| format!("{expression}\n{difference:.500}")),
-            );
+        let objects: Vec<Value> = cases
+            .iter()
+            .flat_map(|case| case.policy_objects.clone())
+            .collect();
+        bench.server.install(&objects).unwrap();
+        for case in cases {
+            if let Some(difference) = bench.difference(&case.policies, case.object) {
+                differences.push(format!("{}\n{difference:.500}", case.expression));
+            }
         }
     }
+    // The shortest expressions first.
     differences.sort_by_key(|text| text.find('\n'));
     assert_none(&differences, seen.len());
 }
@@ -79,11 +105,11 @@ fn compare(builtin_plugins: bool) {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn random_mutations_do_the_same_on_the_server() {
-    compare(false);
+    compare(Bench::start(false), 0);
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn random_mutations_do_the_same_with_the_built_in_plugins() {
-    compare(true);
+    compare(Bench::start(true), 1);
 }
