@@ -385,10 +385,20 @@ impl Sample {
         // The text is taken as written, so it cannot escape a quote, and its indentation can become
         // part of a block scalar. JSON is one line, and never has three quotes in a row.
         if text.contains("\"\"\"") || !reads_as(&text, object) {
-            text = indented(&format!("{object}\n"));
+            text = indented(&json_line(object));
         }
         Self::Inline(text.as_str().into())
     }
+}
+
+/// A quote inside a string is spelt `\u0022`, so that no reader takes it for the sample's end.
+fn json_line(object: &Value) -> String {
+    let json = format!("{object}\n");
+    // An escaped backslash goes first: the quote after one is not escaped.
+    let parts = json
+        .split(r"\\")
+        .map(|part| part.replace("\\\"", r"\u0022"));
+    parts.collect::<Vec<_>>().join(r"\\")
 }
 
 fn indented(lines: &str) -> String {

@@ -254,7 +254,7 @@ fn any_text_can_be_a_comment_a_key_or_a_sample() {
         body.comment(&format!("{text}a{text}b\n\n{text}"));
         body.push(Insertion::add(Expr::text(text), Expr::variable("list")).by([text]));
         body.comment(text);
-        let object = object! { "key" => text, "other" => format!("a\n{text}\n") };
+        let object = object! { "key" => text, "path" => "a\\", "other" => format!("a\n{text}\n") };
         let lines = [
             TestLineKind::Given(Sample::inline(&object)),
             TestLineKind::Old(Sample::File(text.into())),
