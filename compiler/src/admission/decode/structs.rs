@@ -131,7 +131,8 @@ impl Decoder {
         definition: &Struct,
         path: &FieldPath<'_>,
     ) -> Result<Option<Value>, String> {
-        let (mut fills, mut result) = (definition.filled(), Rebuilt::of(map));
+        let mut fills = definition.filled();
+        let mut result = Rebuilt::of(map);
         for (index, (key, value)) in map.entries().iter().enumerate() {
             let found = definition.positioned(key);
             let position = match found {
