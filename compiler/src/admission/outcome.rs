@@ -143,6 +143,8 @@ pub(crate) struct Outcome {
     pub(crate) denial: Option<Denial>,
     /// What the server would send to the client.
     pub(crate) warnings: Vec<String>,
+    /// The policy behind each of those.
+    pub(crate) warned_by: Vec<Str>,
     /// What admitc has to say: assumptions, and answers that could have been otherwise.
     pub(crate) notes: Vec<String>,
     pub(crate) failures: Vec<Failure>,

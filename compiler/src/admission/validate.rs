@@ -104,6 +104,7 @@ fn enforce(decision: Decision, run: &Selected<'_>, outcome: &mut Outcome) -> Opt
         // An HTTP header cannot hold a line break, so the server drops such a warning.
         if !outcome.warnings.contains(&warning) && !warning.contains(char::is_control) {
             outcome.warnings.push(warning);
+            outcome.warned_by.push(objection.policy);
         }
     }
     None

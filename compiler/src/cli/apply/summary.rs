@@ -52,14 +52,6 @@ fn changing_policies(outcome: &Outcome) -> BTreeSet<&str> {
     names.collect()
 }
 
-fn warning_policies(outcome: &Outcome) -> BTreeSet<&str> {
-    outcome
-        .warnings
-        .iter()
-        .filter_map(|warning| warning.split('\'').nth(1))
-        .collect()
-}
-
 fn cell(text: &str) -> String {
     format!("{text:.MAX_CELL_CHARS$}")
 }
@@ -76,9 +68,9 @@ impl Summary {
             }
             self.totals.changed += usize::from(outcome.changed());
         }
-        let warning = warning_policies(outcome);
-        self.totals.warned += usize::from(!warning.is_empty());
-        for policy in warning {
+        let warned_by: BTreeSet<&Str> = outcome.warned_by.iter().collect();
+        self.totals.warned += usize::from(!warned_by.is_empty());
+        for policy in warned_by {
             self.row(policy, request).warned += 1;
         }
     }
