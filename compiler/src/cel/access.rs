@@ -12,7 +12,7 @@ pub(crate) enum Segment {
     /// A constant key, and its offset in the expression that names it.
     Key(Str, usize),
     /// Any item or key.
-    LoopVariables,
+    Any,
 }
 
 impl Segment {
@@ -169,9 +169,10 @@ impl Analysis {
                 let mut aliases = self.aliases(base);
                 for step in steps {
                     self.consume(&step.key, Depth::Whole);
-                    let segment = step.key.as_text().map_or(Segment::LoopVariables, |key| {
-                        Segment::Key(key.clone(), step.offset)
-                    });
+                    let segment = step
+                        .key
+                        .as_text()
+                        .map_or(Segment::Any, |key| Segment::Key(key.clone(), step.offset));
                     aliases = descend(aliases, &segment);
                 }
                 self.read(&aliases, Depth::Presence);
@@ -215,7 +216,7 @@ impl Analysis {
         self.locals.push(if over_optional {
             range.clone()
         } else {
-            descend(range.clone(), &Segment::LoopVariables)
+            descend(range.clone(), &Segment::Any)
         });
         self.consume_all(&each.filter);
         let body = self.aliases(&each.body);

@@ -52,7 +52,7 @@ impl Linter<'_> {
             };
             for segment in &access.path {
                 schemas = match segment {
-                    Segment::LoopVariables => elements(&schemas),
+                    Segment::Any => elements(&schemas),
                     Segment::Key(key, offset) if is_written_at(program, key, *offset) => {
                         self.member(&schemas, key, *offset)
                     }
