@@ -4,6 +4,13 @@
 //! An argument picks one part: `throughput`, `memory`, `latency`, `scaling` or `emitted`.
 
 #![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    clippy::print_stdout,
+    clippy::print_stderr,
+    reason = "a benchmark runs and times programs"
+)]
+#![allow(
     clippy::unwrap_used,
     clippy::indexing_slicing,
     reason = "a benchmark that cannot run should stop"

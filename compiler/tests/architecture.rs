@@ -1,43 +1,144 @@
-//! Imports point one way, and only the edge of the program touches the outside world.
+//! Imports point one way. What keeps the core away from the outside world is `clippy.toml`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use regex::Regex;
 
 use crate::support::{files_in, read, root};
 
-const MAY_USE: [(&str, &str); 14] = [
-    ("object", ""),
-    ("diagnostic", ""),
-    ("kubernetes", ""),
-    ("cel", "kubernetes"),
-    ("admission", "cel kubernetes"),
-    ("syntax", "cel kubernetes"),
-    ("format", "syntax"),
-    ("check", "syntax kubernetes cel admission"),
-    ("lower", "check kubernetes"),
-    ("codegen", "lower check cel kubernetes"),
-    ("emit", "codegen check kubernetes"),
+/// Every module may use these.
+const BASE: [&str; 3] = ["object", "diagnostic", "kubernetes"];
+
+/// Each module, and what else it may use.
+const LAYERS: [(&str, &[&str]); 20] = [
+    ("object", &[]),
+    ("diagnostic", &[]),
+    ("kubernetes", &[]),
+    ("cel", &[]),
+    ("admission", &["cel"]),
+    ("syntax", &["cel"]),
+    ("format", &["syntax"]),
+    ("ir", &["cel"]),
+    ("check", &["syntax", "ir", "cel", "admission"]),
+    ("lint", &["check", "ir", "admission"]),
+    ("lower", &["lint", "ir"]),
+    ("codegen", &["lower", "ir", "cel"]),
+    ("emit", &["codegen", "lower", "ir"]),
     (
         "verify",
-        "project codegen lower check syntax admission cel kubernetes",
+        &[
+            "codegen",
+            "lower",
+            "check",
+            "ir",
+            "syntax",
+            "admission",
+            "cel",
+        ],
     ),
-    ("project", "verify emit check syntax admission kubernetes"),
-    ("import", "project syntax format kubernetes admission cel"),
+    (
+        "project",
+        &[
+            "verify",
+            "emit",
+            "lower",
+            "lint",
+            "check",
+            "syntax",
+            "admission",
+        ],
+    ),
+    (
+        "ide",
+        &[
+            "project", "codegen", "lower", "check", "ir", "syntax", "cel",
+        ],
+    ),
+    (
+        "import",
+        &["project", "format", "syntax", "admission", "cel"],
+    ),
+    ("server", &["verify", "admission"]),
+    ("lsp", &["ide", "project", "format"]),
+    (
+        "cli",
+        &[
+            "lsp",
+            "server",
+            "import",
+            "project",
+            "verify",
+            "emit",
+            "format",
+            "admission",
+        ],
+    ),
 ];
 
+fn position(module: &str) -> usize {
+    LAYERS.iter().position(|(name, _)| *name == module).unwrap()
+}
+
+/// The modules that a file names after `crate::`.
+fn used_by(path: &Path) -> BTreeSet<String> {
+    let text = read(path);
+    // With `crate::{…}`, or a `super` too many, a use would go unseen.
+    let depth = path
+        .strip_prefix(root().join("compiler/src"))
+        .unwrap()
+        .iter()
+        .count();
+    let levels = depth - usize::from(path.ends_with("mod.rs"));
+    let to_crate = "super::".repeat(levels.max(2));
+    assert!(
+        !text.contains("crate::{") && !text.contains(&to_crate),
+        "{} hides a use",
+        path.display()
+    );
+    let uses = Regex::new(r"crate::(\w+)").unwrap();
+    uses.captures_iter(&text)
+        .map(|found| found[1].to_owned())
+        .collect()
+}
+
 #[test]
-fn each_core_module_uses_only_what_it_may() {
-    let uses = regex::Regex::new(r"crate::(\w+)|std::(fs|env|process|net::Tcp|net::Udp)").unwrap();
-    for (module, allowed) in MAY_USE {
+fn each_module_uses_only_what_it_may() {
+    for (module, allowed) in LAYERS {
+        let base = BASE
+            .into_iter()
+            .filter(|base| position(base) < position(module));
+        let allowed: Vec<&str> = allowed
+            .iter()
+            .copied()
+            .chain(base)
+            .chain([module])
+            .collect();
         for path in files_in(&root().join("compiler/src").join(module), ".rs") {
-            for used in uses.captures_iter(&read(&path)) {
-                let name = used.get(1).map_or(&used[0], |name| name.as_str());
+            for used in used_by(&path) {
                 assert!(
-                    allowed
-                        .split(' ')
-                        .chain([module, "object", "diagnostic"])
-                        .any(|each| each == name),
-                    "{} uses {name}",
+                    allowed.contains(&used.as_str()),
+                    "{} uses {used}",
                     path.display()
                 );
             }
         }
     }
+}
+
+#[test]
+fn the_layers_have_no_cycle_and_leave_no_module_out() {
+    for (module, allowed) in LAYERS {
+        for used in allowed {
+            assert!(position(used) < position(module), "{module} may use {used}");
+        }
+    }
+    let entries = std::fs::read_dir(root().join("compiler/src")).unwrap();
+    let folders = entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir());
+    let modules: BTreeSet<String> = folders
+        .map(|path| path.file_name().unwrap().to_str().unwrap().to_owned())
+        .collect();
+    assert_eq!(modules, LAYERS.map(|(name, _)| name.to_owned()).into());
 }

@@ -7,12 +7,19 @@
     clippy::panic,
     reason = "a test's helpers fail by panicking"
 )]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    clippy::print_stdout,
+    reason = "tests run the binary on files, and say which"
+)]
 
 mod apply;
 mod architecture;
 mod compile;
 mod diagnostics;
 mod docs;
+mod findings;
 mod format;
 mod import;
 mod library;

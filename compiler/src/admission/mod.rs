@@ -33,7 +33,7 @@ pub(crate) use decode::{stored_form, stored_part};
 pub(crate) use failure::{Failure, FailureCause};
 pub(crate) use finding::Finding;
 pub(crate) use lint::lint;
-pub(crate) use outcome::{Actor, Denial, Outcome, Stage, Visit};
+pub(crate) use outcome::{Actor, Denial, Outcome, Stage};
 pub(crate) use policy::{Policies, PolicyKind, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 

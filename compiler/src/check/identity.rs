@@ -1,206 +1,170 @@
-//! When two list items are the same: by which fields, and in what form they are compared.
+//! Which fields identify a list's items, and items in the form in which they are compared.
+//!
+//! The server has filled defaults into the items that a list holds, and dropped their zero values.
+//! A new item needs the same, or it would never equal its own stored copy.
 
-use super::slot::FieldSchema;
-use super::{Checker, Form, Presence, Term, Ty};
+use super::Checker;
+use super::conform::RequiredFields;
 use crate::admission::stored_part;
 use crate::diagnostic::{Code, Span};
-use crate::kubernetes::{Field, ListType, Shape};
+use crate::ir::{Expr, ExprKind, FieldSchema, RecordMember, Ty, Variable};
+use crate::kubernetes::{Field, ListType, Shape, Struct};
 use crate::object::{Str, Value};
 use crate::syntax::Name;
 
 impl Checker<'_> {
     /// The fields that identify an item of the list, or none if the whole item does.
-    pub(super) fn identity(&mut self, list: &FieldSchema, by: &[Name], at: Span) -> Vec<Str> {
+    pub(super) fn identity(&mut self, list: &FieldSchema, by: &[Name], span: Span) -> Vec<Str> {
         let item = list.element();
-        let sample = Term::variable("item", item.ty(), false, None);
-        for name in by {
-            self.field(&sample, &name.text, name.span);
-        }
-        match &list.schema.shape {
-            _ if !by.is_empty() => by.iter().map(|name| name.text.clone()).collect(),
-            Shape::List(_, ListType::Keyed(keys)) => keys.to_vec(),
-            _ => {
-                if item.schema.field("name").is_some() {
-                    let help = "add `by name` after the list, or name the fields that make two items the same";
-                    self.refuse(
-                        Code::NeedsIdentity,
-                        at,
-                        "the schema does not say what identifies an item of this list",
-                        help,
-                    );
-                }
-                Vec::new()
+        if !by.is_empty() {
+            let some_item = Variable::new("item", item.ty()).expr();
+            for name in by {
+                self.field(&some_item, &name.text, name.span);
             }
+            return by.iter().map(|name| name.text.clone()).collect();
         }
+        if let Shape::List(_, ListType::Keyed(keys)) = &list.schema.shape {
+            return keys.to_vec();
+        }
+        if item.schema.field("name").is_some() {
+            let message = "the schema does not say what identifies an item of this list";
+            let help = "add `by name` after the list, or name the fields that make two items the \
+                        same";
+            self.refuse(Code::NeedsIdentity, span, message, help);
+        }
+        Vec::new()
     }
 
-    /// The item with the members in `by`, or all of it, as the server would store them.
-    pub(super) fn identifiable(&mut self, item: &Term, slot: &FieldSchema, by: &[Str]) -> Term {
-        self.stored_members(item, slot, Some(by).filter(|by| !by.is_empty()))
+    /// All of the value, as the server would store it.
+    pub(super) fn stored(&mut self, value: &Expr, place: &FieldSchema) -> Expr {
+        self.identifiable(value, place, &[])
     }
 
-    pub(super) fn stored(&mut self, value: &Term, slot: &FieldSchema) -> Term {
-        self.stored_members(value, slot, None)
-    }
-
-    fn stored_members(&mut self, value: &Term, slot: &FieldSchema, only: Option<&[Str]>) -> Term {
-        if let Some(Ok(stored)) = value
-            .constant()
-            .filter(|_| only.is_none())
-            .map(|constant| stored_part(&constant, &slot.schema, slot.builtin))
+    /// The item with the members in `by`, or all if there are none, as the server would store them.
+    pub(super) fn identifiable(&mut self, item: &Expr, place: &FieldSchema, by: &[Str]) -> Expr {
+        if by.is_empty()
+            && let Some(constant) = item.constant()
+            && let Ok(stored) = stored_part(&constant, &place.schema, place.builtin)
         {
-            return Term::of(&stored).typed(value.ty.clone()).at(value.span);
+            return Expr::of(&stored)
+                .typed(item.ty.clone())
+                .written_at(item.provenance.clone());
         }
-        let mut inner = |part: &Term| self.stored_members(part, slot, only);
-        match (value.shape(), slot.schema.as_struct()) {
-            ((Form::Named(_), [named]), _) => value.with_parts(vec![inner(named)]),
-            ((Form::Conditional, [test, then, otherwise]), _) => {
-                value.with_parts(vec![test.clone(), inner(then), inner(otherwise)])
-            }
-            ((Form::Coalesce, [first, fallback]), _) => {
-                value.with_parts(vec![inner(first), inner(fallback)])
-            }
-            ((Form::List { .. }, items), _) => value.with_parts(
-                items
-                    .iter()
-                    .map(|item| self.stored(item, &slot.element()))
-                    .collect(),
-            ),
-            ((Form::Record { required }, _), Some(owner)) => {
-                let (mut parts, mut flags) = (Vec::new(), required.clone());
-                let is_wanted =
-                    |field: &&Field| only.is_none_or(|names| names.contains(&field.name));
-                for (key, member) in value.members() {
-                    let field = key
-                        .as_text()
-                        .and_then(|name| owner.field(name))
-                        .filter(is_wanted);
-                    parts.extend([
-                        key.clone(),
-                        field.map_or(member.clone(), |field| {
-                            self.stored_field(member, field, &FieldSchema::field(owner, field))
-                        }),
-                    ]);
-                }
-                for field in owner.fields().iter().filter(is_wanted).filter(|field| {
-                    !value
-                        .members()
-                        .any(|(key, _)| key.as_text() == Some(&field.name))
-                }) {
-                    if let Some(fill) = filled(field, slot.builtin) {
-                        parts.extend([Term::text(&field.name), fill]);
-                        flags.push(false);
+        let kind = match (&item.kind, place.schema.as_struct()) {
+            (ExprKind::Named(_) | ExprKind::Coalesce { .. }, _) => item
+                .kind
+                .map_children(|inner| self.identifiable(inner, place, by)),
+            (
+                ExprKind::Conditional {
+                    test,
+                    then,
+                    otherwise,
+                },
+                _,
+            ) => ExprKind::Conditional {
+                test: test.clone(),
+                then: self.identifiable(then, place, by),
+                otherwise: self.identifiable(otherwise, place, by),
+            },
+            (ExprKind::List { .. }, _) => item
+                .kind
+                .map_children(|inner| self.stored(inner, &place.element())),
+            (ExprKind::Record { members }, Some(owner)) => ExprKind::Record {
+                members: self.stored_members(members, owner, by),
+            },
+            (ExprKind::Variable(_), Some(_)) if item.field_schema().is_none() => {
+                return match self.spelt_out(item) {
+                    Some(literal) => {
+                        let literal = self.conform(&literal, place, RequiredFields::MustBeGiven);
+                        self.identifiable(&literal, place, by)
                     }
-                }
-                Term::new(Form::Record { required: flags }, parts, value.ty.clone()).at(value.span)
+                    None => item.clone(),
+                };
             }
-            // An item of a list of literals: spelt out, it can be completed like one.
-            ((Form::Variable(_), _), Some(_)) if value.slot().is_none() => {
-                match value.parent().and_then(|(range, _)| range.ty.element()) {
-                    Some(Ty::Record(members)) => {
-                        let source = value.clone().typed(Ty::Record(members.clone()));
-                        let members = members
-                            .iter()
-                            .map(|(name, _)| {
-                                (Term::text(name), self.field(&source, name, value.span))
-                            })
-                            .collect();
-                        let literal =
-                            self.conform(&Term::record(members).at(value.span), slot, true);
-                        self.stored_members(&literal, slot, only)
-                    }
-                    _ => value.clone(),
-                }
-            }
-            _ if matches!((&slot.schema.shape, slot.builtin), (Shape::Quantity, true))
-                && !matches!(value.ty, Ty::Quantity { valid: true }) =>
-            {
-                let help = "CEL cannot put it into the form that the server stores; identify the item with `by` and other fields";
-                self.refuse(
+            _ if is_computed_quantity(item, place) => {
+                let help = "CEL cannot put it into the form that the server stores; identify the \
+                            item with `by` and other fields";
+                return self.refuse(
                     Code::Unsupported,
-                    value.span,
+                    item.span(),
                     "a computed quantity cannot identify an item",
                     help,
-                )
+                );
             }
-            _ => value.clone(),
-        }
+            _ => return item.clone(),
+        };
+        item.with_kind(kind)
     }
 
-    fn stored_field(&mut self, member: &Term, field: &Field, slot: &FieldSchema) -> Term {
-        let mut stored = self.stored(member, slot);
+    /// An item of a list of literals as a literal of its members, which can be completed like one.
+    fn spelt_out(&mut self, item: &Expr) -> Option<Expr> {
+        let (range, _) = item.parent()?;
+        let Ty::Record(fields) = range.ty.element()? else {
+            return None;
+        };
+        let source = item.clone().typed(Ty::Record(fields.clone()));
+        let members = fields
+            .iter()
+            .map(|(name, _)| (Expr::text(name), self.field(&source, name, item.span())));
+        Some(Expr::record(members.collect()).at(item.span()))
+    }
+
+    fn stored_members(
+        &mut self,
+        written: &[RecordMember],
+        owner: &Struct,
+        by: &[Str],
+    ) -> Vec<RecordMember> {
+        let mut members = written.to_vec();
+        for field in owner.fields() {
+            if !by.is_empty() && !by.contains(&field.name) {
+                continue;
+            }
+            let given = members
+                .iter_mut()
+                .find(|member| member.key.as_text() == Some(&field.name));
+            if let Some(member) = given {
+                member.value = self.stored_field(&member.value, owner, field);
+            } else if let Some(value) = default_of(owner, field) {
+                members.push(RecordMember {
+                    key: Expr::text(&field.name),
+                    value,
+                    required: false,
+                });
+            }
+        }
+        members
+    }
+
+    fn stored_field(&mut self, value: &Expr, owner: &Struct, field: &Field) -> Expr {
+        let mut stored = self.stored(value, &FieldSchema::of_field(owner, field));
         if field.omits_zero {
-            let is_zero = stored.constant().map_or_else(
-                || stored.equals(&Term::of(&field.schema.zero())),
-                |value| Term::truth(value.is_zero()),
-            );
+            let is_zero = match stored.constant() {
+                Some(constant) => Expr::truth(constant.is_zero()),
+                None => stored.equals(&Expr::of(&field.schema.zero())),
+            };
             stored = stored.guarded(is_zero.not());
         }
-        match filled(field, slot.builtin)
-            .filter(|_| !(field.required && field.fill.as_ref().is_some_and(Value::is_zero)))
-        {
-            Some(fill) => stored.or_else(fill),
-            None => stored,
+        // Without a required member the whole item is absent, which a zero must not hide.
+        let must_be_given = field.required && field.fill.as_ref().is_some_and(Value::is_zero);
+        match default_of(owner, field) {
+            Some(default) if !must_be_given => stored.or_else(default),
+            _ => stored,
         }
     }
 }
 
-impl Term {
-    /// Whether two list items agree on the fields in `by`, or entirely if there are none.
-    pub(crate) fn is_same_item(&self, other: &Term, by: &[Str]) -> Term {
-        let differ = |name: &str| match (self.item_field(name), other.item_field(name)) {
-            (a, b) if a.form == Form::Absent || b.form == Form::Absent => {
-                a.presence().equals(&b.presence()).is(false)
-            }
-            (a, b) => a.equals(&b).is(false),
-        };
-        match by {
-            [] if self.is_record()
-                && other.is_record()
-                && self
-                    .members()
-                    .filter_map(|(key, _)| key.as_text())
-                    .any(differ) =>
-            {
-                Term::truth(false)
-            }
-            [] => self.equals(other),
-            _ if by.iter().any(|name| differ(name)) => Term::truth(false),
-            _ => Term::all(
-                by.iter()
-                    .map(|name| self.item_field(name).equals(&other.item_field(name))),
-            ),
-        }
-    }
-
-    fn is_record(&self) -> bool {
-        matches!(self.bare().form, Form::Record { .. })
-            && self.members().all(|(key, _)| key.as_text().is_some())
-    }
-
-    fn item_field(&self, name: &str) -> Term {
-        match &self.ty {
-            _ if self.is_record() => self
-                .members()
-                .find(|(key, _)| key.as_text() == Some(name))
-                .map_or(Term::absent(Ty::Any), |(_, value)| value.clone()),
-            Ty::Struct(owner) if self.slot().is_some() && owner.field(name).is_some() => {
-                self.get(name)
-            }
-            _ => self.member(
-                Term::text(name),
-                Presence {
-                    optional: true,
-                    nullable: matches!(self.ty, Ty::Any),
-                },
-                true,
-                Ty::Any,
-            ),
-        }
-    }
+fn is_computed_quantity(value: &Expr, place: &FieldSchema) -> bool {
+    place.builtin
+        && matches!(place.schema.shape, Shape::Quantity)
+        && !matches!(value.ty, Ty::Quantity { valid: true })
+        && !value.is_invalid()
 }
 
-fn filled(field: &Field, builtin: bool) -> Option<Term> {
+/// What the server puts into the field when it has no value.
+fn default_of(owner: &Struct, field: &Field) -> Option<Expr> {
     let fill = field.fill.as_ref().filter(|fill| !fill.is_null())?;
-    Some(Term::of(&stored_part(fill, &field.schema, builtin).ok()?))
+    Some(Expr::of(
+        &stored_part(fill, &field.schema, owner.builtin).ok()?,
+    ))
 }

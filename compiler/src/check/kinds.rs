@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Checker;
-use crate::diagnostic::{Code, did_you_mean};
-use crate::kubernetes::{Field, OBJECT_META, Resource, Shape, Struct, StructRef, builtin_schema};
-use crate::object::Str;
+use super::builtin_names::{always_sent, struct_schema};
+use super::{Checker, Resolution};
+use crate::diagnostic::{Code, Help, Span};
+use crate::kubernetes::{OBJECT_META, Resource, Shape, builtin_schema};
 use crate::syntax::KindName;
 
 const WORKLOADS: [(&str, &str); 6] = [
@@ -19,120 +19,47 @@ const WORKLOADS: [(&str, &str); 6] = [
 
 /// What `*` matches: any object, of which only the type and metadata are known.
 fn any_resource() -> Resource {
-    let always = |name: &str, schema: crate::kubernetes::Schema| Field {
-        fill: Some(schema.zero()),
-        ..Field::new(name, schema)
-    };
     let fields = vec![
-        always("apiVersion", Shape::String.into()),
-        always("kind", Shape::String.into()),
-        always("metadata", builtin_schema(OBJECT_META)),
+        always_sent("apiVersion", Shape::String.into()),
+        always_sent("kind", Shape::String.into()),
+        always_sent("metadata", builtin_schema(OBJECT_META)),
     ];
     let mut resource = Resource::unknown("*/*", "*", false);
     resource.plural = "*".into();
-    resource.schema = Shape::Struct(StructRef::Custom(Arc::new(Struct::new("*", fields)))).into();
+    resource.schema = struct_schema("*", fields);
     resource
 }
 
 impl Checker<'_> {
     /// Every served version, unless one is named. Empty after an error.
     pub(crate) fn resources(&mut self, kind: &KindName) -> Vec<Arc<Resource>> {
-        let (catalog, span) = (self.catalog, kind.name.span);
-        self.notice(span, |_| super::CursorContext::Kind);
+        let span = kind.name.span;
+        self.notice(span, |_| Resolution::Kind);
         let (name, subresource) = kind
             .name
             .text
             .split_once('/')
             .unwrap_or((&kind.name.text, ""));
-        let version = kind.api_version.as_ref().map(|version| &version.text);
-        let named = || catalog.kinds().filter(|resource| resource.kind == name);
-        let mut found: Vec<Arc<Resource>> = match (name, version) {
-            ("*", None) => return vec![Arc::new(any_resource())],
-            ("workloads", None) if subresource.is_empty() => WORKLOADS
+        let api_version = kind
+            .api_version
+            .as_ref()
+            .map(|version| version.text.as_str());
+        match (name, api_version, subresource) {
+            ("*", None, _) => vec![Arc::new(any_resource())],
+            ("workloads", None, "") => WORKLOADS
                 .iter()
-                .filter_map(|(version, kind)| catalog.by_kind(version, kind).cloned())
+                .filter_map(|(version, kind)| self.catalog.by_kind(version, kind).cloned())
                 .collect(),
-            _ => named()
-                .filter(|resource| version.is_none_or(|version| resource.api_version == *version))
-                .cloned()
-                .collect(),
-        };
-        found.sort_by_key(|resource| {
-            if name == "workloads" {
-                Str::default()
-            } else {
-                resource.api_version.clone()
+            (_, _, "") => self.versions_of(name, api_version, span),
+            _ => {
+                let parents = self.versions_of(name, api_version, span);
+                self.subresources(&parents, subresource, span)
             }
-        });
-        let versions = || {
-            named()
-                .map(|resource| format!("`\"{}\" {name}`", resource.api_version))
-                .collect::<Vec<_>>()
-                .join(" or ")
-        };
-        let (message, help) = match found.first() {
-            Some(first)
-                if name != "workloads" && found.iter().any(|other| other.group != first.group) =>
-            {
-                (
-                    format!("several API groups have a `{name}`"),
-                    format!("write {}", versions()),
-                )
-            }
-            Some(_) if subresource.is_empty() => return found,
-            Some(first) => {
-                let subresources: Vec<_> = found
-                    .iter()
-                    .filter_map(|parent| catalog.subresource(parent, subresource))
-                    .collect();
-                if !subresources.is_empty() {
-                    return subresources;
-                }
-                let names: Vec<&str> = catalog
-                    .subresources(first)
-                    .map(|resource| resource.subresource.as_str())
-                    .collect();
-                let all = if names.is_empty() {
-                    "it has none".to_owned()
-                } else {
-                    format!("it has {}", names.join(", "))
-                };
-                (
-                    format!("`{name}` has no subresource `{subresource}`"),
-                    did_you_mean(subresource, names).unwrap_or(all),
-                )
-            }
-            None if named().next().is_some() => (
-                format!("`{name}` is not served in that version"),
-                format!("write {}", versions()),
-            ),
-            None => {
-                let by_plural = catalog
-                    .kinds()
-                    .find(|resource| resource.plural == name)
-                    .map(|resource| format!("did you mean `{}`?", resource.kind));
-                let later = catalog
-                    .arrives_in(name)
-                    .map(|minor| format!("it arrives in Kubernetes {minor}; see `--kubernetes`"));
-                let similar = did_you_mean(
-                    name,
-                    catalog
-                        .kinds()
-                        .map(|resource| resource.kind.as_str())
-                        .chain(["workloads"]),
-                );
-                let help = by_plural.or(later).or(similar).unwrap_or(
-                    "for a custom resource, name its CRD with `schema \"crd.yaml\"`".to_owned(),
-                );
-                (format!("there is no kind `{name}`"), help)
-            }
-        };
-        self.refuse(Code::UnknownKind, span, message, help);
-        Vec::new()
+        }
     }
 
     /// The one resource that params or a sample are of: the latest version, if none is named.
-    pub(crate) fn resource(&mut self, kind: &KindName) -> Option<Arc<Resource>> {
+    pub(super) fn resource(&mut self, kind: &KindName) -> Option<Arc<Resource>> {
         if matches!(kind.name.text.as_str(), "*" | "workloads") {
             self.refuse(
                 Code::UnknownKind,
@@ -142,8 +69,99 @@ impl Checker<'_> {
             );
             return None;
         }
-        self.resources(kind)
-            .into_iter()
-            .max_by_key(|resource| (resource.version.len() <= 2, resource.version.clone()))
+        self.resources(kind).into_iter().max_by_key(|resource| {
+            let is_stable = resource.version.len() <= "v1".len();
+            (is_stable, resource.version.clone())
+        })
     }
+
+    fn versions_of(
+        &mut self,
+        kind: &str,
+        api_version: Option<&str>,
+        span: Span,
+    ) -> Vec<Arc<Resource>> {
+        let all: Vec<Arc<Resource>> = self
+            .catalog
+            .kinds()
+            .filter(|resource| resource.kind == kind)
+            .cloned()
+            .collect();
+        let mut found = all.clone();
+        found.retain(|resource| api_version.is_none_or(|wanted| resource.api_version == wanted));
+        found.sort_by_key(|resource| resource.api_version.clone());
+        let (message, help) = match found.first() {
+            Some(first) if found.iter().all(|other| other.group == first.group) => return found,
+            Some(_) => (
+                format!("several API groups have a `{kind}`"),
+                spellings(&all),
+            ),
+            None if all.is_empty() => (
+                format!("there is no kind `{kind}`"),
+                self.help_for_kind(kind),
+            ),
+            None => (
+                format!("`{kind}` is not served in that version"),
+                spellings(&all),
+            ),
+        };
+        self.refuse(Code::UnknownKind, span, message, help);
+        Vec::new()
+    }
+
+    fn help_for_kind(&self, name: &str) -> Help {
+        if let Some(resource) = self
+            .catalog
+            .kinds()
+            .find(|resource| resource.plural == name)
+        {
+            return Help::replace_with(&resource.kind);
+        }
+        if let Some(release) = self.catalog.arrives_in(name) {
+            return format!("it arrives in Kubernetes {release}; see `--kubernetes`").into();
+        }
+        let kinds = self.catalog.kinds().map(|resource| resource.kind.as_str());
+        Help::closest(name, kinds.chain(["workloads"])).unwrap_or_else(|| {
+            "for a custom resource, name its CRD with `schema \"crd.yaml\"`".into()
+        })
+    }
+
+    fn subresources(
+        &mut self,
+        parents: &[Arc<Resource>],
+        name: &str,
+        span: Span,
+    ) -> Vec<Arc<Resource>> {
+        let catalog = self.catalog;
+        let found: Vec<_> = parents
+            .iter()
+            .filter_map(|parent| catalog.subresource(parent, name))
+            .collect();
+        if let Some(parent) = parents.first().filter(|_| found.is_empty()) {
+            let names: Vec<&str> = catalog
+                .subresources(parent)
+                .map(|each| each.subresource.as_str())
+                .collect();
+            let help = match Help::closest(name, names.iter().copied()) {
+                Some(similar) => similar,
+                None if names.is_empty() => "it has none".into(),
+                None => format!("it has {}", names.join(", ")).into(),
+            };
+            self.refuse(
+                Code::UnknownKind,
+                span,
+                format!("`{}` has no subresource `{name}`", parent.kind),
+                help,
+            );
+        }
+        found
+    }
+}
+
+fn spellings(resources: &[Arc<Resource>]) -> Help {
+    let spellings: Vec<String> = resources
+        .iter()
+        .map(|resource| format!("`\"{}\" {}`", resource.api_version, resource.kind))
+        .collect();
+    format!("write {}", spellings.join(" or ")).into()
 }

@@ -1,224 +1,185 @@
 //! Checks binary operators.
 
-use super::{Checker, Form, LoopKind, LoopVariables, Term, Ty};
-use crate::cel::Type;
-use crate::diagnostic::Code;
-use crate::object::Quantity;
-use crate::syntax::{Expr, Name};
+use super::Checker;
+use super::library::Callee;
+use crate::diagnostic::{Code, Span};
+use crate::ir::{Expr, FieldSchema, Function, LoopKind, LoopVariables, Operator, RecordMember, Ty};
+use crate::syntax::{self, BinaryOp};
 
 impl Checker<'_> {
-    pub(super) fn binary(&mut self, operator: &Name, left: &Expr, right: &Expr) -> Term {
-        match operator.text.as_str() {
-            "&&" => return Term::all([self.condition(left), self.condition(right)]),
-            "||" => return Term::some([self.condition(left), self.condition(right)]),
-            _ => {}
-        }
-        let Some([a, b]) = self
-            .expressions([left, right])
-            .and_then(|both| <[Term; 2]>::try_from(both).ok())
-        else {
-            return Term::error();
-        };
-        let amounts = a.ty.is_quantity() || b.ty.is_quantity();
-        match (operator.text.as_str(), &a.ty, &b.ty) {
-            ("??", ..) => self.alternatives(&a, &b, |a, b| a.strict().or_else(b)),
-            ("==", ..) => self.equality(&a, &b),
-            ("!=", ..) => self.equality(&a, &b).not(),
-            ("in", ..) => self.membership(&a, &b),
-            (symbol @ ("<" | "<=" | ">" | ">="), ..) if amounts => {
-                let (a, b) = (self.quantity(&a), self.quantity(&b));
-                match symbol {
-                    "<" => a.method("isLessThan", vec![b], Ty::Bool).holds(),
-                    ">" => a.method("isGreaterThan", vec![b], Ty::Bool).holds(),
-                    _ => a
-                        .method("compareTo", vec![b], Ty::Int)
-                        .compare(symbol, Term::int(0)),
-                }
+    pub(super) fn binary(
+        &mut self,
+        op: BinaryOp,
+        span: Span,
+        left: &syntax::Expr,
+        right: &syntax::Expr,
+    ) -> Expr {
+        let operator = match op {
+            BinaryOp::And => return Expr::all([self.condition(left), self.condition(right)]),
+            BinaryOp::Or => return Expr::some([self.condition(left), self.condition(right)]),
+            BinaryOp::Coalesce => return self.on_valid(left, right, Self::coalesce),
+            BinaryOp::Equal => return self.on_valid(left, right, Self::equality),
+            BinaryOp::NotEqual => {
+                return self.on_valid(left, right, |this, a, b| this.equality(a, b).not());
             }
-            (symbol @ ("<" | "<=" | ">" | ">="), ..) => self
-                .library_call(&format!("_{symbol}_"), false, vec![a, b], operator.span)
-                .holds(),
-            ("+", Ty::List(_), Ty::List(_) | Ty::Any) | ("+", Ty::Any, Ty::List(_)) => {
-                let [a, b] = [a, b].map(|list| self.expect(list, &Ty::list(Ty::Any)));
+            BinaryOp::In => Operator::In,
+            BinaryOp::Less => Operator::Less,
+            BinaryOp::LessOrEqual => Operator::LessOrEqual,
+            BinaryOp::Greater => Operator::Greater,
+            BinaryOp::GreaterOrEqual => Operator::GreaterOrEqual,
+            BinaryOp::Add => Operator::Add,
+            BinaryOp::Subtract => Operator::Subtract,
+            BinaryOp::Multiply => Operator::Multiply,
+            BinaryOp::Divide => Operator::Divide,
+            BinaryOp::Remainder => Operator::Remainder,
+        };
+        self.on_valid(left, right, |this, a, b| match operator {
+            Operator::In => this.membership(a, b),
+            Operator::Less
+            | Operator::LessOrEqual
+            | Operator::Greater
+            | Operator::GreaterOrEqual => this.ordering(operator, a, b, span),
+            Operator::Add => this.sum(a, b, span),
+            Operator::Subtract | Operator::Multiply | Operator::Divide | Operator::Remainder => {
+                this.arithmetic(operator, a, b, span)
+            }
+        })
+    }
+
+    fn on_valid(
+        &mut self,
+        left: &syntax::Expr,
+        right: &syntax::Expr,
+        check: impl FnOnce(&mut Self, &Expr, &Expr) -> Expr,
+    ) -> Expr {
+        match self.valid([left, right]) {
+            Some([a, b]) => check(self, &a, &b),
+            None => Expr::invalid(),
+        }
+    }
+
+    fn coalesce(&mut self, a: &Expr, b: &Expr) -> Expr {
+        self.alternatives(a, b, |a, b| a.strict().or_else(b))
+    }
+
+    fn ordering(&mut self, op: Operator, a: &Expr, b: &Expr, span: Span) -> Expr {
+        if !a.ty.is_quantity() && !b.ty.is_quantity() {
+            return self
+                .library_call(Callee::Operator(op), vec![a.clone(), b.clone()], span)
+                .holds();
+        }
+        let a = self.quantity(a);
+        let b = self.quantity(b);
+        match op {
+            Operator::Less => a.satisfies(Function::IS_LESS_THAN, vec![b]),
+            Operator::Greater => a.satisfies(Function::IS_GREATER_THAN, vec![b]),
+            _ => a
+                .method(Function::COMPARE_TO, vec![b], Ty::Int)
+                .compare(op, Expr::int(0)),
+        }
+    }
+
+    fn sum(&mut self, a: &Expr, b: &Expr, span: Span) -> Expr {
+        match (&a.ty, &b.ty) {
+            (Ty::List(_), Ty::List(_) | Ty::Any) | (Ty::Any, Ty::List(_)) => {
+                let [a, b] = [a, b].map(|list| self.expect(list.clone(), &Ty::list(Ty::Any)));
                 self.alternatives(&a, &b, |a, b| {
-                    Term::concat([a.or_empty(), b.or_empty()], a.ty.clone())
+                    Expr::concat([a.or_empty(), b.or_empty()], a.ty.clone())
                 })
             }
-            ("+", ..) if a.ty.is_map() && b.ty.is_map() => self.alternatives(&a, &b, merged),
-            ("+", Ty::String, _) | ("+", _, Ty::String) if a.ty.is_text() && b.ty.is_text() => {
-                Term::concat(
-                    [a, b].map(|text| self.expect(text, &Ty::String)),
-                    Ty::String,
-                )
-            }
-            (symbol @ ("+" | "-"), ..) if amounts => {
-                let (a, b) = (self.quantity(&a), self.quantity(&b));
-                a.method(
-                    if symbol == "+" { "add" } else { "sub" },
-                    vec![b],
-                    Ty::parsed_quantity(),
-                )
-            }
-            (symbol, ..) => {
-                self.library_call(&format!("_{symbol}_"), false, vec![a, b], operator.span)
-            }
+            // What has no type has no value, and an absent list or map counts as empty.
+            (Ty::Never, Ty::List(_) | Ty::Map(_) | Ty::Record(_)) => b.or_empty(),
+            (Ty::List(_) | Ty::Map(_) | Ty::Record(_), Ty::Never) => a.or_empty(),
+            _ if a.ty.is_map() && b.ty.is_map() => self.alternatives(a, b, merged),
+            (Ty::String, _) | (_, Ty::String) if a.ty.is_text() && b.ty.is_text() => Expr::concat(
+                [a, b].map(|text| self.expect(text.clone(), &Ty::String)),
+                Ty::String,
+            ),
+            _ => self.arithmetic(Operator::Add, a, b, span),
         }
     }
 
-    /// As a parsed quantity, which is absent for text that is none.
-    pub(super) fn quantity(&mut self, term: &Term) -> Term {
-        let text = match &term.ty {
-            Ty::Cel(Type::Named(_)) if term.ty.is_quantity() => return term.clone(),
-            Ty::Int | Ty::Double | Ty::IntOrString => {
-                Term::call("string", vec![term.clone()], Ty::String)
-            }
-            _ => self.expect(term.clone(), &Ty::String),
+    fn arithmetic(&mut self, op: Operator, a: &Expr, b: &Expr, span: Span) -> Expr {
+        let has_amount = a.ty.is_quantity() || b.ty.is_quantity();
+        let method = match op {
+            Operator::Add if has_amount => Function::ADD_QUANTITY,
+            Operator::Subtract if has_amount => Function::SUBTRACT_QUANTITY,
+            _ => return self.library_call(Callee::Operator(op), vec![a.clone(), b.clone()], span),
         };
-        if text
-            .as_text()
-            .is_some_and(|text| Quantity::parse(text).is_err())
+        self.quantity(a)
+            .method(method, vec![self.quantity(b)], Ty::parsed_quantity())
+    }
+
+    /// Refuses a constant that the enum on the other side can never equal. Unset, it reads as "".
+    fn can_equal(&mut self, constant: &Expr, other: &Expr) {
+        if let Ty::Enum(allowed) = &other.ty
+            && constant.as_text().is_some_and(|text| !text.is_empty())
         {
-            return self.bad_quantity(term);
-        }
-        let valid = matches!(term.ty, Ty::Quantity { valid: true } | Ty::Int);
-        let test = if valid {
-            Term::truth(true)
-        } else {
-            Term::call("isQuantity", vec![text.clone()], Ty::Bool).holds()
-        };
-        Term::call("quantity", vec![text], Ty::parsed_quantity())
-            .guarded(test)
-            .at(term.span)
-    }
-
-    pub(super) fn bad_quantity(&mut self, term: &Term) -> Term {
-        let message = format!("{} is not a quantity", term.constant().unwrap_or_default());
-        self.refuse(
-            Code::BadValue,
-            term.span,
-            message,
-            "write a number with a suffix such as `m`, `k`, `M`, `G`, `Ki`, `Mi` or `Gi`",
-        )
-    }
-
-    /// Refuses a constant that the enum on the other side can never equal. An unset one reads as empty.
-    fn can_equal(&mut self, constant: &Term, other: &Term) {
-        if let (Ty::Enum(allowed), Some(_)) = (
-            &other.ty,
-            constant.as_text().filter(|text| !text.is_empty()),
-        ) {
             self.one_of(constant, allowed);
         }
     }
 
-    fn comparable(&mut self, a: &Term, b: &Term) -> bool {
-        let fits = a.ty.join(&b.ty).is_some_and(|ty| !matches!(ty, Ty::Image))
-            || (a.ty.is_number() && b.ty.is_number());
-        if !fits {
-            let help = match (&a.ty, &b.ty) {
-                (Ty::Image, _) => "compare one of its parts, such as `.registry`",
-                (text, Ty::Bool | Ty::Int) if text.is_text() => "put the value in quotes",
-                _ => "values of different types are never equal",
-            };
-            self.refuse(
-                Code::WrongType,
-                b.span,
-                format!("cannot compare {} with {}", a.ty, b.ty),
-                help,
-            );
+    fn comparable(&mut self, a: &Expr, b: &Expr) -> bool {
+        let has_common_type = a.ty.join(&b.ty).is_some_and(|ty| !matches!(ty, Ty::Image));
+        if has_common_type || (a.ty.is_number() && b.ty.is_number()) {
+            return true;
         }
-        fits
+        let help = match (&a.ty, &b.ty) {
+            (Ty::Image, _) => "compare one of its parts, such as `.registry`",
+            (text, Ty::Bool | Ty::Int) if text.is_text() => "put the value in quotes",
+            _ => "values of different types are never equal",
+        };
+        self.refuse(
+            Code::WrongType,
+            b.span(),
+            format!("cannot compare {} with {}", a.ty, b.ty),
+            help,
+        );
+        false
     }
 
-    fn equality(&mut self, a: &Term, b: &Term) -> Term {
-        if a.ty.is_quantity() || b.ty.is_quantity() {
+    fn equality(&mut self, left: &Expr, right: &Expr) -> Expr {
+        if left.ty.is_quantity() || right.ty.is_quantity() {
             // The server's `==` fails on a sum of quantities.
-            let (a, b) = (self.quantity(a), self.quantity(b));
-            let both_absent = Term::all([a.presence().not(), b.presence().not()]);
-            return Term::some([
-                both_absent,
-                a.method("compareTo", vec![b], Ty::Int)
-                    .equals(&Term::int(0)),
-            ]);
+            let a = self.quantity(left);
+            let b = self.quantity(right);
+            let both_absent = Expr::all([a.presence().not(), b.presence().not()]);
+            let order = a.method(Function::COMPARE_TO, vec![b], Ty::Int);
+            return Expr::some([both_absent, order.equals(&Expr::int(0))]);
         }
-        for (one, other) in [(a, b), (b, a)] {
+        for (one, other) in [(left, right), (right, left)] {
             self.needs_order(one);
             self.can_equal(one, other);
         }
-        let (a, b) = (self.stored_like(a, b), self.stored_like(b, a));
-        // The server drops an empty list or map, so that is what comparing with one asks about.
-        let is_empty = |term: &Term| {
-            matches!(
-                term.bare().shape(),
-                (Form::List { .. } | Form::Record { .. }, [])
-            )
-        };
-        let read = |term: &Term, other| {
-            if is_empty(other) && term.field().is_some_and(|(_, field)| field.omits_zero) {
-                term.or_empty()
-            } else {
-                term.clone()
-            }
-        };
-        if self.comparable(&a, &b) {
-            read(&a, &b).equals(&read(&b, &a))
-        } else {
-            Term::error()
+        let a = self.stored_like(left, right);
+        let b = self.stored_like(right, left);
+        if !self.comparable(&a, &b) {
+            return Expr::invalid();
+        }
+        as_compared_with(&a, &b).equals(&as_compared_with(&b, &a))
+    }
+
+    /// A literal that is compared with a part of an object, in the form that the server stores.
+    fn stored_like(&mut self, value: &Expr, other: &Expr) -> Expr {
+        let conformed = self.like(value, other);
+        let is_literal = conformed.as_record().is_some() || conformed.as_list().is_some();
+        match FieldSchema::of_type(&other.ty) {
+            Some(schema) if is_literal => self.stored(&conformed, &schema),
+            _ => conformed,
         }
     }
 
-    /// A literal that is compared with a part of an object, in the form that the server would store it.
-    fn stored_like(&mut self, term: &Term, other: &Term) -> Term {
-        let conformed = self.like(term, other);
-        match super::conform::slot_for(&other.ty).filter(|_| {
-            matches!(
-                conformed.bare().form,
-                Form::Record { .. } | Form::List { .. }
-            )
-        }) {
-            Some(slot) => self.stored(&conformed, &slot),
-            None => conformed,
-        }
-    }
-
-    fn membership(&mut self, item: &Term, collection: &Term) -> Term {
-        let collection = if matches!(collection.ty, Ty::Any) {
-            self.expect(collection.clone(), &Ty::list(Ty::Any))
-        } else {
-            collection.clone()
-        };
+    fn membership(&mut self, item: &Expr, collection: &Expr) -> Expr {
         match &collection.ty {
+            Ty::Never => Expr::truth(false),
+            Ty::Any => {
+                let list = self.expect(collection.clone(), &Ty::list(Ty::Any));
+                self.is_in_list(item, &list)
+            }
+            Ty::List(_) => self.is_in_list(item, collection),
             Ty::Map(_) | Ty::Record(_) => {
                 let key = self.expect(item.clone(), &Ty::String);
-                self.index(&collection, &key).presence()
-            }
-            Ty::List(element) => {
-                let each = LoopVariables::new(&collection, None, "other");
-                if item.ty.is_quantity() || element.is_quantity() {
-                    return Term::all([
-                        item.presence(),
-                        each.exists(self.equality(item, &each.item)),
-                    ]);
-                }
-                if matches!(collection.bare().form, Form::List { .. }) {
-                    collection
-                        .bare()
-                        .parts
-                        .iter()
-                        .for_each(|candidate| self.can_equal(candidate, item));
-                }
-                let sample = each.item.at(collection.span);
-                self.can_equal(item, &sample);
-                let (item, collection) = (
-                    self.stored_like(item, &sample),
-                    self.stored_like(&collection, &Term::list(vec![item.clone()])),
-                );
-                let sample = sample.typed(collection.ty.element().unwrap_or(Ty::Never));
-                if self.comparable(&item, &sample) {
-                    item.is_in(collection.or_empty())
-                } else {
-                    Term::error()
-                }
+                self.index(collection, &key).presence()
             }
             other => {
                 let help = if other.is_text() {
@@ -226,40 +187,66 @@ impl Checker<'_> {
                 } else {
                     "for a field, write `has(…)`"
                 };
-                self.refuse(
-                    Code::WrongType,
-                    collection.span,
-                    format!("`in` needs a list or a map, and this is {other}"),
-                    help,
-                )
+                let message = format!("`in` needs a list or a map, and this is {other}");
+                self.refuse(Code::WrongType, collection.span(), message, help)
             }
         }
     }
+
+    fn is_in_list(&mut self, item: &Expr, list: &Expr) -> Expr {
+        let variables = LoopVariables::new(list, None, "other");
+        let other = variables.item.expr();
+        if item.ty.is_quantity() || other.ty.is_quantity() {
+            return Expr::all([
+                item.presence(),
+                variables.exists(self.equality(item, &other)),
+            ]);
+        }
+        for candidate in list.as_list().into_iter().flatten() {
+            self.can_equal(candidate, item);
+        }
+        let other = other.at(list.span());
+        self.can_equal(item, &other);
+        let list = self.stored_like(list, &Expr::list(vec![item.clone()]));
+        let item = self.stored_like(item, &other);
+        let other = other.typed(list.ty.element().unwrap_or(Ty::Never));
+        if !self.comparable(&item, &other) {
+            return Expr::invalid();
+        }
+        item.is_in(list.or_empty())
+    }
+}
+
+/// The server drops an empty list or map, so that is what comparing with one asks about.
+fn as_compared_with(value: &Expr, other: &Expr) -> Expr {
+    if other.is_empty_literal() && value.field().is_some_and(|(_, field)| field.omits_zero) {
+        value.or_empty()
+    } else {
+        value.clone()
+    }
+}
+
+fn constant_members(map: &Expr) -> Option<&[RecordMember]> {
+    map.as_record()
+        .filter(|_| matches!(map.ty, Ty::Record(_)) && map.constant().is_some())
 }
 
 /// Both maps' entries. Where they share a key, the second wins.
-fn merged(a: Term, b: Term) -> Term {
-    if [&a, &b].iter().all(|map| {
-        matches!(
-            (&map.bare().form, &map.ty),
-            (Form::Record { .. }, Ty::Record(_))
-        ) && map.constant().is_some()
-    }) {
-        let kept = a
-            .members()
-            .filter(|(key, _)| !b.members().any(|(other, _)| other == *key));
-        return Term::record(
-            kept.chain(b.members())
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-        );
+fn merged(first: Expr, second: Expr) -> Expr {
+    if let Some((first, second)) = constant_members(&first).zip(constant_members(&second)) {
+        let kept = first
+            .iter()
+            .filter(|own| !second.iter().any(|other| other.key == own.key));
+        let members = kept
+            .chain(second)
+            .map(|member| (member.key.clone(), member.value.clone()));
+        return Expr::record(members.collect());
     }
-    let (entry, b) = (LoopVariables::new(&a, None, "value"), b.or_empty());
-    let only_in_first = entry.build(
-        LoopKind::Map,
-        entry.key.is_in(b.clone()).not(),
-        entry.item.clone(),
-    );
-    let part = LoopVariables::new(&Term::list(vec![only_in_first, b]), None, "part");
-    part.build(LoopKind::MapEntry, Term::truth(true), part.item.clone())
+    // CEL fails on a key that comes twice.
+    let second = second.or_empty();
+    let entry = LoopVariables::new(&first, None, "value");
+    let is_only_in_first = entry.key.expr().is_in(second.clone()).not();
+    let rest_of_first = entry.build(LoopKind::Map, is_only_in_first, entry.item.expr());
+    let part = LoopVariables::new(&Expr::list(vec![rest_of_first, second]), None, "part");
+    part.build(LoopKind::MergedMap, Expr::truth(true), part.item.expr())
 }

@@ -1,66 +1,83 @@
-//! Label selectors in kubectl's syntax.
+//! Label selectors in kubectl's syntax, to `LabelSelector` objects.
 
 use crate::admission::Selector;
 use crate::object::{Value, object};
 
-pub(super) fn require(selector: &mut Value, key: &str, operator: &str, values: Vec<&str>) {
-    match (operator, values.as_slice()) {
-        ("In", [value]) if !selector.field("matchLabels").has(key) => {
-            *selector.entry("matchLabels").entry(key) = (*value).into()
-        }
-        (_, []) => selector
-            .entry("matchExpressions")
-            .push(object! { "key" => key, "operator" => operator }),
-        _ => selector.entry("matchExpressions").push(
-            object! { "key" => key, "operator" => operator, "values" => Value::from_iter(values) },
-        ),
+/// What a requirement asks of a label.
+pub(super) enum Relation<'t> {
+    In(Vec<&'t str>),
+    NotIn(Vec<&'t str>),
+    Exists,
+    DoesNotExist,
+}
+
+pub(super) fn require(selector: &mut Value, key: &str, relation: Relation<'_>) {
+    if let Relation::In(values) = &relation
+        && let [value] = values.as_slice()
+        && !selector.field("matchLabels").has(key)
+    {
+        *selector.entry("matchLabels").entry(key) = (*value).into();
+        return;
     }
+    let (operator, values) = match relation {
+        Relation::In(values) => ("In", Some(values)),
+        Relation::NotIn(values) => ("NotIn", Some(values)),
+        Relation::Exists => ("Exists", None),
+        Relation::DoesNotExist => ("DoesNotExist", None),
+    };
+    let mut expression = object! { "key" => key, "operator" => operator };
+    if let Some(values) = values {
+        expression.set("values", Value::from_iter(values));
+    }
+    selector.entry("matchExpressions").push(expression);
 }
 
 /// Adds the requirements in `text` to a `LabelSelector`.
 pub(super) fn parse_into(selector: &mut Value, text: &str) -> Result<(), String> {
     let mut inside_parentheses = false;
-    let separates = |c: char| {
+    let requirements = text.split(|c: char| {
         inside_parentheses = (inside_parentheses || c == '(') && c != ')';
         c == ',' && !inside_parentheses
-    };
-    for requirement in text.split(separates).map(str::trim) {
-        let is_key = |c: char| !c.is_whitespace() && !"=!(<>".contains(c);
-        let (key, rest) = requirement.split_at(
-            requirement
-                .find(|c| !is_key(c))
-                .unwrap_or(requirement.len()),
-        );
-        let rest = rest.trim_start();
-        let set = |word: &str| {
-            Some(
-                rest.strip_prefix(word)?
-                    .trim_start()
-                    .strip_prefix('(')?
-                    .strip_suffix(')')?
-                    .split(',')
-                    .map(str::trim)
-                    .collect(),
-            )
-        };
-        let one = |symbol: &str| Some(vec![rest.strip_prefix(symbol)?.trim_start()]);
-        match (
-            one("!=").or_else(|| set("notin")),
-            one("==").or_else(|| one("=")).or_else(|| set("in")),
-            rest.strip_prefix('!'),
-        ) {
-            (Some(values), ..) => require(selector, key, "NotIn", values),
-            (_, Some(values), _) => require(selector, key, "In", values),
-            (_, _, Some(absent)) if key.is_empty() => {
-                require(selector, absent.trim_start(), "DoesNotExist", Vec::new())
-            }
-            _ if rest.is_empty() && !key.is_empty() => require(selector, key, "Exists", Vec::new()),
-            _ => return Err(format!("`{requirement}` is not a requirement")),
-        }
+    });
+    for written in requirements.map(str::trim) {
+        let (key, relation) =
+            requirement(written).ok_or_else(|| format!("`{written}` is not a requirement"))?;
+        require(selector, key, relation);
     }
     Selector::new(selector)
         .map(drop)
         .map_err(|reason| reason.short().to_owned())
+}
+
+fn requirement(text: &str) -> Option<(&str, Relation<'_>)> {
+    let key_end = text.find(|c: char| c.is_whitespace() || "=!(<>".contains(c));
+    let (key, rest) = text.split_at(key_end.unwrap_or(text.len()));
+    let rest = rest.trim_start();
+    if let Some(values) = one_value(rest, "!=").or_else(|| value_set(rest, "notin")) {
+        return Some((key, Relation::NotIn(values)));
+    }
+    let equal = one_value(rest, "==").or_else(|| one_value(rest, "="));
+    if let Some(values) = equal.or_else(|| value_set(rest, "in")) {
+        return Some((key, Relation::In(values)));
+    }
+    match (key, rest) {
+        ("", _) => Some((rest.strip_prefix('!')?.trim_start(), Relation::DoesNotExist)),
+        (_, "") => Some((key, Relation::Exists)),
+        _ => None,
+    }
+}
+
+fn one_value<'t>(text: &'t str, symbol: &str) -> Option<Vec<&'t str>> {
+    Some(vec![text.strip_prefix(symbol)?.trim_start()])
+}
+
+fn value_set<'t>(text: &'t str, word: &str) -> Option<Vec<&'t str>> {
+    let inside = text
+        .strip_prefix(word)?
+        .trim_start()
+        .strip_prefix('(')?
+        .strip_suffix(')')?;
+    Some(inside.split(',').map(str::trim).collect())
 }
 
 #[cfg(test)]

@@ -1,286 +1,267 @@
-//! Checks statements, and collects the writes and requirements with what surrounds each.
+//! Checks statements. For mutation the `require`s are left out, and for validation the writes.
 
-use super::scope::ALL_CONTAINERS;
-use super::{Action, Checker, Form, Frame, Insert, LoopVariables, Term, Ty};
-use crate::diagnostic::Code;
-use crate::syntax::{Expr, Name, Statement, StatementKind};
+use super::Checker;
+use super::checker::Phase;
+use super::conform::RequiredFields;
+use super::loops::{ForLoop, LoopNames};
+use crate::diagnostic::{Code, Span};
+use crate::ir::{
+    Action, Expr, FieldSchema, Insert, Let, LetKind, Path, Provenance, Root, Statement,
+    StatementId, StatementKind, Ty,
+};
+use crate::syntax::{self, Name};
 
-/// A longer constant list stays a loop, which keeps the CEL short.
-const MAX_UNROLLED_ITEMS: usize = 8;
-
-/// Whether the statements hold a `require`, or else a write.
-pub(super) fn contains(statements: &[Statement], requirements: bool) -> bool {
+/// Whether any of the statements, however deep, takes effect in this phase.
+pub(super) fn has_effect_in(statements: &[syntax::Statement], phase: Phase) -> bool {
     statements.iter().any(|statement| match &statement.kind {
-        StatementKind::For { body, .. } => contains(body, requirements),
-        StatementKind::If {
+        syntax::StatementKind::For { body, .. } => has_effect_in(body, phase),
+        syntax::StatementKind::If {
             then, otherwise, ..
-        } => contains(then, requirements) || contains(otherwise, requirements),
-        StatementKind::Let { .. } => false,
-        StatementKind::Require { .. } => requirements,
-        _ => !requirements,
+        } => has_effect_in(then, phase) || has_effect_in(otherwise, phase),
+        kind => phase_of(kind) == Some(phase),
     })
 }
 
-/// The lists behind the built-in `containers`.
-fn container_lists(range: &Term) -> Option<Vec<Term>> {
-    match range.shape() {
-        (Form::Named(name), [joined]) if name == ALL_CONTAINERS => {
-            let list = |part: &Term| {
-                if let (Form::Coalesce, [list, _]) = part.shape() {
-                    list.clone()
-                } else {
-                    part.clone()
-                }
-            };
-            Some(joined.parts.iter().map(list).collect())
+/// None for a statement that serves both.
+fn phase_of(kind: &syntax::StatementKind) -> Option<Phase> {
+    use syntax::StatementKind::{For, If, Insert, Let, Remove, Require, Write};
+    match kind {
+        Write { .. } | Remove(_) | Insert { .. } => Some(Phase::Mutation),
+        Require { .. } => Some(Phase::Validation),
+        For { .. } | If { .. } | Let { .. } => None,
+    }
+}
+
+/// The source statement that IR statements are made from.
+pub(super) struct Site {
+    id: StatementId,
+    provenance: Provenance,
+}
+
+impl Site {
+    pub(super) fn statement(&self, kind: StatementKind) -> Statement {
+        Statement {
+            id: self.id,
+            provenance: self.provenance.clone(),
+            kind,
         }
-        (Form::Named(_), [inner]) => container_lists(inner),
-        _ => None,
+    }
+
+    pub(super) fn under(&self, test: Expr, then: Vec<Statement>) -> Statement {
+        self.statement(StatementKind::If {
+            test,
+            then,
+            otherwise: Vec::new(),
+        })
+    }
+}
+
+/// A part of the object that can be written.
+struct Destination {
+    place: Expr,
+    path: Path,
+    schema: FieldSchema,
+}
+
+impl Destination {
+    fn gets(self, action: Action) -> StatementKind {
+        StatementKind::Write {
+            place: self.place,
+            path: self.path,
+            action,
+        }
     }
 }
 
 impl Checker<'_> {
-    fn is_validating(&self) -> bool {
-        self.subject
-            .as_ref()
-            .is_some_and(|subject| subject.validating)
+    pub(super) fn block(&mut self, written: &[syntax::Statement]) -> Vec<Statement> {
+        self.scoped(|this| {
+            written
+                .iter()
+                .flat_map(|each| this.statement(each))
+                .collect()
+        })
     }
 
-    pub(super) fn block(&mut self, statements: &[Statement]) {
-        let outer = (self.locals.len(), self.frames.len());
-        for statement in statements {
-            if self.step(statement.span) {
-                self.statement(statement);
-            }
+    /// Every pass visits every statement in the order of the source, so the first numbers them.
+    fn site(&mut self, span: Span) -> Site {
+        let next = StatementId(self.statement_ids.len());
+        Site {
+            id: *self.statement_ids.entry(span).or_insert(next),
+            provenance: self.provenance(span),
         }
-        self.locals.truncate(outer.0);
-        self.frames.truncate(outer.1);
     }
 
-    fn inside(&mut self, frames: impl IntoIterator<Item = Frame>, body: &[Statement]) {
-        let outer = self.frames.len();
-        self.frames.extend(frames);
-        self.block(body);
-        self.frames.truncate(outer);
-    }
-
-    /// A frame id that no other frame has.
-    pub(super) fn frame_id(&mut self) -> usize {
-        self.steps += 1;
-        self.steps
-    }
-
-    fn statement(&mut self, statement: &Statement) {
-        let span = statement.span;
-        match &statement.kind {
-            StatementKind::Let { name, value } => {
-                let value = self.expression(value).named(&name.text);
-                self.locals.push((name.text.clone(), value));
-            }
-            StatementKind::If {
-                test,
-                then,
-                otherwise,
-            } => {
-                let (test, id) = (self.condition(test), self.frame_id());
-                for (holds, body) in [(true, then), (false, otherwise)] {
-                    self.inside(
-                        [Frame::If {
-                            id,
-                            test: test.clone(),
-                            holds,
-                        }],
-                        body,
-                    );
-                }
-            }
-            StatementKind::For {
+    fn statement(&mut self, written: &syntax::Statement) -> Vec<Statement> {
+        let site = self.site(written.span);
+        let phase = if self.is_validating() {
+            Phase::Validation
+        } else {
+            Phase::Mutation
+        };
+        if !self.step(written.span) || phase_of(&written.kind).is_some_and(|own| own != phase) {
+            return Vec::new();
+        }
+        let kind = match &written.kind {
+            syntax::StatementKind::For {
                 key,
                 item,
                 range,
                 filter,
                 body,
-            } => self.for_loop(key.as_ref(), item, range, filter.as_ref(), body),
-            StatementKind::Require { test, message } if self.is_validating() => {
-                self.requirement(test, message, span)
+            } => {
+                let names = LoopNames {
+                    key: key.as_ref().map(|key| &key.text),
+                    item: &item.text,
+                };
+                return self.for_loop(
+                    &ForLoop {
+                        site: &site,
+                        names,
+                        filter: filter.as_ref(),
+                        body,
+                    },
+                    range,
+                );
             }
-            StatementKind::Require { .. } => {}
-            _ if self.is_validating() => {}
-            StatementKind::Remove(place) => {
-                if let Some(place) = self.place(place) {
-                    self.write(place, Action::Remove, span);
-                }
+            syntax::StatementKind::Let { name, value } => {
+                let named = Let::new(&name.text, LetKind::Value, self.expression(value));
+                self.bind_name(&name.text, named.expr());
+                Some(StatementKind::Let(named))
             }
-            StatementKind::Write {
+            syntax::StatementKind::If {
+                test,
+                then,
+                otherwise,
+            } => Some(StatementKind::If {
+                test: self.condition(test),
+                then: self.block(then),
+                otherwise: self.block(otherwise),
+            }),
+            syntax::StatementKind::Require { test, message } => {
+                Some(self.requirement(test, message))
+            }
+            syntax::StatementKind::Remove(place) => self
+                .destination(place)
+                .map(|found| found.gets(Action::Remove)),
+            syntax::StatementKind::Write {
                 place,
                 value,
                 only_if_absent,
-            } => {
-                let (place, value) = (self.place(place), self.expression(value));
-                if let Some((slot, place)) = place.and_then(|place| Some((place.slot()?, place))) {
-                    let value = self.conform(&value, &slot, true);
-                    self.write(
-                        place,
-                        Action::Set {
-                            value,
-                            only_if_absent: *only_if_absent,
-                        },
-                        span,
-                    );
-                }
-            }
-            StatementKind::Insert {
+            } => self.assignment(place, value).map(|(destination, value)| {
+                destination.gets(Action::Set {
+                    value,
+                    only_if_absent: *only_if_absent,
+                })
+            }),
+            syntax::StatementKind::Insert {
                 item,
                 list,
                 by,
                 first,
                 replaces,
-            } => {
-                let (item, list) = (self.expression(item), self.place(list));
-                let Some((slot, list)) = list.and_then(|list| Some((list.slot()?, list))) else {
-                    return;
-                };
-                if !matches!(list.ty, Ty::List(_) | Ty::Any) {
-                    let help = if list.ty.is_map() {
-                        "for an entry of a map, write `set map[\"key\"] = value`"
-                    } else {
-                        "write it with `set`"
-                    };
-                    self.refuse(
-                        Code::WrongType,
-                        list.span,
-                        format!("expected a list, found {}", list.ty),
-                        help,
-                    );
-                    return;
-                }
-                let (item, by) = (
-                    self.conform(&item, &slot.element(), true),
-                    self.identity(&slot, by, list.span),
-                );
-                let item = self.identifiable(&item, &slot.element(), &by);
-                let list = if matches!(list.ty, Ty::Any) {
-                    list.typed(Ty::list(Ty::Any))
-                } else {
-                    list
-                };
-                self.write(
-                    list,
-                    Action::Insert(Insert {
-                        item,
-                        by,
-                        first: *first,
-                        replaces: *replaces,
-                    }),
-                    span,
-                );
-            }
-        }
-    }
-
-    fn place(&mut self, written: &Expr) -> Option<Term> {
-        let term = self.expression(written);
-        let place = term.strict();
-        if place.place().is_some_and(|keys| !keys.is_empty()) {
-            return Some(place);
-        }
-        if !term.is_error() {
-            let help = match place
-                .lineage()
-                .first()
-                .and_then(|base| container_lists(base))
-            {
-                Some(_) => {
-                    "`containers` joins two lists: loop over it, or name `pod.spec.containers` or `pod.spec.initContainers`"
-                }
-                None => {
-                    "write to a field of the object, or through a loop or `let` over one; filter with `for … where`, not with a macro"
-                }
-            };
-            self.refuse(
-                Code::NotAPlace,
-                written.span,
-                format!(
-                    "`{}` is not a place in the object",
-                    self.quote(written.span)
-                ),
-                help,
-            );
-        }
-        None
-    }
-
-    fn for_loop(
-        &mut self,
-        key: Option<&Name>,
-        item: &Name,
-        range: &Expr,
-        filter: Option<&Expr>,
-        body: &[Statement],
-    ) {
-        let range = self.iterable(range, key.is_some());
-        let outer = self.locals.len();
-        let run = |this: &mut Self, each: Option<LoopVariables>| {
-            let looped = each.map(|each| Frame::Loop {
-                id: this.frame_id(),
-                each,
-            });
-            let filter = filter.map(|filter| Frame::If {
-                test: this.condition(filter),
-                id: this.frame_id(),
-                holds: true,
-            });
-            this.inside(looped.into_iter().chain(filter), body);
-            this.locals.truncate(outer);
+            } => self.insertion(item, list, by).map(|(destination, insert)| {
+                destination.gets(Action::Insert(Insert {
+                    first: *first,
+                    replaces: *replaces,
+                    ..insert
+                }))
+            }),
         };
-        let is_short_constant = !self.is_validating()
-            && range.constant().is_some()
-            && (1..=MAX_UNROLLED_ITEMS).contains(&range.bare().parts.len());
-        if let Some(lists) = container_lists(&range).filter(|_| !self.is_validating()) {
-            let mut before = Vec::new();
-            for list in lists {
-                let each = LoopVariables::new(&list, key.map(|key| key.text.as_str()), &item.text);
-                let index = before
-                    .iter()
-                    .fold(each.key.clone(), |index, earlier: &Term| {
-                        Term::call("_+_", vec![index, earlier.clone()], Ty::Int)
-                    });
-                before.push(list.or_empty().length());
-                self.name_pair(&list, (key, index), (item, each.item.clone()));
-                run(self, Some(each));
-            }
-        } else if matches!(
-            (&range.ty, range.bare().shape()),
-            (Ty::Record(_), (Form::Record { .. }, [_, ..]))
-        ) {
-            for (name, value) in range.members() {
-                self.name_pair(&range, (key, name.clone()), (item, value.clone()));
-                let id = self.frame_id();
-                self.frames.push(Frame::If {
-                    id,
-                    test: value.presence(),
-                    holds: true,
-                });
-                run(self, None);
-                self.frames.pop();
-            }
-        } else if is_short_constant {
-            for (index, value) in (0..).zip(&range.bare().parts) {
-                self.name_pair(&range, (key, Term::int(index)), (item, value.clone()));
-                run(self, None);
-            }
-        } else {
-            let is_named = matches!(range.form, Form::Named(_)) || range.slot().is_some();
-            let range = if is_named {
-                range
-            } else {
-                range
-                    .clone()
-                    .named(&format!("{}List", item.text))
-                    .at(range.span)
-            };
-            let each = self.bind(&range, key, item);
-            run(self, Some(each));
+        vec![site.statement(kind.unwrap_or(StatementKind::Invalid))]
+    }
+
+    fn requirement(&mut self, test: &syntax::Expr, message: &syntax::Expr) -> StatementKind {
+        let source = syntax::one_line(self.library.sources.excerpt(test.span));
+        let test = self.condition(test);
+        let message = self.expression(message);
+        StatementKind::Require {
+            test,
+            message: self.expect(message, &Ty::String),
+            fallback: format!("failed requirement: {source:.120}").into(),
         }
+    }
+
+    fn assignment(
+        &mut self,
+        place: &syntax::Expr,
+        value: &syntax::Expr,
+    ) -> Option<(Destination, Expr)> {
+        let destination = self.destination(place);
+        let value = self.expression(value);
+        let destination = destination?;
+        let value = self.conform(&value, &destination.schema, RequiredFields::MustBeGiven);
+        Some((destination, value))
+    }
+
+    /// The list, and a plain `add` of the item to it.
+    fn insertion(
+        &mut self,
+        item: &syntax::Expr,
+        list: &syntax::Expr,
+        by: &[Name],
+    ) -> Option<(Destination, Insert)> {
+        let item = self.expression(item);
+        let mut list = self.destination(list)?;
+        let span = list.place.span();
+        match &list.place.ty {
+            Ty::List(_) => {}
+            Ty::Any => list.place = list.place.typed(Ty::list(Ty::Any)),
+            other => {
+                let help = if other.is_map() {
+                    "for an entry of a map, write `set map[\"key\"] = value`"
+                } else {
+                    "write it with `set`"
+                };
+                self.refuse(
+                    Code::WrongType,
+                    span,
+                    format!("expected a list, found {other}"),
+                    help,
+                );
+                return None;
+            }
+        }
+        let item_schema = list.schema.element();
+        let item = self.conform(&item, &item_schema, RequiredFields::MustBeGiven);
+        let by = self.identity(&list.schema, by, span);
+        let item = self.identifiable(&item, &item_schema, &by);
+        Some((
+            list,
+            Insert {
+                item,
+                by,
+                first: false,
+                replaces: false,
+            },
+        ))
+    }
+
+    fn destination(&mut self, written: &syntax::Expr) -> Option<Destination> {
+        let place = self.expression(written).strict();
+        if place.is_invalid() {
+            return None;
+        }
+        let path = place.path().filter(|path| path.root == Root::Object);
+        if let Some((path, schema)) = path.zip(place.field_schema()) {
+            return Some(Destination {
+                place,
+                path,
+                schema,
+            });
+        }
+        let help = if place.base().container_lists().is_some() {
+            "`containers` joins two lists: loop over it, or name `pod.spec.containers` or \
+             `pod.spec.initContainers`"
+        } else {
+            "write to a field of the object, or through a loop or `let` over one; filter with \
+             `for … where`, not with a macro"
+        };
+        let message = format!(
+            "`{}` is not a place in the object",
+            self.library.sources.quote(written.span)
+        );
+        self.refuse(Code::NotAPlace, written.span, message, help);
+        None
     }
 }

@@ -51,7 +51,7 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     }
     let text = if arguments.argocd {
         let compiled = build.compiled.iter();
-        emit::ignore_differences(compiled.flat_map(|compiled| &compiled.footprints))
+        emit::ignore_differences(compiled.flat_map(|compiled| &compiled.targets))
     } else {
         emit::stream(&policies, &templates)?
     };

@@ -1,45 +1,92 @@
-//! Checked policies to CEL text that Kubernetes 1.34 accepts.
+//! A plan to CEL text that the oldest supported release accepts.
+//!
+//! Each resource of a policy gets its own CEL tree, without the tests that are known to hold at
+//! each point. Resources whose trees are equal share one, and the others are told apart by a test.
 
+mod dispatch;
+mod expressions;
+mod loops;
+mod patch;
 mod paths;
 mod print;
 mod scope;
-mod terms;
 mod tree;
 
-use print::print;
-use scope::{Scope, dispatch};
-use terms::Generator;
-use tree::Cel;
+use std::collections::BTreeSet;
 
 use crate::cel::Type;
-use crate::check::{Facts, Form, ResourcePolicy, Root, Term};
-use crate::kubernetes::Operation;
-use crate::lower;
+use crate::diagnostic::InternalError;
+use crate::ir::{CallStyle, Expr, Facts, Function};
+use crate::lower::{
+    ConditionId, Message, Patch, ResourcePlan, Validation, ValidationId, Validations,
+};
+use dispatch::dispatch;
+use expressions::Generator;
+use print::print;
+pub(crate) use scope::RequestShape;
+use scope::{PolicyVariables, Scope};
+use tree::Cel;
 
-/// The server takes 64, and one may be needed for finalizers.
-const MAX_CONDITIONS: usize = 63;
+type Generated<T = Cel> = Result<T, InternalError>;
 
 /// The expressions of one policy object.
-pub(crate) struct Expressions<Body> {
-    /// Names and expressions.
-    pub(crate) conditions: Vec<(String, String)>,
-    pub(crate) variables: Vec<(String, String)>,
+pub(crate) struct PolicyCel<Body> {
+    pub(crate) conditions: Vec<NamedCel>,
+    pub(crate) variables: Vec<NamedCel>,
     pub(crate) body: Body,
 }
 
-pub(crate) struct Validation {
+pub(crate) struct NamedCel {
+    pub(crate) name: String,
+    pub(crate) expression: String,
+}
+
+pub(crate) struct ValidationCel {
     pub(crate) expression: String,
     pub(crate) message: String,
     pub(crate) message_expression: Option<String>,
 }
 
-struct Policy<'a> {
-    variants: &'a [ResourcePolicy],
-    scope: Scope,
-    /// For each `when` and `unless`, whether it is a match condition. Those never see the namespace.
-    matched: Vec<bool>,
+/// `plans` must not be empty.
+pub(crate) fn mutation(plans: &[ResourcePlan<Patch>]) -> Generated<PolicyCel<String>> {
+    let mut policy = PolicyGenerator::new(plans);
+    let cases = plans.iter().map(|plan| (plan, &plan.body));
+    let patch = policy.body(cases, |generator, patch, facts| {
+        generator.patch(patch, facts)
+    })?;
+    // The server refuses a bare `[]`, which has no item type.
+    let text = if patch.is_empty_list() {
+        "true ? [] : [JSONPatch{}]".to_owned()
+    } else {
+        print(&patch)
+    };
+    policy.finish(text)
 }
 
+/// `plans` must not be empty.
+pub(crate) fn validations(
+    plans: &[ResourcePlan<Validations>],
+) -> Generated<PolicyCel<Vec<ValidationCel>>> {
+    let mut policy = PolicyGenerator::new(plans);
+    let ids: BTreeSet<ValidationId> = plans
+        .iter()
+        .flat_map(|plan| plan.body.keys().copied())
+        .collect();
+    let validations = ids
+        .into_iter()
+        .map(|id| policy.validation(id))
+        .collect::<Generated<_>>()?;
+    policy.finish(validations)
+}
+
+/// An expression that stands alone and gives an optional, which is empty if `expr` is absent.
+pub(crate) fn probe(expr: &Expr, shape: &RequestShape) -> Generated<String> {
+    let mut scope = Scope::new(shape.clone());
+    let mut generator = Generator::new(&mut scope, PolicyVariables::OutOfReach);
+    Ok(print(&generator.optional(expr, &Facts::default())?))
+}
+
+/// The server wants a bool, and refuses a `dyn`.
 fn boolean(cel: Cel) -> Cel {
     if cel.ty == Type::Bool {
         cel
@@ -48,159 +95,132 @@ fn boolean(cel: Cel) -> Cel {
     }
 }
 
-impl<'a> Policy<'a> {
-    fn new(variants: &'a [ResourcePolicy]) -> Self {
-        let reads_namespace = |index: usize| {
-            let mut conditions = variants
-                .iter()
-                .filter_map(|variant| variant.conditions.get(index));
-            conditions.any(|condition| {
-                condition.any(&mut |term| matches!(term.form, Form::Root(Root::Namespace, _)))
-            })
-        };
-        let count = variants
-            .first()
-            .map_or(0, |variant| variant.conditions.len());
+fn condition_name(id: ConditionId) -> String {
+    match id {
+        ConditionId::Clause(index) => format!("condition-{}", index + 1),
+        ConditionId::ChangesMoreThanFinalizers => "changes-more-than-finalizers".to_owned(),
+    }
+}
+
+struct PolicyGenerator<'p, Body> {
+    plans: &'p [ResourcePlan<Body>],
+    scope: Scope,
+}
+
+impl<'p, Body> PolicyGenerator<'p, Body> {
+    fn new(plans: &'p [ResourcePlan<Body>]) -> Self {
+        let requests = plans
+            .iter()
+            .map(|plan| (&plan.target.resource, plan.target.operations.as_slice()));
         Self {
-            variants,
-            scope: Scope::new(variants),
-            matched: (0..count)
-                .map(|index| index < MAX_CONDITIONS && !reads_namespace(index))
-                .collect(),
+            plans,
+            scope: Scope::new(RequestShape::of(requests)),
         }
     }
 
-    fn condition(&mut self, term: impl Fn(&ResourcePolicy) -> Term) -> Cel {
-        let case = |variant: &ResourcePolicy| {
-            (
-                variant.resource.clone(),
-                Generator::new(&mut self.scope, false).value(&term(variant), &Facts::default()),
-            )
-        };
-        boolean(dispatch(self.variants.iter().map(case).collect()))
+    /// One expression for the resources of all the cases, which runs after the match conditions.
+    fn body<Case>(
+        &mut self,
+        cases: impl IntoIterator<Item = (&'p ResourcePlan<Body>, Case)>,
+        generate: impl Fn(&mut Generator<'_>, Case, &Facts) -> Generated,
+    ) -> Generated {
+        let mut generated = Vec::new();
+        for (plan, case) in cases {
+            let facts = Facts::default().given(&Expr::all(plan.match_conditions.values().cloned()));
+            let mut generator = Generator::new(&mut self.scope, PolicyVariables::InReach);
+            generated.push((
+                plan.target.resource.clone(),
+                generate(&mut generator, case, &facts)?,
+            ));
+        }
+        dispatch(generated)
     }
 
-    /// `term` is given the conditions that it has to test itself.
-    fn body(&mut self, term: impl Fn(&ResourcePolicy, Term) -> Term) -> Cel {
-        let case = |variant: &ResourcePolicy| {
-            let (matched, rest): (Vec<_>, Vec<_>) = variant
-                .conditions
-                .iter()
-                .zip(&self.matched)
-                .partition(|(_, matched)| **matched);
-            let [matched, rest] = [matched, rest]
-                .map(|conditions| Term::all(conditions.into_iter().map(|(test, _)| test.clone())));
-            let facts = Facts::default().given(&matched, true);
-            (
-                variant.resource.clone(),
-                Generator::new(&mut self.scope, true).value(&term(variant, rest), &facts),
-            )
-        };
-        dispatch(self.variants.iter().map(case).collect())
+    fn condition(&mut self, id: ConditionId) -> Generated {
+        let mut generated = Vec::new();
+        for plan in self.plans {
+            let mut generator = Generator::new(&mut self.scope, PolicyVariables::OutOfReach);
+            let cel = generator.test_or_true(plan.match_conditions.get(&id), &Facts::default())?;
+            generated.push((plan.target.resource.clone(), cel));
+        }
+        dispatch(generated).map(boolean)
     }
 
-    fn finish<Body>(mut self, extra: Option<(&str, Cel)>, body: Body) -> Expressions<Body> {
+    fn finish<Text>(mut self, body: Text) -> Generated<PolicyCel<Text>> {
+        let ids: BTreeSet<ConditionId> = self
+            .plans
+            .iter()
+            .flat_map(|plan| plan.match_conditions.keys().copied())
+            .collect();
         let mut conditions = Vec::new();
-        for (index, _) in self
-            .matched
-            .clone()
-            .into_iter()
-            .enumerate()
-            .filter(|(_, matched)| *matched)
-        {
-            let cel = self.condition(|variant| {
-                variant
-                    .conditions
-                    .get(index)
-                    .cloned()
-                    .unwrap_or(Term::truth(true))
-            });
-            conditions.push((format!("condition-{}", index + 1), cel));
+        for id in ids {
+            let cel = self.condition(id)?;
+            if !cel.is_true() {
+                conditions.push(NamedCel {
+                    name: condition_name(id),
+                    expression: print(&cel),
+                });
+            }
         }
-        conditions.extend(extra.map(|(name, cel)| (name.to_owned(), cel)));
-        Expressions {
-            conditions: conditions
-                .into_iter()
-                .filter(|(_, cel)| !cel.is(true))
-                .map(|(name, cel)| (name, print(&cel)))
-                .collect(),
-            variables: self
-                .scope
-                .variables
-                .iter()
-                .map(|(name, cel)| (name.to_string(), print(cel)))
-                .collect(),
-            body,
-        }
-    }
-}
-
-pub(crate) fn mutation(variants: &[ResourcePolicy]) -> Expressions<String> {
-    let mut policy = Policy::new(variants);
-    let patch = policy.body(|variant, applies| {
-        Term::choose(
-            applies,
-            lower::patch(&variant.writes),
-            Term::list(Vec::new()),
-        )
-    });
-    // The server refuses a bare `[]`, which has no item type.
-    let text = if patch.is_empty_list() {
-        "true ? [] : [JSONPatch{}]".to_owned()
-    } else {
-        print(&patch)
-    };
-    policy.finish(None, text)
-}
-
-pub(crate) fn validations(variants: &[ResourcePolicy]) -> Expressions<Vec<Validation>> {
-    let mut policy = Policy::new(variants);
-    let mut validations = Vec::new();
-    for (index, requirement) in variants
-        .iter()
-        .take(1)
-        .flat_map(|variant| &variant.requirements)
-        .enumerate()
-    {
-        let lowered = |variant: &ResourcePolicy| {
-            lower::validation(variant.requirements.get(index).unwrap_or(requirement))
-        };
-        let test =
-            policy.body(|variant, applies| Term::some([applies.not(), lowered(variant).test]));
-        let fixed = requirement.message.as_text();
-        let computed = fixed
-            .is_none()
-            .then(|| policy.body(|variant, _| lowered(variant).message));
-        validations.push(Validation {
-            expression: print(&boolean(test)),
-            message: fixed.unwrap_or(&requirement.fallback).trim().to_owned(),
-            message_expression: computed.map(|cel| {
-                print(&if cel.ty == Type::String {
-                    cel
-                } else {
-                    Cel::call("string", false, vec![cel])
-                })
-            }),
+        let variables = self.scope.variables().map(|(name, cel)| NamedCel {
+            name: name.to_owned(),
+            expression: print(cel),
         });
+        Ok(PolicyCel {
+            conditions,
+            variables: variables.collect(),
+            body,
+        })
     }
-    let spares = |variant: &ResourcePolicy| {
-        variant.spares_finalizers && variant.resource.schema.field("metadata").is_some()
-    };
-    let is_needed = variants
-        .iter()
-        .any(|variant| spares(variant) && variant.operations.contains(&Operation::Update));
-    let test = |variant: &ResourcePolicy| {
-        if spares(variant) {
-            lower::changes_only_finalizers().not()
-        } else {
-            Term::truth(true)
-        }
-    };
-    let finalizers = is_needed.then(|| ("changes-more-than-finalizers", policy.condition(test)));
-    policy.finish(finalizers, validations)
 }
 
-/// An expression that stands alone and gives an optional, which is empty if the term is absent.
-pub(crate) fn probe(term: &Term, variants: &[ResourcePolicy]) -> String {
-    print(&Generator::new(&mut Scope::new(variants), false).optional(term, &Facts::default()))
+impl<'p> PolicyGenerator<'p, Validations> {
+    /// A resource that has no validation with this id passes it.
+    fn validation(&mut self, id: ValidationId) -> Generated<ValidationCel> {
+        let tests = self
+            .plans
+            .iter()
+            .map(|plan| (plan, plan.body.get(&id).map(|own| &own.test)));
+        let test = self.body(tests, |generator, test, facts| {
+            generator.test_or_true(test, facts)
+        })?;
+        let cases: Vec<_> = self
+            .plans
+            .iter()
+            .filter_map(|plan| Some((plan, plan.body.get(&id)?)))
+            .collect();
+        let (_, first) = cases
+            .first()
+            .ok_or_else(|| InternalError::new("a validation is for no resource"))?;
+        let (message, message_expression) = match &first.message {
+            Message::Fixed(text) if cases.iter().all(|(_, other)| says(other, text)) => {
+                (text, None)
+            }
+            _ => (&first.fallback, Some(print(&self.message(&cases)?))),
+        };
+        Ok(ValidationCel {
+            expression: print(&boolean(test)),
+            message: message.trim().to_owned(),
+            message_expression,
+        })
+    }
+
+    fn message(&mut self, cases: &[(&'p ResourcePlan<Validations>, &Validation)]) -> Generated {
+        let cel = self.body(
+            cases.iter().copied(),
+            |generator, validation, facts| match &validation.message {
+                Message::Fixed(text) => Ok(Cel::text(text)),
+                Message::Computed(message) => generator.value(message, facts),
+            },
+        )?;
+        Ok(if cel.ty == Type::String {
+            cel
+        } else {
+            Cel::call(Function::STRING, CallStyle::Function, vec![cel])
+        })
+    }
+}
+
+fn says(validation: &Validation, text: &str) -> bool {
+    matches!(&validation.message, Message::Fixed(own) if own == text)
 }

@@ -1,170 +1,206 @@
 //! Reads that may find nothing: optional chains, tests for presence, fallbacks and equality.
 
-use super::terms::Generator;
-use super::tree::{Cel, Node};
-use crate::cel::{Type, Val};
-use crate::check::{Facts, Form, Presence, Term, Ty};
+use super::Generated;
+use super::expressions::Generator;
+use super::tree::{Access, Cel, Node};
+use crate::ir::{Expr, ExprKind, Facts, Literal, LogicOp, Notation, Presence, Ty};
 
-fn own_presence(term: &Term) -> Presence {
-    match &term.bare().form {
-        Form::Member { presence, .. } | Form::Root(_, presence) => *presence,
-        Form::Variable(variable) => Presence {
+/// How it can be absent by itself, whatever its owner is.
+fn own_presence(expr: &Expr) -> Presence {
+    match &expr.bare().kind {
+        ExprKind::Member { presence, .. } => *presence,
+        ExprKind::Root { nullable, .. } => Presence {
+            optional: false,
+            nullable: *nullable,
+        },
+        ExprKind::Variable(variable) => Presence {
             optional: false,
             nullable: variable.nullable,
         },
-        _ => Presence::default(),
+        _ => Presence::ALWAYS,
     }
 }
 
 /// A value that no comparison with `constant` can mistake for it.
-fn other_than(constant: &Val) -> Option<Val> {
+fn other_than(constant: &Literal) -> Option<Literal> {
     match constant {
-        Val::String(text) => Some(Val::text(if text.is_empty() { "absent" } else { "" })),
-        Val::Bool(value) => Some(Val::Bool(!value)),
-        Val::Int(number) => Some(Val::Int(i64::from(*number == 0))),
+        Literal::String(text) if text.is_empty() => Some(Literal::String("absent".into())),
+        Literal::String(_) => Some(Literal::String("".into())),
+        Literal::Bool(value) => Some(Literal::Bool(!value)),
+        Literal::Int(number) => Some(Literal::Int(i64::from(*number == 0))),
+        Literal::Uint(_) | Literal::Double(_) | Literal::Bytes(_) => None,
+    }
+}
+
+/// The owner and key of a member. A pod template has none, since a variable holds it.
+fn member_parts(expr: &Expr) -> Option<(&Expr, &Expr, Notation)> {
+    match &expr.kind {
+        ExprKind::Named(named) => member_parts(&named.value),
+        ExprKind::Member {
+            owner,
+            key,
+            notation,
+            ..
+        } => Some((owner, key, *notation)),
         _ => None,
     }
 }
 
-/// The owner and key of a member, unless a variable holds it.
-fn member_parts(term: &Term) -> Option<(&Term, &Term, bool)> {
-    match term.shape() {
-        (Form::Named(_), [inner]) => member_parts(inner),
-        (Form::Member { by_name, .. }, [owner, key]) => Some((owner, key, *by_name)),
-        _ => None,
-    }
+struct Link {
+    key: Cel,
+    notation: Notation,
+    access: Access,
+}
+
+/// None if the server's checker does not know some member.
+fn followed(base: Cel, links: &[Link]) -> Option<Cel> {
+    links.iter().try_rfold(base, |owner, link| {
+        owner.member_type(&link.key, link.notation)?;
+        Some(owner.member(link.key.clone(), link.notation, link.access))
+    })
 }
 
 impl Generator<'_> {
-    /// The path with `?` at each step that may find nothing. Its type says whether there is such a step.
-    fn chain(&mut self, path: &Term, facts: &Facts) -> Cel {
-        let mut steps = Vec::new();
+    /// The path with `?` at each step that may find nothing. Its type says if there is such a step.
+    fn chain(&mut self, path: &Expr, facts: &Facts) -> Generated {
+        let mut links = Vec::new();
         let mut base = path;
-        while let Some((owner, key, by_name)) = member_parts(base) {
-            let is_unsure = |term: &Term| facts.outcome(&term.present()) != Some(true);
-            let optional = (own_presence(base).optional && is_unsure(base))
-                || (own_presence(owner).nullable && is_unsure(owner));
-            steps.push((self.value(key, facts), by_name, optional));
+        while let Some((owner, key, notation)) = member_parts(base) {
+            let may_find_nothing = (own_presence(base).optional && !facts.proves(&base.present()))
+                || (own_presence(owner).nullable && !facts.proves(&owner.present()));
+            let access = if may_find_nothing {
+                Access::Optional
+            } else {
+                Access::Required
+            };
+            links.push(Link {
+                key: self.value(key, facts)?,
+                notation,
+                access,
+            });
             base = owner;
         }
-        let follow = |base: Cel| {
-            steps
+        let base = self.value(base, facts)?;
+        Ok(followed(base.clone(), &links).unwrap_or_else(|| {
+            links.into_iter().rfold(base.dynamic(), |owner, link| {
+                owner.member(link.key, link.notation, link.access)
+            })
+        }))
+    }
+
+    /// The expression as an optional, if a chain alone can say whether it is there.
+    pub(super) fn as_chain(&mut self, expr: &Expr, facts: &Facts) -> Generated<Option<Cel>> {
+        let is_plain = member_parts(expr).is_some()
+            && !own_presence(expr).nullable
+            && facts
+                .doubts(expr)
                 .iter()
-                .try_rfold(base, |owner, (key, by_name, optional)| {
-                    owner
-                        .member_type(key, *by_name)
-                        .map(|_| owner.member(key.clone(), *by_name, *optional))
-                })
-        };
-        let base = self.value(base, facts);
-        follow(base.clone())
-            .or_else(|| follow(base.clone().dynamic()))
-            .unwrap_or(base)
+                .all(|doubt| expr.implies_guard(doubt));
+        if !is_plain {
+            return Ok(None);
+        }
+        Ok(Some(self.chain(expr, facts)?).filter(Cel::is_optional))
     }
 
-    /// The term as an optional, if a chain alone can say whether it is there.
-    pub(super) fn as_chain(&mut self, term: &Term, facts: &Facts) -> Option<Cel> {
-        let is_own = |doubt: &Term| matches!(doubt.shape(), (Form::Present, [path]) if term.goes_through(path));
-        let is_plain = member_parts(term).is_some()
-            && !own_presence(term).nullable
-            && facts.doubts(term).iter().all(is_own);
-        is_plain
-            .then(|| self.chain(term, facts))
-            .filter(|chain| matches!(chain.ty, Type::Optional(_)))
-    }
-
-    pub(super) fn is_present(&mut self, path: &Term, facts: &Facts) -> Cel {
-        let chain = self.chain(path, facts);
-        let is_optional = matches!(chain.ty, Type::Optional(_));
+    pub(super) fn is_present(&mut self, path: &Expr, facts: &Facts) -> Generated {
+        let chain = self.chain(path, facts)?;
         if own_presence(path).nullable {
-            let value = if is_optional {
+            let value = if chain.is_optional() {
                 chain.or_value(Cel::null())
             } else {
                 chain
             };
-            return value.equals(Cel::null()).not();
+            return Ok(value.equals(Cel::null()).not());
         }
-        match &*chain.node {
-            _ if !is_optional => Cel::truth(true),
+        let is_in_map = path
+            .parent()
+            .is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable);
+        Ok(match &*chain.node {
+            _ if !chain.is_optional() => Cel::truth(true),
             Node::Select { owner, field, .. } => Cel::has(owner.clone(), field),
-            Node::Index { owner, key, .. }
-                if !matches!(owner.ty, Type::Optional(_))
-                    && path
-                        .parent()
-                        .is_some_and(|(map, _)| map.ty.is_map() && !own_presence(map).nullable) =>
-            {
-                Cel::call("@in", false, vec![key.clone(), owner.clone()])
+            Node::Index { owner, key, .. } if is_in_map && !owner.is_optional() => {
+                key.clone().member_of(owner.clone())
             }
-            _ => Cel::typed_call(Some(chain), "hasValue", Vec::new(), Type::Bool),
-        }
-    }
-
-    pub(super) fn coalesce(&mut self, value: &Term, fallback: &Term, facts: &Facts) -> Cel {
-        let value = match value.bare().shape() {
-            (Form::OrZero, [member, zero]) if zero == fallback => member,
-            _ => value,
-        };
-        match self.as_chain(value, facts) {
-            Some(_) if facts.outcome(&value.presence()) == Some(false) => {
-                self.value(fallback, facts)
-            }
-            // The fallback must not make the checker sure of a type that the value may not have.
-            Some(chain)
-                if matches!(
-                    value.ty,
-                    Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false }
-                ) =>
-            {
-                chain.or_value(self.value(fallback, facts).dynamic())
-            }
-            Some(chain) => chain.or_value(self.value(fallback, facts)),
-            None => self.choose(&value.presence(), value, fallback, facts),
-        }
-    }
-
-    pub(super) fn optional(&mut self, term: &Term, facts: &Facts) -> Cel {
-        self.as_chain(term, facts).unwrap_or_else(|| {
-            let (test, value) = self.guarded(term, facts);
-            value.only_if(test)
+            _ => chain.has_value(),
         })
     }
 
-    /// The test for whether it has a value, and that value.
-    pub(super) fn guarded(&mut self, term: &Term, facts: &Facts) -> (Cel, Cel) {
-        let presence = term.presence();
-        (
-            self.value(&presence, facts),
-            self.value(term, &facts.given(&presence, true)),
-        )
+    pub(super) fn coalesce(&mut self, value: &Expr, fallback: &Expr, facts: &Facts) -> Generated {
+        let value = match &value.bare().kind {
+            ExprKind::OrZero { member, zero } if zero == fallback => member,
+            _ => value,
+        };
+        let chain = if fallback.never_has_value() {
+            None
+        } else {
+            self.as_chain(value, facts)?
+        };
+        let Some(chain) = chain else {
+            return self.conditional(&value.presence(), value, fallback, facts);
+        };
+        let fallback = self.value(fallback, facts)?;
+        Ok(match value.ty {
+            _ if facts.outcome(&value.presence()) == Some(false) => fallback,
+            // The fallback must not make the checker sure of a type that the value may not have.
+            Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false } => {
+                chain.or_value(fallback.dynamic())
+            }
+            _ => chain.or_value(fallback),
+        })
+    }
+
+    /// The expression as an optional, which is empty where it is absent.
+    pub(super) fn optional(&mut self, expr: &Expr, facts: &Facts) -> Generated {
+        if let Some(chain) = self.as_chain(expr, facts)? {
+            return Ok(chain);
+        }
+        Ok(match self.guarded(expr, facts)? {
+            Some((test, value)) => value.only_if(test),
+            None => Cel::none(),
+        })
+    }
+
+    /// The test for whether it has a value, and that value. None if it is known to have none.
+    fn guarded(&mut self, expr: &Expr, facts: &Facts) -> Generated<Option<(Cel, Cel)>> {
+        let presence = expr.presence();
+        let test = self.value(&presence, facts)?;
+        if test.is_false() {
+            return Ok(None);
+        }
+        Ok(Some((test, self.value(expr, &facts.given(&presence))?)))
     }
 
     /// Absent equals only absent.
-    pub(super) fn equal(&mut self, a: &Term, b: &Term, facts: &Facts) -> Cel {
-        let (doubtful, sure) = match [a, b].map(|side| facts.doubts(side).is_empty()) {
-            [true, true] => return self.value(a, facts).equals(self.value(b, facts)),
-            _ if a.presence().is(false) => return self.value(&b.presence(), facts).not(),
-            _ if b.presence().is(false) => return self.value(&a.presence(), facts).not(),
-            [false, false] => {
-                let (a, b) = (self.optional(a, facts), self.optional(b, facts));
-                return a.equals(b);
-            }
-            [false, true] => (a, b),
-            [true, false] => (b, a),
-        };
-        let doubtful = match doubtful.bare().shape() {
-            (Form::OrZero, [member, zero]) if zero.equals(sure).is(false) => member,
+    pub(super) fn equal(&mut self, left: &Expr, right: &Expr, facts: &Facts) -> Generated {
+        match [left, right].map(|side| facts.doubts(side).is_empty()) {
+            [true, true] => Ok(self.value(left, facts)?.equals(self.value(right, facts)?)),
+            _ if left.never_has_value() => Ok(self.value(&right.presence(), facts)?.not()),
+            _ if right.never_has_value() => Ok(self.value(&left.presence(), facts)?.not()),
+            [false, false] => Ok(self
+                .optional(left, facts)?
+                .equals(self.optional(right, facts)?)),
+            [false, true] => self.equals_present(left, right, facts),
+            [true, false] => self.equals_present(right, left, facts),
+        }
+    }
+
+    /// Whether `doubtful` is there and equals `sure`, which is there.
+    fn equals_present(&mut self, doubtful: &Expr, sure: &Expr, facts: &Facts) -> Generated {
+        let doubtful = match &doubtful.bare().kind {
+            ExprKind::OrZero { member, zero } if zero.equals(sure).is_false() => member,
             _ => doubtful,
         };
-        if let Some((stand_in, chain)) = sure
-            .as_scalar()
-            .and_then(other_than)
-            .zip(self.as_chain(doubtful, facts))
-        {
-            return chain
-                .or_value(Cel::scalar(&stand_in))
-                .equals(self.value(sure, facts));
+        let stand_in = sure.as_literal().and_then(other_than);
+        if let Some((stand_in, chain)) = stand_in.zip(self.as_chain(doubtful, facts)?) {
+            return Ok(chain
+                .or_value(Cel::literal(stand_in))
+                .equals(self.value(sure, facts)?));
         }
-        let (test, value) = self.guarded(doubtful, facts);
-        Cel::logic(false, [test, value.equals(self.value(sure, facts))])
+        Ok(match self.guarded(doubtful, facts)? {
+            Some((test, value)) => {
+                Cel::logic(LogicOp::And, [test, value.equals(self.value(sure, facts)?)])
+            }
+            None => Cel::truth(false),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) enum Code {
             $($variant,)*
         }
@@ -68,6 +68,7 @@ codes! {
     // Faults in admitc
     Internal = "E0901",
 
+    UnreachedMistake = "W0201",
     DefaultNeverFires = "W0301",
     DefaultOverridesZero = "W0302",
     StaleRead = "W0303",
@@ -77,6 +78,7 @@ codes! {
     ScaleBypass = "W0307",
     BlocksKubeSystem = "W0308",
     AlwaysAbsent = "W0309",
+    RequireMayBeBypassed = "W0310",
     InvalidResult = "W0401",
     OrderMatters = "W0402",
     CostLimit = "W0403",

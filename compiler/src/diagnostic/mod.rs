@@ -4,19 +4,14 @@ mod code;
 mod help;
 mod internal;
 mod render;
+mod reporter;
 
 use std::ops::Range;
 
 pub(crate) use code::Code;
 pub(crate) use help::Help;
 pub(crate) use internal::InternalError;
-
-pub(crate) fn did_you_mean<'a>(
-    written: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<String> {
-    Help::closest(written, candidates).map(|help| help.text)
-}
+pub(crate) use reporter::Reporter;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FileId(usize);
@@ -43,6 +38,11 @@ impl Span {
             end: last.end,
             ..self
         }
+    }
+
+    /// Whether it points at nothing, as for what the compiler made up.
+    pub(crate) fn is_unset(self) -> bool {
+        self == Self::default()
     }
 
     pub(crate) fn contains(self, other: Span) -> bool {
@@ -77,6 +77,12 @@ impl Sources {
         self.text(span.file)
             .get(span.start..span.end)
             .unwrap_or_default()
+    }
+
+    /// The span's text on one line, short enough for a message.
+    pub(crate) fn quote(&self, span: Span) -> String {
+        let words: Vec<&str> = self.excerpt(span).split_whitespace().collect();
+        format!("{:.120}", words.join(" "))
     }
 
     /// The line of the span's start, counted from one.

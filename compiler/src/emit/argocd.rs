@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::check::{Key, ReadWriteSet, Written};
+use crate::ir::{PathStep, Written};
+use crate::kubernetes::Resource;
+use crate::lower::Target;
 use crate::object::{Value, object, to_yaml};
 
 /// Kinds that controllers create and people do not keep in Git.
@@ -18,53 +20,60 @@ const NOT_IN_GIT: [&str; 9] = [
     "ControllerRevision",
 ];
 
-fn jq_path(written: &Written) -> String {
-    let step = |key: &Key| match key {
-        Key::Name(name)
-            if name.starts_with(char::is_alphabetic)
-                && name.chars().all(|c| c.is_ascii_alphanumeric()) =>
-        {
-            format!(".{name}")
+pub(crate) fn ignore_differences<'a>(targets: impl Iterator<Item = &'a Target>) -> String {
+    let mut by_kind: BTreeMap<(&str, &str), BTreeSet<String>> = BTreeMap::new();
+    for Target {
+        resource, accesses, ..
+    } in targets
+    {
+        if is_kept_in_git(resource) && !accesses.writes.is_empty() {
+            let paths = by_kind
+                .entry((&resource.group, &resource.kind))
+                .or_default();
+            paths.extend(accesses.writes.iter().map(jq_path));
         }
-        Key::Name(name) => format!("[{}]", Value::from(name.clone())),
-        Key::Any => "[]?".to_owned(),
+    }
+    let entries = by_kind.into_iter().map(|((group, kind), paths)| {
+        object! { "group" => group, "kind" => kind, "jqPathExpressions" => Value::from_iter(paths) }
+    });
+    to_yaml(&object! { "ignoreDifferences" => entries.collect::<Value>() })
+}
+
+fn is_kept_in_git(resource: &Resource) -> bool {
+    resource.subresource.is_empty()
+        && !(resource.is_builtin() && NOT_IN_GIT.contains(&resource.kind.as_str()))
+}
+
+fn jq_path(written: &Written) -> String {
+    let mut path: String = written.path.steps.iter().map(jq_step).collect();
+    if !path.starts_with('.') {
+        path.insert(0, '.');
+    }
+    let tests: Vec<String> = match &written.item {
+        Value::Null => Vec::new(),
+        Value::Map(members) => {
+            let members = members.entries().iter();
+            members
+                .map(|(name, value)| format!(".[{}] == {value}", Value::from(name.clone())))
+                .collect()
+        }
+        whole => vec![format!(". == {whole}")],
     };
-    let path: String = written.path.iter().map(step).collect();
-    let path = if path.starts_with('.') {
+    if tests.is_empty() {
         path
     } else {
-        format!(".{path}")
-    };
-    let tests: Vec<String> = written
-        .item
-        .entries()
-        .iter()
-        .map(|(name, value)| format!(".[{}] == {value}", Value::from(name.clone())))
-        .collect();
-    match &written.item {
-        Value::Map(_) if !tests.is_empty() => format!("{path} | select({})", tests.join(" and ")),
-        Value::Null | Value::Map(_) => path,
-        whole => format!("{path} | select(. == {whole})"),
+        format!("{path} | select({})", tests.join(" and "))
     }
 }
 
-pub(crate) fn ignore_differences<'a>(footprints: impl Iterator<Item = &'a ReadWriteSet>) -> String {
-    let mut paths: BTreeMap<(&str, &str), BTreeSet<String>> = BTreeMap::new();
-    for ReadWriteSet {
-        resource, writes, ..
-    } in footprints.filter(|footprint| !footprint.writes.is_empty())
-    {
-        if resource.subresource.is_empty()
-            && !(resource.is_builtin() && NOT_IN_GIT.contains(&resource.kind.as_str()))
-        {
-            paths
-                .entry((&resource.group, &resource.kind))
-                .or_default()
-                .extend(writes.iter().map(jq_path));
-        }
+fn jq_step(step: &PathStep) -> String {
+    match step.as_key() {
+        Some(name) if is_identifier(name) => format!(".{name}"),
+        Some(name) => format!("[{}]", Value::from(name)),
+        None => "[]?".to_owned(),
     }
-    let entry = |((group, kind), paths): ((&str, &str), BTreeSet<String>)| {
-        object! { "group" => group, "kind" => kind, "jqPathExpressions" => Value::from_iter(paths) }
-    };
-    to_yaml(&object! { "ignoreDifferences" => paths.into_iter().map(entry).collect::<Value>() })
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric())
 }

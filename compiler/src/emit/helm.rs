@@ -3,49 +3,25 @@
 use super::{Emitted, Templates};
 use crate::object::{Value, object, to_yaml};
 
-/// The bindings that look for their params in a namespace.
-fn takes_namespace(binding: &Value) -> bool {
-    binding.at("spec.paramRef").has("namespace")
-}
+/// The fields that a chart's values can set, and what gives each in the template.
+const API_VERSION: (&str, &str) = ("apiVersion", "$apiVersion");
+const SETTINGS: [(&str, &str); 2] = [
+    ("spec.failurePolicy", "$policy.failurePolicy"),
+    ("spec.paramRef.namespace", "$policy.paramsNamespace"),
+];
 
 /// What `values.yaml` and `kustomization.yaml` say about a policy.
 pub(super) fn settings(policy: &Emitted<'_>) -> Value {
-    object! {
-        "name" => policy.name.clone(),
-        "failure_policy" => policy.objects.first().map(|first| first.at("spec.failurePolicy").clone()).unwrap_or_default(),
-        "has_params_namespace" => policy.objects.iter().any(takes_namespace),
-    }
-}
-
-fn document(object: &Value) -> String {
-    let text = object.to_string();
-    let unused = (0..)
-        .map(|number| format!("helm{number}x"))
-        .find(|token| !text.contains(token))
-        .unwrap_or_default();
-    let (mut object, mut actions) = (object.clone(), Vec::new());
-    let mut compute = |path: &str, action: &str| {
-        if let Some(original) = object.at(path).as_str() {
-            let token = format!("{unused}{}", actions.len());
-            actions.push((
-                token.clone(),
-                format!(
-                    "{{{{ {action} | default {} | quote }}}}",
-                    Value::from(original)
-                ),
-            ));
-            object.set(path, token);
+    let mut settings = object! { "name" => policy.name.clone(), "has_params_namespace" => false };
+    for object in policy.objects {
+        if let Some(failure_policy) = object.field("spec").get("failurePolicy") {
+            settings.set("failure_policy", failure_policy.clone());
         }
-    };
-    if text.contains("\"kind\":\"MutatingAdmissionPolicy") {
-        compute("apiVersion", "$apiVersion");
+        if object.at("spec.paramRef").has("namespace") {
+            settings.set("has_params_namespace", true);
+        }
     }
-    compute("spec.failurePolicy", "$policy.failurePolicy");
-    compute("spec.paramRef.namespace", "$policy.paramsNamespace");
-    actions.iter().fold(
-        to_yaml(&object).replace("{{", "{{ \"{{\" }}"),
-        |text, (token, action)| text.replace(token, action),
-    )
+    settings
 }
 
 pub(super) fn template(policy: &Emitted<'_>, templates: &Templates) -> Result<String, String> {
@@ -53,4 +29,43 @@ pub(super) fn template(policy: &Emitted<'_>, templates: &Templates) -> Result<St
         "helm/policy.yaml",
         &policy.context(policy.objects.iter().map(document)),
     )
+}
+
+/// Each computed field holds a token while the YAML is written and escaped, and gets its action
+/// after that.
+fn document(original: &Value) -> String {
+    let prefix = unused_word(&original.to_string());
+    // Only the mutating kinds changed their version, which the chart picks when it is installed.
+    let is_mutating = original.field("kind").text().starts_with("Mutating");
+    let computed = is_mutating
+        .then_some(API_VERSION)
+        .into_iter()
+        .chain(SETTINGS);
+    let mut object = original.clone();
+    let mut actions = Vec::new();
+    for (path, source) in computed {
+        if let Some(default) = original.at(path).as_str() {
+            let token = format!("{prefix}{}", actions.len());
+            object.set(path, token.clone());
+            actions.push((
+                token,
+                format!(
+                    "{{{{ {source} | default {} | quote }}}}",
+                    Value::from(default)
+                ),
+            ));
+        }
+    }
+    let escaped = to_yaml(&object).replace("{{", "{{ \"{{\" }}");
+    actions
+        .iter()
+        .fold(escaped, |text, (token, action)| text.replace(token, action))
+}
+
+fn unused_word(text: &str) -> String {
+    let mut number = 0;
+    while text.contains(&format!("helm{number}x")) {
+        number += 1;
+    }
+    format!("helm{number}x")
 }

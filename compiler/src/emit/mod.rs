@@ -1,8 +1,9 @@
-//! Checked policies to Kubernetes objects, and those to the files that a pipeline consumes.
+//! Plans to Kubernetes objects, and those to the files that a pipeline consumes.
 
 mod argocd;
 mod files;
 mod helm;
+mod matching;
 mod objects;
 mod templates;
 

@@ -5,15 +5,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::CurrentFile;
-use super::compiler::{self, CursorContext};
+use super::cursor::resolution_at;
 use super::markdown::describe_field;
-use crate::check::Ty;
+use crate::cel::Type;
+use crate::check::{IMAGE_PARTS, ONE_VARIABLE_MACROS, Resolution};
+use crate::ir::{CallStyle, Function, Ty};
 use crate::kubernetes::{Catalog, Release, Struct};
 use crate::project::Project;
 use crate::syntax::{CURSOR, keywords_at, repairs};
 
 const FUNCTIONS: [&str; 6] = ["has", "size", "image", "int", "string", "quantity"];
-const IMAGE_MEMBERS: [&str; 4] = ["registry", "repository", "tag", "digest"];
+/// Apart from the receiver.
+const MAX_ARGUMENTS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CompletionKind {
@@ -65,7 +68,7 @@ struct TypedWord<'a> {
 
 /// What the checker wanted in the word's place, and the kinds that it knew.
 struct Expected {
-    context: CursorContext,
+    context: Resolution,
     catalog: Catalog,
 }
 
@@ -110,7 +113,7 @@ impl<'a> TypedWord<'a> {
             let project = reload(text)?;
             let file = CurrentFile::of(&project).ok()?;
             // Inside the stand-in, since its start is also the end of the token before it.
-            let (_, context) = compiler::context_at(file, self.range.start + 1)?;
+            let (_, context) = resolution_at(file, self.range.start + 1)?;
             let catalog = file.rule_file.catalog.clone();
             Some(Expected { context, catalog })
         })
@@ -139,27 +142,28 @@ impl Completions {
 
     fn add_expected(&mut self, word: &TypedWord<'_>, expected: Expected, reload: Reload<'_>) {
         match expected.context {
-            CursorContext::Member(owner) => {
+            Resolution::Member(owner) => {
                 self.add_members(&owner, expected.catalog.release);
                 if word.follows_dot() {
-                    self.add_labels(compiler::methods(&owner), CompletionKind::Method);
+                    self.add_labels(methods(&owner), CompletionKind::Method);
                 }
             }
-            CursorContext::Kind => self.add_resources(&expected.catalog, word.parent_kind()),
+            Resolution::Kind => self.add_resources(&expected.catalog, word.parent_kind()),
             // The stand-in was taken as a value, so the quotes are there already.
-            CursorContext::Values(values) => {
+            Resolution::OneOf(values) => {
                 let bare = values.iter().map(|value| match value.as_str() {
                     Some(text) => text.to_owned(),
                     None => value.to_string(),
                 });
                 self.add_labels(bare, CompletionKind::Value);
             }
-            CursorContext::Name(name) => {
-                self.add_labels(name.in_scope, CompletionKind::Variable);
+            Resolution::Function { .. } => {}
+            Resolution::Name { in_scope, .. } => {
+                self.add_labels(in_scope, CompletionKind::Variable);
                 self.add_labels(FUNCTIONS, CompletionKind::Function);
                 // Where a name can stand, so can a value of an enum.
                 let as_string = word.expected(&format!("\"{CURSOR}\""), reload);
-                if let Some(CursorContext::Values(values)) = as_string.map(|each| each.context) {
+                if let Some(Resolution::OneOf(values)) = as_string.map(|each| each.context) {
                     self.add_labels(values, CompletionKind::Value);
                 }
             }
@@ -172,7 +176,7 @@ impl Completions {
             Ty::Record(members) => {
                 self.add_labels(members.iter().map(|(name, _)| name), CompletionKind::Field);
             }
-            Ty::Image => self.add_labels(IMAGE_MEMBERS, CompletionKind::Field),
+            Ty::Image => self.add_labels(IMAGE_PARTS, CompletionKind::Field),
             _ => {}
         }
     }
@@ -205,4 +209,26 @@ impl Completions {
             self.add_labels(subresources, CompletionKind::Resource);
         }
     }
+}
+
+fn methods(ty: &Ty) -> Vec<&'static str> {
+    // Every method would fit an untyped value, and to CEL a struct is a map.
+    if matches!(
+        ty,
+        Ty::Never | Ty::Any | Ty::IntOrString | Ty::Struct(_) | Ty::Image
+    ) {
+        return Vec::new();
+    }
+    let fitting = Function::for_rules().filter(|function| {
+        (0..=MAX_ARGUMENTS).any(|count| {
+            let arguments = [vec![ty.to_cel()], vec![Type::Dyn; count]].concat();
+            function
+                .result_type(CallStyle::Method, &arguments)
+                .is_some()
+        })
+    });
+    let macros = ONE_VARIABLE_MACROS
+        .into_iter()
+        .filter(|_| ty.element().is_some());
+    fitting.map(Function::name).chain(macros).collect()
 }

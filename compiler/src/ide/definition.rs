@@ -1,7 +1,8 @@
 //! Go to definition: of a path, a constant, a function or a local name.
 
 use super::CurrentFile;
-use super::compiler::{self, CursorContext};
+use super::cursor::resolution_at;
+use crate::check::Resolution;
 use crate::diagnostic::Span;
 use crate::syntax::{self, CstNode, Role};
 
@@ -22,10 +23,13 @@ pub(crate) fn definition(file: CurrentFile<'_>, offset: usize) -> Option<Span> {
     if let Some(reference) = file.rule_file.reference_at(file.at(offset)) {
         return Some(Span::new(file.project.file_of(&reference.target)?, 0..0));
     }
-    let (span, CursorContext::Name(name)) = compiler::context_at(file, offset)? else {
-        return None;
-    };
-    name.definition.or_else(|| local_definition(file, span))
+    match resolution_at(file, offset)? {
+        (_, Resolution::Function { definition }) => Some(definition),
+        (span, Resolution::Name { definition, .. }) => {
+            definition.or_else(|| local_definition(file, span))
+        }
+        _ => None,
+    }
 }
 
 fn local_definition(file: CurrentFile<'_>, usage: Span) -> Option<Span> {

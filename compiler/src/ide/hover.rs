@@ -1,10 +1,12 @@
 //! Hover: a field's type and description, a name's type or definition, and a policy's CEL.
 
 use super::CurrentFile;
-use super::compiler::{self, CursorContext, LabelledCel, NameUse};
+use super::cursor::resolution_at;
 use super::markdown::{code_block, describe_field};
-use crate::check::Ty;
+use super::policy_cel::policy_cel;
+use crate::check::Resolution;
 use crate::diagnostic::{Sources, Span};
+use crate::ir::{Expr, Ty};
 use crate::kubernetes::Struct;
 
 pub(crate) struct Hover {
@@ -18,27 +20,24 @@ pub(crate) fn hover(file: CurrentFile<'_>, offset: usize) -> Option<Hover> {
     if let Some(policy) = policies.find(|policy| policy.name.span.contains(file.at(offset))) {
         return Some(Hover {
             span: policy.name.span,
-            markdown: of_policy(&compiler::policy_cel(file, policy)?),
+            markdown: code_block("cel", &policy_cel(file, policy)?),
         });
     }
     let sources = &file.project.sources;
-    let (span, context) = compiler::context_at(file, offset)?;
+    let (span, resolution) = resolution_at(file, offset)?;
     // A member may be written as a string.
     let word = sources.excerpt(span).trim_matches(['"', '\'']);
-    let markdown = match context {
-        CursorContext::Member(Ty::Struct(owner)) => of_field(&owner, word)?,
-        CursorContext::Name(name) => of_name(sources, &name, word),
-        CursorContext::Member(_) | CursorContext::Values(_) | CursorContext::Kind => return None,
+    let markdown = match resolution {
+        Resolution::Member(Ty::Struct(owner)) => of_field(&owner, word)?,
+        Resolution::Name {
+            definition: Some(definition),
+            ..
+        }
+        | Resolution::Function { definition } => of_definition(sources, definition),
+        Resolution::Name { value, .. } => of_name(&value, word),
+        Resolution::Member(_) | Resolution::OneOf(_) | Resolution::Kind => return None,
     };
     Some(Hover { span, markdown })
-}
-
-fn of_policy(expressions: &[LabelledCel]) -> String {
-    let parts: Vec<String> = expressions
-        .iter()
-        .map(|LabelledCel { label, cel }| format!("// {label}\n{cel}"))
-        .collect();
-    code_block("cel", &parts.join("\n\n"))
 }
 
 fn of_field(owner: &Struct, name: &str) -> Option<String> {
@@ -46,19 +45,17 @@ fn of_field(owner: &Struct, name: &str) -> Option<String> {
     Some(signature(name, &Ty::of(&field.schema, owner.builtin)) + &describe_field(owner, field))
 }
 
-fn of_name(sources: &Sources, name: &NameUse, word: &str) -> String {
-    if let Some(definition) = name.definition {
-        let line = sources.line_span(definition.file, sources.line(definition));
-        return code_block("admit", sources.excerpt(line));
-    }
+fn of_definition(sources: &Sources, name: Span) -> String {
+    let line = sources.line_span(name.file, sources.line(name));
+    code_block("admit", sources.excerpt(line))
+}
+
+fn of_name(value: &Expr, word: &str) -> String {
     // `spec` is a field. A `let` that stands for one is shown under its own name.
-    if let Some((owner, field)) = &name.field
-        && field == word
-        && let Some(markdown) = of_field(owner, word)
-    {
-        return markdown;
-    }
-    signature(word, &name.ty)
+    let field = value.field().filter(|(_, field)| field.name == word);
+    field
+        .and_then(|(owner, _)| of_field(owner, word))
+        .unwrap_or_else(|| signature(word, &value.ty))
 }
 
 fn signature(name: &str, ty: &Ty) -> String {

@@ -3,11 +3,12 @@
 //! Each query takes a text or a loaded file and a byte offset, and gives plain values with spans.
 //! Nothing here reads a file or knows a protocol.
 
-mod compiler;
 mod completion;
+mod cursor;
 mod definition;
 mod hover;
 mod markdown;
+mod policy_cel;
 mod problems;
 mod symbols;
 
@@ -17,6 +18,7 @@ pub(crate) use hover::hover;
 pub(crate) use problems::{QuickFix, problems};
 pub(crate) use symbols::{Symbol, SymbolKind, symbols};
 
+use crate::check::FileScope;
 use crate::diagnostic::{FileId, InternalError, Span};
 use crate::project::{Project, RuleFile};
 use crate::syntax::Module;
@@ -48,6 +50,10 @@ impl<'a> CurrentFile<'a> {
 
     pub(crate) fn id(self) -> FileId {
         self.module.file
+    }
+
+    fn scope(self) -> FileScope<'a> {
+        self.project.scope(self.unit, self.rule_file)
     }
 
     fn text(self) -> &'a str {

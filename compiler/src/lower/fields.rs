@@ -1,117 +1,153 @@
 //! Sets values, and removes fields and map entries. Of two writes to one place the later wins.
 
-use super::places::{aliasing, is_hit, narrow, pointer, visit};
-use super::steps::{Step, collapsed, happens, under};
-use crate::check::{Action, Frame, Term, Ty, Write, are_exclusive, is_pinned, may_alias};
+use std::cmp::Ordering;
 
-fn is_removal(write: &Write) -> bool {
-    matches!(write.action, Action::Remove)
+use super::narrow::{Narrowed, OtherLoops, is_hit};
+use super::places::{Located, Visit, aliasing};
+use super::steps::{Step, collapsed, under};
+use super::{PatchOperation, Pointer};
+use crate::diagnostic::InternalError;
+use crate::ir::{Action, Expr, Frame, Operator, Write, happens};
+
+/// The writes that do not change a list's length, in the order of the program.
+pub(super) struct FieldWrites<'w>(Vec<FieldWrite<'w>>);
+
+enum FieldWrite<'w> {
+    /// Limited to where it wins, or to where a later operation overwrites it anyway.
+    Set {
+        write: Box<Write>,
+        value: &'w Expr,
+    },
+    /// One that nothing else can touch, under the frames in which it happens once.
+    LoneRemoval {
+        write: &'w Write,
+        frames: Vec<Frame>,
+    },
+    ContestedRemoval(&'w Write),
+}
+
+impl<'w> FieldWrites<'w> {
+    pub(super) fn new(writes: &[&'w Write]) -> Self {
+        let classified = writes
+            .iter()
+            .enumerate()
+            .map(|(position, write)| match &write.action {
+                Action::Set { value, .. } => {
+                    let frames = under(&write.frames, loses(write, position, writes).not());
+                    FieldWrite::Set {
+                        write: Box::new(Write {
+                            frames,
+                            ..Write::clone(write)
+                        }),
+                        value,
+                    }
+                }
+                Action::Remove | Action::Insert(_) => removal(write, writes),
+            });
+        Self(classified.collect())
+    }
+
+    pub(super) fn sets(&self) -> impl Iterator<Item = &Write> {
+        self.0.iter().filter_map(|each| match each {
+            FieldWrite::Set { write, .. } => Some(&**write),
+            FieldWrite::LoneRemoval { .. } | FieldWrite::ContestedRemoval(_) => None,
+        })
+    }
+
+    pub(super) fn steps(&self) -> Result<Vec<Step<PatchOperation>>, InternalError> {
+        let mut in_order = Vec::new();
+        let mut contested = Vec::new();
+        for each in &self.0 {
+            match each {
+                FieldWrite::Set { write, value } => in_order.push(set(write, value)),
+                FieldWrite::LoneRemoval { write, frames } => {
+                    in_order.push(remove(frames, &write.place))
+                }
+                FieldWrite::ContestedRemoval(write) => {
+                    contested.push(Located {
+                        write,
+                        place: &write.place,
+                        path: write.path.clone(),
+                    });
+                }
+            }
+        }
+        // Removing twice fails, so each place is visited once. A `set` that stands is later.
+        let mut steps = Vec::new();
+        for group in aliasing(contested) {
+            let Visit { frames, place } = Visit::of(&group)?;
+            let removals: Vec<&Write> = group.iter().map(|each| each.write).collect();
+            steps.push(remove(&under(&frames, is_hit(&place, &removals)), &place));
+        }
+        steps.extend(in_order);
+        Ok(steps)
+    }
 }
 
 fn compete(a: &Write, b: &Write) -> bool {
-    !std::ptr::eq(a, b) && may_alias(&a.place, &b.place) && !are_exclusive(a, b)
+    !std::ptr::eq(a, b) && a.path.may_equal(&b.path) && !a.excludes(b)
 }
 
-/// Whether `rival` writes to the same place after `write` does. Within one round, `stands_below` decides.
-fn is_overtaken(write: &Write, rival: &Write, stands_below: bool) -> Term {
-    let narrowed = narrow(&rival.frames, &rival.place, &write.place, true);
-    let shared: Vec<&Frame> = write
-        .frames
-        .iter()
-        .zip(&rival.frames)
-        .take_while(|(a, b)| a.is_same(b))
-        .map(|(own, _)| own)
-        .collect();
-    // The rounds of a loop over a map have no order, so there the order of the statements decides alone.
-    let rounds = shared
-        .into_iter()
-        .filter_map(Frame::each)
-        .filter(|each| !each.is_unordered());
-    let is_later = rounds.rfold(Term::truth(stands_below), |on_tie, each| {
-        match each.key.substituted(&narrowed.pairs) {
-            same if same == each.key => on_tie,
-            theirs => Term::some([
-                theirs.compare(">", each.key.clone()),
-                Term::all([theirs.equals(&each.key), on_tie]),
-            ]),
-        }
+/// Whether a write that the patch makes earlier comes later in the program, and so has to win.
+fn loses(write: &Write, position: usize, all: &[&Write]) -> Expr {
+    let rivals = all.iter().enumerate().filter(|(other, rival)| {
+        (matches!(rival.action, Action::Remove) || *other < position) && compete(write, rival)
     });
+    Expr::some(rivals.map(|(other, rival)| is_overtaken(write, rival, other.cmp(&position))))
+}
+
+/// Whether `rival` writes to the same place after `write` does. In one round, `in_source` decides.
+fn is_overtaken(write: &Write, rival: &Write, in_source: Ordering) -> Expr {
+    let narrowed = Narrowed::new(rival, &write.place, OtherLoops::GetNewVariables);
+    let shared = write.frames_shared_with(rival).filter_map(Frame::as_loop);
+    // The rounds of a loop over a map have no order, so there the source's order decides alone.
+    let ordered: Vec<_> = shared.filter(|each| !each.is_unordered()).collect();
+    let mut is_later = Expr::truth(in_source.is_gt());
+    for variables in ordered.into_iter().rev() {
+        let own_round = variables.key.expr();
+        let their_round = own_round.substituted(&narrowed.substitutions);
+        if their_round != own_round {
+            let on_tie = Expr::all([their_round.equals(&own_round), is_later]);
+            is_later = Expr::some([their_round.compare(Operator::Greater, own_round), on_tie]);
+        }
+    }
     happens(&narrowed.frames, is_later)
 }
 
-/// For each write that is a `set` or `default`: the write, limited to where the patch's order would not let it lose.
-pub(super) fn winning_sets(writes: &[&Write]) -> Vec<Option<Write>> {
-    let winning = |(index, write): (usize, &&Write)| {
-        let rivals = writes
-            .iter()
-            .enumerate()
-            .filter(|(at, rival)| (is_removal(rival) || *at < index) && compete(write, rival));
-        let loses = Term::some(rivals.map(|(at, rival)| is_overtaken(write, rival, at > index)));
-        (!is_removal(write)).then(|| Write {
-            frames: under(&write.frames, loses.not()),
-            ..(*write).clone()
-        })
-    };
-    writes.iter().enumerate().map(winning).collect()
-}
-
-fn removal(frames: &[Frame], place: &Term) -> Step {
-    Step::one(
-        under(frames, place.presence()),
-        Term::patch("remove", pointer(place, []), None),
-    )
-}
-
-/// A removal that nothing else can touch, in its own loops.
-fn lone_removal(write: &Write, writes: &[&Write]) -> Option<Step> {
-    let path = pointer(&write.place, []);
-    let frames = collapsed(&write.frames, |_, each| each.is_used_by(&path));
+fn removal<'w>(write: &'w Write, all: &[&Write]) -> FieldWrite<'w> {
+    let pointer = Pointer::to(&write.place);
+    let frames = collapsed(&write.frames, |_, each| pointer.uses(each));
     let happens_once = frames
         .iter()
-        .filter_map(Frame::each)
-        .all(|each| is_pinned(&write.place, each));
-    (happens_once && !writes.iter().any(|other| compete(write, other)))
-        .then(|| removal(&frames, &write.place))
+        .filter_map(Frame::as_loop)
+        .all(|each| each.pins(&write.place));
+    if happens_once && !all.iter().any(|other| compete(write, other)) {
+        FieldWrite::LoneRemoval { write, frames }
+    } else {
+        FieldWrite::ContestedRemoval(write)
+    }
 }
 
-pub(super) fn write(writes: &[&Write], sets: &[Option<Write>]) -> Vec<Step> {
-    let (mut in_order, mut contested) = (Vec::new(), Vec::new());
-    for (write, set) in writes.iter().zip(sets) {
-        if let Some(Write {
-            frames,
-            place,
-            action: Action::Set { value, .. },
-            ..
-        }) = set
-        {
-            // Into a list, `add` would insert.
-            let op = if place
-                .parent()
-                .is_some_and(|(owner, _)| matches!(owner.ty, Ty::List(_)))
-            {
-                "replace"
-            } else {
-                "add"
-            };
-            let operation = Term::patch(op, pointer(place, []), Some(value.clone()));
-            in_order.push(Step::one(
-                collapsed(frames, |_, each| each.is_used_by(&operation)),
-                operation,
-            ));
-        } else if let Some(step) = lone_removal(write, writes) {
-            in_order.push(step);
-        } else {
-            contested.push(*write);
-        }
-    }
-    // Removing twice fails, so each place is visited once. A `set` that still stands is later than these.
-    let once = |group: Vec<&Write>| {
-        let (frames, place) = visit(&group.iter().map(|write| &write.place).collect::<Vec<_>>())?;
-        Some(removal(&under(&frames, is_hit(&place, &group)), &place))
+fn set(write: &Write, value: &Expr) -> Step<PatchOperation> {
+    let path = Pointer::to(&write.place);
+    let value = value.clone();
+    // Into a list, `add` would insert.
+    let operation = if write.place.is_list_item() {
+        PatchOperation::Replace { path, value }
+    } else {
+        PatchOperation::Add { path, value }
     };
-    aliasing(&contested, |write| &write.place)
-        .into_iter()
-        .filter_map(once)
-        .chain(in_order)
-        .collect()
+    Step {
+        frames: collapsed(&write.frames, |_, each| operation.uses(each)),
+        value: operation,
+    }
+}
+
+fn remove(frames: &[Frame], place: &Expr) -> Step<PatchOperation> {
+    Step {
+        frames: under(frames, place.presence()),
+        value: PatchOperation::Remove {
+            path: Pointer::to(place),
+        },
+    }
 }

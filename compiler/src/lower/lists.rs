@@ -1,41 +1,77 @@
-//! Replaces, removes and inserts list items. Each list is visited once, whichever statements lead to it.
+//! Replaces, removes and inserts list items. Each list is visited once, whatever leads to it.
+
+use std::cmp::Reverse;
 
 use super::inserts::Inserts;
-use super::places::{aliasing, is_hit, loop_over, pointer, segment, visit};
+use super::narrow::is_hit;
+use super::places::{Located, Visit, aliasing, loop_over};
 use super::steps::{Step, looping, under};
-use crate::check::{Action, Frame, LoopVariables, Term, Ty, Write, overlap};
+use super::{PatchOperation, Pointer, PointerStep};
+use crate::diagnostic::InternalError;
+use crate::ir::{Expr, Frame, LoopVariables, Operator, Overlap, Ty, Write};
 use crate::kubernetes::{Schema, Shape};
 use crate::object::Str;
 
+/// Below so many levels of structs, a list is not taken to survive a copy.
+const MAX_COPY_DEPTH: usize = 8;
+
 /// Deepest first, while the indexes that lead to a list still hold.
-pub(super) fn resize(resizes: &[&Write], all: &[Write]) -> Vec<Step> {
-    fn list_of(write: &Write) -> &Term {
-        write.resized_list().unwrap_or(&write.place)
-    }
-    let mut groups = aliasing(resizes, list_of);
-    groups.sort_by_key(|group| {
-        std::cmp::Reverse(group.first().map(|write| list_of(write).lineage().len()))
+pub(super) fn resize(
+    resizes: &[&Write],
+    all: &[Write],
+) -> Result<Vec<Step<PatchOperation>>, InternalError> {
+    let located = resizes.iter().map(|write| {
+        let (place, path) = write.resized_list()?;
+        Some(Located { write, place, path })
     });
-    let steps = |group: Vec<&Write>| {
-        let (frames, list) = visit(&group.iter().map(|write| list_of(write)).collect::<Vec<_>>())?;
-        let writes_inside = |other: &Write| {
-            !group.iter().any(|own| std::ptr::eq(*own, other))
-                && overlap(&other.place, &list).is_some_and(|depth| depth > 0)
-        };
-        let rewritable = !all.iter().any(writes_inside)
-            && list
-                .slot()
-                .is_some_and(|slot| survives_copy(&slot.schema, 8));
-        let (removals, inserts): (Vec<&Write>, Vec<&Write>) = group
-            .iter()
-            .partition(|write| matches!(write.action, Action::Remove));
-        let existing = Existing { list, removals };
-        let inserts = Inserts::new(&inserts, &existing.list);
-        let mut steps = existing.change(&frames, &inserts, rewritable);
-        steps.extend(inserts.steps(&frames, &existing));
-        Some(steps)
+    let located = located
+        .collect::<Option<_>>()
+        .ok_or_else(|| InternalError::new("a resized list is no place"))?;
+    let mut groups = aliasing(located);
+    groups.sort_by_key(|group| Reverse(group.first().map(|first| first.path.steps.len())));
+    let mut steps = Vec::new();
+    for group in &groups {
+        steps.extend(resize_one(group, all)?);
+    }
+    Ok(steps)
+}
+
+fn resize_one(
+    group: &[Located<'_>],
+    all: &[Write],
+) -> Result<Vec<Step<PatchOperation>>, InternalError> {
+    let Visit {
+        frames,
+        place: list,
+    } = Visit::of(group)?;
+    let writes: Vec<&Write> = group.iter().map(|each| each.write).collect();
+    // Inside a loop, one operation for each list is far shorter than flattening one for each item.
+    let is_rewritten = !frames.is_empty() && can_be_rewritten(&list, &writes, all);
+    let inserts = Inserts::new(&writes, &list);
+    let removals = writes
+        .into_iter()
+        .filter(|write| write.removes_item())
+        .collect();
+    let existing = Existing { list, removals };
+    let mut steps = if is_rewritten {
+        vec![existing.rewrite(&frames, &inserts)]
+    } else {
+        existing.change_in_place(&frames, &inserts)
     };
-    groups.into_iter().filter_map(steps).flatten().collect()
+    steps.extend(inserts.steps(&frames, &existing));
+    Ok(steps)
+}
+
+/// Whether a copy of the list's items loses nothing: no digit, and no other write.
+fn can_be_rewritten(list: &Expr, own: &[&Write], all: &[Write]) -> bool {
+    let Some((path, place)) = list.path().zip(list.field_schema()) else {
+        return false;
+    };
+    let mut others = all
+        .iter()
+        .filter(|other| !own.iter().any(|write| std::ptr::eq(*write, *other)));
+    !others.any(|other| matches!(other.path.overlap(&path), Overlap::Inside { .. }))
+        && survives_copy(&place.schema, MAX_COPY_DEPTH)
 }
 
 /// A patch's numbers pass through doubles, which would turn a very large integer into a string.
@@ -57,12 +93,12 @@ fn survives_copy(schema: &Schema, depth: usize) -> bool {
 
 /// The items that a list has when the policy starts.
 pub(super) struct Existing<'w> {
-    pub(super) list: Term,
+    pub(super) list: Expr,
     removals: Vec<&'w Write>,
 }
 
 impl Existing<'_> {
-    fn each(&self) -> LoopVariables {
+    fn new_loop(&self) -> LoopVariables {
         match self.removals.as_slice() {
             [] => LoopVariables::new(&self.list, None, "existing"),
             removals => loop_over(&self.list, removals.iter().map(|write| &write.place)),
@@ -70,47 +106,65 @@ impl Existing<'_> {
     }
 
     /// Whether an item that stays is the same as this one.
-    pub(super) fn has(&self, item: &Term, by: &[Str]) -> Term {
+    pub(super) fn has(&self, item: &Expr, by: &[Str]) -> Expr {
         if by.is_empty() && self.removals.is_empty() {
             return item.is_in(self.list.or_empty());
         }
-        let each = self.each();
-        each.exists(Term::all([
-            each.item.is_same_item(item, by),
-            is_hit(&each.item, &self.removals).not(),
+        let variables = self.new_loop();
+        let existing = variables.item.expr();
+        variables.exists(Expr::all([
+            existing.is_same_item(item, by),
+            is_hit(&existing, &self.removals).not(),
         ]))
     }
 
-    fn change(&self, frames: &[Frame], inserts: &Inserts, rewritable: bool) -> Vec<Step> {
-        let (each, list) = (self.each(), &self.list);
-        let removed = is_hit(&each.item, &self.removals);
-        let (replaced, replacement) = inserts.replacement(&each.item);
-        // Inside a loop, one operation for each list is far shorter than flattening one for each item.
-        if rewritable && !frames.is_empty() {
-            let items = each.collect(
-                removed.not(),
-                Term::choose(replaced.clone(), replacement, each.item.clone()),
-            );
-            let frames = under(frames, each.exists(Term::some([removed, replaced])));
-            return vec![Step::one(
+    /// Writes the whole list anew, if an item goes or is replaced.
+    fn rewrite(&self, frames: &[Frame], inserts: &Inserts) -> Step<PatchOperation> {
+        let variables = self.new_loop();
+        let existing = variables.item.expr();
+        let is_removed = is_hit(&existing, &self.removals);
+        let put = inserts.replacement(&existing);
+        let items = variables.collect(is_removed.not(), put.or(existing));
+        Step {
+            frames: under(
                 frames,
-                Term::patch("add", pointer(list, []), Some(items)),
-            )];
+                variables.exists(Expr::some([is_removed, put.applies])),
+            ),
+            value: PatchOperation::Add {
+                path: Pointer::to(&self.list),
+                value: items,
+            },
         }
-        let replacing = under(&[frames, &[looping(each.clone())]].concat(), replaced);
-        let mut steps = vec![Step::one(
-            replacing,
-            Term::patch("replace", pointer(&each.item, []), Some(replacement)),
-        )];
+    }
+
+    /// Replaces and then removes single items.
+    fn change_in_place(&self, frames: &[Frame], inserts: &Inserts) -> Vec<Step<PatchOperation>> {
+        let variables = self.new_loop();
+        let existing = variables.item.expr();
+        let put = inserts.replacement(&existing);
+        let mut steps = vec![Step {
+            frames: under(&looping(frames, variables.clone()), put.applies),
+            value: PatchOperation::Replace {
+                path: Pointer::to(&existing),
+                value: put.item,
+            },
+        }];
         if !self.removals.is_empty() {
+            let indexes =
+                variables.collect(is_hit(&existing, &self.removals), variables.key.expr());
+            let removed = LoopVariables::of_values(&indexes, "gone", "index");
             // Each removal moves the later items up by one.
-            let index =
-                LoopVariables::of_values(&each.collect(removed, each.key.clone()), "gone", "index");
-            let moved = Term::call("_-_", vec![index.item.clone(), index.key.clone()], Ty::Int);
-            steps.push(Step::one(
-                [frames, &[looping(index)]].concat(),
-                Term::patch("remove", pointer(list, segment(&moved)), None),
-            ));
+            let index = Expr::binary(
+                Operator::Subtract,
+                removed.item.expr(),
+                removed.key.expr(),
+                Ty::Int,
+            );
+            let path = Pointer::to(&self.list).then(PointerStep::Key(index));
+            steps.push(Step {
+                frames: looping(frames, removed),
+                value: PatchOperation::Remove { path },
+            });
         }
         steps
     }

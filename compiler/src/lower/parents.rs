@@ -1,64 +1,63 @@
 //! Creates the owners that writes need and the object lacks.
 
-use super::places::{empty_like, owners, pointer};
-use super::steps::{Step, happens, split_after, under};
-use crate::check::{Action, Frame, Term, Write};
+use super::places::Owners;
+use super::steps::{Step, are_entered, split_after, under};
+use super::{PatchOperation, Pointer};
+use crate::ir::{Expr, Frame, Write};
 
 struct Parent<'w> {
-    place: &'w Term,
-    depth: usize,
+    place: &'w Expr,
     /// The loops that lead to it, and the conditions between them.
     frames: &'w [Frame],
-    needed: Vec<Term>,
+    /// For each write below it, whether that happens.
+    needed_if: Vec<Expr>,
+}
+
+impl Parent<'_> {
+    fn is(&self, place: &Expr, frames: &[Frame]) -> bool {
+        self.place == place
+            && self.frames.len() == frames.len()
+            && self
+                .frames
+                .iter()
+                .zip(frames)
+                .all(|(own, theirs)| own.is_same(theirs))
+    }
+
+    fn step(self) -> Step<PatchOperation> {
+        let is_wanted = Expr::all([self.place.presence().not(), Expr::some(self.needed_if)]);
+        Step {
+            frames: under(self.frames, is_wanted),
+            value: PatchOperation::Add {
+                path: Pointer::to(self.place),
+                value: Expr::empty_like(&self.place.ty),
+            },
+        }
+    }
 }
 
 /// Shallowest first. Nothing is in a new parent yet, so creating one twice does no harm.
-pub(super) fn create<'w>(writes: impl Iterator<Item = &'w Write>) -> Vec<Step> {
+pub(super) fn create<'w>(writes: impl Iterator<Item = &'w Write>) -> Vec<Step<PatchOperation>> {
     let mut parents: Vec<Parent<'w>> = Vec::new();
     for write in writes {
-        let owners = owners(&write.place, matches!(write.action, Action::Insert(_)));
-        let Some((fixed, created)) = owners.split_first() else {
-            continue;
-        };
-        for place in created
-            .iter()
-            .copied()
-            .filter(|place| place.presence() != fixed.presence())
-        {
-            let path = pointer(place, []);
-            let (frames, rest) = split_after(&write.frames, |_, each| each.is_used_by(&path));
-            let needed = happens(rest, Term::truth(true));
-            let is_known = |known: &&mut Parent<'_>| {
-                known.place == place
-                    && known.frames.len() == frames.len()
-                    && known.frames.iter().zip(frames).all(|(a, b)| a.is_same(b))
-            };
-            match parents.iter_mut().find(is_known) {
-                Some(known) => known.needed.push(needed),
+        let Owners { fixed, creatable } = Owners::of(write);
+        let may_be_missing = creatable
+            .into_iter()
+            .filter(|place| place.presence() != fixed.presence());
+        for place in may_be_missing {
+            let pointer = Pointer::to(place);
+            let (frames, rest) = split_after(&write.frames, |_, each| pointer.uses(each));
+            let needed = are_entered(rest);
+            match parents.iter_mut().find(|known| known.is(place, frames)) {
+                Some(known) => known.needed_if.push(needed),
                 None => parents.push(Parent {
                     place,
-                    depth: place.lineage().len(),
                     frames,
-                    needed: vec![needed],
+                    needed_if: vec![needed],
                 }),
             }
         }
     }
-    parents.sort_by_key(|parent| parent.depth);
-    let step = |Parent {
-                    place,
-                    frames,
-                    needed,
-                    ..
-                }: Parent<'_>| {
-        let frames = under(
-            frames,
-            Term::all([place.presence().not(), Term::some(needed)]),
-        );
-        Step::one(
-            frames,
-            Term::patch("add", pointer(place, []), Some(empty_like(place))),
-        )
-    };
-    parents.into_iter().map(step).collect()
+    parents.sort_by_cached_key(|parent| parent.place.lineage().len());
+    parents.into_iter().map(Parent::step).collect()
 }

@@ -1,117 +1,83 @@
-//! Places as JSON Pointers, and the question of which statements write to a given place.
+//! What has to be there for a write to reach its place, and how to visit several places at once.
 
-use super::steps::{condition, happens, looping, under};
-use crate::check::{Form, Frame, LoopVariables, Presence, Term, Ty, Write, may_alias};
-use crate::kubernetes::Shape;
+use super::steps::looping;
+use crate::diagnostic::InternalError;
+use crate::ir::{Expr, ExprKind, Frame, LoopVariables, Path, Ty, Write};
 
-/// The pointer to `place`, followed by `rest`.
-pub(super) fn pointer(place: &Term, rest: impl IntoIterator<Item = Term>) -> Term {
-    fn is_pod(term: &Term) -> bool {
-        match term.shape() {
-            (Form::Named(_), [inner]) => is_pod(inner),
-            (form, _) => *form == Form::Pod,
-        }
-    }
-    let mut pieces = Vec::new();
-    for step in place.lineage() {
-        if is_pod(step) {
-            pieces = vec![Term::new(Form::PodPointer, Vec::new(), Ty::String)];
-        } else if let Some((_, key)) = step.parent() {
-            pieces.extend(segment(key));
-        }
-    }
-    Term::concat(pieces.into_iter().chain(rest), Ty::String)
-}
-
-pub(super) fn segment(key: &Term) -> [Term; 2] {
-    let function = if matches!(key.ty, Ty::Int) {
-        "string"
-    } else {
-        "jsonpatch.escapeKey"
-    };
-    [
-        Term::text("/"),
-        Term::call(function, vec![key.clone()], Ty::String),
-    ]
-}
-
-fn is_loop_item(term: &Term) -> bool {
-    matches!(term.bare().form, Form::Variable(_))
-}
-
-/// Whether a list item or map entry is there, even as a null.
-pub(super) fn exists(place: &Term) -> Term {
-    if is_loop_item(place) {
-        Term::truth(true)
+/// Whether a list item or map entry is there. A loop's item is, even as a null.
+pub(super) fn exists(place: &Expr) -> Expr {
+    if place.as_variable().is_some() {
+        Expr::truth(true)
     } else {
         place.presence()
     }
 }
 
-/// What must hold a write to `place`: the last list item or loop variable on the way, which is never created, and
-/// then the owners that are created if they are missing. For an insert, the list itself is the last of them.
-pub(super) fn owners(place: &Term, inserts: bool) -> Vec<&Term> {
-    let mut lineage = place.lineage();
-    lineage.truncate(lineage.len() - usize::from(!inserts));
-    let is_fixed = |step: &&Term| {
-        is_loop_item(step)
-            || step
-                .parent()
-                .is_none_or(|(owner, _)| matches!(owner.ty, Ty::List(_)))
-    };
-    lineage.split_off(lineage.iter().rposition(is_fixed).unwrap_or(0))
+/// The owners on the way to a write's place. For an insert, the list is the last of them.
+pub(super) struct Owners<'w> {
+    /// The last root, list item or loop variable, which is never created.
+    pub(super) fixed: &'w Expr,
+    /// Those below it, which are created if they are missing. The shallowest first.
+    pub(super) creatable: Vec<&'w Expr>,
 }
 
-pub(super) fn empty_like(owner: &Term) -> Term {
-    if matches!(owner.ty, Ty::List(_)) {
-        Term::list(Vec::new())
-    } else {
-        Term::record(Vec::new())
+impl<'w> Owners<'w> {
+    pub(super) fn of(write: &'w Write) -> Self {
+        let mut owner = match write.place.parent() {
+            Some((owner, _)) if !write.is_insert() => owner,
+            _ => &write.place,
+        };
+        let mut creatable = Vec::new();
+        while let Some((next, _)) = owner.parent()
+            && owner.as_variable().is_none()
+            && !owner.is_list_item()
+        {
+            creatable.insert(0, owner);
+            owner = next;
+        }
+        Self {
+            fixed: owner,
+            creatable,
+        }
     }
 }
 
 /// Whether the keys have values and nothing stands in the way.
-pub(super) fn is_reachable(place: &Term, inserts: bool) -> Term {
-    let owners = owners(place, inserts);
-    let keys = place
-        .place()
-        .unwrap_or_default()
-        .into_iter()
-        .map(Term::presence);
-    let unknown = owners.iter().filter(|owner| {
-        owner
-            .slot()
-            .is_some_and(|slot| matches!(slot.schema.shape, Shape::Any))
-    });
-    let holds_other_type = unknown.map(|owner| {
-        let [found, wanted] = [(*owner).clone(), empty_like(owner)]
-            .map(|value| Term::call("type", vec![value], Ty::Any));
-        Term::some([owner.presence().not(), found.equals(&wanted)])
-    });
-    Term::all(
-        keys.chain(owners.first().map(|fixed| fixed.presence()))
-            .chain(holds_other_type),
-    )
+pub(super) fn is_reachable(write: &Write) -> Expr {
+    let Owners { fixed, creatable } = Owners::of(write);
+    let mut tests: Vec<Expr> = write.place.keys().into_iter().map(Expr::presence).collect();
+    tests.push(fixed.presence());
+    // Where no schema says what an owner is, the object may hold a number or a string there.
+    for owner in [fixed].into_iter().chain(creatable) {
+        if owner.field_schema().is_some_and(|schema| schema.is_any()) {
+            tests.push(Expr::some([
+                owner.presence().not(),
+                owner.has_type_of(Expr::empty_like(&owner.ty)),
+            ]));
+        }
+    }
+    Expr::all(tests)
 }
 
-/// Splits writes into groups, such that two that may have the same `place` are in one. Program order is kept.
-pub(super) fn aliasing<'w>(
-    writes: &[&'w Write],
-    place: impl Fn(&Write) -> &Term,
-) -> Vec<Vec<&'w Write>> {
-    let mut groups: Vec<Vec<(usize, &Write)>> = Vec::new();
-    for (index, write) in writes.iter().copied().enumerate() {
-        let touches = |group: &mut Vec<(usize, &Write)>| {
+/// A write, and the place that it is grouped by.
+pub(super) struct Located<'w> {
+    pub(super) write: &'w Write,
+    pub(super) place: &'w Expr,
+    pub(super) path: Path,
+}
+
+/// Groups such that two writes that may have the same place are in one. Program order is kept.
+pub(super) fn aliasing(writes: Vec<Located<'_>>) -> Vec<Vec<Located<'_>>> {
+    let mut groups: Vec<Vec<(usize, Located<'_>)>> = Vec::new();
+    for (index, write) in writes.into_iter().enumerate() {
+        let touched = groups.extract_if(.., |group| {
             group
                 .iter()
-                .any(|(_, other)| may_alias(place(other), place(write)))
-        };
-        let mut merged: Vec<_> = groups
-            .extract_if(.., touches)
-            .flatten()
-            .chain([(index, write)])
-            .collect();
+                .any(|(_, other)| other.path.may_equal(&write.path))
+        });
+        let mut merged: Vec<_> = touched.flatten().collect();
         merged.sort_by_key(|(index, _)| *index);
+        merged.push((index, write));
         groups.push(merged);
     }
     groups.sort_by_key(|group| group.first().map(|(index, _)| *index));
@@ -121,184 +87,81 @@ pub(super) fn aliasing<'w>(
         .collect()
 }
 
-/// The names that the author gave to the key and item of a loop that leads to one of these steps.
-pub(super) fn loop_over<'t>(
-    owner: &Term,
-    steps: impl IntoIterator<Item = &'t Term>,
+/// A loop over `owner`, with the names that the author gave to a loop that leads to one of `items`.
+pub(super) fn loop_over<'e>(
+    owner: &Expr,
+    items: impl IntoIterator<Item = &'e Expr>,
 ) -> LoopVariables {
-    let name = |term: &Term| {
-        if let Form::Variable(variable) = &term.bare().form {
-            Some(variable.name.clone())
-        } else {
-            None
-        }
-    };
-    let named = steps
-        .into_iter()
-        .find_map(|step| Some((name(step.parent()?.1)?, name(step)?)));
+    let named = items.into_iter().find_map(|item| {
+        let (_, key) = item.parent()?;
+        key.as_variable().zip(item.as_variable())
+    });
     match named {
-        Some((key, item)) => LoopVariables::new(owner, Some(&key), &item),
+        Some((key, item)) => LoopVariables::new(owner, Some(&key.name), &item.name),
         None => LoopVariables::new(owner, None, "item"),
     }
 }
 
-/// Loops that visit each place that any of `places` can be, once, and the place in their terms.
-pub(super) fn visit(places: &[&Term]) -> Option<(Vec<Frame>, Term)> {
-    let lineages: Vec<Vec<&Term>> = places.iter().map(|place| place.lineage()).collect();
-    let (root, steps) = lineages.first()?.split_first()?;
-    let (mut frames, mut current) = (Vec::new(), (*root).clone());
-    for (depth, step) in (1..).zip(steps) {
-        let level = || {
-            lineages
+/// Loops that come once to each place that any of a group's places can be.
+pub(super) struct Visit {
+    pub(super) frames: Vec<Frame>,
+    /// In terms of those loops.
+    pub(super) place: Expr,
+}
+
+impl Visit {
+    pub(super) fn of(group: &[Located<'_>]) -> Result<Self, InternalError> {
+        let lineages: Vec<Vec<&Expr>> = group.iter().map(|each| each.place.lineage()).collect();
+        let Some((root, steps)) = lineages.first().and_then(|first| first.split_first()) else {
+            return Err(InternalError::new("a group of writes is empty"));
+        };
+        let mut visit = Self {
+            frames: Vec::new(),
+            place: (*root).clone(),
+        };
+        for (depth, step) in (1..).zip(steps) {
+            let level: Vec<&Expr> = lineages
                 .iter()
                 .filter_map(|lineage| lineage.get(depth).copied())
-        };
-        let key = step.parent()?.1;
-        current = if key.is_open()
-            || level().any(|other| other.parent().is_none_or(|(_, other)| other != key))
-        {
-            let owner = if matches!(key.ty, Ty::Int) || current.ty.is_map() {
-                current
-            } else {
-                as_map(current)
-            };
-            let each = loop_over(&owner, level());
-            frames.push(looping(each.clone()));
-            each.item.typed(step.ty.clone())
-        } else if frames.is_empty() {
-            (*step).clone()
-        } else {
-            step.bare()
-                .with_parts(vec![current, key.clone()])
-                .typed(step.ty.clone())
-        };
+                .collect();
+            visit.descend(step, &level)?;
+        }
+        Ok(visit)
     }
-    Some((frames, current))
-}
 
-fn as_map(open_struct: Term) -> Term {
-    open_struct.typed(Ty::Map(Ty::Any.into()))
-}
-
-/// A statement's frames, narrowed to the rounds in which its place is some other place.
-pub(super) struct Narrowed {
-    pub(super) frames: Vec<Frame>,
-    /// What has become of the statement's loop variables.
-    pub(super) pairs: Vec<(Term, Term)>,
-}
-
-/// A loop that leads to the place is not run: its variables are known. With `rename` the others get new variables.
-pub(super) fn narrow(frames: &[Frame], place: &Term, target: &Term, rename: bool) -> Narrowed {
-    let steps: Vec<(&Term, &Term)> = place.lineage().into_iter().zip(target.lineage()).collect();
-    let (mut narrowed, mut pairs) = (Vec::new(), Vec::new());
-    for frame in frames {
-        narrowed.push(match frame {
-            Frame::If { id, test, holds } => Frame::If {
-                id: *id,
-                test: test.substituted(&pairs),
-                holds: *holds,
-            },
-            Frame::Loop { id, each } => {
-                let leads_here = |(step, _): &&(&Term, &Term)| {
-                    step.parent()
-                        .is_some_and(|(owner, key)| *key == each.key && *owner == each.range)
-                };
-                let uses_key = |(step, _): &&(&Term, &Term)| {
-                    each.range.ty.is_map() && step.parent().is_some_and(|(_, key)| *key == each.key)
-                };
-                if let Some((goal, (_, key))) = steps
-                    .iter()
-                    .find(leads_here)
-                    .and_then(|(_, goal)| Some((*goal, goal.parent()?)))
-                {
-                    pairs.extend([
-                        (each.key.clone(), key.clone()),
-                        (each.item.clone(), goal.clone()),
-                    ]);
-                    Frame::If {
-                        id: *id,
-                        test: exists(goal),
-                        holds: true,
-                    }
-                } else if let Some((_, key)) = steps
-                    .iter()
-                    .find(uses_key)
-                    .and_then(|(_, goal)| goal.parent())
-                {
-                    let (range, nullable) = (
-                        each.range.substituted(&pairs),
-                        !each.item.guards().is_empty(),
-                    );
-                    let entry = range.member(
-                        key.clone(),
-                        Presence {
-                            optional: false,
-                            nullable,
-                        },
-                        false,
-                        each.item.ty.clone(),
-                    );
-                    pairs.extend([(each.key.clone(), key.clone()), (each.item.clone(), entry)]);
-                    Frame::If {
-                        id: *id,
-                        test: key.is_in(range.or_empty()),
-                        holds: true,
-                    }
+    /// Goes down to `step`, or to every member if the places in `level` may differ from it.
+    fn descend(&mut self, step: &Expr, level: &[&Expr]) -> Result<(), InternalError> {
+        let (_, key) = step
+            .parent()
+            .ok_or_else(|| InternalError::new("a step of a place has no owner"))?;
+        let is_same_for_all = level
+            .iter()
+            .all(|other| other.parent().is_some_and(|(_, own)| own == key));
+        let owner = self.place.clone();
+        self.place = match &step.bare().kind {
+            ExprKind::Member {
+                presence, notation, ..
+            } if is_same_for_all && !key.is_open() => {
+                if self.frames.is_empty() {
+                    step.clone()
                 } else {
-                    let range = each.range.substituted(&pairs);
-                    let [key, item] = [&each.key, &each.item].map(|variable| {
-                        if rename {
-                            variable.twin()
-                        } else {
-                            variable.clone()
-                        }
-                    });
-                    pairs.extend([
-                        (each.key.clone(), key.clone()),
-                        (each.item.clone(), item.clone()),
-                    ]);
-                    Frame::Loop {
-                        id: *id,
-                        each: LoopVariables { range, key, item },
-                    }
+                    owner.member(key.clone(), *presence, *notation, step.ty.clone())
                 }
             }
-        });
+            _ => {
+                // A struct that keeps unknown fields can be looped over as a map.
+                let is_collection = matches!(key.ty, Ty::Int) || owner.ty.is_map();
+                let owner = if is_collection {
+                    owner
+                } else {
+                    owner.typed(Ty::map(Ty::Any))
+                };
+                let variables = loop_over(&owner, level.iter().copied());
+                let item = variables.item.expr().typed(step.ty.clone());
+                self.frames = looping(&self.frames, variables);
+                item
+            }
+        };
+        Ok(())
     }
-    let keys = steps
-        .iter()
-        .filter_map(|(step, goal)| Some((step.parent()?.1.substituted(&pairs), goal.parent()?.1)));
-    let same_place = Term::all(
-        keys.filter(|(key, goal)| key != *goal)
-            .map(|(key, goal)| key.equals(goal)),
-    );
-    let frames = if same_place.is(false) {
-        vec![condition(same_place)]
-    } else {
-        under(&narrowed, same_place)
-    };
-    Narrowed { frames, pairs }
-}
-
-/// Whether any of the writes is to `target`.
-pub(super) fn is_hit(target: &Term, writes: &[&Write]) -> Term {
-    Term::some(writes.iter().map(|write| {
-        happens(
-            &narrow(&write.frames, &write.place, target, true).frames,
-            Term::truth(true),
-        )
-    }))
-}
-
-/// A member of a value that lowering built, which may lack it.
-pub(super) fn maybe(owner: &Term, key: Term) -> Term {
-    owner.member(
-        key,
-        Presence {
-            optional: true,
-            nullable: false,
-        },
-        true,
-        Ty::Any,
-    )
 }

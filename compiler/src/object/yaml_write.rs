@@ -149,8 +149,8 @@ impl Serialize for Readable<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Map, read_documents};
     use super::*;
+    use crate::object::{Map, read_documents};
 
     #[test]
     fn keys_longer_than_yaml_allows_without_a_mark_survive_a_round_trip() {

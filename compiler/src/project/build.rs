@@ -1,17 +1,17 @@
-//! Checks, emits and verifies every policy of a project.
+//! Takes every policy and test of a project through the stages.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::{Project, handwritten};
+use super::handwritten::{self, Scrutiny};
+use super::{Project, RuleFile};
 use crate::admission::Policies;
-use crate::check::{Binding, Checker, ReadWriteSet, Selectors};
+use crate::check::{Checker, Unit};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::emit;
-use crate::object::{Str, Value, read_documents, to_yaml};
+use crate::object::Value;
 use crate::syntax::{Policy, Test};
-use crate::verify::{self, Point, Suite, TestResult};
+use crate::verify::{self, Compiled, Suite, TestResult, TestSource};
 
 /// How far to go.
 #[derive(Clone, Copy)]
@@ -24,21 +24,6 @@ pub(crate) enum Depth<'a> {
     Test { filter: &'a str, coverage: bool },
     /// And run all tests and generated objects.
     Verify,
-}
-
-pub(crate) struct Compiled {
-    pub(crate) unit: usize,
-    /// As emitted, with the project's prefix.
-    pub(crate) name: Str,
-    pub(crate) span: Span,
-    pub(crate) objects: Vec<Value>,
-    /// Loaded from the emitted YAML.
-    pub(crate) policies: Policies,
-    pub(crate) footprints: Vec<ReadWriteSet>,
-    pub(crate) selectors: Selectors,
-    pub(crate) bindings: Vec<Binding>,
-    pub(crate) reinvoked: bool,
-    pub(crate) points: Vec<Point>,
 }
 
 #[derive(Default)]
@@ -54,18 +39,16 @@ pub(crate) struct Build {
 
 impl Build {
     pub(crate) fn policies(&self) -> Policies {
-        Policies::union(
-            self.compiled
-                .iter()
-                .map(|compiled| &compiled.policies)
-                .chain([&self.handwritten]),
-        )
+        let compiled = self.compiled.iter().map(|compiled| &compiled.policies);
+        Policies::union(compiled.chain([&self.handwritten]))
     }
 
     pub(crate) fn objects(&self, project: &Project) -> Vec<Value> {
-        self.compiled
+        let compiled = self
+            .compiled
             .iter()
-            .flat_map(|compiled| compiled.objects.clone())
+            .flat_map(|compiled| compiled.objects.clone());
+        compiled
             .chain(handwritten::objects(&project.handwritten))
             .collect()
     }
@@ -78,236 +61,144 @@ impl Project {
             ..Build::default()
         };
         for (unit, file) in self.files.iter().enumerate() {
-            Checker::new(self.library(), unit, &file.catalog, &mut build.diagnostics).definitions();
+            Checker::new(self.scope(unit, file), &mut build.diagnostics).definitions();
         }
-        let policies: Vec<(usize, &Policy)> = self
-            .inputs()
-            .flat_map(|(index, unit, _)| unit.module.policies().map(move |policy| (index, policy)))
-            .collect();
-        let compile = |(unit, policy): &(usize, &Policy)| {
-            let mut found = Vec::new();
-            (self.compile(*unit, policy, depth, &mut found), found)
+        self.compile_all(depth, &mut build);
+        let catalog = self.whole_catalog();
+        let scrutiny = match depth {
+            Depth::Verify => Scrutiny::WithLints,
+            _ => Scrutiny::AsServer,
         };
-        for (compiled, found) in policies.par_iter().map(compile).collect::<Vec<_>>() {
-            build.compiled.extend(compiled);
-            build.diagnostics.extend(found);
-        }
-        build.compiled.sort_by(|a, b| a.name.cmp(&b.name));
-        let lints = matches!(depth, Depth::Verify);
-        build.handwritten = handwritten::load(
+        if let Some(policies) = handwritten::load(
             &self.handwritten,
             &self.sources,
-            &self.whole_catalog(),
-            lints,
+            &catalog,
+            scrutiny,
             &mut build.diagnostics,
-        )
-        .unwrap_or_default();
-        self.unique_names(&mut build);
+        ) {
+            build.handwritten = policies;
+        }
+        build
+            .diagnostics
+            .extend(self.duplicate_names(&build.compiled));
         match depth {
             Depth::Check => self.check_tests(&mut build.diagnostics),
             Depth::Emit => {}
-            Depth::Test { filter, .. } => self.test(&mut build, filter),
+            Depth::Test { filter, .. } => self.run_tests(&mut build, filter),
             Depth::Verify => {
-                self.test(&mut build, "");
+                self.run_tests(&mut build, "");
                 build
                     .diagnostics
-                    .extend(verify::explore(self, &build.compiled));
+                    .extend(verify::explore(&build.compiled, &catalog));
             }
         }
         self.tidy(&mut build.diagnostics);
         build
     }
 
-    fn compile(
-        &self,
-        unit: usize,
-        policy: &Policy,
-        depth: Depth<'_>,
-        diagnostics: &mut Vec<Diagnostic>,
-    ) -> Option<Compiled> {
-        let catalog = &self.files.get(unit)?.catalog;
-        let checked = Checker::new(self.library(), unit, catalog, diagnostics)
-            .policy(policy)
-            .filter(|_| !matches!(depth, Depth::Check))?;
-        let objects = emit::objects(&checked, &self.conventions, catalog.release);
-        let shipped: Vec<Value> = objects
-            .iter()
-            .flat_map(|object| read_documents(&to_yaml(object)))
-            .flatten()
-            .map(|document| document.value)
+    fn compile_all(&self, depth: Depth<'_>, build: &mut Build) {
+        let mut policies: Vec<(usize, &RuleFile, &Policy)> = Vec::new();
+        for (index, unit, file) in self.inputs() {
+            policies.extend(unit.module.policies().map(|policy| (index, file, policy)));
+        }
+        let results: Vec<(Option<Compiled>, Vec<Diagnostic>)> = policies
+            .into_par_iter()
+            .map(|(unit, file, policy)| {
+                let mut diagnostics = Vec::new();
+                let compiled =
+                    self.compile(self.scope(unit, file), policy, depth, &mut diagnostics);
+                (compiled, diagnostics)
+            })
             .collect();
-        let policies = Policies::load(&shipped, catalog.release).map_err(|findings| {
-            let reason = findings.first().map_or("", |finding| &finding.message);
-            let help = match ["exceed", "Too long", "no more than"].iter().any(|word| reason.contains(word)) {
-                true => "each use of a function or `let` inside a loop is written out in full; split the policy",
-                false => "this is a fault in admitc; please report it with this policy",
-            };
-            diagnostics.push(
-                Diagnostic::new(
-                    Code::OutputTooLarge,
-                    checked.span,
-                    format!("the server would refuse the emitted policy: {reason}"),
-                )
-                .help(help),
-            );
-        });
-        Some(Compiled {
-            unit,
-            name: shipped.first()?.at("metadata.name").text().into(),
-            span: checked.span,
-            objects,
-            policies: policies.ok()?,
-            footprints: checked
-                .mutating
-                .iter()
-                .chain(&checked.validating)
-                .map(ReadWriteSet::of)
-                .collect(),
-            points: if matches!(depth, Depth::Test { coverage: true, .. }) {
-                verify::points(&checked)
-            } else {
-                Vec::new()
-            },
-            selectors: checked.selectors,
-            bindings: checked.bindings,
-            reinvoked: checked.reinvoked,
-        })
-    }
-
-    /// In a cluster, an object replaces an earlier one of its name.
-    fn unique_names(&self, build: &mut Build) {
-        let mut seen: HashMap<(bool, String), Span> = HashMap::new();
-        let mut found = Vec::new();
-        let mut claim = |is_binding: bool, name: String, span: Span| {
-            if let Some(first) = seen
-                .insert((is_binding, name.clone()), span)
-                .filter(|first| *first != span)
-            {
-                let message = format!(
-                    "two {} are called `{name}`",
-                    if is_binding { "bindings" } else { "policies" }
-                );
-                found.push(
-                    Diagnostic::new(Code::DuplicateName, span, message)
-                        .related(first, "the other one")
-                        .help("rename one of them"),
-                );
-            }
-        };
-        for compiled in &build.compiled {
-            claim(false, compiled.name.to_string(), compiled.span);
-            compiled.bindings.iter().for_each(|binding| {
-                claim(
-                    true,
-                    format!("{}{}", self.conventions.name_prefix, binding.name),
-                    binding.span,
-                )
-            });
+        for (compiled, diagnostics) in results {
+            build.compiled.extend(compiled);
+            build.diagnostics.extend(diagnostics);
         }
-        for (file, document) in self
-            .handwritten
-            .iter()
-            .flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
-        {
-            let name = document.value.at("metadata.name").text();
-            if document
-                .value
-                .field("kind")
-                .text()
-                .ends_with("AdmissionPolicy")
-                && build.compiled.iter().any(|compiled| compiled.name == name)
-            {
-                claim(
-                    false,
-                    name.to_owned(),
-                    Span::new(
-                        file,
-                        crate::object::locate(
-                            self.sources.text(file),
-                            document,
-                            &["metadata".into(), "name".into()],
-                        ),
-                    ),
-                );
-            }
-        }
-        build.diagnostics.extend(found);
+        build.compiled.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
     fn check_tests(&self, diagnostics: &mut Vec<Diagnostic>) {
         for (index, unit, file) in self.inputs() {
-            unit.module.tests().for_each(|test| {
-                Checker::new(self.library(), index, &file.catalog, diagnostics).test(test)
-            });
+            for test in unit.module.tests() {
+                Checker::new(self.scope(index, file), diagnostics).test(test, None);
+            }
         }
     }
 
-    fn test(&self, build: &mut Build, filter: &str) {
-        let mut tests: Vec<(usize, &Test)> = Vec::new();
-        for (index, unit, file) in self
-            .inputs()
-            .filter(|(_, unit, _)| unit.module.tests().next().is_some())
-        {
-            let own: Vec<&Compiled> = build
-                .compiled
-                .iter()
-                .filter(|compiled| compiled.unit == index)
-                .collect();
-            let used = handwritten::load(
-                &file.uses,
-                &self.sources,
-                &file.catalog,
-                true,
-                &mut build.diagnostics,
-            );
-            // With a policy missing, the tests' failures would only distract from the reason.
-            let Some(used) = used
-                .filter(|_| unit.module.is_whole && own.len() == unit.module.policies().count())
-            else {
-                continue;
+    fn run_tests(&self, build: &mut Build, filter: &str) {
+        let mut suites: Vec<(Suite, &Unit, &RuleFile)> = Vec::new();
+        for (index, unit, file) in self.inputs() {
+            if unit.module.tests().next().is_some() {
+                suites.extend(
+                    self.suite(index, unit, file, build)
+                        .map(|suite| (suite, unit, file)),
+                );
+            }
+        }
+        let mut tests: Vec<(TestSource<'_>, &Suite, &Test)> = Vec::new();
+        for (suite, unit, file) in &suites {
+            let source = TestSource {
+                scope: self.scope(suite.unit, file),
+                samples: &file.samples,
             };
-            tests.extend(
-                unit.module
-                    .tests()
-                    .filter(|test| test.name.text.contains(filter))
-                    .map(|test| (build.suites.len(), test)),
-            );
-            build.suites.push(Suite {
-                unit: index,
-                policies: Policies::union(
-                    own.iter().map(|compiled| &compiled.policies).chain([&used]),
-                ),
-                objects: own
-                    .iter()
-                    .flat_map(|compiled| compiled.objects.clone())
-                    .chain(handwritten::objects(&file.uses))
-                    .collect(),
-            });
+            let wanted = unit
+                .module
+                .tests()
+                .filter(|test| test.name.text.contains(filter));
+            tests.extend(wanted.map(|test| (source, suite, test)));
         }
         build.tests = tests
-            .par_iter()
-            .filter_map(|(suite, test)| verify::run_test(self, build.suites.get(*suite)?, test))
+            .into_par_iter()
+            .map(|(source, suite, test)| verify::run_test(source, suite, test))
             .collect();
+        build.suites = suites.into_iter().map(|(suite, ..)| suite).collect();
+    }
+
+    /// None if a policy is missing. The tests' failures would only distract from the reason.
+    fn suite(
+        &self,
+        index: usize,
+        unit: &Unit,
+        file: &RuleFile,
+        build: &mut Build,
+    ) -> Option<Suite> {
+        let used = handwritten::load(
+            &file.uses,
+            &self.sources,
+            &file.catalog,
+            Scrutiny::WithLints,
+            &mut build.diagnostics,
+        )?;
+        let own: Vec<&Compiled> = build
+            .compiled
+            .iter()
+            .filter(|compiled| compiled.unit == index)
+            .collect();
+        if !unit.module.is_whole || own.len() != unit.module.policies().count() {
+            return None;
+        }
+        let own_objects = own.iter().flat_map(|compiled| compiled.objects.clone());
+        Some(Suite {
+            unit: index,
+            policies: Policies::union(own.iter().map(|compiled| &compiled.policies).chain([&used])),
+            objects: own_objects
+                .chain(handwritten::objects(&file.uses))
+                .collect(),
+        })
     }
 
     /// Sorts by file and position, and drops repeats and what `// allow` silences.
     fn tidy(&self, diagnostics: &mut Vec<Diagnostic>) {
-        let allowances: Vec<&(Code, Span)> = self
-            .units
+        let errors: HashSet<Span> = diagnostics
             .iter()
-            .flat_map(|unit| &unit.module.allowances)
+            .filter(|found| found.is_error())
+            .map(|found| found.span)
             .collect();
-        let is_allowed = |found: &Diagnostic| {
-            let spans = || {
-                [found.span]
-                    .into_iter()
-                    .chain(found.related.iter().map(|(span, _)| *span))
-            };
-            allowances.iter().any(|(code, scope)| {
-                *code == found.code && spans().any(|span| scope.contains(span))
-            })
-        };
-        diagnostics.retain(|found| found.is_error() || !is_allowed(found));
+        diagnostics.retain(|found| {
+            // Where a policy does run the function, its mistake is an error already.
+            let is_outranked = found.code == Code::UnreachedMistake && errors.contains(&found.span);
+            found.is_error() || !(is_outranked || self.is_allowed(found))
+        });
         diagnostics.sort_by_key(|found| {
             (
                 self.sources.name(found.span.file),
@@ -316,8 +207,17 @@ impl Project {
             )
         });
         diagnostics.dedup_by(|a, b| {
-            (a.code, a.span) == (b.code, b.span)
+            a.code == b.code
+                && a.span == b.span
                 && (a.code == Code::DuplicateName || a.message == b.message)
         });
+    }
+
+    fn is_allowed(&self, found: &Diagnostic) -> bool {
+        let mut allowances = self.units.iter().flat_map(|unit| &unit.module.allowances);
+        allowances.any(|(code, scope)| {
+            let related = found.related.iter().map(|(span, _)| *span);
+            *code == found.code && related.chain([found.span]).any(|span| scope.contains(span))
+        })
     }
 }

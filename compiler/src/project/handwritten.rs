@@ -1,10 +1,12 @@
 //! Loads policy YAML that people wrote, and points at the line of whatever is wrong in it.
 
+use std::ops::Range;
+
 use super::ObjectFile;
 use crate::admission::{Finding, Policies, lint};
-use crate::diagnostic::{Diagnostic, Sources, Span};
+use crate::diagnostic::{Diagnostic, FileId, InternalError, Sources, Span};
 use crate::kubernetes::Catalog;
-use crate::object::{Value, locate};
+use crate::object::{Document, Value, locate};
 
 pub(super) fn objects(files: &[ObjectFile]) -> Vec<Value> {
     files
@@ -14,60 +16,73 @@ pub(super) fn objects(files: &[ObjectFile]) -> Vec<Value> {
         .collect()
 }
 
-/// None if the server would refuse any. With `lints`, also reports what the server lets pass.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scrutiny {
+    /// Only what the server refuses.
+    AsServer,
+    /// Also the mistakes that it lets pass.
+    WithLints,
+}
+
+/// None if the server would refuse any.
 pub(super) fn load(
     files: &[ObjectFile],
     sources: &Sources,
     catalog: &Catalog,
-    lints: bool,
+    scrutiny: Scrutiny,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Policies> {
     let (policies, findings) = match Policies::load(&objects(files), catalog.release) {
-        Ok(policies) => {
-            let findings = if lints {
-                lint(&policies, catalog)
-            } else {
-                Vec::new()
-            };
+        Ok(policies) if scrutiny == Scrutiny::WithLints => {
+            let findings = lint(&policies, catalog);
             (Some(policies), findings)
         }
+        Ok(policies) => (Some(policies), Vec::new()),
         Err(findings) => (None, findings),
     };
-    diagnostics.extend(
-        findings
-            .into_iter()
-            .filter_map(|finding| diagnostic(files, sources, finding)),
-    );
+    let documents: Vec<(FileId, &Document)> = files
+        .iter()
+        .flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
+        .collect();
+    for finding in findings {
+        diagnostics.push(match documents.get(finding.object) {
+            Some((file, document)) => {
+                let span = Span::new(*file, position(sources.text(*file), document, &finding));
+                Diagnostic {
+                    help: finding.help,
+                    ..Diagnostic::new(finding.code, span, finding.message)
+                }
+            }
+            None => InternalError::new("a finding is about no object")
+                .report(&finding.message, Span::default()),
+        });
+    }
     policies
 }
 
-fn diagnostic(files: &[ObjectFile], sources: &Sources, finding: Finding) -> Option<Diagnostic> {
-    let mut documents = files
-        .iter()
-        .flat_map(|file| file.documents.iter().map(|document| (file.file, document)));
-    let (file, document) = documents.nth(finding.object)?;
-    let text = sources.text(file);
-    let mut range = locate(text, document, &finding.path);
-    let expression = document.value.lookup(&finding.path).map_or("", Value::text);
-    if let Some(start) = finding
-        .offset
-        .and_then(|offset| offset_in_scalar(text.get(range.clone())?, expression, offset))
-    {
-        let rest = text.get(range.start + start..range.end)?;
-        let word = rest
-            .char_indices()
-            .skip(1)
-            .find(|(_, c)| !c.is_alphanumeric() && *c != '_')
-            .map_or(rest.len(), |(end, _)| end);
-        range = range.start + start..range.start + start + word;
-    }
-    Some(Diagnostic {
-        help: finding.help,
-        ..Diagnostic::new(finding.code, Span::new(file, range), finding.message)
-    })
+/// The field that a finding is about, or in an expression the word.
+fn position(text: &str, document: &Document, finding: &Finding) -> Range<usize> {
+    let field = locate(text, document, &finding.path);
+    let value = document.value.lookup(&finding.path).map(Value::text);
+    let word = value.zip(finding.offset).and_then(|(value, offset)| {
+        let written = text.get(field.clone())?;
+        let start = offset_in_scalar(written, value, offset)?;
+        let length = word_length(written.get(start..)?);
+        Some(field.start + start..field.start + start + length)
+    });
+    word.unwrap_or(field)
 }
 
-/// Where an offset into a scalar's value is in the scalar as written, whatever its indentation, folding and quoting.
+/// The first character, and the letters and digits that follow it.
+fn word_length(text: &str) -> usize {
+    let mut later = text.char_indices().skip(1);
+    later
+        .find(|(_, c)| !c.is_alphanumeric() && *c != '_')
+        .map_or(text.len(), |(end, _)| end)
+}
+
+/// Where an offset into a scalar's value is in the scalar as written, whatever its indentation,
+/// folding and quoting.
 fn offset_in_scalar(written: &str, value: &str, offset: usize) -> Option<usize> {
     let start = if written.starts_with(['|', '>']) {
         written.find('\n')?

@@ -3,16 +3,19 @@
 //! Files come from a [`SourceProvider`]. Nothing here touches a file system.
 
 mod build;
+mod compile;
 mod error;
 mod handwritten;
 mod load;
+mod names;
 mod references;
 mod source;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-pub(crate) use build::{Build, Compiled, Depth};
+pub(crate) use build::{Build, Depth};
+pub(crate) use compile::analyze;
 pub(crate) use error::LoadError;
 pub(crate) use load::{Inputs, ProjectSettings};
 pub(crate) use references::{Reference, Target};

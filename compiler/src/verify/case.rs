@@ -1,13 +1,15 @@
 //! Turns a `test` block into a request, and runs it.
 
+use std::collections::{HashMap, HashSet};
+use std::mem::discriminant;
+
 use super::expectations::ExpectationChecker;
 use super::smallest;
 use crate::admission::{Cluster, Context, Outcome, Policies, Request, RequestOptions, User};
-use crate::check::Checker;
-use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::check::{Checker, FileScope};
+use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 use crate::kubernetes::Catalog;
 use crate::object::{Str, Value, read_documents};
-use crate::project::{ObjectFile, Project, RuleFile};
 use crate::syntax::{Name, Sample, Test, TestLineKind};
 
 /// What one file's tests run against.
@@ -16,6 +18,14 @@ pub(crate) struct Suite {
     pub(crate) policies: Policies,
     /// The same policies, as Kubernetes objects.
     pub(crate) objects: Vec<Value>,
+}
+
+/// The file that a test is in.
+#[derive(Clone, Copy)]
+pub(crate) struct TestSource<'a> {
+    pub(crate) scope: FileScope<'a>,
+    /// The files that its tests name, by the span of the path. An unreadable one is missing.
+    pub(crate) samples: &'a HashMap<Span, FileId>,
 }
 
 /// A request, what it finds in the cluster, and the answer.
@@ -47,18 +57,9 @@ pub(crate) struct TestResult {
     pub(crate) case: Option<Case>,
 }
 
-pub(super) struct Setup<'a> {
-    pub(super) project: &'a Project,
-    pub(super) unit: usize,
-    pub(super) file: &'a RuleFile,
-    pub(super) failures: Vec<Diagnostic>,
-}
-
-pub(crate) fn run_test(project: &Project, suite: &Suite, test: &Test) -> Option<TestResult> {
+pub(crate) fn run_test(source: TestSource<'_>, suite: &Suite, test: &Test) -> TestResult {
     let mut setup = Setup {
-        project,
-        unit: suite.unit,
-        file: project.files.get(suite.unit)?,
+        source,
         failures: Vec::new(),
     };
     let case = setup
@@ -71,8 +72,9 @@ pub(crate) fn run_test(project: &Project, suite: &Suite, test: &Test) -> Option<
             suite,
             test,
         }
-        .judge()
+        .check()
     });
+    // A test that did not run must not count as passed.
     if case.is_none() && setup.failures.is_empty() {
         setup.refuse::<()>(
             test.name.span,
@@ -80,13 +82,35 @@ pub(crate) fn run_test(project: &Project, suite: &Suite, test: &Test) -> Option<
             "a file that it names cannot be read",
         );
     }
-    Some(TestResult {
+    TestResult {
         unit: suite.unit,
         name: test.name.clone(),
         failures: setup.failures,
         snapshot,
         case,
-    })
+    }
+}
+
+pub(super) struct Setup<'a> {
+    pub(super) source: TestSource<'a>,
+    pub(super) failures: Vec<Diagnostic>,
+}
+
+/// An object, and the line of the test that gives it.
+pub(super) struct Supplied {
+    pub(super) object: Value,
+    /// The one that a literal's kind names.
+    subresource: Option<Str>,
+    span: Span,
+}
+
+/// What a test's lines say about its request.
+#[derive(Default)]
+struct Description {
+    given: Option<Supplied>,
+    old: Option<Supplied>,
+    context: Vec<Supplied>,
+    options: RequestOptions,
 }
 
 impl Setup<'_> {
@@ -102,159 +126,138 @@ impl Setup<'_> {
     }
 
     pub(super) fn checker(&mut self) -> Checker<'_> {
-        Checker::new(
-            self.project.library(),
-            self.unit,
-            &self.file.catalog,
-            &mut self.failures,
+        Checker::new(self.source.scope, &mut self.failures)
+    }
+
+    fn objects(&mut self, sample: &Sample, span: Span) -> Option<Vec<Supplied>> {
+        let sources = self.source.scope.library.sources;
+        let objects = match sample {
+            Sample::File(path) => {
+                let file = *self.source.samples.get(&path.span)?;
+                let help = "the file must be YAML or JSON, as kubectl reads it";
+                self.documents(sources.text(file), Span::new(file, 0..0), help)?
+            }
+            Sample::Inline(yaml) => self.documents(
+                &textwrap::dedent(&yaml.text),
+                yaml.span,
+                "the text between `\"\"\"` must be YAML",
+            )?,
+            Sample::Literal(kind, fields) => {
+                let (resource, fields) = self.checker().sample(kind, fields)?;
+                let subresource =
+                    (!resource.subresource.is_empty()).then(|| resource.name().into());
+                return Some(vec![Supplied {
+                    object: smallest(&resource, &fields),
+                    subresource,
+                    span,
+                }]);
+            }
+        };
+        Some(
+            objects
+                .into_iter()
+                .map(|object| Supplied {
+                    object,
+                    subresource: None,
+                    span,
+                })
+                .collect(),
         )
     }
 
-    /// The objects, and the subresource that a literal's kind names.
-    fn objects(&mut self, sample: &Sample) -> Option<(Vec<Value>, Option<Str>)> {
-        let sources = &self.project.sources;
-        let documents = match sample {
-            Sample::File(path) => {
-                ObjectFile::read(
-                    sources,
-                    *self.file.samples.get(&path.span)?,
-                    &mut self.failures,
-                )
-                .documents
+    /// The objects in a text whose first line is that of `start`.
+    fn documents(&mut self, text: &str, start: Span, help: &str) -> Option<Vec<Value>> {
+        let sources = self.source.scope.library.sources;
+        let values = read_documents(text)
+            .into_iter()
+            .map(|document| document.map(|read| read.value));
+        match values.collect() {
+            Ok(objects) => Some(objects),
+            Err(error) => {
+                let line = sources.line_span(start.file, sources.line(start) + error.line - 1);
+                self.failures
+                    .push(Diagnostic::new(Code::BadDocument, line, error.message).help(help));
+                None
             }
-            Sample::Inline(yaml) => match read_documents(&textwrap::dedent(&yaml.text))
-                .into_iter()
-                .collect()
-            {
-                Ok(documents) => documents,
-                Err(error) => {
-                    let line =
-                        sources.line_span(yaml.span.file, sources.line(yaml.span) + error.line - 1);
-                    self.failures.push(
-                        Diagnostic::new(Code::BadDocument, line, error.message)
-                            .help("the text between `\"\"\"` must be YAML"),
-                    );
-                    return None;
-                }
-            },
-            Sample::Literal(kind, fields) => {
-                let mut checker = self.checker();
-                let resource = checker.resource(kind)?;
-                let object = smallest(&resource, &checker.sample(fields, &resource)?);
-                return Some((
-                    vec![object],
-                    (!resource.subresource.is_empty()).then(|| resource.name().into()),
-                ));
-            }
-        };
-        Some((
-            documents
-                .into_iter()
-                .map(|document| document.value)
-                .collect(),
-            None,
-        ))
+        }
     }
 
-    pub(super) fn object(&mut self, sample: &Sample, span: Span) -> Option<(Value, Option<Str>)> {
-        match self.objects(sample)? {
-            (mut objects, subresource) if objects.len() == 1 => Some((objects.pop()?, subresource)),
-            (objects, _) => self.refuse(
+    pub(super) fn object(&mut self, sample: &Sample, span: Span) -> Option<Supplied> {
+        match <[Supplied; 1]>::try_from(self.objects(sample, span)?) {
+            Ok([only]) => Some(only),
+            Err(all) => self.refuse(
                 span,
-                format!("expected one object, found {}", objects.len()),
+                format!("expected one object, found {}", all.len()),
                 "a test is about one request",
             ),
         }
     }
 
-    fn case(&mut self, test: &Test, suite: &Suite) -> Option<Case> {
-        let mut options = RequestOptions {
-            explain: true,
-            ..RequestOptions::default()
-        };
-        let (mut given, mut old, mut surroundings) = (None, None, Vec::new());
-        for (index, line) in test.lines.iter().enumerate() {
-            let is_repeat = test.lines.iter().take(index).any(|earlier| {
-                std::mem::discriminant(&earlier.kind) == std::mem::discriminant(&line.kind)
-            });
+    fn description(&mut self, test: &Test) -> Option<Description> {
+        let mut said = Description::default();
+        let mut seen = HashSet::new();
+        for line in &test.lines {
+            let is_repeat = !seen.insert(discriminant(&line.kind));
             match &line.kind {
                 TestLineKind::Expect(_) => {}
-                TestLineKind::Context(sample) => surroundings.extend(
-                    self.objects(sample)?
-                        .0
-                        .into_iter()
-                        .map(|object| (object, line.span)),
-                ),
+                TestLineKind::Context(sample) => {
+                    said.context.extend(self.objects(sample, line.span)?)
+                }
                 _ if is_repeat => {
-                    return self.refuse(
-                        line.span,
-                        "this line is given twice",
-                        "a test is about one request; write another test",
-                    );
+                    let help = "a test is about one request; write another test";
+                    return self.refuse(line.span, "this line is given twice", help);
                 }
-                TestLineKind::Given(sample) => {
-                    let (object, subresource) = self.object(sample, line.span)?;
-                    options.subresource = options.subresource.or(subresource);
-                    given = Some((object, line.span));
-                }
-                TestLineKind::Old(sample) => {
-                    old = Some((self.object(sample, line.span)?.0, line.span))
-                }
-                TestLineKind::User { name, groups } => options.user = User::new(name, groups),
-                TestLineKind::Operation(operation) => options.operation = Some(*operation),
-                TestLineKind::Subresource(name) => options.subresource = Some(name.clone()),
+                TestLineKind::Given(sample) => said.given = Some(self.object(sample, line.span)?),
+                TestLineKind::Old(sample) => said.old = Some(self.object(sample, line.span)?),
+                TestLineKind::User { name, groups } => said.options.user = User::new(name, groups),
+                TestLineKind::Operation(operation) => said.options.operation = Some(*operation),
+                TestLineKind::Subresource(name) => said.options.subresource = Some(name.clone()),
             }
         }
-        let Some((object, span)) = given else {
+        Some(said)
+    }
+
+    fn case(&mut self, test: &Test, suite: &Suite) -> Option<Case> {
+        let Description {
+            given,
+            old,
+            context,
+            mut options,
+        } = self.description(test)?;
+        let Some(given) = given else {
             return self.refuse(
                 test.name.span,
                 "the test has no object",
                 "add a line such as `given Pod {}`",
             );
         };
-        let (mut catalog, mut context) = (self.file.catalog.clone(), Context::default());
-        surroundings.sort_by_key(|(object, _)| !Catalog::is_crd(object));
-        for (object, span) in surroundings {
-            let added = if Catalog::is_crd(&object) {
-                catalog.add_crd(&object)
-            } else {
-                context.add(&catalog, object, None)
-            };
-            added.map_or_else(
-                |reason| {
-                    self.refuse(
-                        span,
-                        reason,
-                        "`context` takes whole objects, as a cluster would hold them",
-                    )
-                },
-                Some,
-            )?;
-        }
-        let help = "`given` takes a whole object, with `apiVersion` and `kind`";
-        let mut request = Request::new(&catalog, object, &options)
-            .map_or_else(|reason| self.refuse(span, reason, help), Some)?;
-        if let Some((old, span)) = old {
-            let identity = |object: &Value| {
-                ["apiVersion", "kind", "metadata.name", "metadata.namespace"]
-                    .map(|path| request.placed(object).at(path).clone())
-            };
-            if identity(&old) != identity(&request.object) {
+        let (catalog, context) = self.cluster_content(context)?;
+        options.explain = true;
+        options.subresource = options.subresource.or(given.subresource);
+        let mut request = match Request::new(&catalog, given.object, &options) {
+            Ok(request) => request,
+            Err(reason) => {
                 return self.refuse(
-                    span,
-                    "`old` is not the same object as `given`",
-                    "give both the same kind, name and namespace",
+                    given.span,
+                    reason,
+                    "`given` takes a whole object, with `apiVersion` and `kind`",
                 );
             }
-            request.old = old;
+        };
+        if let Some(old) = old {
+            if !is_same_object(&request, &old.object) {
+                let help = "give both the same kind, name and namespace";
+                return self.refuse(old.span, "`old` is not the same object as `given`", help);
+            }
+            request.old = old.object;
         }
-        let outcome = Cluster {
+        let cluster = Cluster {
             catalog: &catalog,
             policies: &suite.policies,
             context: &context,
             builtin_plugins: true,
-        }
-        .admit(&request);
+        };
+        let outcome = cluster.admit(&request);
         Some(Case {
             catalog,
             context,
@@ -262,4 +265,33 @@ impl Setup<'_> {
             outcome,
         })
     }
+
+    fn cluster_content(&mut self, mut objects: Vec<Supplied>) -> Option<(Catalog, Context)> {
+        let mut catalog = self.source.scope.catalog.clone();
+        let mut context = Context::default();
+        // A CRD has to be known before its objects.
+        objects.sort_by_key(|each| !Catalog::is_crd(&each.object));
+        for Supplied { object, span, .. } in objects {
+            let added = if Catalog::is_crd(&object) {
+                catalog.add_crd(&object)
+            } else {
+                context.add(&catalog, object, None)
+            };
+            if let Err(reason) = added {
+                return self.refuse(
+                    span,
+                    reason,
+                    "`context` takes whole objects, as a cluster would hold them",
+                );
+            }
+        }
+        Some((catalog, context))
+    }
+}
+
+fn is_same_object(request: &Request, old: &Value) -> bool {
+    let [old, new] = [old, &request.object].map(|object| request.placed(object));
+    ["apiVersion", "kind", "metadata.name", "metadata.namespace"]
+        .iter()
+        .all(|path| old.at(path) == new.at(path))
 }

@@ -1,19 +1,19 @@
 //! Which statements and branches the tests reach.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::compile_probe;
-use crate::admission::Visit;
+use super::case::Case;
+use super::compiled::covers;
+use super::probe::{self, ProbeError};
+use super::{Compiled, TestResult};
 use crate::cel::{Program, Val};
-use crate::check::{CheckedPolicy, Frame, ResourcePolicy, Term};
-use crate::codegen;
-use crate::diagnostic::Span;
+use crate::codegen::RequestShape;
+use crate::diagnostic::{InternalError, Span};
+use crate::ir::{Expr, Frame, Policy, ResourcePolicy, UpToRenaming, happens};
 use crate::kubernetes::Resource;
-use crate::lower::happens;
-use crate::project::Build;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Mark {
     Statement,
     /// A condition, or the test of a `require`, with this outcome.
@@ -29,138 +29,146 @@ pub(crate) struct Point {
     is_reached: Program,
 }
 
-fn tests(variant: &ResourcePolicy) -> Vec<(Span, Mark, Term)> {
-    let mut found = Vec::new();
-    let mut branches = |span: Span, around: &dyn Fn(Term) -> Term, test: &Term| {
-        found.extend(
-            [(true, test.clone()), (false, test.not())]
-                .map(|(outcome, test)| (span, Mark::Branch(outcome), around(test))),
-        );
-    };
-    variant
-        .conditions
-        .iter()
-        .for_each(|condition| branches(condition.span, &|test| test, condition));
-    let inside = |frames: &[Frame], test| {
-        Term::all(
-            variant
-                .conditions
-                .iter()
-                .cloned()
-                .chain([happens(frames, test)]),
-        )
-    };
-    let statements = variant
-        .writes
-        .iter()
-        .map(|write| (write.span, &write.frames))
-        .chain(
-            variant
-                .requirements
-                .iter()
-                .map(|each| (each.span, &each.frames)),
-        );
-    for frames in statements.clone().map(|(_, frames)| frames) {
-        for (depth, frame) in frames.iter().enumerate() {
-            if let Frame::If { test, .. } = frame {
-                branches(
-                    test.span,
-                    &|test| inside(frames.split_at(depth).0, test),
-                    test,
-                );
-            }
-        }
-    }
-    variant.requirements.iter().for_each(|each| {
-        branches(
-            each.test.span,
-            &|test| inside(&each.frames, test),
-            &each.test,
-        )
-    });
-    found.extend(
-        statements.map(|(span, frames)| (span, Mark::Statement, inside(frames, Term::truth(true)))),
-    );
-    // What the compiler added has no span, and no test can reach what a constant has switched off.
-    found.retain(|(span, _, test)| span.end > 0 && !test.is(false));
-    found
+/// A statement or branch, and the test for whether a request gets there.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Goal {
+    span: Span,
+    mark: Mark,
+    test: UpToRenaming,
 }
 
-pub(crate) fn points(policy: &CheckedPolicy) -> Vec<Point> {
-    let mut points: Vec<Point> = Vec::new();
-    for (mutates, variants) in [(true, &policy.mutating), (false, &policy.validating)] {
-        for (variant, (span, mark, test)) in variants
+/// Both outcomes of `test`. `around` adds what it takes to get to it.
+fn branches(test: &Expr, around: impl Fn(Expr) -> Expr) -> [Goal; 2] {
+    [(true, test.clone()), (false, test.not())].map(|(outcome, taken)| Goal {
+        span: test.span(),
+        mark: Mark::Branch(outcome),
+        test: UpToRenaming(around(taken)),
+    })
+}
+
+fn inside(body: &ResourcePolicy, frames: &[Frame], test: Expr) -> Expr {
+    Expr::all(
+        body.conditions
             .iter()
-            .flat_map(|variant| tests(variant).into_iter().map(move |test| (variant, test)))
-        {
-            let source = codegen::probe(&test, variants);
-            let is_known = |known: &Point| {
-                (known.span, known.mark, known.mutates) == (span, mark, mutates)
-                    && Arc::ptr_eq(&known.resource, &variant.resource)
-                    && known.is_reached.source == source
-            };
-            if !points.iter().any(is_known) {
-                points.extend(compile_probe(&source).map(|is_reached| Point {
-                    span,
-                    mark,
-                    resource: variant.resource.clone(),
-                    mutates,
-                    is_reached,
+            .cloned()
+            .chain([happens(frames, test)]),
+    )
+}
+
+fn goals(body: &ResourcePolicy) -> Vec<Goal> {
+    let effects = body.effects();
+    let mut goals: Vec<Goal> = body
+        .conditions
+        .iter()
+        .flat_map(|condition| branches(condition, |test| test))
+        .collect();
+    for requirement in &effects.requirements {
+        goals.extend(branches(&requirement.test, |test| {
+            inside(body, &requirement.frames, test)
+        }));
+    }
+    let writes = effects
+        .writes
+        .iter()
+        .map(|each| (each.provenance.span, &each.frames));
+    let requirements = effects
+        .requirements
+        .iter()
+        .map(|each| (each.provenance.span, &each.frames));
+    for (span, frames) in writes.chain(requirements) {
+        let test = UpToRenaming(inside(body, frames, Expr::truth(true)));
+        goals.push(Goal {
+            span,
+            mark: Mark::Statement,
+            test,
+        });
+        for (depth, frame) in frames.iter().enumerate() {
+            if let Frame::If { test, .. } = frame {
+                goals.extend(branches(test, |test| {
+                    inside(body, frames.split_at(depth).0, test)
                 }));
             }
         }
     }
-    points
+    // What the compiler added has no span, and no test can reach what a constant has switched off.
+    // A branch comes up again for each statement in it, and for each copy of an unrolled loop.
+    let mut seen = HashSet::new();
+    goals.retain(|goal| {
+        !goal.span.is_unset() && !goal.test.0.is_false() && seen.insert(goal.clone())
+    });
+    goals
+}
+
+pub(crate) fn points(policy: &Policy) -> Result<Vec<Point>, InternalError> {
+    let mut points = Vec::new();
+    for (mutates, bodies) in [(true, &policy.mutating), (false, &policy.validating)] {
+        let shape = RequestShape::of(
+            bodies
+                .iter()
+                .map(|body| (&body.resource, body.operations.as_slice())),
+        );
+        for body in bodies {
+            for Goal { span, mark, test } in goals(body) {
+                match probe::compile(&test.0, &shape) {
+                    Ok(is_reached) => points.push(Point {
+                        span,
+                        mark,
+                        resource: body.resource.clone(),
+                        mutates,
+                        is_reached,
+                    }),
+                    // The policy itself works, so this one point goes unmeasured.
+                    Err(ProbeError::TooLarge(_)) => {}
+                    Err(ProbeError::Internal(fault)) => return Err(fault),
+                }
+            }
+        }
+    }
+    Ok(points)
+}
+
+impl Point {
+    fn is_reached_by(&self, case: &Case, policy: &Compiled) -> bool {
+        let cluster = case.cluster(&policy.policies);
+        let mut own_visits = case
+            .outcome
+            .visits
+            .iter()
+            .filter(|visit| visit.policy == policy.name && visit.mutates == self.mutates);
+        covers(&self.resource, &case.request.resource) && own_visits.any(|visit| {
+            let result = cluster.evaluate(
+                &case.request,
+                &visit.object,
+                &visit.params,
+                &self.is_reached,
+            );
+            matches!(result, Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
+        })
+    }
 }
 
 /// How many tests reach each statement and branch.
-pub(crate) fn coverage(build: &Build) -> BTreeMap<(Span, Mark), usize> {
+pub(crate) fn coverage(
+    policies: &[Compiled],
+    tests: &[TestResult],
+) -> BTreeMap<(Span, Mark), usize> {
     let mut counts = BTreeMap::new();
-    for compiled in &build.compiled {
+    for policy in policies {
         counts.extend(
-            compiled
+            policy
                 .points
                 .iter()
                 .map(|point| ((point.span, point.mark), 0)),
         );
-        for case in build
-            .tests
-            .iter()
-            .filter(|test| test.unit == compiled.unit)
-            .filter_map(|test| test.case.as_ref())
-        {
-            let reaches = |point: &Point,
-                           Visit {
-                               policy,
-                               mutates,
-                               object,
-                               params,
-                           }: &Visit| {
-                let evaluate = || {
-                    case.cluster(&compiled.policies).evaluate(
-                        &case.request,
-                        object,
-                        params,
-                        &point.is_reached,
-                    )
-                };
-                let is_resource = point.resource.kind == "*"
-                    || point.resource.is_same_endpoint(&case.request.resource);
-                *policy == compiled.name
-                    && *mutates == point.mutates
-                    && is_resource
-                    && matches!(evaluate(), Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
-            };
-            let reached = compiled.points.iter().filter(|point| {
-                case.outcome
-                    .visits
-                    .iter()
-                    .any(|visit| reaches(point, visit))
-            });
-            for key in reached
+        let own_tests = tests.iter().filter(|test| test.unit == policy.unit);
+        for case in own_tests.filter_map(|test| test.case.as_ref()) {
+            let reached: BTreeSet<(Span, Mark)> = policy
+                .points
+                .iter()
+                .filter(|point| point.is_reached_by(case, policy))
                 .map(|point| (point.span, point.mark))
-                .collect::<std::collections::BTreeSet<_>>()
-            {
+                .collect();
+            for key in reached {
                 *counts.entry(key).or_default() += 1;
             }
         }

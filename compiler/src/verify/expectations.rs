@@ -1,15 +1,16 @@
-//! Judges a test's answer: by its `expect` lines, and by the rules that keep it from passing by accident.
+//! Judges a test's answer: by its `expect` lines, and by rules that keep it from passing by luck.
 
 use super::case::{Case, Setup, Suite};
-use super::compile_probe;
+use super::explore::IDEMPOTENCE_HELP;
+use super::probe::{self, ProbeError};
 use crate::admission::{Actor, Policies, Request};
 use crate::cel::{Val, json_value};
-use crate::check::Term;
-use crate::codegen;
+use crate::codegen::RequestShape;
 use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::ir::{Expr, Extent};
 use crate::kubernetes::Operation;
 use crate::object::{Value, checksum_of_values, is_secret, text_diff, without_secrets};
-use crate::syntax::{Expectation, Expr, ExprKind, Sample, Test, TestLineKind};
+use crate::syntax::{self, Expectation, Sample, Test, TestLineKind};
 
 pub(super) struct ExpectationChecker<'a, 'p> {
     pub(super) setup: &'a mut Setup<'p>,
@@ -18,11 +19,82 @@ pub(super) struct ExpectationChecker<'a, 'p> {
     pub(super) test: &'a Test,
 }
 
-fn reads_data(term: &Term) -> bool {
-    term.as_text() == Some("data") || term.parts.iter().any(reads_data)
+/// Whether the value may be, or be made from, a Secret's data.
+fn reads_data(expr: &Expr) -> bool {
+    let reads = expr.reads(Extent::Value);
+    reads.iter().any(|read| {
+        read.path
+            .steps
+            .first()
+            .is_none_or(|step| step.as_key().is_none_or(|key| key == "data"))
+    })
 }
 
 impl ExpectationChecker<'_, '_> {
+    /// Gives the snapshot, if one is expected.
+    pub(super) fn check(mut self) -> Option<(Span, String)> {
+        let expectations: Vec<(Span, &Expectation)> = self
+            .test
+            .lines
+            .iter()
+            .filter_map(|line| match &line.kind {
+                TestLineKind::Expect(wanted) => Some((line.span, wanted)),
+                _ => None,
+            })
+            .collect();
+        self.is_meaningful(&expectations)?;
+        self.second_run();
+        let mut snapshot = None;
+        for (span, expectation) in expectations {
+            match expectation {
+                Expectation::Holds(written) => self.holds(written),
+                Expectation::Unchanged => self.unchanged(span),
+                Expectation::Denied(text) => self.denied(text, span),
+                Expectation::Warning(text) => self.warned(text, span),
+                Expectation::Result(sample) => self.result(sample, span),
+                Expectation::Snapshot => snapshot = Some((span, self.snapshot())),
+            }
+        }
+        snapshot
+    }
+
+    /// Fails a test whose expectations could hold for the wrong reason.
+    fn is_meaningful(&mut self, expectations: &[(Span, &Expectation)]) -> Option<()> {
+        let name = self.test.name.span;
+        let resource = &self.case.request.resource;
+        if expectations.is_empty() {
+            return self.setup.refuse(
+                name,
+                "the test expects nothing",
+                "add a line such as `expect unchanged`",
+            );
+        }
+        if !self.suite.policies.cover(resource) {
+            let message = format!(
+                "no policy of this file matches `{}` ({})",
+                resource.kind,
+                resource.name()
+            );
+            let help = "a test runs the policies of its own file, and those that it names with \
+                        `use`";
+            return self.setup.refuse(name, message, help);
+        }
+        let expects_denial = expectations
+            .iter()
+            .any(|(_, wanted)| matches!(wanted, Expectation::Denied(_)));
+        if let Some(denial) = self
+            .case
+            .outcome
+            .denial
+            .as_ref()
+            .filter(|_| !expects_denial)
+        {
+            self.fail(name, "the request was denied", [denial.message.clone()]);
+            return None;
+        }
+        Some(())
+    }
+
     fn diff(&self) -> String {
         text_diff(
             &self.case.outcome.before_policies,
@@ -32,160 +104,100 @@ impl ExpectationChecker<'_, '_> {
 
     fn what_happened(&self) -> String {
         let outcome = &self.case.outcome;
-        let reasons = outcome
-            .skipped
-            .iter()
-            .map(|(policy, reason)| format!("\n`{policy}`: {reason}"));
-        let failures = outcome
-            .failures
-            .iter()
-            .map(|failure| format!("\n`{}` failed: {}", failure.policy, failure.message));
-        let headline = if outcome.changed() {
-            format!("the policies made these changes:\n{}", self.diff())
+        let mut text = if outcome.changed() {
+            format!(
+                "the policies made these changes:\n{}",
+                self.diff().trim_end()
+            )
         } else {
             "the policies changed nothing".to_owned()
         };
-        [headline.trim_end().to_owned()]
-            .into_iter()
-            .chain(reasons)
-            .chain(failures)
-            .collect()
+        for (policy, reason) in &outcome.skipped {
+            text += &format!("\n`{policy}`: {reason}");
+        }
+        for failure in &outcome.failures {
+            text += &format!("\n`{}` failed: {}", failure.policy, failure.message);
+        }
+        text
+    }
+
+    fn masked(&self, text: &str) -> String {
+        without_secrets(
+            &without_secrets(text, &self.case.request.object),
+            &self.case.outcome.object,
+        )
     }
 
     fn fail(&mut self, span: Span, reason: &str, details: impl IntoIterator<Item = String>) {
-        let hide = |text: &str| {
-            without_secrets(
-                &without_secrets(text, &self.case.request.object),
-                &self.case.outcome.object,
-            )
-        };
-        let found = Diagnostic::new(
-            Code::TestFailed,
-            span,
-            format!("test {:?} failed: {}", self.test.name.text, hide(reason)),
+        let message = format!(
+            "test {:?} failed: {}",
+            self.test.name.text,
+            self.masked(reason)
         );
-        self.setup.failures.push(
-            details
-                .into_iter()
-                .fold(found, |found, detail| found.detail(hide(&detail))),
-        );
+        let mut failure = Diagnostic::new(Code::TestFailed, span, message);
+        failure.details = details
+            .into_iter()
+            .map(|detail| self.masked(&detail))
+            .collect();
+        self.setup.failures.push(failure);
     }
 
-    /// Gives the snapshot, if one is expected.
-    pub(super) fn judge(mut self) -> Option<(Span, String)> {
-        let (
-            Case {
-                request, outcome, ..
-            },
-            name,
-        ) = (self.case, self.test.name.span);
-        let lines = self.test.lines.iter();
-        let expectations: Vec<_> = lines
-            .filter_map(|line| {
-                if let TestLineKind::Expect(wanted) = &line.kind {
-                    Some((line.span, wanted))
-                } else {
-                    None
-                }
-            })
-            .collect();
-        if expectations.is_empty() {
-            return self.setup.refuse(
-                name,
-                "the test expects nothing",
-                "add a line such as `expect unchanged`",
+    fn unchanged(&mut self, span: Span) {
+        if self.case.outcome.changed() {
+            self.fail(span, "the object was changed", [self.what_happened()]);
+        }
+    }
+
+    fn denied(&mut self, text: &str, span: Span) {
+        let outcome = &self.case.outcome;
+        let Some(denial) = &outcome.denial else {
+            return self.fail(span, "the request was admitted", [self.what_happened()]);
+        };
+        if !denial.message.contains(text) {
+            self.fail(
+                span,
+                "the request was denied for another reason",
+                [denial.message.clone()],
+            );
+        } else if text.is_empty() && denial.policy.is_none() && !outcome.changed() {
+            self.fail(
+                span,
+                "the request was denied, but not because of a policy",
+                [denial.message.clone()],
             );
         }
-        if !self.suite.policies.cover(&request.resource) {
-            let message = format!(
-                "no policy of this file matches `{}` ({})",
-                request.resource.kind,
-                request.resource.name()
+    }
+
+    fn warned(&mut self, text: &str, span: Span) {
+        let warnings = &self.case.outcome.warnings;
+        if !warnings.iter().any(|warning| warning.contains(text)) {
+            self.fail(span, "there was no such warning", warnings.clone());
+        }
+    }
+
+    fn snapshot(&self) -> String {
+        let Case {
+            request, outcome, ..
+        } = self.case;
+        let mut text = self.diff();
+        // The diff masks a Secret's values, and the test must still fail when they change.
+        if is_secret(&outcome.object) && outcome.changed() {
+            text += &format!(
+                "checksum of the values: {:04x}\n",
+                checksum_of_values(&outcome.object)
             );
-            return self.setup.refuse(
-                name,
-                message,
-                "a test runs the policies of its own file, and those that it names with `use`",
+        }
+        if let Some(denial) = &outcome.denial {
+            text += &format!(
+                "denied: {}\n",
+                without_secrets(&denial.message, &request.object)
             );
         }
-        if let Some(denial) = outcome.denial.as_ref().filter(|_| {
-            !expectations
-                .iter()
-                .any(|(_, wanted)| matches!(wanted, Expectation::Denied(_)))
-        }) {
-            self.fail(name, "the request was denied", [denial.message.clone()]);
-            return None;
+        if text.is_empty() {
+            "unchanged\n".to_owned()
+        } else {
+            text
         }
-        self.second_run();
-        let mut snapshot = None;
-        for (span, expectation) in expectations {
-            match (expectation, &outcome.denial) {
-                (Expectation::Holds(expression), _) => drop(self.holds(expression)),
-                (Expectation::Unchanged, _) if outcome.changed() => {
-                    self.fail(span, "the object was changed", [self.what_happened()])
-                }
-                (Expectation::Denied(_), None) => {
-                    self.fail(span, "the request was admitted", [self.what_happened()])
-                }
-                (Expectation::Denied(text), Some(denial))
-                    if !denial.message.contains(text.as_str()) =>
-                {
-                    self.fail(
-                        span,
-                        "the request was denied for another reason",
-                        [denial.message.clone()],
-                    );
-                }
-                (Expectation::Denied(text), Some(denial))
-                    if text.is_empty() && denial.policy.is_none() && !outcome.changed() =>
-                {
-                    self.fail(
-                        span,
-                        "the request was denied, but not because of a policy",
-                        [denial.message.clone()],
-                    );
-                }
-                (Expectation::Warning(text), _)
-                    if !outcome
-                        .warnings
-                        .iter()
-                        .any(|warning| warning.contains(text.as_str())) =>
-                {
-                    self.fail(span, "there was no such warning", outcome.warnings.clone());
-                }
-                (Expectation::Result(sample), _) => drop(self.result(sample, span)),
-                (Expectation::Snapshot, denial) => {
-                    let denial = denial.iter().map(|denial| {
-                        format!(
-                            "denied: {}\n",
-                            without_secrets(&denial.message, &request.object)
-                        )
-                    });
-                    // The diff masks a Secret's values, and the test must still fail when they change.
-                    let checksum = (is_secret(&outcome.object) && outcome.changed()).then(|| {
-                        format!(
-                            "checksum of the values: {:04x}\n",
-                            checksum_of_values(&outcome.object)
-                        )
-                    });
-                    let text: String = [self.diff()]
-                        .into_iter()
-                        .chain(checksum)
-                        .chain(denial)
-                        .collect();
-                    snapshot = Some((
-                        span,
-                        if text.is_empty() {
-                            "unchanged\n".to_owned()
-                        } else {
-                            text
-                        },
-                    ));
-                }
-                _ => {}
-            }
-        }
-        snapshot
     }
 
     fn second_run(&mut self) {
@@ -195,125 +207,146 @@ impl ExpectationChecker<'_, '_> {
         if !outcome.changed() || outcome.denial.is_some() {
             return;
         }
-        let again = self.case.cluster(&self.suite.policies).admit(&Request {
+        let resent = Request {
             object: outcome.object.clone(),
             ..request.clone()
-        });
+        };
+        let again = self.case.cluster(&self.suite.policies).admit(&resent);
         // A plugin may add what a policy takes out again, which leaves the result as it was.
-        let differs = again.changed() && again.object != outcome.object;
-        if let Some(Actor::Policy(policy)) = again
-            .edits
-            .iter()
-            .map(|edit| &edit.by)
-            .find(|by| differs && matches!(by, Actor::Policy(_)))
-        {
-            let message = format!(
-                "test {:?} failed: `{policy}` is not idempotent",
-                self.test.name.text
-            );
-            let found = Diagnostic::new(Code::NotIdempotent, self.test.name.span, message);
-            let detail = format!(
-                "a second run over the result changes it again:\n{}",
-                text_diff(&again.before_policies, &again.object)
-            );
-            self.setup
-                .failures
-                .push(found.detail(detail).help(super::explore::IDEMPOTENCE_HELP));
+        if !again.changed() || again.object == outcome.object {
+            return;
+        }
+        let culprit = again.edits.iter().find_map(|edit| match &edit.by {
+            Actor::Policy(policy) => Some(policy),
+            _ => None,
+        });
+        if let Some(policy) = culprit {
+            let name = &self.test.name;
+            let message = format!("test {:?} failed: `{policy}` is not idempotent", name.text);
+            let diff = text_diff(&again.before_policies, &again.object);
+            let failure = Diagnostic::new(Code::NotIdempotent, name.span, message)
+                .detail(format!(
+                    "a second run over the result changes it again:\n{diff}"
+                ))
+                .help(IDEMPOTENCE_HELP);
+            self.setup.failures.push(failure);
         }
     }
 
     /// None if it is absent.
-    fn value(&self, term: &Term) -> Result<Option<Val>, String> {
+    fn value(&self, expr: &Expr) -> Result<Option<Val>, String> {
         let Case {
             request, outcome, ..
         } = self.case;
+        let program =
+            probe::compile(expr, &RequestShape::default()).map_err(|error| match error {
+                ProbeError::TooLarge(reason) => reason,
+                ProbeError::Internal(fault) => fault.to_string(),
+            })?;
         let cluster = self.case.cluster(&self.suite.policies);
-        let object = if request.operation() == Operation::Delete {
-            cluster.stored(request)
-        } else {
-            outcome.object.clone()
+        let object = match request.operation() {
+            Operation::Delete => cluster.stored(request),
+            _ => outcome.object.clone(),
         };
-        match cluster.evaluate(
-            request,
-            &object,
-            &Value::Null,
-            &compile_probe(&codegen::probe(term, &[]))?,
-        )? {
-            Val::Optional(value) => Ok(value.map(|value| (*value).clone())),
-            other => Ok(Some(other)),
-        }
+        Ok(
+            match cluster.evaluate(request, &object, &Value::Null, &program)? {
+                Val::Optional(value) => value.as_deref().cloned(),
+                other => Some(other),
+            },
+        )
     }
 
-    fn holds(&mut self, expression: &Expr) -> Option<()> {
-        let resource = self.case.request.resource.clone();
-        let checked = self.setup.checker().expectation(expression, &resource);
-        self.setup.failures.retain(Diagnostic::is_error);
-        let (test, sides) = checked?;
-        match self.value(&test) {
+    fn holds(&mut self, written: &syntax::Expr) {
+        let Some(checked) = self
+            .setup
+            .checker()
+            .expectation(written, &self.case.request.resource)
+        else {
+            // The mistake may be in an item of another file that was lost to a syntax error.
+            if self.setup.failures.is_empty() {
+                self.setup.refuse::<()>(
+                    written.span,
+                    "this cannot be checked",
+                    "mend the other errors first",
+                );
+            }
+            return;
+        };
+        match self.value(&checked.test) {
             Ok(Some(Val::Bool(true))) => {}
-            Err(reason) => self.fail(expression.span, "this cannot be evaluated", [reason]),
-            _ => {
-                // A part or an encoding of a Secret's value would pass the mask.
-                let is_hidden = |side: &Term| {
-                    is_secret(&self.case.request.object)
-                        && side.constant().is_none()
-                        && reads_data(side)
-                };
-                let show = |side: &Term| match self.value(side) {
-                    Ok(Some(Val::String(_) | Val::Bytes(_) | Val::List(..))) if is_hidden(side) => {
-                        "***".to_owned()
-                    }
-                    Ok(Some(value)) => json_value(&value, true)
-                        .map_or_else(|_| value.type_name().to_owned(), |value| value.to_string()),
-                    _ => "absent".to_owned(),
-                };
-                let is_comparison = matches!(expression.kind, ExprKind::Binary { .. });
-                let values: Vec<String> = ["left: ", "right:"]
-                    .iter()
-                    .zip(&sides)
-                    .map(|(label, side)| format!("{label} {}", show(side)))
-                    .collect();
-                let values = (is_comparison && !values.is_empty()).then(|| values.join("\n"));
+            Err(reason) => self.fail(written.span, "this cannot be evaluated", [reason]),
+            Ok(_) => {
+                let sides = checked.sides.map(|[left, right]| {
+                    format!(
+                        "left:  {}\nright: {}",
+                        self.shown(&left),
+                        self.shown(&right)
+                    )
+                });
                 self.fail(
-                    expression.span,
+                    written.span,
                     "this does not hold",
-                    values.into_iter().chain([self.what_happened()]),
+                    sides.into_iter().chain([self.what_happened()]),
                 );
             }
         }
-        Some(())
     }
 
-    fn result(&mut self, sample: &Sample, span: Span) -> Option<()> {
+    fn shown(&self, side: &Expr) -> String {
+        // A part or an encoding of a Secret's value would pass the mask.
+        let is_hidden = is_secret(&self.case.request.object) && reads_data(side);
+        match self.value(side) {
+            Ok(Some(Val::String(_) | Val::Bytes(_) | Val::List(..))) if is_hidden => {
+                "***".to_owned()
+            }
+            Ok(Some(value)) => match json_value(&value, true) {
+                Ok(json) => json.to_string(),
+                Err(_) => value.type_name().to_owned(),
+            },
+            Ok(None) | Err(_) => "absent".to_owned(),
+        }
+    }
+
+    fn result(&mut self, sample: &Sample, span: Span) {
         let Case {
             request, outcome, ..
         } = self.case;
-        let (wanted, _) = self.setup.object(sample, span)?;
-        // Both sides get what the server adds anyway. The built-in plugins may have run before or after a policy.
-        let nothing = Policies::default();
-        let cluster = self.case.cluster(&nothing);
-        let settled = |object: Value| {
-            cluster
-                .admit(&Request {
-                    object,
-                    ..request.clone()
-                })
-                .object
-        };
-        let wanted = settled(wanted);
-        if wanted != outcome.object {
-            let found = settled(cluster.manifest(request, outcome));
-            if wanted != found {
-                self.fail(
+        let Some(wanted) = self.setup.object(sample, span) else {
+            // A test that did not compare must not count as passed.
+            if self.setup.failures.is_empty() {
+                self.setup.refuse::<()>(
                     span,
-                    "the result differs",
-                    [format!(
-                        "- expected, + admitted:\n{}",
-                        text_diff(&wanted, &found)
-                    )],
+                    "the test cannot run",
+                    "a file that it names cannot be read",
                 );
             }
+            return;
+        };
+        let wanted = self.without_policies(wanted.object);
+        if wanted == outcome.object {
+            return;
         }
-        Some(())
+        // The built-in plugins may have run before or after a policy, so both sides get them anew.
+        let found = self.without_policies(
+            self.case
+                .cluster(&Policies::default())
+                .manifest(request, outcome),
+        );
+        if wanted != found {
+            let diff = format!("- expected, + admitted:\n{}", text_diff(&wanted, &found));
+            self.fail(span, "the result differs", [diff]);
+        }
+    }
+
+    /// The object with what the server adds anyway.
+    fn without_policies(&self, object: Value) -> Value {
+        let request = Request {
+            object,
+            ..self.case.request.clone()
+        };
+        self.case
+            .cluster(&Policies::default())
+            .admit(&request)
+            .object
     }
 }

@@ -10,6 +10,7 @@ mod cel_spec;
 mod formatting;
 mod grammar;
 mod install_server;
+mod ir;
 mod model;
 mod objects_server;
 mod patches_server;

@@ -42,7 +42,7 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
     let mut status = reports::findings(&loaded, &build, arguments.output)?;
     show(arguments, &totals(&build.tests))?;
     if wants_coverage && !has_errors {
-        let counts = verify::coverage(&build);
+        let counts = verify::coverage(&build.compiled, &build.tests);
         show(arguments, &coverage::report(sources, &counts))?;
         if let Some(path) = &arguments.lcov {
             files::replace(path, &reports::lcov(sources, &counts))?;

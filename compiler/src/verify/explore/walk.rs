@@ -1,18 +1,19 @@
-//! A seeded random walk over worlds. It returns to those in which the policies did something new.
+//! A seeded random walk over requests. It returns to those in which the policies did something new.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::ops::ControlFlow;
 
-use super::edits::Editor;
+use super::edits::{Editor, ReadPlace};
+use super::kinds::Leg;
 use super::request::GeneratedRequest;
 use crate::admission::{Order, Outcome, Policies, Stage};
-use crate::check::ReadWriteSet;
-use crate::kubernetes::{Catalog, Operation, Resource};
+use crate::ir::{Read, Route};
+use crate::kubernetes::{Catalog, Resource};
 use crate::object::Step;
-use crate::project::Compiled;
+use crate::verify::Compiled;
 
-/// Filled worlds reach the most, so even a short walk has some.
+/// Filled requests reach the most, so even a short walk has some.
 const FIRST_FILLS: usize = 3;
 
 pub(super) struct Walk<'a> {
@@ -21,132 +22,143 @@ pub(super) struct Walk<'a> {
     pub(super) policies: &'a Policies,
 }
 
+/// Where a walk is, and where it can go back to.
+struct Trail {
+    starts: Vec<GeneratedRequest>,
+    notable: Vec<GeneratedRequest>,
+    latest: Option<GeneratedRequest>,
+}
+
+impl Trail {
+    fn next(&mut self, step: usize, editor: &mut Editor<'_>) -> Option<GeneratedRequest> {
+        let latest = self.latest.take();
+        if let Some(start) = self.starts.get(step) {
+            return Some(start.clone());
+        }
+        let roll = if step < self.starts.len() + FIRST_FILLS {
+            0
+        } else {
+            editor.rng.u8(..10)
+        };
+        if roll < 2 {
+            let mut request = editor.rng.choice(&self.starts)?.clone();
+            editor.fill(&mut request);
+            return Some(request);
+        }
+        let mut request = match latest {
+            Some(latest) if roll > 4 => latest,
+            _ => editor.rng.choice(&self.notable)?.clone(),
+        };
+        for _ in 0..editor.rng.u8(1..=2) {
+            editor.edit(&mut request);
+        }
+        Some(request)
+    }
+}
+
 /// What the policies did, leaving out which item it was done to.
 fn signature(outcome: &Outcome) -> u64 {
     let mut hasher = DefaultHasher::new();
     for change in outcome.patch() {
         std::mem::discriminant(&change).hash(&mut hasher);
-        change
-            .path()
-            .iter()
-            .filter_map(|step| {
-                if let Step::Key(key) = step {
-                    Some(key)
-                } else {
-                    None
-                }
-            })
-            .for_each(|key| key.hash(&mut hasher));
+        for step in change.path() {
+            if let Step::Key(key) = step {
+                key.hash(&mut hasher);
+            }
+        }
     }
-    (
-        outcome.denial.as_ref().map(|denial| denial.message.len()),
-        outcome.warnings.len(),
-        outcome.peak_cost.checked_ilog2(),
-    )
+    outcome
+        .denial
+        .as_ref()
+        .map(|denial| denial.message.len())
         .hash(&mut hasher);
+    outcome.warnings.len().hash(&mut hasher);
+    outcome.peak_cost.checked_ilog2().hash(&mut hasher);
     hasher.finish()
 }
 
-/// For `*`, a kind with nothing but metadata stands in.
-pub(super) fn concrete(footprint: &ReadWriteSet, catalog: &Catalog) -> Arc<Resource> {
-    catalog
-        .by_kind("v1", "ConfigMap")
-        .filter(|_| footprint.resource.kind == "*")
-        .unwrap_or(&footprint.resource)
-        .clone()
-}
-
-impl Walk<'_> {
-    /// Calls `visit` with each world and its answer, until it returns false. Gives the worlds that showed something new.
-    pub(super) fn run(
+impl<'a> Walk<'a> {
+    /// Calls `visit` with each request and its answer, until that breaks off with a result.
+    pub(super) fn run<T>(
         &self,
-        resource: &Arc<Resource>,
-        operations: &[Operation],
-        steps: usize,
-        mut visit: impl FnMut(&GeneratedRequest, &Outcome) -> bool,
-    ) -> Vec<GeneratedRequest> {
-        let footprints = self
-            .compiled
-            .iter()
-            .enumerate()
-            .flat_map(|(index, policy)| {
-                policy
-                    .footprints
-                    .iter()
-                    .map(move |footprint| (index, footprint))
-            });
-        let relevant = footprints.filter(|(_, footprint)| {
-            footprint.resource.kind == "*" || footprint.resource.is_same_endpoint(resource)
-        });
-        let mut editor = Editor::new(
-            self.compiled,
-            relevant
-                .flat_map(|(index, footprint)| {
-                    footprint.reads.iter().map(move |read| (index, read))
-                })
-                .collect(),
-        );
-        let bindings = self
-            .compiled
-            .iter()
-            .map(|policy| policy.bindings.len())
-            .max()
-            .unwrap_or(1);
-        let starts: Vec<GeneratedRequest> = (0..bindings)
-            .flat_map(|choice| {
-                operations.iter().map(move |operation| {
-                    GeneratedRequest::new(resource, *operation, self.compiled, choice)
-                })
-            })
-            .collect();
-        let (mut notable, mut seen, mut current): (
-            Vec<GeneratedRequest>,
-            _,
-            Option<GeneratedRequest>,
-        ) = (Vec::new(), HashSet::new(), None);
-        for step in 0..steps.max(starts.len()) {
-            let roll = if step < starts.len() + FIRST_FILLS {
-                0
-            } else {
-                editor.rng.u8(..10)
+        leg: &'a Leg,
+        mut visit: impl FnMut(&GeneratedRequest, &Outcome) -> ControlFlow<T>,
+    ) -> Option<T> {
+        let mut editor = Editor::new(self.places(&leg.resource));
+        let mut trail = Trail {
+            starts: self.starts(leg),
+            notable: Vec::new(),
+            latest: None,
+        };
+        let mut seen = HashSet::new();
+        for step in 0..leg.steps.max(trail.starts.len()) {
+            let Some(request) = trail.next(step, &mut editor) else {
+                continue;
             };
-            let generated = match (starts.get(step), roll, current.take()) {
-                (Some(start), ..) => Some(start.clone()),
-                (_, 0 | 1, _) => editor.rng.choice(&starts).cloned().map(|mut generated| {
-                    editor.fill(&mut generated);
-                    generated
-                }),
-                (_, roll, current) => current
-                    .filter(|_| roll > 4)
-                    .or_else(|| editor.rng.choice(&notable).cloned())
-                    .map(|mut generated| {
-                        (0..editor.rng.u8(1..=2)).for_each(|_| editor.edit(&mut generated));
-                        generated
-                    }),
-            };
-            let Some((outcome, generated)) = generated.and_then(|generated| {
-                Some((
-                    generated.admit(self.catalog, self.policies, Order::default())?,
-                    generated,
-                ))
-            }) else {
+            let Some(outcome) = request.admit(self.catalog, self.policies, Order::default()) else {
                 continue;
             };
             let is_suspect = outcome
                 .denial
                 .as_ref()
                 .is_some_and(|denial| denial.stage != Stage::Policy);
-            if is_suspect && !generated.is_valid(self.catalog) {
+            if is_suspect && !request.is_valid(self.catalog) {
                 continue;
             }
-            if !visit(&generated, &outcome) {
-                break;
+            if let ControlFlow::Break(result) = visit(&request, &outcome) {
+                return Some(result);
             }
-            if seen.insert((signature(&outcome), generated.operation.name())) {
-                notable.push(generated.clone());
+            if seen.insert((signature(&outcome), request.operation.name())) {
+                trail.notable.push(request.clone());
             }
-            current = Some(generated);
+            trail.latest = Some(request);
         }
-        notable
+        None
+    }
+
+    /// The smallest request for each operation and binding.
+    fn starts(&self, leg: &Leg) -> Vec<GeneratedRequest> {
+        let bindings = self
+            .compiled
+            .iter()
+            .map(|policy| policy.bindings.len())
+            .fold(1, usize::max);
+        let mut starts = Vec::new();
+        for binding in 0..bindings {
+            for operation in &leg.operations {
+                starts.push(GeneratedRequest::selected(
+                    &leg.resource,
+                    *operation,
+                    self.compiled,
+                    binding,
+                ));
+            }
+        }
+        starts
+    }
+
+    fn places(&self, resource: &'a Resource) -> Vec<ReadPlace<'a>> {
+        let mut places = Vec::new();
+        for (position, policy) in self.compiled.iter().enumerate() {
+            let reads = policy
+                .targets_for(resource)
+                .flat_map(|target| &target.accesses.reads);
+            let worth_varying = reads.filter(|read| self.is_worth_varying(read, resource));
+            places.extend(worth_varying.map(|read| ReadPlace {
+                read,
+                policy,
+                position,
+            }));
+        }
+        places
+    }
+
+    /// Another label only switches a selecting policy off, unless some policy writes that label.
+    fn is_worth_varying(&self, read: &Read, resource: &Resource) -> bool {
+        let mut targets = self
+            .compiled
+            .iter()
+            .flat_map(|policy| policy.targets_for(resource));
+        read.route != Route::Selector || targets.any(|target| target.accesses.may_change(read))
     }
 }

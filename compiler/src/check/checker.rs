@@ -1,0 +1,211 @@
+//! The checker's inputs and state, and how it reports.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::Observer;
+use crate::diagnostic::{Code, Diagnostic, Help, Reporter, Sources, Span};
+use crate::ir::{Expr, Provenance, StatementId, Uses};
+use crate::kubernetes::{Catalog, Resource};
+use crate::object::Str;
+use crate::syntax::Module;
+
+/// Expressions checked for one policy or test, counting each expansion of a function.
+const MAX_STEPS: usize = 400_000;
+const MAX_DEPTH: usize = 1500;
+
+/// A file, and what it imports.
+#[derive(Debug)]
+pub(crate) struct Unit {
+    pub(crate) module: Module,
+    /// Positions in the library.
+    pub(crate) imports: Vec<usize>,
+}
+
+/// All the rule files of a project.
+#[derive(Clone, Copy)]
+pub(crate) struct Library<'a> {
+    pub(crate) units: &'a [Unit],
+    pub(crate) sources: &'a Sources,
+    /// From `--set`.
+    pub(crate) overrides: &'a BTreeMap<String, String>,
+}
+
+/// One file of a library, and the kinds that it knows.
+#[derive(Clone, Copy)]
+pub(crate) struct FileScope<'a> {
+    pub(crate) library: Library<'a>,
+    pub(crate) unit: usize,
+    pub(crate) catalog: &'a Catalog,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    Mutation,
+    Validation,
+}
+
+/// The request that expressions are about.
+#[derive(Clone)]
+pub(super) struct Subject {
+    pub(super) resource: Arc<Resource>,
+    pub(super) params: Option<Arc<Resource>>,
+    pub(super) phase: Phase,
+    // These are about all the policy's kinds, which lets the kinds share their CEL.
+    pub(super) always_has_old: bool,
+    pub(super) always_namespaced: bool,
+    pub(super) pod_paths_differ: bool,
+}
+
+/// What names mean at one point. The body of a constant or function has one of its own.
+pub(super) struct Environment {
+    /// The file whose definitions are in scope.
+    pub(super) unit: usize,
+    /// The innermost last.
+    pub(super) locals: Vec<(Str, Expr)>,
+    /// None inside a constant or function.
+    pub(super) subject: Option<Subject>,
+    pub(super) uses: Uses,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strictness {
+    Normal,
+    /// A test may well send an object that the server refuses, so bad values pass.
+    Sample,
+    /// For code that cannot run as things are, where a mistake is only a warning.
+    Unreached,
+}
+
+pub(crate) struct Checker<'a> {
+    pub(super) library: Library<'a>,
+    pub(super) catalog: &'a Catalog,
+    pub(super) reporter: Reporter<'a>,
+    pub(super) observer: Option<&'a mut dyn Observer>,
+    pub(super) environment: Environment,
+    pub(super) strictness: Strictness,
+    pub(super) is_in_test: bool,
+    /// The names of the definitions that are being expanded.
+    pub(super) expanding: Vec<Span>,
+    /// By the span of the name.
+    pub(super) constants: HashMap<Span, Expr>,
+    /// By the span of the statement.
+    pub(super) statement_ids: HashMap<Span, StatementId>,
+    pub(super) steps: usize,
+    pub(super) depth: usize,
+    /// What was last looked at. It is blamed for a value that has no span of its own.
+    last_seen: Span,
+}
+
+impl<'a> Checker<'a> {
+    pub(crate) fn new(scope: FileScope<'a>, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
+        Self {
+            library: scope.library,
+            catalog: scope.catalog,
+            reporter: Reporter::new(diagnostics),
+            observer: None,
+            environment: Environment {
+                unit: scope.unit,
+                locals: Vec::new(),
+                subject: None,
+                uses: Uses::default(),
+            },
+            strictness: Strictness::Normal,
+            is_in_test: false,
+            expanding: Vec::new(),
+            constants: HashMap::new(),
+            statement_ids: HashMap::new(),
+            steps: 0,
+            depth: 0,
+            last_seen: Span::default(),
+        }
+    }
+
+    pub(crate) fn observed_by(self, observer: &'a mut dyn Observer) -> Self {
+        Self {
+            observer: Some(observer),
+            ..self
+        }
+    }
+
+    pub(super) fn report(&mut self, mut diagnostic: Diagnostic) {
+        match self.strictness {
+            Strictness::Sample if diagnostic.code == Code::BadValue => return,
+            Strictness::Unreached => {
+                diagnostic.code = Code::UnreachedMistake;
+                diagnostic = diagnostic.detail("this becomes an error once a policy runs it");
+            }
+            Strictness::Normal | Strictness::Sample => {}
+        }
+        if diagnostic.span.is_unset() {
+            diagnostic.span = self.last_seen;
+        }
+        if diagnostic.related.is_empty()
+            && let Some(used) = self.environment.uses.spans().next()
+        {
+            diagnostic = diagnostic.related(used, "used here");
+        }
+        self.reporter.report(diagnostic);
+    }
+
+    /// Reports a mistake, and gives what stands for it.
+    pub(super) fn refuse(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<Help>,
+    ) -> Expr {
+        self.report(Diagnostic::new(code, span, message).help(help));
+        Expr::invalid()
+    }
+
+    pub(super) fn with_strictness<T>(
+        &mut self,
+        strictness: Strictness,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = std::mem::replace(&mut self.strictness, strictness);
+        let result = work(self);
+        self.strictness = outer;
+        result
+    }
+
+    /// Forgets the local names that `work` binds.
+    pub(super) fn scoped<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.environment.locals.len();
+        let result = work(self);
+        self.environment.locals.truncate(outer);
+        result
+    }
+
+    pub(super) fn provenance(&self, span: Span) -> Provenance {
+        Provenance {
+            span,
+            uses: self.environment.uses.clone(),
+        }
+    }
+
+    pub(super) fn is_validating(&self) -> bool {
+        self.environment
+            .subject
+            .as_ref()
+            .is_some_and(|subject| subject.phase == Phase::Validation)
+    }
+
+    /// Counts one step of work, and says whether the limits allow it.
+    pub(super) fn step(&mut self, span: Span) -> bool {
+        self.steps += 1;
+        self.last_seen = span;
+        let allowed = self.steps <= MAX_STEPS && self.depth <= MAX_DEPTH;
+        if !allowed {
+            let message = format!(
+                "expanding functions and loops takes more than the limit of {MAX_STEPS} steps or \
+                 {MAX_DEPTH} levels"
+            );
+            let help = "each call is written out in full; use fewer or smaller functions";
+            self.refuse(Code::LimitExceeded, span, message, help);
+        }
+        allowed
+    }
+}

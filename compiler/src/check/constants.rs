@@ -1,0 +1,108 @@
+//! Checks a constant against what its place allows: enums, ranges and the syntax of text.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use super::{Checker, Resolution};
+use crate::cel::parse_timestamp;
+use crate::diagnostic::{Code, Help, Span};
+use crate::ir::{Expr, FieldSchema, TextRule};
+use crate::kubernetes::Shape;
+use crate::object::{Quantity, Value};
+
+/// The server passes a patch's numbers through doubles.
+const MAX_EXACT_INTEGER: u64 = (1 << 53) - 1;
+
+impl Checker<'_> {
+    pub(super) fn constant_fits(&mut self, value: &Expr, place: &FieldSchema) {
+        self.one_of(value, &place.schema.allowed);
+        let Some(constant) = value.as_literal().and_then(|literal| literal.to_value()) else {
+            return;
+        };
+        let (what, help) = match (&constant, &place.schema.shape) {
+            (Value::String(text), Shape::Quantity) if Quantity::parse(text).is_err() => {
+                self.bad_quantity(text, value.span());
+                return;
+            }
+            (Value::String(text), Shape::Bytes) if BASE64.decode(text.as_str()).is_err() => (
+                "not base64",
+                "the field holds encoded bytes, and CEL cannot encode them",
+            ),
+            (Value::String(text), Shape::Time | Shape::MicroTime)
+                if parse_timestamp(text).is_none() =>
+            {
+                ("not a time", "write it like `\"2026-01-31T12:00:00Z\"`")
+            }
+            (Value::String(text), _) if !text.is_empty() => {
+                return self.text_rule(value, place.text);
+            }
+            (Value::Int(..0), _) if place.unsigned => {
+                ("negative", "the server refuses a negative number here")
+            }
+            (Value::Int(number), Shape::Int32 | Shape::IntOrString)
+                if i32::try_from(*number).is_err() =>
+            {
+                ("too large", "the field holds 32 bits")
+            }
+            (Value::Int(number), _) if number.unsigned_abs() > MAX_EXACT_INTEGER => {
+                ("too large", "a patch carries integers up to 2^53 - 1")
+            }
+            _ => return,
+        };
+        self.refuse(
+            Code::BadValue,
+            value.span(),
+            format!("{constant} is {what}"),
+            help,
+        );
+    }
+
+    pub(super) fn bad_quantity(&mut self, text: &str, span: Span) -> Expr {
+        let message = format!("{} is not a quantity", Value::from(text));
+        let help = "write a number with a suffix such as `m`, `k`, `M`, `G`, `Ki`, `Mi` or `Gi`";
+        self.refuse(Code::BadValue, span, message, help)
+    }
+
+    /// `allowed` is empty for a place that is no enum. The empty string stands for an unset one.
+    pub(super) fn one_of(&mut self, value: &Expr, allowed: &[Value]) {
+        if allowed.is_empty() {
+            return;
+        }
+        if value.as_literal().is_some() {
+            self.notice(value.span(), |_| Resolution::OneOf(allowed.to_vec()));
+        }
+        let Some(constant) = value.constant() else {
+            return;
+        };
+        if allowed.contains(&constant) || constant.as_str() == Some("") {
+            return;
+        }
+        let all: Vec<String> = allowed.iter().map(Value::to_string).collect();
+        let takes = format!("it takes {}", all.join(", "));
+        let help = match Help::closest(constant.text(), allowed.iter().map(Value::text)) {
+            Some(similar) => similar.and(&takes),
+            None => takes.into(),
+        };
+        self.refuse(
+            Code::BadValue,
+            value.span(),
+            format!("{constant} is not a value of this field"),
+            help,
+        );
+    }
+
+    pub(super) fn text_rule(&mut self, value: &Expr, rule: Option<TextRule>) {
+        let Some((text, rule)) = value.as_text().zip(rule) else {
+            return;
+        };
+        if let Some(complaint) = (rule.syntax)(text).first() {
+            let help = if rule.is_for_keys && text.matches('/').count() > 1 {
+                "a key has at most one `/`, after a DNS prefix such as `example.com`"
+            } else {
+                complaint.short()
+            };
+            let message = format!("{text:?} is not a valid {}", rule.subject);
+            self.refuse(Code::BadValue, value.span(), message, help);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Builds the parts of policies and bindings that say which requests they are for.
+
+use k8s_openapi::api::admissionregistration::v1 as api;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::diagnostic::InternalError;
+use crate::ir::Selectors;
+use crate::lower::Target;
+use crate::object::{Value, object};
+
+/// Between our own values and the API's types.
+pub(super) fn convert<T: DeserializeOwned>(value: &impl Serialize) -> Result<T, InternalError> {
+    serde_json::to_value(value)
+        .and_then(serde_json::from_value)
+        .map_err(|error| InternalError::new(format!("a policy object is malformed: {error}")))
+}
+
+/// The API leaves an empty list out.
+pub(super) fn non_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
+    Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
+}
+
+pub(super) fn policy_resources(
+    selectors: &Selectors,
+    skipped_namespaces: &[String],
+    targets: &[&Target],
+) -> Result<api::MatchResources, InternalError> {
+    let mut selectors = selectors.clone();
+    if !skipped_namespaces.is_empty() {
+        selectors
+            .namespaces
+            .entry("matchExpressions")
+            .push(object! {
+                "key" => "kubernetes.io/metadata.name",
+                "operator" => "NotIn",
+                "values" => Value::from_iter(skipped_namespaces.iter().map(String::as_str)),
+            });
+    }
+    let converts = targets.iter().any(|target| target.covers_other_versions);
+    Ok(api::MatchResources {
+        match_policy: Some(if converts { "Equivalent" } else { "Exact" }.to_owned()),
+        resource_rules: non_empty(rules(targets)),
+        ..selected(&selectors)?
+    })
+}
+
+/// None for a binding that takes all that its policy does.
+pub(super) fn binding_resources(
+    selectors: &Selectors,
+) -> Result<Option<api::MatchResources>, InternalError> {
+    let narrows = !selectors.objects.is_null() || !selectors.namespaces.is_null();
+    narrows.then(|| selected(selectors)).transpose()
+}
+
+fn selected(selectors: &Selectors) -> Result<api::MatchResources, InternalError> {
+    Ok(api::MatchResources {
+        exclude_resource_rules: None,
+        match_policy: Some("Equivalent".to_owned()),
+        namespace_selector: Some(label_selector(&selectors.namespaces)?),
+        object_selector: Some(label_selector(&selectors.objects)?),
+        resource_rules: None,
+    })
+}
+
+fn label_selector(selector: &Value) -> Result<LabelSelector, InternalError> {
+    if selector.is_null() {
+        Ok(LabelSelector::default())
+    } else {
+        convert(selector)
+    }
+}
+
+/// Resources of one group and version that have the same operations share a rule.
+fn rules(targets: &[&Target]) -> Vec<api::NamedRuleWithOperations> {
+    let mut rules: Vec<api::NamedRuleWithOperations> = Vec::new();
+    for Target {
+        resource,
+        operations,
+        ..
+    } in targets
+    {
+        let rule = api::NamedRuleWithOperations {
+            api_groups: Some(vec![resource.group.to_string()]),
+            api_versions: Some(vec![resource.version.to_string()]),
+            operations: non_empty(
+                operations
+                    .iter()
+                    .map(|operation| operation.name().to_owned()),
+            ),
+            resources: Some(vec![resource.name()]),
+            resource_names: None,
+            scope: Some("*".to_owned()),
+        };
+        let alike = rules.iter_mut().find(|known| {
+            known.api_groups == rule.api_groups
+                && known.api_versions == rule.api_versions
+                && known.operations == rule.operations
+        });
+        match alike {
+            Some(known) => known
+                .resources
+                .get_or_insert_default()
+                .push(resource.name()),
+            None => rules.push(rule),
+        }
+    }
+    rules
+}

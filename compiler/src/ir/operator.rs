@@ -1,0 +1,193 @@
+//! Operators and library functions.
+
+use crate::cel;
+use crate::kubernetes::Release;
+
+/// A binary operator whose result is absent if either side is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operator {
+    /// Of numbers, times and bytes. Text and lists have [`super::ExprKind::Concat`].
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+}
+
+impl Operator {
+    pub(crate) fn symbol(self) -> &'static str {
+        self.spellings().0
+    }
+
+    /// The library function that CEL has behind it.
+    pub(crate) fn function(self) -> Function {
+        Function(self.spellings().1)
+    }
+
+    fn spellings(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Add => ("+", "_+_"),
+            Self::Subtract => ("-", "_-_"),
+            Self::Multiply => ("*", "_*_"),
+            Self::Divide => ("/", "_/_"),
+            Self::Remainder => ("%", "_%_"),
+            Self::Less => ("<", "_<_"),
+            Self::LessOrEqual => ("<=", "_<=_"),
+            Self::Greater => (">", "_>_"),
+            Self::GreaterOrEqual => (">=", "_>=_"),
+            Self::In => ("in", "@in"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum LogicOp {
+    And,
+    Or,
+}
+
+impl LogicOp {
+    /// The value of one operand that settles the result.
+    pub(crate) fn decisive(self) -> bool {
+        self == Self::Or
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CallStyle {
+    /// `size(x)`
+    Function,
+    /// `x.size()`. The first argument is the receiver.
+    Method,
+}
+
+/// A function of Kubernetes' CEL library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Function(&'static str);
+
+macro_rules! known_functions {
+    ($($constant:ident = $name:literal,)*) => {
+        /// Those that the compiler itself calls or looks for.
+        impl Function {
+            $(pub(crate) const $constant: Self = Self($name);)*
+            #[cfg(test)]
+            const KNOWN: &[Self] = &[$(Self::$constant,)*];
+        }
+    };
+}
+
+known_functions! {
+    ADD_QUANTITY = "add",
+    COMPARE_TO = "compareTo",
+    CONTAINS = "contains",
+    DATETIME_FORMAT = "format.datetime",
+    DOUBLE = "double",
+    EQUALS = "_==_",
+    ESCAPE_KEY = "jsonpatch.escapeKey",
+    FIND = "find",
+    HAS_VALUE = "hasValue",
+    INT = "int",
+    IS_CIDR = "isCIDR",
+    IS_GREATER_THAN = "isGreaterThan",
+    IS_INTEGER = "isInteger",
+    IS_IP = "isIP",
+    IS_LESS_THAN = "isLessThan",
+    IS_QUANTITY = "isQuantity",
+    IS_SEMVER = "isSemver",
+    IS_URL = "isURL",
+    JOIN = "join",
+    LAST = "last",
+    MATCHES = "matches",
+    MIN = "min",
+    NEGATE = "-_",
+    QUANTITY = "quantity",
+    SIZE = "size",
+    SPLIT = "split",
+    STARTS_WITH = "startsWith",
+    STRING = "string",
+    SUBTRACT_QUANTITY = "sub",
+    TYPE = "type",
+    VALIDATE = "validate",
+    VALUE = "value",
+}
+
+impl Function {
+    /// In any release.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        cel::Function::named(name).map(|function| Self(function.name))
+    }
+
+    /// Those that rules may call. Emitted CEL stays within what the oldest release accepts.
+    pub(crate) fn for_rules() -> impl Iterator<Item = Self> {
+        let all = cel::Function::all().map(|function| Self(function.name));
+        all.filter(|function| function.is_for_rules())
+    }
+
+    pub(crate) fn is_for_rules(self) -> bool {
+        let in_oldest = self
+            .definition()
+            .is_some_and(|function| function.is_in(Release::OLDEST));
+        in_oldest && self != Self::ESCAPE_KEY
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.0
+    }
+
+    fn definition(self) -> Option<&'static cel::Function> {
+        cel::Function::named(self.0)
+    }
+
+    /// The type of the result, if it can be called with arguments of these types.
+    pub(crate) fn result_type(
+        self,
+        style: CallStyle,
+        arguments: &[cel::Type],
+    ) -> Option<cel::Type> {
+        let mut known = cel::Substitution::default();
+        let is_method = style == CallStyle::Method;
+        let (result, _) = self
+            .definition()?
+            .resolve(is_method, arguments, &mut known)?;
+        Some(known.finish(&result))
+    }
+
+    /// What the server would give for these arguments, or why it would fail.
+    pub(crate) fn evaluate(self, arguments: &[cel::Val]) -> Result<cel::Val, String> {
+        match self.definition() {
+            Some(function) => function.call(arguments).map_err(|fault| fault.to_string()),
+            None => Err(format!("there is no function `{}`", self.0)),
+        }
+    }
+
+    /// The ways to call it, for messages.
+    pub(crate) fn usage(self) -> String {
+        let usages = self.definition().into_iter().flat_map(cel::Function::usage);
+        usages.collect::<Vec<_>>().join(", ")
+    }
+
+    /// Whether it converts its one argument to another type.
+    pub(crate) fn is_conversion(self) -> bool {
+        matches!(
+            self.0,
+            "int" | "uint" | "double" | "bool" | "duration" | "timestamp"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_library_has_every_function_that_the_compiler_names() {
+        for function in Function::KNOWN {
+            assert_eq!(Function::named(function.name()), Some(*function));
+        }
+    }
+}

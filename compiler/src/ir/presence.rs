@@ -1,0 +1,135 @@
+//! When an expression is absent.
+
+use super::{AbsentItems, Expr, ExprKind, Ty};
+
+impl Expr {
+    /// The test for whether it has a value.
+    pub(crate) fn presence(&self) -> Expr {
+        Expr::all(self.guards())
+    }
+
+    /// The last guard of a member, root or variable.
+    pub(crate) fn present(&self) -> Expr {
+        Expr::new(ExprKind::Present { path: self.clone() }, Ty::Bool)
+    }
+
+    /// Tests that all hold just when it has a value. Each is safe once those before it hold.
+    pub(crate) fn guards(&self) -> Vec<Expr> {
+        match &self.kind {
+            ExprKind::Absent => vec![Expr::truth(false)],
+            // Folding must not make a mistake vanish.
+            ExprKind::Invalid => vec![self.clone().typed(Ty::Bool)],
+            ExprKind::Root { nullable: true, .. } => vec![self.present()],
+            ExprKind::Variable(variable) if variable.nullable => vec![self.present()],
+            ExprKind::Member {
+                owner,
+                key,
+                presence,
+                ..
+            } => {
+                let mut guards = [owner.guards(), key.guards()].concat();
+                if presence.optional || presence.nullable {
+                    // One optional chain tests the owners too.
+                    guards.retain(|guard| !self.implies_guard(guard));
+                    guards.push(self.present());
+                }
+                guards
+            }
+            ExprKind::OrZero { member, .. } => match member.parent() {
+                Some((owner, _)) => owner.guards(),
+                None => Vec::new(),
+            },
+            ExprKind::Named(_)
+            | ExprKind::PodTemplate { .. }
+            | ExprKind::Call { .. }
+            | ExprKind::Binary { .. }
+            | ExprKind::Negate { .. }
+            | ExprKind::Concat { .. }
+            | ExprKind::List {
+                absent_items: AbsentItems::MakeListAbsent,
+                ..
+            } => self.kind.children().flat_map(Expr::guards).collect(),
+            ExprKind::Guarded { test, value } => [vec![test.clone()], value.guards()].concat(),
+            ExprKind::Coalesce { value, fallback } => match fallback.presence() {
+                always if always.is_true() => Vec::new(),
+                sometimes => vec![Expr::some([value.presence(), sometimes])],
+            },
+            ExprKind::Conditional {
+                test,
+                then,
+                otherwise,
+            } => match Expr::choose(test.clone(), then.presence(), otherwise.presence()) {
+                always if always.is_true() => Vec::new(),
+                sometimes => vec![sometimes],
+            },
+            ExprKind::Record { members } => members
+                .iter()
+                .filter(|member| member.required)
+                .flat_map(|member| member.value.guards())
+                .collect(),
+            ExprKind::Literal(_)
+            | ExprKind::Root {
+                nullable: false, ..
+            }
+            | ExprKind::Variable(_)
+            | ExprKind::Let { .. }
+            | ExprKind::Present { .. }
+            | ExprKind::Not { .. }
+            | ExprKind::Logic { .. }
+            | ExprKind::Equal { .. }
+            | ExprKind::List {
+                absent_items: AbsentItems::AreLeftOut,
+                ..
+            }
+            | ExprKind::Loop(_)
+            | ExprKind::Flatten { .. } => Vec::new(),
+        }
+    }
+
+    pub(crate) fn always_has_value(&self) -> bool {
+        self.guards().is_empty()
+    }
+
+    pub(crate) fn never_has_value(&self) -> bool {
+        self.presence().is_false()
+    }
+
+    /// Whether `guard` asks for this member or one of its owners.
+    pub(crate) fn implies_guard(&self, guard: &Expr) -> bool {
+        matches!(&guard.kind, ExprKind::Present { path } if self.goes_through(path))
+    }
+
+    /// Whether `path` is this member or one of its owners, as written.
+    pub(super) fn goes_through(&self, path: &Expr) -> bool {
+        self == path
+            || matches!(&self.bare().kind, ExprKind::Member { owner, .. } if owner.goes_through(path))
+    }
+
+    /// As `has`, `??` and `default` see it: a dropped zero value is absent.
+    pub(crate) fn strict(&self) -> Expr {
+        self.with_kind(match &self.kind {
+            ExprKind::OrZero { member, .. } => {
+                return member.clone().written_at(self.provenance.clone());
+            }
+            ExprKind::Named(named) => ExprKind::Named(named.with_value(named.value.strict())),
+            ExprKind::Coalesce { value, fallback } => ExprKind::Coalesce {
+                value: value.clone(),
+                fallback: fallback.strict(),
+            },
+            ExprKind::Guarded { test, value } => ExprKind::Guarded {
+                test: test.clone(),
+                value: value.strict(),
+            },
+            ExprKind::Conditional {
+                test,
+                then,
+                otherwise,
+            } => ExprKind::Conditional {
+                test: test.clone(),
+                then: then.strict(),
+                otherwise: otherwise.strict(),
+            },
+            _ => return self.clone(),
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! Findings about a well-typed policy: takes the IR, and gives it back only if none is an error.
+//!
+//! Each file has one subject. The lints also run on a policy that has mistakes, so that one run
+//! reports all that it can.
+
+mod absence;
+mod bypasses;
+mod conflicts;
+mod defaults;
+mod lists;
+mod map_order;
+mod messages;
+mod overwritten;
+mod plugins;
+mod secrets;
+mod writes;
+
+use crate::check::CheckedPolicy;
+use crate::diagnostic::{Code, Diagnostic, Reporter, Sources};
+use crate::ir::{Effects, Policy, ResourcePolicy, Write};
+use crate::kubernetes::Catalog;
+
+/// Pairs of writes compared for one policy. Lowering compares them too.
+const MAX_PAIRS: usize = 400_000;
+
+/// A policy in which neither the checker nor a lint found an error. Only such a one is lowered.
+pub(crate) struct ApprovedPolicy(Policy);
+
+impl std::ops::Deref for ApprovedPolicy {
+    type Target = Policy;
+
+    fn deref(&self) -> &Policy {
+        &self.0
+    }
+}
+
+struct Linter<'a> {
+    sources: &'a Sources,
+    catalog: &'a Catalog,
+    reporter: Reporter<'a>,
+    pairs: usize,
+}
+
+pub(crate) fn lint(
+    checked: CheckedPolicy,
+    sources: &Sources,
+    catalog: &Catalog,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<ApprovedPolicy> {
+    let mut linter = Linter {
+        sources,
+        catalog,
+        reporter: Reporter::new(diagnostics),
+        pairs: 0,
+    };
+    linter.policy(checked.partial());
+    checked
+        .without_errors()
+        .filter(|_| linter.reporter.errors() == 0)
+        .map(ApprovedPolicy)
+}
+
+impl Linter<'_> {
+    fn policy(&mut self, policy: &Policy) {
+        for bodies in [&policy.mutating, &policy.validating] {
+            for body in bodies {
+                let position = self.reporter.position();
+                self.body(policy, body);
+                if bodies.len() > 1 {
+                    body.label_errors_since(position, &mut self.reporter);
+                }
+            }
+        }
+        for body in &policy.validating {
+            self.bypasses(policy, body);
+        }
+    }
+
+    fn body(&mut self, policy: &Policy, body: &ResourcePolicy) {
+        let Effects {
+            mut writes,
+            requirements,
+        } = Effects::of(&body.body);
+        self.string_data(policy, body);
+        for requirement in &requirements {
+            self.message(requirement);
+            self.passes_by_absence(body, requirement);
+        }
+        writes.retain(|write| self.is_possible(body, write));
+        for write in &writes {
+            self.futile_default(&body.resource, write);
+            self.plugin_trap(&body.resource, write);
+            self.depends_on_map_order(write);
+        }
+        // A constant may be set otherwise, so the writes above were checked whatever it says.
+        writes.retain(|write| !write.is_switched_off());
+        self.pairs_of_writes(&writes);
+        for write in &writes {
+            self.immutable_on_update(body, write);
+        }
+        if policy.reinvoked {
+            self.container_put_twice(&body.resource, &writes);
+        }
+    }
+
+    fn pairs_of_writes(&mut self, writes: &[Write]) {
+        for (index, later) in writes.iter().enumerate() {
+            self.list_under_computed_key(later, later);
+            for earlier in writes.iter().take(index) {
+                self.list_under_computed_key(earlier, later);
+                self.inserts_into_one_list(earlier, later, writes);
+                if earlier.excludes(later) {
+                    continue;
+                }
+                self.pairs += 1;
+                if self.pairs > MAX_PAIRS {
+                    let message = format!(
+                        "the policy has more than the limit of {MAX_PAIRS} pairs of writes"
+                    );
+                    self.reporter.say(
+                        Code::LimitExceeded,
+                        later.provenance.span,
+                        message,
+                        "split the policy",
+                    );
+                    return;
+                }
+                self.write_inside_write(earlier, later);
+                self.write_inside_write(later, earlier);
+                self.superseded(earlier, later);
+                self.race(earlier, later);
+                self.stale_read(earlier, later);
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Findings that depend on more than one statement, and the sound programs next to them.
+
+use crate::support::{LABEL, Sandbox};
+
+/// The codes that `check` gives, in order.
+fn codes(source: &str) -> Vec<String> {
+    let ran = Sandbox::new(&[("a.admit", source)]).run("admitc check -o json");
+    assert!(ran.status < 2, "{}", ran.err);
+    let lines = ran.json_lines();
+    lines
+        .iter()
+        .map(|line| line["code"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+fn for_pods(body: &str) -> String {
+    format!("policy a {{\n match Pod\n {body}\n}}")
+}
+
+#[test]
+fn the_order_warning_does_not_depend_on_how_match_is_spelt() {
+    let spellings = [
+        "Pod, CronJob",
+        "CronJob, Pod",
+        "Pod match CronJob",
+        "workloads",
+        "*",
+    ];
+    for kinds in spellings {
+        let source = format!(
+            r#"policy batch {{ match {kinds} if kind == "CronJob" {{ set metadata.labels["tier"] = "batch" }} }}
+               policy web {{ match {kinds} set metadata.labels["tier"] = "web" }}"#
+        );
+        assert_eq!(codes(&source), ["W0402"], "{kinds}");
+    }
+}
+
+#[test]
+fn a_mistake_in_an_unused_function_is_a_warning() {
+    for body in [
+        "nosuch(x)",
+        "x.name.nosuch()",
+        "x.map(y, nosuch(y))",
+        "size(x, x)",
+        "x.startsWith(1)",
+        "x.matches(\"(\")",
+        "has(size(x))",
+        "image(x).nosuch",
+    ] {
+        assert_eq!(
+            codes(&format!("fn spare(x) = {body}\n{LABEL}")),
+            ["W0201"],
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn an_unused_function_that_some_argument_fits_passes() {
+    for body in [
+        "x.isGreaterThan(\"1Gi\")",
+        "quantity(x).add(1).asInteger()",
+        "(x + x)[0].name",
+        "image(x).tag ?? \"latest\"",
+        "sets.contains(x, [\"a\"])",
+        "has(x.a) && x.a.split(\",\", 2).join() in x",
+    ] {
+        assert!(
+            codes(&format!("fn spare(x) = {body}\n{LABEL}")).is_empty(),
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn a_mistake_in_a_used_function_is_one_error() {
+    let policy = for_pods("set spec.hostname = spare(metadata.name)");
+    assert_eq!(
+        codes(&format!("fn spare(x) = nosuch(x)\n{policy}")),
+        ["E0201"]
+    );
+}
+
+#[test]
+fn a_condition_that_reads_a_write_is_found_through_any_form() {
+    let write = r#"for c in spec.containers { set c.workingDir = "/" }"#;
+    let require = r#"require has(metadata.labels["a"]) else "no""#;
+    for (around, expected) in [
+        (
+            r#"for c in containers where c.workingDir == "/a""#,
+            vec!["E0306"],
+        ),
+        (
+            r#"if (spec.containers[0] ?? spec.containers[1]).workingDir == "/a""#,
+            vec!["E0306"],
+        ),
+        (
+            r#"for c in containers.filter(d, has(d.ports)) where c.workingDir == "/a""#,
+            vec!["W0310"],
+        ),
+        (
+            r#"for c in [spec.containers[0]] where c.workingDir == "/a""#,
+            vec!["W0310"],
+        ),
+        (
+            r#"for c in containers.filter(d, has(d.ports)) where c.name == "a""#,
+            vec![],
+        ),
+        (r#"if [spec.containers[0]][0].name == "a""#, vec![]),
+    ] {
+        assert_eq!(
+            codes(&for_pods(&format!("{write} {around} {{ {require} }}"))),
+            expected,
+            "{around}"
+        );
+    }
+}
+
+#[test]
+fn a_new_container_does_not_switch_off_a_rule_about_the_others() {
+    let body = r#"add { name: "log", image: "log:1" } to spec.containers
+        for c in containers where c.name != "log" { require has(c.ports) else "no ports" }"#;
+    // That one is about a Pod that has an init container of the same name.
+    assert_eq!(codes(&for_pods(body)), ["W0401"]);
+}
