@@ -1,5 +1,6 @@
 //! What the benchmark and the fuzz targets need from inside. Nothing here is stable.
 
+use crate::admission::BuiltinPlugins;
 use crate::cel::{self, Environment, Evaluation, Global, Inputs, MapOrder, Place, Val};
 use crate::diagnostic::{Code, FileId};
 use crate::format::format;
@@ -62,7 +63,7 @@ impl Inputs for Sample {
 /// Checks and evaluates an expression, and turns its result into a patch value.
 pub fn expression(text: &str) {
     let environment = Environment {
-        version: Release::NEWEST,
+        release: Release::NEWEST,
         place: Place::Mutation,
         has_params: true,
         variables: None,
@@ -79,7 +80,7 @@ pub fn expression(text: &str) {
     if let Ok(program) = cel::compile(text, &environment)
         && let Ok(value) = Evaluation::new(&sample, &[], MapOrder::Ascending).run(&program)
     {
-        drop(cel::json_value(&value, true));
+        drop(cel::json_value(&value, Release::NEWEST));
     }
 }
 
@@ -96,7 +97,7 @@ pub struct Server(server::Server);
 
 impl Server {
     pub fn start() -> Result<Self, String> {
-        let server = server::Server::start(false, [])?;
+        let server = server::Server::start(BuiltinPlugins::Off, [])?;
         // The observer would add a round trip to each request.
         let observer =
             "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/admitc-observer";

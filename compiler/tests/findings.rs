@@ -28,7 +28,9 @@ fn the_order_warning_does_not_depend_on_how_match_is_spelt() {
     ];
     for kinds in spellings {
         let source = format!(
-            r#"policy batch {{ match {kinds} if kind == "CronJob" {{ set metadata.labels["tier"] = "batch" }} }}
+            r#"policy batch {{
+                 match {kinds} if kind == "CronJob" {{ set metadata.labels["tier"] = "batch" }}
+               }}
                policy web {{ match {kinds} set metadata.labels["tier"] = "web" }}"#
         );
         assert_eq!(codes(&source), ["W0402"], "{kinds}");

@@ -47,7 +47,20 @@ pub(crate) struct Cluster<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) policies: &'a Policies,
     pub(crate) context: &'a Context,
-    pub(crate) builtin_plugins: bool,
+    pub(crate) builtin_plugins: BuiltinPlugins,
+}
+
+/// Whether the admission plugins that a server has by default run around the policies.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum BuiltinPlugins {
+    On,
+    Off,
+}
+
+impl BuiltinPlugins {
+    pub(crate) fn are_on(self) -> bool {
+        self == Self::On
+    }
 }
 
 /// The choices that the server makes at random.

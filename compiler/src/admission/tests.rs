@@ -48,7 +48,7 @@ fn admit(objects: &[Value]) -> Outcome {
         catalog: &catalog,
         policies: &Policies::load(objects, catalog.release).unwrap(),
         context: &Context::default(),
-        builtin_plugins: false,
+        builtin_plugins: BuiltinPlugins::Off,
     };
     cluster.admit(&Request::new(&catalog, yaml(POD), &RequestOptions::default()).unwrap())
 }

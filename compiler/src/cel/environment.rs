@@ -28,7 +28,7 @@ pub(crate) enum Place {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Environment<'a> {
-    pub(crate) version: Release,
+    pub(crate) release: Release,
     pub(crate) place: Place,
     pub(crate) has_params: bool,
     /// None where `variables` is not declared.

@@ -19,7 +19,9 @@ pub(crate) use access::{Access, Depth, Segment};
 pub(crate) use cost::EXPRESSION_LIMIT;
 pub(crate) use environment::{Environment, Global, Place, field_type, type_identifier};
 pub(crate) use eval::{Evaluation, Inputs, MapOrder};
-pub(crate) use library::{AccessRequest, Authorizer, Function, GoRegex, parse_timestamp};
+pub(crate) use library::{
+    AccessRequest, Authorizer, CallStyle, Function, GoRegex, parse_timestamp,
+};
 pub(crate) use node::{Node, Program, Variable};
 pub(crate) use patch_value::{PatchValueError, apply_configuration, json_value};
 pub(crate) use types::{Substitution, Type};

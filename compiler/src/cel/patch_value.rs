@@ -6,6 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::library::{format_duration, format_timestamp};
 use super::value::Origin;
 use super::{Opaque, Val};
+use crate::kubernetes::{Feature, Release};
 use crate::object::{MAX_DEPTH, Map, Value};
 
 /// JSONPatch values pass through doubles, and a larger integer is turned into a string.
@@ -27,12 +28,11 @@ fn unconvertible<T>(message: impl Into<String>) -> Result<T, PatchValueError> {
     Err(PatchValueError::Unconvertible(message.into()))
 }
 
-/// The `value` of a JSONPatch operation. `nested_objects` is for servers that no longer crash on
-/// them.
-pub(crate) fn json_value(value: &Val, nested_objects: bool) -> Converted {
+/// The `value` of a JSONPatch operation, as that release converts it.
+pub(crate) fn json_value(value: &Val, release: Release) -> Converted {
     let mut converter = Converter {
         for_apply: false,
-        nested_objects: if nested_objects {
+        nested_objects: if release.has(Feature::NestedObjectsInPatch) {
             Objects::Convert
         } else {
             Objects::Crash

@@ -2,12 +2,11 @@
 
 use super::definitions::Defined;
 use super::library::Callee;
-use super::macros::MACROS;
 use super::{Checker, Resolution};
 use crate::diagnostic::{Code, Help, Span};
 use crate::ir::{CallStyle, Expr, Function, Ty};
 use crate::kubernetes::Release;
-use crate::syntax::{self, ExprKind, Name};
+use crate::syntax::{self, ExprKind, MACROS, Name};
 
 const OPTIONAL_METHODS: [&str; 7] = [
     "orValue",

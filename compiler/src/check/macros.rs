@@ -7,17 +7,6 @@ use crate::ir::{Expr, ExprKind, Loop, LoopKind, Substitutions, Ty};
 use crate::object::Str;
 use crate::syntax::{self, Name};
 
-pub(super) const MACROS: [&str; 9] = [
-    "all",
-    "exists",
-    "exists_one",
-    "existsOne",
-    "map",
-    "filter",
-    "transformList",
-    "transformMap",
-    "transformMapEntry",
-];
 pub(crate) const ONE_VARIABLE_MACROS: [&str; 6] =
     ["all", "exists", "exists_one", "existsOne", "map", "filter"];
 /// Rounds times nodes, beyond which a macro is left for the server to run.

@@ -130,7 +130,9 @@ impl Checker<'_> {
 
     fn help_for_field(&self, owner: &Struct, name: &str) -> Help {
         if owner.id == "request" && matches!(name, "object" | "oldObject") {
-            return "the object's fields are in scope: write `metadata.name`, or `old.metadata.name`".into();
+            return "the object's fields are in scope: write `metadata.name`, or \
+                    `old.metadata.name`"
+                .into();
         }
         let fields = owner
             .fields()

@@ -89,8 +89,11 @@ mod tests {
         let mut selector = Value::Null;
         parse_into(&mut selector, "a=b, c != d,e in (f, g),h notin (i),j,!k").unwrap();
         let expected = r#"{"matchLabels":{"a":"b"},"matchExpressions":[
-            {"key":"c","operator":"NotIn","values":["d"]},{"key":"e","operator":"In","values":["f","g"]},
-            {"key":"h","operator":"NotIn","values":["i"]},{"key":"j","operator":"Exists"},{"key":"k","operator":"DoesNotExist"}]}"#;
+            {"key":"c","operator":"NotIn","values":["d"]},
+            {"key":"e","operator":"In","values":["f","g"]},
+            {"key":"h","operator":"NotIn","values":["i"]},
+            {"key":"j","operator":"Exists"},
+            {"key":"k","operator":"DoesNotExist"}]}"#;
         assert_eq!(selector, Value::from_json(expected).unwrap());
     }
 

@@ -1,4 +1,4 @@
-//! The codes of all diagnostics. A code keeps its meaning for ever, since `// allow CODE` stores it.
+//! The codes of all diagnostics. A code keeps its meaning, since `// allow CODE` stores it.
 
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {

@@ -4,18 +4,8 @@ use pretty::RcDoc;
 
 use super::comments::{CommentSite, Doc};
 use super::layout::{INDENT, Layout, without_trailing_comma};
-use crate::syntax::{BinaryOp, CstNode, Role};
+use crate::syntax::{BinaryOp, CstNode, MACROS, Role};
 
-const MACROS: [&str; 8] = [
-    "all",
-    "exists",
-    "exists_one",
-    "existsOne",
-    "map",
-    "filter",
-    "transformList",
-    "transformMap",
-];
 /// A key or an index, and a value.
 const MAX_MACRO_VARIABLES: usize = 2;
 

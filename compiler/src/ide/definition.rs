@@ -4,19 +4,7 @@ use super::CurrentFile;
 use super::cursor::resolution_at;
 use crate::check::Resolution;
 use crate::diagnostic::Span;
-use crate::syntax::{self, CstNode, Role};
-
-/// How the names of the macros that bind variables end, as `transformList` ends in `List`.
-const MACRO_ENDINGS: [&str; 8] = [
-    "all",
-    "exists",
-    "exists_one",
-    "One",
-    "map",
-    "filter",
-    "List",
-    "Map",
-];
+use crate::syntax::{self, CstNode, MACROS, Role};
 
 /// The span may be in another file. A file itself is an empty span at its start.
 pub(crate) fn definition(file: CurrentFile<'_>, offset: usize) -> Option<Span> {
@@ -100,6 +88,6 @@ impl BinderSearch<'_> {
 
     fn follows_macro(&self, arguments: &CstNode) -> bool {
         let before = self.text.get(..arguments.range.start);
-        before.is_some_and(|before| MACRO_ENDINGS.iter().any(|name| before.ends_with(name)))
+        before.is_some_and(|before| MACROS.iter().any(|name| before.ends_with(name)))
     }
 }

@@ -179,7 +179,7 @@ impl Expr {
         }
     }
 
-    /// The node, or its result if that is a constant. `function` is what it applies to its children.
+    /// The node, or its result if that is a constant. It applies `function` to its children.
     fn evaluated(kind: ExprKind, function: Function, ty: Ty) -> Self {
         let arguments: Option<Vec<Val>> = kind.children().map(Expr::to_val).collect();
         let result = arguments.and_then(|arguments| function.evaluate(&arguments).ok());

@@ -27,6 +27,7 @@ mod traverse;
 mod ty;
 mod variable;
 
+pub(crate) use crate::cel::CallStyle;
 pub(crate) use effects::{Branch, Effects, Frame, FrameId, Requirement, Write, happens};
 pub(crate) use equality::UpToRenaming;
 pub(crate) use expr::{AbsentItems, Expr, ExprKind, Notation, Presence, RecordMember, Root};
@@ -34,7 +35,7 @@ pub(crate) use facts::Facts;
 pub(crate) use field_schema::{FieldSchema, TextRule};
 pub(crate) use literal::Literal;
 pub(crate) use loops::{Loop, LoopKind, LoopVariables};
-pub(crate) use operator::{CallStyle, Function, LogicOp, Operator};
+pub(crate) use operator::{Function, LogicOp, Operator};
 pub(crate) use path::{Overlap, Path, PathStep};
 pub(crate) use policy::{Binding, Params, Policy, ResourcePolicy, Selectors};
 pub(crate) use provenance::{Provenance, Uses};

@@ -1,6 +1,6 @@
 //! Operators and library functions.
 
-use crate::cel;
+use crate::cel::{self, CallStyle};
 use crate::kubernetes::Release;
 
 /// A binary operator whose result is absent if either side is.
@@ -56,14 +56,6 @@ impl LogicOp {
     pub(crate) fn decisive(self) -> bool {
         self == Self::Or
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum CallStyle {
-    /// `size(x)`
-    Function,
-    /// `x.size()`. The first argument is the receiver.
-    Method,
 }
 
 /// A function of Kubernetes' CEL library.
@@ -150,10 +142,7 @@ impl Function {
         arguments: &[cel::Type],
     ) -> Option<cel::Type> {
         let mut known = cel::Substitution::default();
-        let is_method = style == CallStyle::Method;
-        let (result, _) = self
-            .definition()?
-            .resolve(is_method, arguments, &mut known)?;
+        let (result, _) = self.definition()?.resolve(style, arguments, &mut known)?;
         Some(known.finish(&result))
     }
 

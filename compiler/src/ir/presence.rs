@@ -102,7 +102,10 @@ impl Expr {
     /// Whether `path` is this member or one of its owners, as written.
     pub(super) fn goes_through(&self, path: &Expr) -> bool {
         self == path
-            || matches!(&self.bare().kind, ExprKind::Member { owner, .. } if owner.goes_through(path))
+            || match &self.bare().kind {
+                ExprKind::Member { owner, .. } => owner.goes_through(path),
+                _ => false,
+            }
     }
 
     /// As `has`, `??` and `default` see it: a dropped zero value is absent.

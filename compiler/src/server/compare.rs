@@ -100,7 +100,7 @@ fn as_sent(cluster: &Cluster<'_>, request: &Request) -> Request {
     let mut request = request.clone();
     request.options.dry_run = true;
     // A stored Pod always has an account, and here the ServiceAccount plugin insists on it.
-    if request.resource.subresource == "ephemeralcontainers" && cluster.builtin_plugins {
+    if request.resource.subresource == "ephemeralcontainers" && cluster.builtin_plugins.are_on() {
         for pod in [&mut request.object, &mut request.old] {
             if !pod.is_null() {
                 pod.fill("spec.serviceAccountName", "default");

@@ -30,7 +30,7 @@ impl Server {
                 cluster.context.namespace(&request.namespace),
             );
         }
-        if request.resource.holds("core.v1.Pod") && cluster.builtin_plugins {
+        if request.resource.holds("core.v1.Pod") && cluster.builtin_plugins.are_on() {
             wanted.add_assumed_by(&request.object);
             wanted.add_assumed_by(&outcome.object);
         }

@@ -25,6 +25,7 @@ use rustls::crypto::CryptoProvider;
 use store::Store;
 use webhook::Webhook;
 
+use crate::admission::BuiltinPlugins;
 use crate::kubernetes::Release;
 use crate::object::Value;
 
@@ -78,7 +79,7 @@ impl Server {
     /// Everyone may do anything on it, unless one of the policies that it is to run asks the
     /// authorizer.
     pub(crate) fn start<'a>(
-        builtin_plugins: bool,
+        builtin_plugins: BuiltinPlugins,
         policies: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Self, String> {
         let uses_rbac = policies

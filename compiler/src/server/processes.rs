@@ -7,6 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use rcgen::{CertifiedKey, KeyPair};
 
+use crate::admission::BuiltinPlugins;
+
 const MUTATING_PLUGINS: &str = "ServiceAccount,DefaultTolerationSeconds,Priority,\
     TaintNodesByCondition,StorageObjectInUseProtection,RuntimeClass,PodSecurity,LimitRanger,\
     DefaultStorageClass,DefaultIngressClass";
@@ -25,7 +27,7 @@ kill -9 $server $etcd; wait; cd /; rm -rf "$1"
 
 #[derive(Clone, Copy)]
 pub(super) struct Settings {
-    pub(super) builtin_plugins: bool,
+    pub(super) builtin_plugins: BuiltinPlugins,
     /// Without it, everyone may do anything.
     pub(super) uses_rbac: bool,
 }
@@ -84,7 +86,7 @@ fn server_flags(port: u16, etcd_port: u16, settings: Settings) -> String {
     } else {
         "AlwaysAllow"
     };
-    let disabled = if settings.builtin_plugins {
+    let disabled = if settings.builtin_plugins.are_on() {
         ""
     } else {
         MUTATING_PLUGINS

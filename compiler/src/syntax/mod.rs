@@ -33,7 +33,7 @@ pub(crate) use operators::BinaryOp;
 pub(crate) use print::print;
 pub(crate) use repair::{CURSOR, keywords_at, repairs};
 pub(crate) use tree::*;
-pub(crate) use words::is_variable_name;
+pub(crate) use words::{MACROS, is_variable_name};
 
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 

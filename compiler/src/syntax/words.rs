@@ -21,6 +21,19 @@ pub(super) const TEST_WORDS: [&str; 7] = [
 ];
 pub(super) const EXPECT_WORDS: [&str; 5] = ["unchanged", "denied", "warning", "result", "snapshot"];
 
+/// The methods whose first arguments are names that they bind.
+pub(crate) const MACROS: [&str; 9] = [
+    "all",
+    "exists",
+    "exists_one",
+    "existsOne",
+    "map",
+    "filter",
+    "transformList",
+    "transformMap",
+    "transformMapEntry",
+];
+
 pub(super) const OPERATIONS: [(&str, Operation); 4] = [
     ("create", Operation::Create),
     ("update", Operation::Update),

@@ -5,7 +5,9 @@ use std::mem::discriminant;
 
 use super::expectations::ExpectationChecker;
 use super::smallest;
-use crate::admission::{Cluster, Context, Outcome, Policies, Request, RequestOptions, User};
+use crate::admission::{
+    BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User,
+};
 use crate::check::{Checker, FileScope};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 use crate::kubernetes::Catalog;
@@ -42,7 +44,7 @@ impl Case {
             catalog: &self.catalog,
             policies,
             context: &self.context,
-            builtin_plugins: true,
+            builtin_plugins: BuiltinPlugins::On,
         }
     }
 }
@@ -255,7 +257,7 @@ impl Setup<'_> {
             catalog: &catalog,
             policies: &suite.policies,
             context: &context,
-            builtin_plugins: true,
+            builtin_plugins: BuiltinPlugins::On,
         };
         let outcome = cluster.admit(&request);
         Some(Case {

@@ -6,9 +6,9 @@ use super::probe::{self, ProbeError};
 use crate::admission::{Actor, Policies, Request};
 use crate::cel::{Val, json_value};
 use crate::codegen::RequestShape;
-use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
 use crate::ir::{Expr, Extent};
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Operation, Release};
 use crate::object::{Value, checksum_of_values, is_secret, text_diff, without_secrets};
 use crate::syntax::{self, Expectation, Sample, Test, TestLineKind};
 
@@ -17,6 +17,21 @@ pub(super) struct ExpectationChecker<'a, 'p> {
     pub(super) case: &'a Case,
     pub(super) suite: &'a Suite,
     pub(super) test: &'a Test,
+}
+
+/// Why an expression could not be evaluated.
+enum NoValue {
+    Fails(String),
+    Internal(InternalError),
+}
+
+impl From<ProbeError> for NoValue {
+    fn from(error: ProbeError) -> Self {
+        match error {
+            ProbeError::TooLarge(reason) => Self::Fails(reason),
+            ProbeError::Internal(fault) => Self::Internal(fault),
+        }
+    }
 }
 
 /// Whether the value may be, or be made from, a Secret's data.
@@ -234,26 +249,21 @@ impl ExpectationChecker<'_, '_> {
     }
 
     /// None if it is absent.
-    fn value(&self, expr: &Expr) -> Result<Option<Val>, String> {
+    fn value(&self, expr: &Expr) -> Result<Option<Val>, NoValue> {
         let Case {
             request, outcome, ..
         } = self.case;
-        let program =
-            probe::compile(expr, &RequestShape::default()).map_err(|error| match error {
-                ProbeError::TooLarge(reason) => reason,
-                ProbeError::Internal(fault) => fault.to_string(),
-            })?;
+        let program = probe::compile(expr, &RequestShape::default())?;
         let cluster = self.case.cluster(&self.suite.policies);
         let object = match request.operation() {
             Operation::Delete => cluster.stored(request),
             _ => outcome.object.clone(),
         };
-        Ok(
-            match cluster.evaluate(request, &object, &Value::Null, &program)? {
-                Val::Optional(value) => value.as_deref().cloned(),
-                other => Some(other),
-            },
-        )
+        let result = cluster.evaluate(request, &object, &Value::Null, &program);
+        Ok(match result.map_err(NoValue::Fails)? {
+            Val::Optional(value) => value.as_deref().cloned(),
+            other => Some(other),
+        })
     }
 
     fn holds(&mut self, written: &syntax::Expr) {
@@ -274,7 +284,13 @@ impl ExpectationChecker<'_, '_> {
         };
         match self.value(&checked.test) {
             Ok(Some(Val::Bool(true))) => {}
-            Err(reason) => self.fail(written.span, "this cannot be evaluated", [reason]),
+            Err(NoValue::Fails(reason)) => {
+                self.fail(written.span, "this cannot be evaluated", [reason])
+            }
+            Err(NoValue::Internal(fault)) => self
+                .setup
+                .failures
+                .push(fault.report(&self.test.name.text, written.span)),
             Ok(_) => {
                 let sides = checked.sides.map(|[left, right]| {
                     format!(
@@ -299,11 +315,12 @@ impl ExpectationChecker<'_, '_> {
             Ok(Some(Val::String(_) | Val::Bytes(_) | Val::List(..))) if is_hidden => {
                 "***".to_owned()
             }
-            Ok(Some(value)) => match json_value(&value, true) {
+            Ok(Some(value)) => match json_value(&value, Release::NEWEST) {
                 Ok(json) => json.to_string(),
                 Err(_) => value.type_name().to_owned(),
             },
-            Ok(None) | Err(_) => "absent".to_owned(),
+            Ok(None) => "absent".to_owned(),
+            Err(_) => "cannot be evaluated".to_owned(),
         }
     }
 

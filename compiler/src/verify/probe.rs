@@ -16,7 +16,7 @@ pub(super) enum ProbeError {
 pub(super) fn compile(expr: &Expr, shape: &RequestShape) -> Result<Program, ProbeError> {
     let source = codegen::probe(expr, shape).map_err(ProbeError::Internal)?;
     let environment = Environment {
-        version: Release::OLDEST,
+        release: Release::OLDEST,
         place: Place::Policy,
         has_params: true,
         variables: None,

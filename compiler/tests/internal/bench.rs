@@ -1,6 +1,6 @@
 //! What the differential tests share: a custom resource, and policies that each match one name.
 
-use crate::admission::{Cluster, Context, Policies, Request, RequestOptions};
+use crate::admission::{BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions};
 use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, object, read_documents};
 use crate::server::{Server, Verdict};
@@ -69,11 +69,11 @@ pub(super) struct Bench {
     pub(super) server: Server,
     pub(super) catalog: Catalog,
     pub(super) context: Context,
-    builtin_plugins: bool,
+    builtin_plugins: BuiltinPlugins,
 }
 
 impl Bench {
-    pub(super) fn start(builtin_plugins: bool) -> Self {
+    pub(super) fn start(builtin_plugins: BuiltinPlugins) -> Self {
         let mut server = Server::start(builtin_plugins, []).unwrap();
         let catalog = catalog();
         server.define(&catalog).unwrap();

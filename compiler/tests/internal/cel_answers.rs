@@ -6,6 +6,7 @@ use super::bench::Bench;
 use super::cel_server::differences;
 use super::cel_spec::{compiled, evaluate, is_identical};
 use super::grammar::Grammar;
+use crate::admission::BuiltinPlugins;
 use crate::cel::Val;
 
 /// Each expression with its value as a literal, or `refused` at creation, or `fails` when it runs.
@@ -37,7 +38,7 @@ fn each_expression_has_its_recorded_answer() {
 fn the_recorded_answers_are_the_servers() {
     let expressions: Vec<String> = answers().map(|(source, _)| source.to_owned()).collect();
     assert_none(
-        &differences(&mut Bench::start(false), &expressions),
+        &differences(&mut Bench::start(BuiltinPlugins::Off), &expressions),
         expressions.len(),
     );
 }

@@ -2,7 +2,7 @@
 
 use super::assert_none;
 use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
-use crate::admission::{Policies, Request};
+use crate::admission::{BuiltinPlugins, Policies, Request};
 use crate::cel::EXPRESSION_LIMIT;
 use crate::object::Value;
 
@@ -69,7 +69,7 @@ fn server_admits(bench: &Bench, index: usize, rounds: usize) -> bool {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_limit_is_reached_at_the_same_size() {
-    let mut bench = Bench::start(false);
+    let mut bench = Bench::start(BuiltinPlugins::Off);
     let objects: Vec<Value> = (0..BODIES.len()).flat_map(repeating_policy).collect();
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, VERSION).unwrap();

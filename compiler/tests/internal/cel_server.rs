@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
 use super::grammar::Grammar;
 use super::{assert_none, scaled};
-use crate::admission::Policies;
+use crate::admission::{BuiltinPlugins, Policies};
 use crate::object::Value;
 
 const DATA: &str = "{i: 2, s: 'a,b', d: 1.5, b: true, 'n': null, empty: '', \
@@ -95,7 +95,7 @@ fn random_expressions_mean_the_same_on_the_server() {
     }
     let expressions: Vec<String> = expressions.into_iter().collect();
     assert_none(
-        &differences(&mut Bench::start(false), &expressions),
+        &differences(&mut Bench::start(BuiltinPlugins::Off), &expressions),
         expressions.len(),
     );
 }

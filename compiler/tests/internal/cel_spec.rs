@@ -11,6 +11,7 @@ use super::assert_none;
 use super::bench::{Bench, VERSION};
 use super::cel_server::differences;
 use super::textproto::Message;
+use crate::admission::BuiltinPlugins;
 use crate::cel::{Environment, Evaluation, Global, Inputs, MapOrder, Place, Program, Val, compile};
 
 /// What a case that does not apply mentions, and why it does not.
@@ -43,7 +44,7 @@ impl Inputs for NoInputs {
 /// None if it is refused.
 pub(super) fn compiled(source: &str) -> Option<Program> {
     let environment = Environment {
-        version: VERSION,
+        release: VERSION,
         place: Place::Policy,
         has_params: false,
         variables: None,
@@ -187,7 +188,7 @@ fn each_case_has_the_specified_result_or_the_servers() {
     );
     assert!(as_specified > 1000);
     assert_none(
-        &differences(&mut Bench::start(false), &others),
+        &differences(&mut Bench::start(BuiltinPlugins::Off), &others),
         as_specified + others.len(),
     );
 }

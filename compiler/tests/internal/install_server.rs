@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use crate::admission::BuiltinPlugins;
 use crate::object::{Value, read_documents};
 use crate::server::Server;
 
@@ -37,7 +38,7 @@ fn specs(objects: &str) -> Vec<Value> {
 #[test]
 #[ignore = "needs kube-apiserver, kubectl and helm"]
 fn the_stored_specs_are_the_emitted_ones() {
-    let server = Server::start(true, []).unwrap();
+    let server = Server::start(BuiltinPlugins::On, []).unwrap();
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     let kubeconfig = server.client.kubeconfig().to_string();

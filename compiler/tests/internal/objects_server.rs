@@ -8,7 +8,9 @@ use fastrand::Rng;
 
 use super::bench::{Bench, catalog, yaml};
 use super::{assert_none, scaled};
-use crate::admission::{Cluster, Context, Policies, Request, RequestOptions, Stage};
+use crate::admission::{
+    BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions, Stage,
+};
 use crate::kubernetes::{Field, OBJECT_META, Operation, Resource, Schema, Shape};
 use crate::object::{Map, Value, object, read_documents, text_diff};
 use crate::server::comparable;
@@ -59,12 +61,6 @@ const SERVER_OWNED: [&str; 10] = [
 ];
 /// Nearly always filled in, since most defaults are under them.
 const MAIN_FIELDS: [&str; 5] = ["spec", "template", "jobTemplate", "containers", "resources"];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Plugins {
-    Off,
-    On,
-}
 
 /// `depth` is that of the struct that has the field.
 fn is_ours(bench: &Bench, owner: &str, field: &Field, depth: usize) -> bool {
@@ -281,8 +277,8 @@ fn difference(bench: &Bench, sent: &Value) -> Option<String> {
     }
 }
 
-fn compare(plugins: Plugins) {
-    let mut bench = Bench::start(plugins == Plugins::On);
+fn compare(plugins: BuiltinPlugins) {
+    let mut bench = Bench::start(plugins);
     let mut rng = Rng::with_seed(plugins as u64);
     for document in read_documents(CONTEXT) {
         let object = document.unwrap().value;
@@ -309,13 +305,13 @@ fn compare(plugins: Plugins) {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn every_kind_gets_the_servers_defaults() {
-    compare(Plugins::Off);
+    compare(BuiltinPlugins::Off);
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn every_kind_gets_the_same_from_the_built_in_plugins() {
-    compare(Plugins::On);
+    compare(BuiltinPlugins::On);
 }
 
 #[test]
@@ -325,7 +321,7 @@ fn the_smallest_object_of_every_kind_is_valid() {
         catalog: &catalog,
         policies: &Policies::default(),
         context: &Context::default(),
-        builtin_plugins: true,
+        builtin_plugins: BuiltinPlugins::On,
     };
     for resource in catalog.kinds().filter(|resource| can_be_created(resource)) {
         let object = smallest(resource, &Value::Null);

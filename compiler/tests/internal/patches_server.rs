@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::bench::{Bench, VERSION, json_patch, policy, yaml};
 use super::grammar::Grammar;
 use super::{assert_none, scaled};
-use crate::admission::Policies;
+use crate::admission::{BuiltinPlugins, Policies};
 use crate::object::{Value, object};
 
 const POD: &str = "
@@ -105,11 +105,11 @@ fn compare(mut bench: Bench, seed: u64) {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn random_mutations_do_the_same_on_the_server() {
-    compare(Bench::start(false), 0);
+    compare(Bench::start(BuiltinPlugins::Off), 0);
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn random_mutations_do_the_same_with_the_built_in_plugins() {
-    compare(Bench::start(true), 1);
+    compare(Bench::start(BuiltinPlugins::On), 1);
 }

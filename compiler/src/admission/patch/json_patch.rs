@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::admission::failure::PolicyError;
 use crate::cel::{Opaque, PatchValueError, Val, json_value};
-use crate::kubernetes::{Feature, Release};
+use crate::kubernetes::Release;
 use crate::object::{MAX_DEPTH, Map, Step, Str, Value, split_at_byte, split_at_last};
 
 const MISSING: &str = "missing value";
@@ -137,8 +137,7 @@ fn operation(item: &Val, release: Release) -> Result<PatchOperation, PolicyError
     for (name, value) in fields {
         match (name.as_str(), value) {
             ("value", _) => {
-                let allows_nesting = release.has(Feature::NestedObjectsInPatch);
-                operation.value = Some(json_value(value, allows_nesting).map_err(unconvertible)?);
+                operation.value = Some(json_value(value, release).map_err(unconvertible)?);
             }
             ("op", Val::String(text)) => operation.op = text.clone(),
             ("path", Val::String(text)) => operation.path = text.clone(),

@@ -17,7 +17,7 @@ use crate::object::{Value, object};
 type Plugin = fn(&Call<'_>, &mut Outcome) -> Result<(), String>;
 
 fn plugins(call: &Call<'_>) -> &'static [(&'static str, Plugin)] {
-    if !call.cluster.builtin_plugins || !call.resource.subresource.is_empty() {
+    if !call.cluster.builtin_plugins.are_on() || !call.resource.subresource.is_empty() {
         return &[];
     }
     match (call.resource.struct_id(), call.operation) {

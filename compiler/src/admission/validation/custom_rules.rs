@@ -66,7 +66,7 @@ fn compile(source: &str, release: Release) -> Option<Rc<Program>> {
         return None;
     }
     let environment = Environment {
-        version: release,
+        release,
         place: Place::CrdRule,
         has_params: false,
         variables: None,

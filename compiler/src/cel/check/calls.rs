@@ -6,15 +6,8 @@ use super::paths::Selection;
 use super::{Checker, Typed, dotted_name};
 use crate::cel::library::{check_format_arguments, fold_call};
 use crate::cel::node::{Dispatch, LogicOp};
-use crate::cel::{CompileError, Function, GoRegex, Node, Type, Val};
+use crate::cel::{CallStyle, CompileError, Function, GoRegex, Node, Type, Val};
 use crate::diagnostic::InternalError;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum CallStyle {
-    Function,
-    /// The first argument is the target.
-    Method,
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, at: &'a IdedExpr, call: &'a CallExpr) -> Typed {
@@ -116,8 +109,7 @@ impl<'a> Checker<'a> {
             return self.undeclared(at, name);
         };
         let (mut nodes, types): (Vec<Node>, Vec<Type>) = arguments.into_iter().unzip();
-        let is_method = style == CallStyle::Method;
-        let Some((result, is_only)) = function.resolve(is_method, &types, &mut self.types) else {
+        let Some((result, is_only)) = function.resolve(style, &types, &mut self.types) else {
             let applied = self.applied_to(style, &types);
             let message = format!("found no matching overload for '{name}' applied to '{applied}'");
             return self.refuse(at, message);

@@ -79,7 +79,7 @@ impl<'a> Checker<'a> {
             ("transformMapEntry", 3 | 4) => (Macro::MapEntry, 2),
             ("optMap", 2) => (Macro::OptMap, 1),
             ("optFlatMap", 2) => (Macro::OptFlatMap, 1),
-            ("sortBy", 2) if self.environment.version.has(Feature::ExtendedListFunctions) => {
+            ("sortBy", 2) if self.environment.release.has(Feature::ExtendedListFunctions) => {
                 (Macro::SortBy, 1)
             }
             _ => return None,

@@ -2,8 +2,8 @@
 
 use ::cel::common::ast::{Expr, IdedExpr};
 
-use super::calls::CallStyle;
 use super::{Checker, Typed};
+use crate::cel::CallStyle;
 use crate::cel::node::Qualifier;
 use crate::cel::value::Key;
 use crate::cel::{CompileError, Node, Type, Val, Variable, field_type};

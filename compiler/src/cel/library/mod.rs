@@ -63,8 +63,16 @@ const fn function(
 
 const ONE: Cost = Cost::Fixed(1);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CallStyle {
+    /// `size(x)`
+    Function,
+    /// `x.size()`. The first argument is the receiver.
+    Method,
+}
+
 struct Overload {
-    is_method: bool,
+    style: CallStyle,
     parameters: Vec<Type>,
     result: Type,
 }
@@ -134,7 +142,11 @@ impl Overload {
         let (parameters, result) = signature.split_once("->")?;
         let words = parameters.split(['.', ' ']).filter(|word| !word.is_empty());
         Some(Self {
-            is_method: parameters.contains('.'),
+            style: if parameters.contains('.') {
+                CallStyle::Method
+            } else {
+                CallStyle::Function
+            },
             parameters: words.map(Type::parse).collect(),
             result: Type::parse(result.trim()),
         })
@@ -147,7 +159,7 @@ impl Overload {
             .map(|each| each.to_string().replace("dyn", "any"))
             .collect();
         match types.as_slice() {
-            [target, rest @ ..] if self.is_method => {
+            [target, rest @ ..] if self.style == CallStyle::Method => {
                 format!("{target}.{name}({})", rest.join(", "))
             }
             all => format!("{name}({})", all.join(", ")),
@@ -160,13 +172,13 @@ impl Function {
         FUNCTIONS.get(name).map(|declared| declared.function)
     }
 
-    pub(crate) fn is_in(&self, version: Release) -> bool {
-        version.is_within(self.lifetime)
+    pub(crate) fn is_in(&self, release: Release) -> bool {
+        release.is_within(self.lifetime)
     }
 
     pub(super) fn find(name: &str, environment: &Environment<'_>) -> Option<&'static Function> {
         let in_place = name != "jsonpatch.escapeKey" || environment.place == Place::Mutation;
-        Self::named(name).filter(|function| in_place && function.is_in(environment.version))
+        Self::named(name).filter(|function| in_place && function.is_in(environment.release))
     }
 
     /// Every function of every version.
@@ -185,14 +197,14 @@ impl Function {
     /// The result type, and whether only one overload fits.
     pub(crate) fn resolve(
         &self,
-        is_method: bool,
+        style: CallStyle,
         arguments: &[Type],
         types: &mut Substitution,
     ) -> Option<(Type, bool)> {
         let candidates = self
             .overloads()
             .iter()
-            .filter(|each| each.is_method == is_method && each.parameters.len() == arguments.len());
+            .filter(|each| each.style == style && each.parameters.len() == arguments.len());
         let results = candidates
             .filter_map(|overload| types.apply(arguments, &overload.parameters, &overload.result));
         results

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::PathBuf;
 
-use crate::admission::{Cluster, Context, Policies, Request, RequestOptions, User};
+use crate::admission::{BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions, User};
 use crate::cli::arguments::{Apply, Findings, Settings};
 use crate::cli::files::Input;
 use crate::cli::load::load;
@@ -27,7 +27,7 @@ pub(super) struct ApplyContext {
     context: Context,
     stored: HashMap<ObjectKey, Value>,
     options: RequestOptions,
-    builtin_plugins: bool,
+    builtin_plugins: BuiltinPlugins,
     pub(super) denies_warnings: bool,
 }
 
@@ -72,7 +72,11 @@ impl ApplyContext {
             objects: current.objects,
             earlier,
             options,
-            builtin_plugins: !arguments.no_builtin_plugins,
+            builtin_plugins: if arguments.no_builtin_plugins {
+                BuiltinPlugins::Off
+            } else {
+                BuiltinPlugins::On
+            },
             denies_warnings: current.denies_warnings,
         })
     }

@@ -1,6 +1,7 @@
 //! `admitc test --server`: sends each test's request to a real server, and fails the test if the
 //! answer is not the offline one.
 
+use crate::admission::BuiltinPlugins;
 use crate::cli::terminal;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::project::{Build, Project};
@@ -9,7 +10,7 @@ use crate::verify::{Suite, TestResult};
 
 pub(super) fn on_server(project: &Project, build: &mut Build) -> Result<(), String> {
     let objects = build.suites.iter().flat_map(|suite| &suite.objects);
-    let mut server = Server::start(true, objects)?;
+    let mut server = Server::start(BuiltinPlugins::On, objects)?;
     if server.release() != project.catalog.release {
         terminal::tell(&format!(
             "the server is Kubernetes {}, and the policies are for {}\n",

@@ -68,7 +68,10 @@ impl Cel {
     }
 
     pub(crate) fn maps_to_empty_lists(&self) -> bool {
-        matches!(&*self.node, Node::Macro { arguments, .. } if arguments.last().is_some_and(Cel::is_empty_list))
+        match &*self.node {
+            Node::Macro { arguments, .. } => arguments.last().is_some_and(Cel::is_empty_list),
+            _ => false,
+        }
     }
 
     /// Strings or lists with `+` between them. Nothing at all is `[]`.

@@ -1,4 +1,4 @@
-//! Runs policies on generated requests, and reports what goes wrong with the smallest that shows it.
+//! Runs policies on generated requests, and reports each fault with a small one that shows it.
 
 mod cost;
 mod edits;

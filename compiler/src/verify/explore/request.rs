@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::admission::{
-    Cluster, Context, Order, Outcome, Policies, Request, RequestOptions, Selector, User,
+    BuiltinPlugins, Cluster, Context, Order, Outcome, Policies, Request, RequestOptions, Selector,
+    User,
 };
 use crate::ir::Params;
 use crate::kubernetes::{Catalog, Operation, Resource};
@@ -183,7 +184,7 @@ impl GeneratedRequest {
             catalog,
             policies,
             context: &context,
-            builtin_plugins: false,
+            builtin_plugins: BuiltinPlugins::Off,
         };
         Some(cluster.admit_in(&self.request(), order))
     }

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use super::FAIR_REFUSALS;
 use super::requests::Sample;
-use crate::admission::{Cluster, Context, Denial, Outcome, Policies, Stage, stored_form};
+use crate::admission::{
+    BuiltinPlugins, Cluster, Context, Denial, Outcome, Policies, Stage, stored_form,
+};
 use crate::diagnostic::Code;
 use crate::internal_tests::bench::{VERSION, yaml};
 use crate::internal_tests::model::{Phase, Scenario, Violation};
@@ -113,7 +115,7 @@ impl Program {
             catalog: &self.project.catalog,
             policies: &Policies::union([&self.build.policies(), &*OBSERVER]),
             context: &Context::default(),
-            builtin_plugins: false,
+            builtin_plugins: BuiltinPlugins::Off,
         };
         let outcome = cluster.admit(request);
         if let Some(failure) = outcome.failures.first() {

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::bench::{Bench, catalog};
 use super::{assert_none, scaled};
-use crate::admission::Cluster;
+use crate::admission::{BuiltinPlugins, Cluster};
 use crate::diagnostic::Code;
 use crate::kubernetes::Catalog;
 use crate::object::Value;
@@ -210,7 +210,7 @@ fn for_the_server(seed: usize, catalog: &Catalog) -> Option<(Program, Vec<Sample
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_server_agrees_too() {
-    let mut bench = Bench::start(false);
+    let mut bench = Bench::start(BuiltinPlugins::Off);
     let mut differences = Vec::new();
     let mut sent = 0;
     for round in 0..scaled(1) {
@@ -231,7 +231,7 @@ fn the_server_agrees_too() {
                 catalog: &bench.catalog,
                 policies: &program.build.policies(),
                 context: &bench.context,
-                builtin_plugins: false,
+                builtin_plugins: BuiltinPlugins::Off,
             };
             for sample in samples {
                 match bench.server.compare(&cluster, &sample.request).unwrap() {

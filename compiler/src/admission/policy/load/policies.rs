@@ -55,7 +55,7 @@ impl PolicyReader {
             .get("paramKind")
             .map(|kind| self.param_kind(kind, &path.field("paramKind")));
         let without_variables = Environment {
-            version: self.release,
+            release: self.release,
             place: Place::Policy,
             has_params: param_kind.is_some(),
             variables: None,
