@@ -42,6 +42,7 @@ const LAYERS: [(&str, &[&str]); 20] = [
         &[
             "verify",
             "emit",
+            "codegen",
             "lower",
             "lint",
             "check",

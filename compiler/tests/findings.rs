@@ -125,3 +125,21 @@ fn a_new_container_does_not_switch_off_a_rule_about_the_others() {
     // That one is about a Pod that has an init container of the same name.
     assert_eq!(codes(&for_pods(body)), ["W0401"]);
 }
+
+#[test]
+fn an_item_that_a_write_creates_moves_the_others_in_a_list_literal() {
+    let body = r#"set spec.dnsConfig.nameservers = ["10.0.0.1"]
+        if [spec.dnsConfig, { searches: ["a"] }][0].searches == ["a"] { require false else "no" }"#;
+    assert_eq!(codes(&for_pods(body)), ["E0306"]);
+}
+
+#[test]
+fn a_read_of_the_whole_spec_is_one_of_the_replicas() {
+    let frozen = |part: &str| {
+        format!(
+            "policy a {{ match Deployment on update require {part} == old.{part} else \"no\" }}"
+        )
+    };
+    assert_eq!(codes(&frozen("spec")), ["W0307"]);
+    assert!(codes(&frozen("spec.template")).is_empty());
+}

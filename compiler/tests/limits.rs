@@ -117,6 +117,24 @@ fn definitions_that_grow_exponentially_or_never_end() {
 }
 
 #[test]
+fn fallbacks_whose_tests_grow_exponentially() {
+    let nested = (0..25).fold("metadata.name".to_owned(), |inner, _| {
+        format!("([{{ k: {inner} }}][spec.priority] ?? {{ k: \"z\" }}).k")
+    });
+    rules_are_refused(&writing(&nested), "limit");
+}
+
+#[test]
+fn a_very_long_chain_of_lets() {
+    let lets: String = (1..25_000)
+        .map(|n| format!("let v{n} = v{}\n", n - 1))
+        .collect();
+    let policy =
+        format!("policy a {{ match Pod let v0 = kind\n{lets} set spec.hostname = v24999 }}");
+    rules_are_refused(&policy, "levels");
+}
+
+#[test]
 fn import_cycles_and_long_chains() {
     is_refused(
         &[

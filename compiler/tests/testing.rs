@@ -248,3 +248,48 @@ fn the_server_is_gone_even_after_a_kill() {
         exit 1"#;
     sandbox.run(script).passes();
 }
+
+#[test]
+fn a_loop_over_an_empty_constant_is_never_reached_and_still_decides_the_operations() {
+    let source = r#"const extra = []
+        policy a {
+          match Pod
+          for each in extra where each.on {
+            set spec.schedulerName = each.name
+            require each.name != "a" else "no"
+          }
+        }
+        test "t" { given Pod {} expect unchanged }"#;
+    let sandbox = Sandbox::new(&[("a.admit", source)]);
+    sandbox
+        .run("admitc test --min-coverage 1")
+        .exits(1, "never reached: set spec.schedulerName");
+    let yaml = sandbox.run("admitc compile").passes();
+    let (mutating, _) = yaml.split_once("kind: ValidatingAdmissionPolicy").unwrap();
+    assert!(
+        mutating.contains("CREATE") && !mutating.contains("UPDATE"),
+        "{mutating}"
+    );
+}
+
+#[test]
+fn a_failed_comparison_shows_no_map_of_a_secrets_values() {
+    for test in [
+        "data == old.data",
+        "old == object",
+        "{ a: old.data.k.substring(1) } == data",
+    ] {
+        let source = format!(
+            r#"policy a {{ match Secret set metadata.labels["a"] = "b" }}
+            test "t" {{
+              old Secret {{ data: {{ k: "aHVudGVyMg==" }} }}
+              given Secret {{ data: {{ k: "eHh4eHh4" }} }}
+              expect {test}
+            }}"#
+        );
+        let ran = Sandbox::new(&[("a.admit", &source)])
+            .run("admitc test")
+            .exits(1, "left:  ***");
+        assert!(!ran.err.contains("HVudGVy"), "{}", ran.err);
+    }
+}

@@ -2,6 +2,7 @@
 
 use super::definitions::Defined;
 use super::library::Callee;
+use super::unknown_values::is_known_nothing;
 use super::{Checker, Resolution};
 use crate::diagnostic::{Code, Help, Span};
 use crate::ir::{CallStyle, Expr, Function, Ty};
@@ -120,6 +121,11 @@ impl<'a> Checker<'a> {
     ) -> Expr {
         if arguments.iter().any(Expr::is_invalid) {
             return self.call_on_unknown(name, style, &arguments, span);
+        }
+        // A lookup in an empty constant is absent, and says nothing about which overload is meant.
+        if name != Function::SIZE.name() && arguments.iter().any(is_known_nothing) {
+            self.call_on_unknown(name, style, &arguments, span);
+            return Expr::absent(Ty::Never);
         }
         match self.function(name, span) {
             Some(function) => self.library_call(Callee::Function(function, style), arguments, span),

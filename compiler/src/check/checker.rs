@@ -89,8 +89,8 @@ pub(crate) struct Checker<'a> {
     pub(super) expanding: Vec<Span>,
     /// By the span of the name.
     pub(super) constants: HashMap<Span, Expr>,
-    /// By the span of the statement.
-    pub(super) statement_ids: HashMap<Span, StatementId>,
+    /// By the spans of the statement and of the uses that led to it.
+    pub(super) statement_ids: HashMap<Vec<Span>, StatementId>,
     pub(super) steps: usize,
     pub(super) depth: usize,
     /// What was last looked at. It is blamed for a value that has no span of its own.

@@ -8,6 +8,8 @@ use crate::syntax::{self, ExprKind};
 
 /// No expression of this many nodes fits in the 100,000 characters that the server accepts.
 const MAX_SIZE: usize = 30_000;
+/// Later stages recurse over an expression, and a chain of `let`s can make one of any depth.
+const MAX_LEVELS: usize = 4000;
 
 impl Checker<'_> {
     pub(super) fn expression(&mut self, written: &syntax::Expr) -> Expr {
@@ -18,9 +20,10 @@ impl Checker<'_> {
         self.depth += 1;
         let checked = self.by_form(written);
         self.depth -= 1;
-        if checked.size > MAX_SIZE {
+        if checked.size > MAX_SIZE || checked.depth > MAX_LEVELS {
             let message = format!(
-                "written out in full, this expression has more than the limit of {MAX_SIZE} parts"
+                "written out in full, this expression has more than the limit of {MAX_SIZE} parts \
+                 or {MAX_LEVELS} levels"
             );
             let help = "each use of a function or `let` is a copy; use fewer";
             return self.refuse(Code::LimitExceeded, span, message, help);

@@ -4,7 +4,7 @@ use super::Checker;
 use super::preconditions::precondition;
 use crate::cel::{GoRegex, Type, Val};
 use crate::diagnostic::{Code, Span};
-use crate::ir::{CallStyle, Expr, Function, Operator, Ty};
+use crate::ir::{AbsentItems, CallStyle, Expr, ExprKind, Function, Operator, Ty};
 
 const IGNORE_ORDER: [&str; 7] = [
     "size",
@@ -117,6 +117,7 @@ impl Checker<'_> {
                 {
                     settled.or_empty()
                 }
+                Ty::List(_) if function == Function::FORMAT => with_all_items(&settled),
                 _ => settled,
             });
         }
@@ -233,8 +234,13 @@ impl Checker<'_> {
         let has_answer = match constants.map(|values| function.evaluate(&values)) {
             None => precondition(function, arguments),
             Some(Ok(_)) => Expr::truth(true),
-            // `int("x") ?? 0` is a way to ask.
-            Some(Err(_)) if matches!(function.name(), "int" | "uint" | "double" | "bool") => {
+            // `int("x") ?? 0` is a way to ask, and so is `max()` of a list that may be empty.
+            Some(Err(_))
+                if matches!(
+                    function.name(),
+                    "int" | "uint" | "double" | "bool" | "min" | "max"
+                ) =>
+            {
                 Expr::truth(false)
             }
             Some(Err(fault)) => {
@@ -245,6 +251,19 @@ impl Checker<'_> {
         callee
             .applied_to(arguments, Ty::from_cel(result))
             .guarded(has_answer)
+    }
+}
+
+/// A list literal that is absent if an item is, since the later ones would take its position.
+fn with_all_items(list: &Expr) -> Expr {
+    match list.as_list() {
+        Some(items) if !items.iter().all(Expr::always_has_value) => {
+            list.with_kind(ExprKind::List {
+                items: items.to_vec(),
+                absent_items: AbsentItems::MakeListAbsent,
+            })
+        }
+        _ => list.clone(),
     }
 }
 

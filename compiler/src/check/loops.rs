@@ -4,7 +4,7 @@
 
 use super::Checker;
 use super::statements::Site;
-use super::unknown_values::without_rounds;
+use super::unknown_values::made_valid;
 use crate::diagnostic::Code;
 use crate::ir::{
     Expr, ExprKind, LoopVariables, Operator, RecordMember, Statement, StatementKind, Ty,
@@ -121,14 +121,10 @@ impl Checker<'_> {
                 .written_at(provenance);
         }
         let variables = written.names.variables_over(&range);
-        let body = self.round(written, &range, variables.key.expr(), variables.item.expr());
+        let mut body = self.round(written, &range, variables.key.expr(), variables.item.expr());
         let has_no_rounds = matches!(variables.item.ty, Ty::Never) && !range.is_invalid();
-        if has_no_rounds
-            && Statement::all_in(&body)
-                .into_iter()
-                .any(Statement::is_invalid)
-        {
-            return without_rounds(&body);
+        if has_no_rounds {
+            body = made_valid(body, &variables);
         }
         vec![
             written

@@ -25,6 +25,8 @@ impl Checker<'_> {
                 }
                 None => self.unknown_field(definition, name, span),
             },
+            // An empty constant stands for any, so no name is a misspelling.
+            Ty::Record(members) if members.is_empty() => Expr::absent(Ty::Never),
             Ty::Record(members) => self.member_of_literal(owner, members, name, span),
             Ty::Image => self.image_part(owner, name, span),
             Ty::Map(_) | Ty::Any => self.entry(owner, &key, Notation::Field),

@@ -13,12 +13,15 @@ use crate::syntax::{self, Name};
 
 /// Whether any of the statements, however deep, takes effect in this phase.
 pub(super) fn has_effect_in(statements: &[syntax::Statement], phase: Phase) -> bool {
+    use syntax::StatementKind::{For, If, Insert, Let, Remove, Require, Write};
     statements.iter().any(|statement| match &statement.kind {
-        syntax::StatementKind::For { body, .. } => has_effect_in(body, phase),
-        syntax::StatementKind::If {
+        For { body, .. } => has_effect_in(body, phase),
+        If {
             then, otherwise, ..
         } => has_effect_in(then, phase) || has_effect_in(otherwise, phase),
-        kind => phase_of(kind) == Some(phase),
+        kind @ (Write { .. } | Remove(_) | Insert { .. } | Require { .. } | Let { .. }) => {
+            phase_of(kind) == Some(phase)
+        }
     })
 }
 
@@ -86,8 +89,9 @@ impl Checker<'_> {
     /// Every pass visits every statement in the order of the source, so the first numbers them.
     fn site(&mut self, span: Span) -> Site {
         let next = StatementId(self.statement_ids.len());
+        let spans = self.environment.uses.spans().chain([span]).collect();
         Site {
-            id: *self.statement_ids.entry(span).or_insert(next),
+            id: *self.statement_ids.entry(spans).or_insert(next),
             provenance: self.provenance(span),
         }
     }

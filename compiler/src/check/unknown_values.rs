@@ -9,7 +9,9 @@ use super::checker::Strictness;
 use super::library::Callee;
 use crate::cel::Type;
 use crate::diagnostic::Span;
-use crate::ir::{CallStyle, Expr, ExprKind, Statement, StatementKind, Ty};
+use crate::ir::{
+    Action, CallStyle, Expr, ExprKind, Insert, LoopVariables, Statement, StatementKind, Ty,
+};
 
 /// A member of a value that has no type: of a lookup in `{}`, or of an item of `[]`.
 pub(super) fn member_of_nothing(owner: &Expr) -> Expr {
@@ -24,32 +26,95 @@ pub(super) fn member_of_nothing(owner: &Expr) -> Expr {
     }
 }
 
-/// What is left of a loop that has no rounds: its `require`s, which always pass.
-pub(super) fn without_rounds(body: &[Statement]) -> Vec<Statement> {
-    let requirements = Statement::all_in(body).into_iter().filter_map(|statement| {
-        let StatementKind::Require {
-            message, fallback, ..
-        } = &statement.kind
-        else {
-            return None;
-        };
-        let kind = StatementKind::Require {
-            test: Expr::truth(true),
-            message: Expr::text(message.as_text().unwrap_or(fallback)),
-            fallback: fallback.clone(),
-        };
+/// Whether it has no type because it never has a value.
+pub(super) fn is_known_nothing(value: &Expr) -> bool {
+    matches!(value.ty, Ty::Never) && !member_of_nothing(value).is_invalid()
+}
+
+/// The body of a loop that has no rounds, with something valid in place of each invalid part.
+///
+/// Its statements stay, so that the policy matches and reports as it would with rounds.
+pub(super) fn made_valid(block: Vec<Statement>, empty: &LoopVariables) -> Vec<Statement> {
+    let valid = block.into_iter().filter_map(|statement| {
         Some(Statement {
-            kind,
-            provenance: statement.provenance.clone(),
-            id: statement.id,
+            kind: valid_kind(statement.kind, empty)?,
+            ..statement
         })
     });
-    requirements.collect()
+    valid.collect()
+}
+
+fn valid_kind(kind: StatementKind, empty: &LoopVariables) -> Option<StatementKind> {
+    Some(match kind {
+        StatementKind::Invalid | StatementKind::Let(_) => return None,
+        StatementKind::Write { place, .. } if place.contains_invalid() => return None,
+        StatementKind::Write {
+            place,
+            path,
+            mut action,
+        } => {
+            if let Action::Set { value, .. } | Action::Insert(Insert { item: value, .. }) =
+                &mut action
+            {
+                *value = valid_value(value);
+            }
+            StatementKind::Write {
+                place,
+                path,
+                action,
+            }
+        }
+        StatementKind::If {
+            test,
+            then,
+            otherwise,
+        } => StatementKind::If {
+            test: valid_test(test, empty),
+            then: made_valid(then, empty),
+            otherwise: made_valid(otherwise, empty),
+        },
+        StatementKind::For { variables, body } => StatementKind::For {
+            variables: LoopVariables {
+                range: valid_value(&variables.range),
+                ..variables
+            },
+            body: made_valid(body, empty),
+        },
+        StatementKind::Require {
+            test,
+            message,
+            fallback,
+        } => StatementKind::Require {
+            test: valid_test(test, empty),
+            message: valid_value(&message),
+            fallback,
+        },
+    })
+}
+
+fn valid_value(value: &Expr) -> Expr {
+    if value.contains_invalid() {
+        value.with_kind(ExprKind::Absent)
+    } else {
+        value.clone()
+    }
+}
+
+/// A constant would switch a branch off, so the test asks whether the loop has a round.
+fn valid_test(test: Expr, empty: &LoopVariables) -> Expr {
+    if test.contains_invalid() {
+        empty
+            .exists(Expr::truth(true))
+            .written_at(test.provenance.clone())
+    } else {
+        test
+    }
 }
 
 /// The type of an argument, as far as no conversion could change it.
 fn loose_type(argument: &Expr, first: &Expr) -> Type {
-    let may_be_amount = argument.ty.is_text() && (first.is_invalid() || first.ty.is_quantity());
+    let may_be_amount =
+        argument.ty.is_text() && (matches!(first.ty, Ty::Never) || first.ty.is_quantity());
     if argument.is_invalid() || may_be_amount || argument.ty.is_quantity() {
         Type::Dyn
     } else {
@@ -67,7 +132,7 @@ impl Checker<'_> {
         Expr::invalid()
     }
 
-    /// A call of a library function, of which some argument is invalid.
+    /// A call of a library function, of which some argument is invalid or has no type.
     pub(super) fn call_on_unknown(
         &mut self,
         name: &str,

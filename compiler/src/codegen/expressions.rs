@@ -73,18 +73,19 @@ impl<'s> Generator<'s> {
 
     /// The value of an expression that is known to have one.
     pub(super) fn value(&mut self, expr: &Expr, facts: &Facts) -> Generated {
+        self.scope.count_node()?;
         if is_test(expr)
             && let Some(known) = facts.outcome(expr)
         {
             return Ok(Cel::truth(known));
         }
         match &expr.kind {
-            ExprKind::Absent => Err(InternalError::new(
-                "the value of something absent is needed",
-            )),
-            ExprKind::Invalid => Err(InternalError::new(
-                "an expression failed its check without a message",
-            )),
+            ExprKind::Absent => {
+                Err(InternalError::new("the value of something absent is needed").into())
+            }
+            ExprKind::Invalid => {
+                Err(InternalError::new("an expression failed its check without a message").into())
+            }
             ExprKind::Literal(literal) => Ok(Cel::literal(literal.clone())),
             ExprKind::Root { root, .. } => Ok(self.root(*root)),
             ExprKind::Variable(variable) => self.local(variable),
@@ -185,12 +186,24 @@ impl<'s> Generator<'s> {
             None => Err(InternalError::new(format!(
                 "`{}` is used outside its loop",
                 variable.name
-            ))),
+            ))
+            .into()),
         }
     }
 
     /// The server evaluates a variable when it is first used, which is after that use's guards.
-    fn named(&mut self, Let { name, value, .. }: &Let, facts: &Facts) -> Generated {
+    fn named(
+        &mut self,
+        Let {
+            id, name, value, ..
+        }: &Let,
+        facts: &Facts,
+    ) -> Generated {
+        if let Some(known) = self.scope.lets.get(id)
+            && self.variables == PolicyVariables::InReach
+        {
+            return Ok(known.clone());
+        }
         let stays_inline = self.variables == PolicyVariables::OutOfReach
             || value.size <= MAX_INLINE_SIZE
             || matches!(value.kind, ExprKind::Named(_))
@@ -202,7 +215,9 @@ impl<'s> Generator<'s> {
         // Other uses share it, so nothing that is known only here may go into it.
         let facts = Facts::default().given(&value.presence());
         let cel = Generator::new(self.scope, self.variables).value(value, &facts)?;
-        Ok(self.scope.variable(name, cel))
+        let variable = self.scope.variable(name, cel);
+        self.scope.lets.insert(*id, variable.clone());
+        Ok(variable)
     }
 
     fn logic(&mut self, op: LogicOp, operands: &[Expr], facts: &Facts) -> Generated {

@@ -27,7 +27,21 @@ pub(crate) use scope::RequestShape;
 use scope::{PolicyVariables, Scope};
 use tree::Cel;
 
-type Generated<T = Cel> = Result<T, InternalError>;
+type Generated<T = Cel> = Result<T, OutputError>;
+
+/// Why an approved policy gives no output.
+#[derive(Debug)]
+pub(crate) enum OutputError {
+    /// The server would not take so much CEL, for this reason.
+    TooLarge(String),
+    Internal(InternalError),
+}
+
+impl From<InternalError> for OutputError {
+    fn from(fault: InternalError) -> Self {
+        Self::Internal(fault)
+    }
+}
 
 /// The expressions of one policy object.
 pub(crate) struct PolicyCel<Body> {
@@ -126,6 +140,7 @@ impl<'p, Body> PolicyGenerator<'p, Body> {
     ) -> Generated {
         let mut generated = Vec::new();
         for (plan, case) in cases {
+            self.scope.start_expression();
             let facts = Facts::default().given(&Expr::all(plan.match_conditions.values().cloned()));
             let mut generator = Generator::new(&mut self.scope, PolicyVariables::InReach);
             generated.push((
@@ -139,6 +154,7 @@ impl<'p, Body> PolicyGenerator<'p, Body> {
     fn condition(&mut self, id: ConditionId) -> Generated {
         let mut generated = Vec::new();
         for plan in self.plans {
+            self.scope.start_expression();
             let mut generator = Generator::new(&mut self.scope, PolicyVariables::OutOfReach);
             let cel = generator.test_or_true(plan.match_conditions.get(&id), &Facts::default())?;
             generated.push((plan.target.resource.clone(), cel));

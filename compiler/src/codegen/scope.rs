@@ -1,11 +1,13 @@
 //! What all of one policy's expressions share: its variables, and the requests that it sees.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Generated;
 use super::dispatch::dispatch;
 use super::tree::{Cel, Node, settled};
+use super::{Generated, OutputError};
 use crate::cel::{Type, type_identifier};
+use crate::ir::VariableId;
 use crate::kubernetes::{Operation, Resource};
 use crate::object::Str;
 
@@ -14,6 +16,10 @@ const TAKEN: &str = "as break const continue else false for function if import i
     namespace null package return true var void while object oldObject params request \
     namespaceObject authorizer variables optional format sets strings ip cidr lists jsonpatch dyn \
     net google Object JSONPatch __result__";
+
+/// Nodes generated for one expression, those that fold away included. A test for presence repeats
+/// its operand, so nested fallbacks can grow exponentially. The server takes far less than this.
+const MAX_NODES: usize = 1_000_000;
 
 /// The resources and operations that an expression is evaluated for. By default, it is for one
 /// request that has an object.
@@ -46,6 +52,9 @@ pub(super) enum PolicyVariables {
 pub(super) struct Scope {
     shape: RequestShape,
     variables: Vec<(Str, Cel)>,
+    /// What stands for each `let` that has been given a variable.
+    pub(super) lets: HashMap<VariableId, Cel>,
+    nodes: usize,
 }
 
 /// The name, with a number after it if it is reserved or taken.
@@ -68,7 +77,22 @@ impl Scope {
         Self {
             shape,
             variables: Vec::new(),
+            lets: HashMap::new(),
+            nodes: 0,
         }
+    }
+
+    pub(super) fn start_expression(&mut self) {
+        self.nodes = 0;
+    }
+
+    pub(super) fn count_node(&mut self) -> Generated<()> {
+        self.nodes += 1;
+        if self.nodes > MAX_NODES {
+            let reason = format!("an expression has more than the limit of {MAX_NODES} parts");
+            return Err(OutputError::TooLarge(reason));
+        }
+        Ok(())
     }
 
     /// Each uses only those before it.

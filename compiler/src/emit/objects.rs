@@ -8,7 +8,7 @@ use k8s_openapi::api::admissionregistration::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::matching::{binding_resources, convert, non_empty, policy_resources};
-use crate::codegen::{self, NamedCel};
+use crate::codegen::{self, NamedCel, OutputError};
 use crate::diagnostic::InternalError;
 use crate::ir::{Binding, Policy};
 use crate::kubernetes::Release;
@@ -36,7 +36,7 @@ pub(crate) fn objects(
     plan: &Plan,
     conventions: &Conventions,
     release: Release,
-) -> Result<Vec<Value>, InternalError> {
+) -> Result<Vec<Value>, OutputError> {
     let builder = ObjectBuilder {
         policy,
         conventions,
@@ -154,7 +154,7 @@ impl ObjectBuilder<'_> {
         })
     }
 
-    fn mutating_policy(&self, plans: &[ResourcePlan<Patch>]) -> Result<Value, InternalError> {
+    fn mutating_policy(&self, plans: &[ResourcePlan<Patch>]) -> Result<Value, OutputError> {
         let cel = codegen::mutation(plans)?;
         let mutation = api::Mutation {
             patch_type: "JSONPatch".to_owned(),
@@ -177,10 +177,10 @@ impl ObjectBuilder<'_> {
             reinvocation_policy: Some(reinvocation.to_owned()),
             variables: variables(cel.variables),
         };
-        convert(&api::MutatingAdmissionPolicy {
+        Ok(convert(&api::MutatingAdmissionPolicy {
             metadata: self.policy_metadata(),
             spec: Some(spec),
-        })
+        })?)
     }
 
     fn mutating_binding(&self, binding: &Binding) -> Result<Value, InternalError> {
@@ -195,10 +195,7 @@ impl ObjectBuilder<'_> {
         })
     }
 
-    fn validating_policy(
-        &self,
-        plans: &[ResourcePlan<Validations>],
-    ) -> Result<Value, InternalError> {
+    fn validating_policy(&self, plans: &[ResourcePlan<Validations>]) -> Result<Value, OutputError> {
         let cel = codegen::validations(plans)?;
         let validations = cel.body.into_iter().map(|each| api::Validation {
             expression: each.expression,
@@ -215,11 +212,11 @@ impl ObjectBuilder<'_> {
             validations: non_empty(validations),
             variables: variables(cel.variables),
         };
-        convert(&api::ValidatingAdmissionPolicy {
+        Ok(convert(&api::ValidatingAdmissionPolicy {
             metadata: self.policy_metadata(),
             spec: Some(spec),
             status: None,
-        })
+        })?)
     }
 
     fn validating_binding(&self, binding: &Binding) -> Result<Value, InternalError> {

@@ -22,8 +22,13 @@ pub(crate) struct ExprNode {
     pub(crate) provenance: Provenance,
     /// The number of nodes, with every named value written out.
     pub(crate) size: usize,
+    /// The number of levels, likewise.
+    pub(crate) depth: usize,
     /// Whether it is a list in the order of some map's keys, which the server picks at random.
     pub(crate) is_in_map_order: bool,
+    // These two spare a walk down the tree where it would be made at every level.
+    pub(super) is_never_there: bool,
+    pub(super) fingerprint: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -210,7 +215,10 @@ impl Expr {
     pub(crate) fn new(kind: ExprKind, ty: Ty) -> Self {
         Self(Arc::new(ExprNode {
             size: size_of(&kind),
+            depth: 1 + kind.children().map(|child| child.depth).fold(0, usize::max),
             is_in_map_order: is_in_map_order(&kind, &ty),
+            is_never_there: kind.is_never_there(),
+            fingerprint: kind.fingerprint(),
             provenance: Provenance::default(),
             kind,
             ty,

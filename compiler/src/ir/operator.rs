@@ -82,6 +82,7 @@ known_functions! {
     EQUALS = "_==_",
     ESCAPE_KEY = "jsonpatch.escapeKey",
     FIND = "find",
+    FORMAT = "format",
     HAS_VALUE = "hasValue",
     INT = "int",
     IS_CIDR = "isCIDR",

@@ -134,10 +134,6 @@ impl Path {
             .collect()
     }
 
-    pub(crate) fn is(&self, root: Root, pattern: &[&str]) -> bool {
-        self.root == root && self.pattern() == pattern
-    }
-
     /// With every index and computed key standing for any.
     pub(super) fn generalized(&self) -> Self {
         let steps = self.steps.iter().map(|step| match step {

@@ -2,6 +2,43 @@
 
 use super::{AbsentItems, Expr, ExprKind, Ty};
 
+impl ExprKind {
+    /// Whether one of its guards is the constant `false`.
+    pub(super) fn is_never_there(&self) -> bool {
+        match self {
+            Self::Absent => true,
+            Self::OrZero { member, .. } => member
+                .parent()
+                .is_some_and(|(owner, _)| owner.is_never_there),
+            Self::Guarded { test, value } => test.is_false() || value.is_never_there,
+            Self::Coalesce {
+                value: one,
+                fallback: other,
+            }
+            | Self::Conditional {
+                then: one,
+                otherwise: other,
+                ..
+            } => one.is_never_there && other.is_never_there,
+            Self::Record { members } => members
+                .iter()
+                .any(|member| member.required && member.value.is_never_there),
+            Self::Member { .. }
+            | Self::Named(_)
+            | Self::PodTemplate { .. }
+            | Self::Call { .. }
+            | Self::Binary { .. }
+            | Self::Negate { .. }
+            | Self::Concat { .. }
+            | Self::List {
+                absent_items: AbsentItems::MakeListAbsent,
+                ..
+            } => self.children().any(Expr::never_has_value),
+            _ => false,
+        }
+    }
+}
+
 impl Expr {
     /// The test for whether it has a value.
     pub(crate) fn presence(&self) -> Expr {
@@ -91,7 +128,7 @@ impl Expr {
     }
 
     pub(crate) fn never_has_value(&self) -> bool {
-        self.presence().is_false()
+        self.is_never_there
     }
 
     /// Whether `guard` asks for this member or one of its owners.

@@ -66,8 +66,11 @@ impl Written {
     }
 
     pub(crate) fn impact_on(&self, read: &Read) -> Impact {
+        let is_item = read.path.steps.last().is_some_and(PathStep::is_index);
         match self.path.overlap(&read.path) {
             Overlap::Disjoint => Impact::None,
+            // No write inside a list item creates it.
+            Overlap::Inside { .. } if is_item && read.extent == Extent::Presence => Impact::None,
             Overlap::Same | Overlap::Around | Overlap::Inside { depth: 1 } => Impact::Direct,
             Overlap::Inside { .. } if read.extent == Extent::Value => Impact::Direct,
             Overlap::Inside { depth } => {

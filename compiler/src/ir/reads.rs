@@ -4,8 +4,12 @@
 //! names, `??`, `?:`, literals and macros: `[a, b].map(x, x.y)[0].z` reads `a.y.z` and `b.y.z`.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
-use super::{Expr, ExprKind, Function, Loop, LoopKind, Path, PathStep, Variable, VariableId};
+use super::expr::ExprNode;
+use super::{
+    Expr, ExprKind, Function, Loop, LoopKind, Overlap, Path, PathStep, Variable, VariableId,
+};
 use crate::object::Value;
 
 /// In a larger comparison, which constant goes with which path is anyone's guess.
@@ -39,6 +43,17 @@ pub(crate) enum Route {
     Computed,
     /// A label selector tests it.
     Selector,
+}
+
+impl Read {
+    /// Whether the value at `path` is among what it reads.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        match path.overlap(&self.path) {
+            Overlap::Disjoint => false,
+            Overlap::Same | Overlap::Around => true,
+            Overlap::Inside { .. } => self.extent == Extent::Value,
+        }
+    }
 }
 
 impl Expr {
@@ -90,7 +105,7 @@ struct Demand {
     steps: Vec<PathStep>,
     extent: Extent,
     route: Route,
-    compared_with: Vec<Value>,
+    compared_with: Rc<[Value]>,
 }
 
 impl Demand {
@@ -99,7 +114,7 @@ impl Demand {
             steps: Vec::new(),
             extent,
             route: Route::Direct,
-            compared_with: Vec::new(),
+            compared_with: Rc::default(),
         }
     }
 
@@ -156,6 +171,8 @@ struct Analysis {
     /// Set while a loop variable is followed to its range. Without it, a chain of macros that
     /// each use their variable twice would take exponential time.
     followed: Option<HashSet<(VariableId, Vec<PathStep>, Extent)>>,
+    /// The nodes whose presence has been read. Nested fallbacks would double the work otherwise.
+    asked_for: HashSet<*const ExprNode>,
 }
 
 impl Analysis {
@@ -169,7 +186,7 @@ impl Analysis {
                 },
                 extent: demand.extent,
                 route: demand.route,
-                compared_with: demand.compared_with.clone(),
+                compared_with: demand.compared_with.to_vec(),
             }),
             ExprKind::Member { owner, key, .. } => {
                 let mut of_owner = demand.of_owner(key);
@@ -187,7 +204,7 @@ impl Analysis {
                 self.visit(value, demand);
                 self.visit(fallback, demand);
                 if !demand.steps.is_empty() && !fallback.is_empty_literal() {
-                    self.control(value, &demand.aside(Extent::Presence));
+                    self.presence(value, demand);
                 }
             }
             ExprKind::Guarded { test, value } => {
@@ -205,6 +222,10 @@ impl Analysis {
             }
             ExprKind::List { items, .. } => {
                 for item in items {
+                    // An item that is left out moves the later ones up.
+                    if !demand.steps.is_empty() && !item.always_has_value() {
+                        self.presence(item, demand);
+                    }
                     self.visit(item, &demand.of_member());
                 }
             }
@@ -261,16 +282,22 @@ impl Analysis {
         }
     }
 
+    /// Something whose presence decides which value is taken.
+    fn presence(&mut self, expr: &Expr, demand: &Demand) {
+        if self.followed.is_none() && self.asked_for.insert(std::ptr::from_ref(&**expr.bare())) {
+            self.visit(expr, &demand.aside(Extent::Presence));
+        }
+    }
+
     /// The operands of a call or comparison, each of which is compared with the constants in it.
     fn operands(&mut self, call: &Expr, demand: &Demand) {
         let mut demand = demand.clone();
         if call.size <= MAX_COMPARISON_SIZE {
             if demand.compared_with.is_empty() {
-                demand.compared_with = call.constants();
+                demand.compared_with = call.constants().into();
             } else {
-                demand
-                    .compared_with
-                    .extend(call.kind.children().filter_map(Expr::constant));
+                let own = call.kind.children().filter_map(Expr::constant);
+                demand.compared_with = demand.compared_with.iter().cloned().chain(own).collect();
             }
         }
         for operand in call.kind.children() {

@@ -110,9 +110,4 @@ impl Statement {
             StatementKind::Invalid => Vec::new(),
         }
     }
-
-    pub(crate) fn is_invalid(&self) -> bool {
-        matches!(self.kind, StatementKind::Invalid)
-            || self.expressions().into_iter().any(Expr::contains_invalid)
-    }
 }

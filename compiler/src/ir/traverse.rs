@@ -90,6 +90,9 @@ impl ExprKind {
     }
 
     /// The same node over other children. Nothing is folded.
+    ///
+    /// A use of a name gets a `Let` of its own, and a loop's item goes on pointing at the range
+    /// that it was declared with. So paths and reads are worked out before any rewriting.
     pub(crate) fn map_children(&self, mut change: impl FnMut(&Expr) -> Expr) -> Self {
         match self {
             Self::Literal(_)
@@ -217,6 +220,10 @@ impl Substitutions {
         self.0.push((variable.id, replacement));
     }
 
+    fn apply_to(&self, expr: &Expr) -> bool {
+        expr.any(&mut |inner| matches!(&inner.kind, ExprKind::Variable(used) if self.get(used).is_some()))
+    }
+
     fn get(&self, variable: &Variable) -> Option<&Expr> {
         let found = self.0.iter().find(|(id, _)| *id == variable.id);
         found.map(|(_, replacement)| replacement)
@@ -268,7 +275,8 @@ impl Expr {
     pub(crate) fn substituted(&self, substitutions: &Substitutions) -> Expr {
         match &self.kind {
             ExprKind::Variable(variable) => substitutions.get(variable).unwrap_or(self).clone(),
-            kind if substitutions.0.is_empty() || kind.children().next().is_none() => self.clone(),
+            // What it leaves alone stays shared.
+            _ if !substitutions.apply_to(self) => self.clone(),
             kind => self.with_kind(kind.map_children(|child| child.substituted(substitutions))),
         }
     }

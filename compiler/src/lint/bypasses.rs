@@ -65,7 +65,8 @@ impl Linter<'_> {
             .chain(requirement.conditions())
             .chain([&requirement.test]);
         let mut reads = tests.flat_map(|test| test.reads(Extent::Value));
-        if reads.any(|read| read.path.is(Root::Object, &["spec", "replicas"])) {
+        let replicas = Path::new(Root::Object, ["spec", "replicas"]);
+        if reads.any(|read| read.covers(&replicas)) {
             let message = "`spec.replicas` can also be changed through `/scale`";
             let help = format!(
                 "`kubectl scale` and autoscalers go round it; add `{}/scale` to `match`",

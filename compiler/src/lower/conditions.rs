@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::ConditionId;
 use crate::ir::{
-    Expr, ExprKind, Extent, Frame, LoopKind, LoopVariables, ResourcePolicy, Root, Ty, Variable,
+    Expr, ExprKind, Extent, Frame, LoopKind, LoopVariables, Path, ResourcePolicy, Root, Ty,
+    Variable,
 };
 use crate::kubernetes::Operation;
 
@@ -93,11 +94,8 @@ fn decides_by_finalizers(body: &ResourcePolicy) -> bool {
         .map(|test| (test, Extent::Value))
         .chain(frames)
         .flat_map(|(expr, extent)| expr.reads(extent));
-    reads.any(|read| {
-        read.path
-            .truncated(2)
-            .is(Root::Object, &["metadata", "finalizers"])
-    })
+    let finalizers = Path::new(Root::Object, ["metadata", "finalizers"]);
+    reads.any(|read| read.covers(&finalizers))
 }
 
 fn changes_only_finalizers() -> Expr {

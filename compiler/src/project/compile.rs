@@ -3,6 +3,7 @@
 use super::{Depth, Project, RuleFile};
 use crate::admission::{Finding, Policies};
 use crate::check::{Checker, FileScope};
+use crate::codegen::OutputError;
 use crate::diagnostic::{Code, Diagnostic, InternalError};
 use crate::emit;
 use crate::lint::{ApprovedPolicy, lint};
@@ -10,19 +11,6 @@ use crate::lower::lower;
 use crate::object::{Value, read_documents, to_yaml};
 use crate::syntax;
 use crate::verify::{self, Compiled};
-
-/// Why an approved policy gives no output.
-enum EmitError {
-    /// In the server's words.
-    TooLarge(String),
-    Internal(InternalError),
-}
-
-impl From<InternalError> for EmitError {
-    fn from(fault: InternalError) -> Self {
-        Self::Internal(fault)
-    }
-}
 
 /// Checks and lints a policy. None after an error.
 pub(crate) fn analyze(
@@ -56,8 +44,8 @@ impl Project {
         }
         diagnostics.push(match self.emit(scope, &policy, depth) {
             Ok(compiled) => return Some(compiled),
-            Err(EmitError::Internal(fault)) => fault.report(&policy.name, policy.span),
-            Err(EmitError::TooLarge(reason)) => {
+            Err(OutputError::Internal(fault)) => fault.report(&policy.name, policy.span),
+            Err(OutputError::TooLarge(reason)) => {
                 let message = format!("the server would refuse the emitted policy: {reason}");
                 let help = "each use of a function or `let` inside a loop is written out in full; \
                             split the policy";
@@ -72,7 +60,7 @@ impl Project {
         scope: FileScope<'_>,
         policy: &ApprovedPolicy,
         depth: Depth<'_>,
-    ) -> Result<Compiled, EmitError> {
+    ) -> Result<Compiled, OutputError> {
         let release = scope.catalog.release;
         let plan = lower(policy)?;
         let objects = emit::objects(policy, &plan, &self.conventions, release)?;
@@ -102,7 +90,7 @@ impl Project {
     }
 }
 
-fn read_back(object: &Value) -> Result<Value, EmitError> {
+fn read_back(object: &Value) -> Result<Value, OutputError> {
     match read_documents(&to_yaml(object)).pop() {
         Some(Ok(document)) if document.value == *object => Ok(document.value),
         _ => Err(InternalError::new("the emitted YAML does not read back").into()),
@@ -110,9 +98,9 @@ fn read_back(object: &Value) -> Result<Value, EmitError> {
 }
 
 /// Nothing but its size is the author's doing.
-fn refusal(findings: Vec<Finding>) -> EmitError {
+fn refusal(findings: Vec<Finding>) -> OutputError {
     match findings.iter().find(|finding| finding.exceeds_limit) {
-        Some(finding) => EmitError::TooLarge(finding.message.clone()),
+        Some(finding) => OutputError::TooLarge(finding.message.clone()),
         None => {
             let reasons: Vec<&str> = findings
                 .iter()

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::case::Case;
 use super::compiled::covers;
-use super::probe::{self, ProbeError};
+use super::probe;
 use super::{Compiled, TestResult};
 use crate::cel::{Program, Val};
-use crate::codegen::RequestShape;
+use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{InternalError, Span};
 use crate::ir::{Expr, Frame, Policy, ResourcePolicy, UpToRenaming, happens};
 use crate::kubernetes::Resource;
@@ -34,7 +34,7 @@ pub(crate) struct Point {
 struct Goal {
     span: Span,
     mark: Mark,
-    test: UpToRenaming,
+    test: UpToRenaming<Expr>,
 }
 
 /// Both outcomes of `test`. `around` adds what it takes to get to it.
@@ -118,8 +118,8 @@ pub(crate) fn points(policy: &Policy) -> Result<Vec<Point>, InternalError> {
                         is_reached,
                     }),
                     // The policy itself works, so this one point goes unmeasured.
-                    Err(ProbeError::TooLarge(_)) => {}
-                    Err(ProbeError::Internal(fault)) => return Err(fault),
+                    Err(OutputError::TooLarge(_)) => {}
+                    Err(OutputError::Internal(fault)) => return Err(fault),
                 }
             }
         }

@@ -2,10 +2,10 @@
 
 use super::case::{Case, Setup, Suite};
 use super::explore::IDEMPOTENCE_HELP;
-use super::probe::{self, ProbeError};
+use super::probe;
 use crate::admission::{Actor, Policies, Request};
 use crate::cel::{Val, json_value};
-use crate::codegen::RequestShape;
+use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
 use crate::ir::{Expr, Extent};
 use crate::kubernetes::{Operation, Release};
@@ -25,11 +25,11 @@ enum NoValue {
     Internal(InternalError),
 }
 
-impl From<ProbeError> for NoValue {
-    fn from(error: ProbeError) -> Self {
+impl From<OutputError> for NoValue {
+    fn from(error: OutputError) -> Self {
         match error {
-            ProbeError::TooLarge(reason) => Self::Fails(reason),
-            ProbeError::Internal(fault) => Self::Internal(fault),
+            OutputError::TooLarge(reason) => Self::Fails(reason),
+            OutputError::Internal(fault) => Self::Internal(fault),
         }
     }
 }
@@ -137,10 +137,13 @@ impl ExpectationChecker<'_, '_> {
     }
 
     fn masked(&self, text: &str) -> String {
-        without_secrets(
-            &without_secrets(text, &self.case.request.object),
-            &self.case.outcome.object,
-        )
+        let Case {
+            request, outcome, ..
+        } = self.case;
+        let objects = [&request.object, &request.old, &outcome.object];
+        objects.iter().fold(text.to_owned(), |text, object| {
+            without_secrets(&text, object)
+        })
     }
 
     fn fail(&mut self, span: Span, reason: &str, details: impl IntoIterator<Item = String>) {
@@ -312,7 +315,7 @@ impl ExpectationChecker<'_, '_> {
         // A part or an encoding of a Secret's value would pass the mask.
         let is_hidden = is_secret(&self.case.request.object) && reads_data(side);
         match self.value(side) {
-            Ok(Some(Val::String(_) | Val::Bytes(_) | Val::List(..))) if is_hidden => {
+            Ok(Some(value)) if is_hidden && !matches!(value, Val::Bool(_) | Val::Int(_)) => {
                 "***".to_owned()
             }
             Ok(Some(value)) => match json_value(&value, Release::NEWEST) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::programs::with_deep_stacks;
 use crate::codegen::{RequestShape, probe};
 use crate::ir::{
     Expr, ExprKind, Extent, Overlap, Path, ReadWriteSet, Root, StatementKind, Ty, UpToRenaming,
@@ -71,11 +72,35 @@ fn loops_that_differ_only_in_their_variables_are_equal_up_to_renaming() {
     let renamed = value("spec.containers.all(x, spec.containers.exists(y, x.name < y.name))");
     let swapped = value("spec.containers.all(a, spec.containers.exists(b, b.name < a.name))");
     assert!(first != renamed);
-    let distinct: HashSet<UpToRenaming> = [&first, &renamed, &swapped]
+    let distinct: HashSet<UpToRenaming<Expr>> = [&first, &renamed, &swapped]
         .map(|each| UpToRenaming(each.clone()))
         .into();
     assert_eq!(distinct.len(), 2);
     assert!(UpToRenaming(first) == UpToRenaming(renamed));
+}
+
+#[test]
+fn bodies_are_compared_up_to_renaming_too() {
+    let policies = [
+        "for c in containers { let dir = c.name default c.workingDir = dir }",
+        "for each in containers { default each.workingDir = each.name }",
+        "for each in containers { set each.workingDir = each.name }",
+    ]
+    .map(|body| approved(&format!("policy a {{ match Pod {body} }}")).1);
+    let [first, renamed, other] = policies
+        .each_ref()
+        .map(|policy| UpToRenaming(policy.mutating[0].body.as_slice()));
+    assert!(first == renamed && first != other);
+    assert_eq!(HashSet::from([first, renamed, other]).len(), 2);
+}
+
+#[test]
+fn nested_fallbacks_are_analysed_without_doubling_the_work() {
+    let nested = (0..28).fold("spec.hostname".to_owned(), |inner, _| {
+        format!("([{{ k: {inner} }}][spec.priority] ?? {{ k: \"z\" }}).k")
+    });
+    let read = with_deep_stacks(|| values_read(&value(&nested)));
+    assert_eq!(read, ["spec.hostname", "spec.priority"]);
 }
 
 #[test]
