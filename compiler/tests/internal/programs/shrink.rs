@@ -171,23 +171,11 @@ fn start_of(kind: &KindName) -> usize {
     kind.api_version.as_ref().unwrap_or(&kind.name).span.start
 }
 
+/// The children, but for a record's keys: those go only with their values.
 fn operands(expression: &Expr) -> Vec<&Expr> {
     match &expression.kind {
-        ExprKind::Literal(_) | ExprKind::Name(_) => Vec::new(),
-        ExprKind::Format(parts) | ExprKind::List(parts) => parts.iter().collect(),
         ExprKind::Record(members) => members.iter().map(|(_, value)| value).collect(),
-        ExprKind::Field { owner, .. } => vec![owner],
-        ExprKind::Index { owner, key } => vec![owner, key],
-        ExprKind::Call {
-            target, arguments, ..
-        } => target.as_deref().into_iter().chain(arguments).collect(),
-        ExprKind::Not(operand) | ExprKind::Negate(operand) => vec![operand],
-        ExprKind::Binary { left, right, .. } => vec![left, right],
-        ExprKind::Conditional {
-            test,
-            then,
-            otherwise,
-        } => vec![test, then, otherwise],
+        _ => expression.children(),
     }
 }
 
