@@ -14,6 +14,8 @@
     reason = "tests run the binary on files, and say which"
 )]
 
+mod absence;
+mod amounts;
 mod apply;
 mod architecture;
 mod compile;
@@ -23,9 +25,12 @@ mod findings;
 mod format;
 mod import;
 mod library;
+mod life;
 mod limits;
+mod load;
 mod lsp;
 mod out_folder;
+mod outputs;
 mod real_tools;
 mod released;
 mod support;

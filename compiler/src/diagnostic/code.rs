@@ -79,11 +79,16 @@ codes! {
     BlocksKubeSystem = "W0308",
     AlwaysAbsent = "W0309",
     RequireMayBeBypassed = "W0310",
+    AmountMisread = "W0311",
+    MissingTagIsLatest = "W0312",
+    MessageMayVanish = "W0313",
     InvalidResult = "W0401",
     OrderMatters = "W0402",
     CostLimit = "W0403",
     PolicyWithoutBinding = "W0501",
     NoSchema = "W0502",
+    OverwriteDrifts = "W0601",
+    UsedPolicyLeftOut = "W0602",
 }
 
 impl Code {

@@ -1,0 +1,1 @@
+//! What rules do to an object after it is created.
