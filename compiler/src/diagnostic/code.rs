@@ -68,6 +68,7 @@ codes! {
     // Faults in admitc
     Internal = "E0901",
 
+    MisreadBlank = "W0101",
     UnreachedMistake = "W0201",
     DefaultNeverFires = "W0301",
     DefaultOverridesZero = "W0302",

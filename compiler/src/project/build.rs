@@ -213,7 +213,7 @@ impl Project {
         });
     }
 
-    fn is_allowed(&self, found: &Diagnostic) -> bool {
+    pub(crate) fn is_allowed(&self, found: &Diagnostic) -> bool {
         let mut allowances = self.units.iter().flat_map(|unit| &unit.module.allowances);
         allowances.any(|(code, scope)| {
             let related = found.related.iter().map(|(span, _)| *span);
