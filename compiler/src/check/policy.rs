@@ -160,7 +160,7 @@ impl Checker<'_> {
         params: Option<&Arc<Resource>>,
         phase: Phase,
     ) -> Vec<ResourcePolicy> {
-        let mut operations = all.iter().flat_map(Matched::operations);
+        let mut operations = all.iter().flat_map(|matched| &matched.operations);
         let always_has_old =
             operations.all(|each| matches!(each, Operation::Update | Operation::Delete));
         let mut checked = Vec::new();
@@ -180,8 +180,8 @@ impl Checker<'_> {
             let policy = ResourcePolicy {
                 resource: resource.clone(),
                 span: matched.span,
-                operations: matched.operations(),
-                names_operations: !matched.named_operations.is_empty(),
+                operations: matched.operations.clone(),
+                names_update: matched.names_update,
                 names_version: matched.names_version,
                 conditions: self.conditions(&written.clauses),
                 body: self.block(&written.body),

@@ -11,21 +11,28 @@ use crate::syntax::{self, ClauseKind, KindName};
 #[derive(Clone)]
 pub(super) struct Matched {
     pub(super) resource: Arc<Resource>,
-    /// Empty without `on`.
-    pub(super) named_operations: Vec<Operation>,
+    pub(super) operations: Vec<Operation>,
+    /// Whether an `on` lists `update`.
+    pub(super) names_update: bool,
     pub(super) names_version: bool,
     pub(super) span: Span,
 }
 
 impl Matched {
-    pub(super) fn operations(&self) -> Vec<Operation> {
-        if !self.named_operations.is_empty() {
-            return self.named_operations.clone();
+    /// `named` is empty without `on`.
+    fn new(resource: Arc<Resource>, kind: &KindName, named: &[Operation]) -> Self {
+        let mut operations = named.to_vec();
+        if named.is_empty() {
+            let offered = resource.operations.iter().copied();
+            operations.extend(offered.filter(|operation| *operation != Operation::Delete));
         }
-        let offered = self.resource.operations.iter().copied();
-        offered
-            .filter(|operation| *operation != Operation::Delete)
-            .collect()
+        Self {
+            resource,
+            operations,
+            names_update: named.contains(&Operation::Update),
+            names_version: kind.api_version.is_some(),
+            span: kind.name.span,
+        }
     }
 }
 
@@ -36,12 +43,11 @@ fn add(all: &mut Vec<Matched>, mut new: Matched) {
         .position(|known| known.resource.is_same_endpoint(&new.resource))
     {
         let known = all.remove(position);
-        if !(known.named_operations.is_empty() && new.named_operations.is_empty()) {
-            new.named_operations = [known.operations(), new.operations()].concat();
-        }
+        new.operations.extend(known.operations);
+        new.names_update |= known.names_update;
     }
-    new.named_operations.sort();
-    new.named_operations.dedup();
+    new.operations.sort();
+    new.operations.dedup();
     all.push(new);
 }
 
@@ -57,15 +63,7 @@ impl Checker<'_> {
             for kind in kinds {
                 for resource in self.resources(kind) {
                     self.can_be_matched(kind, &resource, operations);
-                    add(
-                        &mut all,
-                        Matched {
-                            resource,
-                            named_operations: operations.clone(),
-                            names_version: kind.api_version.is_some(),
-                            span: kind.name.span,
-                        },
-                    );
+                    add(&mut all, Matched::new(resource, kind, operations));
                 }
             }
         }
@@ -122,7 +120,7 @@ impl Checker<'_> {
         let pod = matched
             .iter()
             .find(|each| each.resource.name() == "pods" && each.resource.is_builtin());
-        let Some(pod) = pod.filter(|pod| pod.named_operations.is_empty()) else {
+        let Some(pod) = pod.filter(|pod| pod.operations.contains(&Operation::Update)) else {
             return all;
         };
         for name in ["ephemeralcontainers", "resize"] {
@@ -133,6 +131,7 @@ impl Checker<'_> {
             {
                 all.push(Matched {
                     resource,
+                    operations: vec![Operation::Update],
                     ..pod.clone()
                 });
             }

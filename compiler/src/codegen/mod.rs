@@ -113,6 +113,7 @@ fn condition_name(id: ConditionId) -> String {
     match id {
         ConditionId::Clause(index) => format!("condition-{}", index + 1),
         ConditionId::ChangesMoreThanFinalizers => "changes-more-than-finalizers".to_owned(),
+        ConditionId::IsNoStepOfDeletion => "is-no-step-of-a-deletion".to_owned(),
     }
 }
 

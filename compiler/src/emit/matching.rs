@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::diagnostic::InternalError;
 use crate::ir::Selectors;
+use crate::kubernetes::Operation;
 use crate::lower::Target;
 use crate::object::{Value, object};
 
@@ -46,12 +47,52 @@ pub(super) fn policy_resources(
     })
 }
 
+/// The share of a policy's requests that one binding takes.
+#[derive(Clone, Copy)]
+pub(super) enum Share<'a> {
+    All,
+    /// These operations on objects, and none on a subresource.
+    Only(&'a [Operation]),
+    AllBut(&'a [Operation]),
+}
+
 /// None for a binding that takes all that its policy does.
 pub(super) fn binding_resources(
     selectors: &Selectors,
+    share: Share<'_>,
 ) -> Result<Option<api::MatchResources>, InternalError> {
-    let narrows = !selectors.objects.is_null() || !selectors.namespaces.is_null();
-    narrows.then(|| selected(selectors)).transpose()
+    let mut resources = selected(selectors)?;
+    match share {
+        Share::All if selectors.objects.is_null() && selectors.namespaces.is_null() => {
+            return Ok(None);
+        }
+        Share::All => {}
+        Share::Only(operations) => resources.resource_rules = Some(any_object(operations)),
+        Share::AllBut(operations) => {
+            resources.exclude_resource_rules = Some(any_object(operations));
+        }
+    }
+    Ok(Some(resources))
+}
+
+fn any_object(operations: &[Operation]) -> Vec<api::NamedRuleWithOperations> {
+    vec![rule("*", "*", "*", operations)]
+}
+
+fn rule(
+    group: &str,
+    version: &str,
+    resource: &str,
+    operations: &[Operation],
+) -> api::NamedRuleWithOperations {
+    api::NamedRuleWithOperations {
+        api_groups: Some(vec![group.to_owned()]),
+        api_versions: Some(vec![version.to_owned()]),
+        operations: non_empty(operations.iter().map(|each| each.name().to_owned())),
+        resources: Some(vec![resource.to_owned()]),
+        resource_names: None,
+        scope: Some("*".to_owned()),
+    }
 }
 
 fn selected(selectors: &Selectors) -> Result<api::MatchResources, InternalError> {
@@ -81,18 +122,12 @@ fn rules(targets: &[&Target]) -> Vec<api::NamedRuleWithOperations> {
         ..
     } in targets
     {
-        let rule = api::NamedRuleWithOperations {
-            api_groups: Some(vec![resource.group.to_string()]),
-            api_versions: Some(vec![resource.version.to_string()]),
-            operations: non_empty(
-                operations
-                    .iter()
-                    .map(|operation| operation.name().to_owned()),
-            ),
-            resources: Some(vec![resource.name()]),
-            resource_names: None,
-            scope: Some("*".to_owned()),
-        };
+        let rule = rule(
+            &resource.group,
+            &resource.version,
+            &resource.name(),
+            operations,
+        );
         let alike = rules.iter_mut().find(|known| {
             known.api_groups == rule.api_groups
                 && known.api_versions == rule.api_versions

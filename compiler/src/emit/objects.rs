@@ -2,18 +2,21 @@
 //!
 //! Whatever the server would default is spelt out, so that GitOps tools see no drift.
 
+mod bindings;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::admissionregistration::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::matching::{binding_resources, convert, non_empty, policy_resources};
+use super::matching::{convert, non_empty, policy_resources};
 use crate::codegen::{self, NamedCel, OutputError};
 use crate::diagnostic::InternalError;
-use crate::ir::{Binding, Policy};
+use crate::ir::Policy;
 use crate::kubernetes::Release;
 use crate::lower::{Patch, Plan, ResourcePlan, Validations};
 use crate::object::Value;
+use bindings::{BindingParts, bindings};
 
 /// What a project asks of all its policies.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +47,7 @@ pub(crate) fn objects(
     let mut objects = Vec::new();
     if !plan.mutation.is_empty() {
         objects.push(builder.mutating_policy(&plan.mutation)?);
-        for binding in &policy.bindings {
+        for binding in bindings(policy, &plan.mutation, conventions)? {
             objects.push(builder.mutating_binding(binding)?);
         }
         for object in &mut objects {
@@ -53,7 +56,7 @@ pub(crate) fn objects(
     }
     if !plan.validation.is_empty() {
         objects.push(builder.validating_policy(&plan.validation)?);
-        for binding in &policy.bindings {
+        for binding in bindings(policy, &plan.validation, conventions)? {
             objects.push(builder.validating_binding(binding)?);
         }
     }
@@ -86,35 +89,27 @@ fn variables(variables: Vec<NamedCel>) -> Option<Vec<api::Variable>> {
     )
 }
 
-fn param_ref(binding: &Binding) -> Result<Option<api::ParamRef>, InternalError> {
-    binding
-        .params
-        .as_ref()
-        .map(|params| convert(&params.reference))
-        .transpose()
-}
-
 struct ObjectBuilder<'a> {
     policy: &'a Policy,
     conventions: &'a Conventions,
 }
 
 impl ObjectBuilder<'_> {
-    fn metadata(&self, name: &str) -> ObjectMeta {
+    fn metadata(&self, name: String) -> ObjectMeta {
         let mut labels = BTreeMap::from([(
             "app.kubernetes.io/managed-by".to_owned(),
             "admitc".to_owned(),
         )]);
         labels.extend(self.conventions.labels.clone());
         ObjectMeta {
-            name: Some(self.conventions.name(name)),
+            name: Some(name),
             labels: Some(labels),
             ..ObjectMeta::default()
         }
     }
 
     fn policy_metadata(&self) -> ObjectMeta {
-        let mut metadata = self.metadata(&self.policy.name);
+        let mut metadata = self.metadata(self.conventions.name(&self.policy.name));
         if !self.policy.description.is_empty() {
             let description = (
                 "kubernetes.io/description".to_owned(),
@@ -183,14 +178,14 @@ impl ObjectBuilder<'_> {
         })?)
     }
 
-    fn mutating_binding(&self, binding: &Binding) -> Result<Value, InternalError> {
+    fn mutating_binding(&self, binding: BindingParts<'_>) -> Result<Value, InternalError> {
         let spec = api::MutatingAdmissionPolicyBindingSpec {
             policy_name: Some(self.conventions.name(&self.policy.name)),
-            match_resources: binding_resources(&binding.selectors)?,
-            param_ref: param_ref(binding)?,
+            match_resources: binding.resources,
+            param_ref: binding.params,
         };
         convert(&api::MutatingAdmissionPolicyBinding {
-            metadata: self.metadata(&binding.name),
+            metadata: self.metadata(binding.name),
             spec: Some(spec),
         })
     }
@@ -219,11 +214,11 @@ impl ObjectBuilder<'_> {
         })?)
     }
 
-    fn validating_binding(&self, binding: &Binding) -> Result<Value, InternalError> {
+    fn validating_binding(&self, binding: BindingParts<'_>) -> Result<Value, InternalError> {
         let spec = api::ValidatingAdmissionPolicyBindingSpec {
             policy_name: self.conventions.name(&self.policy.name),
-            match_resources: binding_resources(&binding.selectors)?,
-            param_ref: param_ref(binding)?,
+            match_resources: binding.resources,
+            param_ref: binding.params,
             validation_actions: binding
                 .actions
                 .iter()
@@ -231,7 +226,7 @@ impl ObjectBuilder<'_> {
                 .collect(),
         };
         convert(&api::ValidatingAdmissionPolicyBinding {
-            metadata: self.metadata(&binding.name),
+            metadata: self.metadata(binding.name),
             spec,
         })
     }

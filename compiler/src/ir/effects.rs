@@ -1,5 +1,6 @@
 //! A policy's writes and requirements as flat lists, each with the loops and conditions around it.
 
+use super::prefixes::{known_prefix, narrowed};
 use super::variable::fresh_number;
 use super::{Action, Expr, LoopVariables, Path, Provenance, Statement, StatementId, StatementKind};
 use crate::kubernetes::{Resource, immutable};
@@ -180,7 +181,7 @@ impl Effects {
                     provenance: provenance.clone(),
                     frames: frames.to_vec(),
                     place: place.clone(),
-                    path: path.clone(),
+                    path: narrowed(path, place, frames),
                     action: action.clone(),
                 }),
                 StatementKind::Require {
@@ -244,6 +245,15 @@ impl Write {
         Some((list, list.path()?))
     }
 
+    /// Whether it replaces a container that is there.
+    pub(crate) fn puts_container(&self) -> bool {
+        matches!(&self.action, Action::Insert(insert) if insert.replaces)
+            && matches!(
+                self.path.pattern().as_slice(),
+                ["spec", "containers" | "initContainers"]
+            )
+    }
+
     /// Whether the server refuses an update that it changes.
     pub(crate) fn changes_immutable_field(&self, resource: &Resource) -> bool {
         let mut pattern = self.path.pattern();
@@ -273,7 +283,14 @@ impl Write {
     /// Whether, in a loop around both, they can reach one place only within one round.
     pub(crate) fn meets_only_within_round(&self, other: &Write, variables: &LoopVariables) -> bool {
         let mut pairs = self.place.keys().into_iter().zip(other.place.keys());
-        pairs.any(|(own, theirs)| own == theirs && variables.distinguishes(own))
+        pairs.any(|(own, theirs)| own == theirs && variables.distinguishes(own, ""))
+    }
+
+    /// Whether each round of the loop gives it another place.
+    pub(crate) fn is_pinned_by(&self, variables: &LoopVariables) -> bool {
+        let prefix = known_prefix(&self.frames, &variables.key.expr());
+        let mut keys = self.place.keys().into_iter();
+        keys.any(|key| variables.distinguishes(key, &prefix))
     }
 
     /// Whether the two are on different branches of an `if`, which no loop around it can undo.

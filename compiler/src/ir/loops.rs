@@ -1,6 +1,6 @@
 //! Loops over lists and maps, in expressions and around statements.
 
-use super::{Expr, ExprKind, Function, Operator, Ty, Variable};
+use super::{Expr, ExprKind, Function, Literal, Operator, Ty, Variable};
 
 /// A macro such as `all` or `map`. Its range is never absent, nor its body where the filter holds.
 #[derive(Clone, Debug)]
@@ -80,9 +80,15 @@ impl LoopVariables {
         expr.mentions(&self.key) || expr.mentions(&self.item)
     }
 
-    /// Whether each round gives `key` another value.
-    pub(crate) fn distinguishes(&self, key: &Expr) -> bool {
+    /// Whether each round gives `key` another value, if the loop's keys all start with `prefix`.
+    pub(super) fn distinguishes(&self, key: &Expr, prefix: &str) -> bool {
         let bare = key.bare();
+        if let ExprKind::Guarded { value, .. } = &bare.kind {
+            return self.distinguishes(value, prefix);
+        }
+        if self.drops_only(bare, prefix) {
+            return true;
+        }
         let keeps_values_apart = match &bare.kind {
             ExprKind::Concat { .. } => true,
             ExprKind::Binary { op, .. } => *op == Operator::Add,
@@ -96,10 +102,36 @@ impl LoopVariables {
                 .filter(|piece| piece.as_literal().is_none());
             return computed
                 .next()
-                .is_some_and(|piece| self.distinguishes(piece))
+                .is_some_and(|piece| self.distinguishes(piece, prefix))
                 && computed.next().is_none();
         }
         key.is_variable(&self.key) || (key.is_variable(&self.item) && self.is_over_keys_of_map())
+    }
+
+    /// Whether `key` is the loop's key with nothing but a part of `prefix` cut off or replaced.
+    fn drops_only(&self, key: &Expr, prefix: &str) -> bool {
+        let ExprKind::Call {
+            function,
+            arguments,
+            ..
+        } = &key.kind
+        else {
+            return false;
+        };
+        let Some((text, rest)) = arguments.split_first() else {
+            return false;
+        };
+        let constants: Option<Vec<&Literal>> = rest.iter().map(Expr::as_literal).collect();
+        text.is_variable(&self.key)
+            && match (function.name(), constants.as_deref()) {
+                ("substring", Some([Literal::Int(start)])) => {
+                    usize::try_from(*start).is_ok_and(|start| start <= prefix.chars().count())
+                }
+                ("replace", Some([Literal::String(old), _, Literal::Int(1)])) => {
+                    prefix.contains(old.as_str())
+                }
+                _ => false,
+            }
     }
 
     fn is_over_keys_of_map(&self) -> bool {
@@ -109,11 +141,6 @@ impl LoopVariables {
             }) => variables.range.ty.is_map() && body.is_variable(&variables.key),
             _ => false,
         }
-    }
-
-    /// Whether each round gives another place.
-    pub(crate) fn pins(&self, place: &Expr) -> bool {
-        place.keys().into_iter().any(|key| self.distinguishes(key))
     }
 
     /// Whether the place is this loop's item, or inside it.

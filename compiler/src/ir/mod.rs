@@ -18,6 +18,7 @@ mod operator;
 mod path;
 mod place;
 mod policy;
+mod prefixes;
 mod presence;
 mod provenance;
 mod read_write_set;

@@ -134,6 +134,19 @@ impl Path {
             .collect()
     }
 
+    /// Whether it says which kind or subresource a request is for.
+    pub(crate) fn tells_kind(&self) -> bool {
+        matches!(
+            (self.root, self.pattern().as_slice()),
+            (Root::Object | Root::Old, ["kind" | "apiVersion"])
+                | (
+                    Root::Request,
+                    ["kind" | "requestKind" | "resource" | "requestResource", ..]
+                        | ["subResource" | "requestSubResource"]
+                )
+        )
+    }
+
     /// With every index and computed key standing for any.
     pub(super) fn generalized(&self) -> Self {
         let steps = self.steps.iter().map(|step| match step {

@@ -31,8 +31,8 @@ pub(crate) struct ResourcePolicy {
     /// The kind in the `match` clause that stands for it.
     pub(crate) span: Span,
     pub(crate) operations: Vec<Operation>,
-    /// Whether the clause has an `on`.
-    pub(crate) names_operations: bool,
+    /// Whether an `on` lists `update`.
+    pub(crate) names_update: bool,
     /// Whether the clause names an API version.
     pub(crate) names_version: bool,
     /// `when` and `unless`, in the order of the clauses.
@@ -89,6 +89,13 @@ impl Policy {
     /// The params of the first binding. Those of all bindings are of one kind.
     pub(crate) fn params(&self) -> Option<&Params> {
         self.bindings.first()?.params.as_ref()
+    }
+
+    /// Whether the server refuses a request if it does not find the binding's params.
+    pub(crate) fn needs_params(&self, binding: &Binding) -> bool {
+        let mut references = binding.params.iter().map(|params| &params.reference);
+        !self.ignores_errors
+            && references.any(|each| each.field("parameterNotFoundAction").text() == "Deny")
     }
 
     /// Its own, and those of its bindings.

@@ -209,6 +209,7 @@ fn resource(line: &str) -> Resource {
             .collect(),
         schema: builtin_schema(id),
         openapi: None,
+        scaled_field: super::resource::USUAL_SCALED_FIELD.into(),
         lifetime: since.parse().map_or(Lifetime::ALWAYS, Lifetime::since),
     }
 }

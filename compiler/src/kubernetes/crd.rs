@@ -41,7 +41,9 @@ pub(super) fn resources(crd: &Value) -> Result<Vec<Resource>, String> {
             resources.push(subresource(&main, "status"));
         }
         if version.field("subresources").has("scale") {
+            let scaled_field = version.at("subresources.scale.specReplicasPath").text();
             resources.push(Resource {
+                scaled_field: scaled_field.trim_start_matches('.').into(),
                 api_version: "autoscaling/v1".into(),
                 kind: "Scale".into(),
                 schema: builtin_schema("autoscaling.v1.Scale"),

@@ -8,6 +8,7 @@ mod catalog;
 mod complaint;
 mod crd;
 mod field;
+pub(crate) mod gates;
 pub(crate) mod immutable;
 pub(crate) mod names;
 mod release;
@@ -32,3 +33,16 @@ pub(crate) const CONTAINER_LISTS: [&str; 3] =
 
 /// Those that a Pod is created with. Only their containers have resources and ports.
 pub(crate) const LASTING_CONTAINER_LISTS: [&str; 2] = [CONTAINER_LISTS[0], CONTAINER_LISTS[1]];
+
+/// The fields of a container that the server refuses in an ephemeral one.
+pub(crate) const NOT_IN_DEBUG_CONTAINERS: [&str; 9] = [
+    "lifecycle",
+    "livenessProbe",
+    "ports",
+    "readinessProbe",
+    "resizePolicy",
+    "resources",
+    "restartPolicy",
+    "restartPolicyRules",
+    "startupProbe",
+];

@@ -5,6 +5,8 @@ use std::fmt;
 use super::{Lifetime, Schema, Shape};
 use crate::object::{Str, Value};
 
+pub(super) const USUAL_SCALED_FIELD: &str = "spec.replicas";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Operation {
     Create,
@@ -56,6 +58,8 @@ pub(crate) struct Resource {
     pub(crate) schema: Schema,
     /// A custom resource's whole OpenAPI schema, for validation.
     pub(crate) openapi: Option<Value>,
+    /// The dotted path of the field that a `/scale` subresource changes in its parent.
+    pub(crate) scaled_field: Str,
     pub(super) lifetime: Lifetime,
 }
 
@@ -74,6 +78,7 @@ impl Resource {
             operations: vec![Operation::Create, Operation::Update, Operation::Delete],
             schema: Shape::Any.into(),
             openapi: None,
+            scaled_field: USUAL_SCALED_FIELD.into(),
             lifetime: Lifetime::ALWAYS,
         }
     }
@@ -120,6 +125,11 @@ impl Resource {
             | "core.v1.ReplicationController" => Some("spec.template"),
             _ => None,
         }
+    }
+
+    /// Whether a request to it can remove an object's finalizers.
+    pub(crate) fn can_lose_finalizers(&self) -> bool {
+        matches!(self.subresource.as_str(), "" | "status" | "finalize")
     }
 
     pub(crate) fn is_same_endpoint(&self, other: &Resource) -> bool {

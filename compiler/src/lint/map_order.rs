@@ -25,7 +25,7 @@ impl Linter<'_> {
         };
         for outer in write
             .loops()
-            .filter(|each| each.is_unordered() && !each.pins(&write.place))
+            .filter(|each| each.is_unordered() && !write.is_pinned_by(each))
         {
             // An inner loop's items vary with this loop if its range does.
             let inner = write

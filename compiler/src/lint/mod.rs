@@ -6,12 +6,15 @@
 mod absence;
 mod bypasses;
 mod conflicts;
+mod controllers;
 mod defaults;
+mod gates;
 mod lists;
 mod map_order;
 mod messages;
 mod overwritten;
 mod plugins;
+mod scale;
 mod secrets;
 mod writes;
 
@@ -74,6 +77,7 @@ impl Linter<'_> {
         for body in &policy.validating {
             self.bypasses(policy, body);
         }
+        self.harm_to_controllers(policy);
     }
 
     fn body(&mut self, policy: &Policy, body: &ResourcePolicy) {
@@ -82,6 +86,7 @@ impl Linter<'_> {
             requirements,
         } = Effects::of(&body.body);
         self.string_data(policy, body);
+        self.missing_in_subresource(policy, body);
         for requirement in &requirements {
             self.message(requirement);
             self.passes_by_absence(body, requirement);
@@ -90,6 +95,7 @@ impl Linter<'_> {
         for write in &writes {
             self.futile_default(&body.resource, write);
             self.plugin_trap(&body.resource, write);
+            self.gated_field(write);
             self.depends_on_map_order(write);
         }
         // A constant may be set otherwise, so the writes above were checked whatever it says.

@@ -2,7 +2,7 @@
 
 use super::Linter;
 use crate::diagnostic::Code;
-use crate::ir::{Action, Write};
+use crate::ir::Write;
 use crate::kubernetes::Resource;
 
 impl Linter<'_> {
@@ -38,7 +38,7 @@ impl Linter<'_> {
     /// Between a policy's two runs, the ServiceAccount plugin gives each new container the token.
     pub(super) fn container_put_twice(&mut self, resource: &Resource, writes: &[Write]) {
         if resource.holds("core.v1.Pod")
-            && let Some(write) = writes.iter().find(|write| puts_container(write))
+            && let Some(write) = writes.iter().find(|write| write.puts_container())
         {
             let message = "this container ends up without the service account token: the second \
                            run of the policy replaces it again";
@@ -47,12 +47,4 @@ impl Linter<'_> {
                 .say(Code::PluginTrap, write.provenance.span, message, help);
         }
     }
-}
-
-fn puts_container(write: &Write) -> bool {
-    matches!(&write.action, Action::Insert(insert) if insert.replaces)
-        && matches!(
-            write.path.pattern().as_slice(),
-            ["spec", "containers" | "initContainers"]
-        )
 }

@@ -75,17 +75,16 @@ impl Linter<'_> {
         })
     }
 
-    /// Without `on`, lowering leaves out updates instead.
+    /// Without `on`, lowering keeps the stored value instead.
     pub(super) fn immutable_on_update(&mut self, body: &ResourcePolicy, write: &Write) {
-        let names_update = body.names_operations && body.operations.contains(&Operation::Update);
-        if names_update && write.changes_immutable_field(&body.resource) {
+        if body.names_update && write.changes_immutable_field(&body.resource) {
             let span = write.place.span();
             let message = format!(
                 "`{}` of a {} cannot change on update",
                 self.sources.quote(span),
                 body.resource.kind
             );
-            let help = "the server would refuse every such update; match it `on create` only";
+            let help = "the server would refuse every such update; leave out `on`, or match it `on create`";
             self.reporter
                 .say(Code::ImpossibleWrite, span, message, help);
         }

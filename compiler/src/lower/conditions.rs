@@ -3,21 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::ConditionId;
-use crate::ir::{
-    Expr, ExprKind, Extent, Frame, LoopKind, LoopVariables, Path, ResourcePolicy, Root, Ty,
-    Variable,
-};
-use crate::kubernetes::Operation;
+use crate::ir::{Expr, ExprKind, ResourcePolicy, Root};
 
-/// The server takes 64 match conditions, and one may be needed for finalizers.
-const MAX_CLAUSES: usize = 63;
-/// What the server changes along with the finalizers.
-const BOOKKEEPING: [&str; 4] = [
-    "finalizers",
-    "managedFields",
-    "resourceVersion",
-    "generation",
-];
+/// The server takes 64 match conditions, and two may be needed for deletion.
+const MAX_CLAUSES: usize = 62;
 
 pub(super) struct Conditions {
     pub(super) matched: BTreeMap<ConditionId, Expr>,
@@ -44,18 +33,9 @@ impl Conditions {
         }
     }
 
-    /// Lets an update of the finalizers alone through, or an object could be stuck in deletion.
-    pub(super) fn spare_finalizers(&mut self, body: &ResourcePolicy, all: &[ResourcePolicy]) {
-        // Kinds that cannot be updated get the condition too, which spares telling them apart.
-        let is_needed = all
-            .iter()
-            .any(|each| each.operations.contains(&Operation::Update) && spares_finalizers(each));
-        if is_needed && spares_finalizers(body) {
-            self.matched.insert(
-                ConditionId::ChangesMoreThanFinalizers,
-                changes_only_finalizers().not(),
-            );
-        }
+    /// Keeps the policy from the requests for which `test` holds.
+    pub(super) fn leave_out(&mut self, id: ConditionId, test: &Expr) {
+        self.matched.insert(id, test.not());
     }
 }
 
@@ -69,66 +49,4 @@ fn mentions_namespace(condition: &Expr) -> bool {
             }
         )
     })
-}
-
-fn spares_finalizers(body: &ResourcePolicy) -> bool {
-    !body.names_operations
-        && body.resource.schema.field("metadata").is_some()
-        && !decides_by_finalizers(body)
-}
-
-fn decides_by_finalizers(body: &ResourcePolicy) -> bool {
-    let requirements = body.effects().requirements;
-    let frames = requirements
-        .iter()
-        .flat_map(|each| &each.frames)
-        .map(|frame| match frame {
-            Frame::If { test, .. } => (test, Extent::Value),
-            Frame::Loop { variables, .. } => (&variables.range, Extent::Members),
-        });
-    let tests = body
-        .conditions
-        .iter()
-        .chain(requirements.iter().map(|each| &each.test));
-    let mut reads = tests
-        .map(|test| (test, Extent::Value))
-        .chain(frames)
-        .flat_map(|(expr, extent)| expr.reads(extent));
-    let finalizers = Path::new(Root::Object, ["metadata", "finalizers"]);
-    reads.any(|read| read.covers(&finalizers))
-}
-
-fn changes_only_finalizers() -> Expr {
-    let map = Ty::map(Ty::Any);
-    let operation =
-        Expr::root(Root::Request, map.clone()).known(Expr::text("operation"), Ty::String);
-    let [object, old] = [Root::Object, Root::Old].map(|root| Expr::root(root, map.clone()));
-    let [metadata, old_metadata] =
-        [&object, &old].map(|each| each.known(Expr::text("metadata"), map.clone()));
-    Expr::all([
-        operation.equals(&Expr::text("UPDATE")),
-        metadata
-            .optional_field("finalizers")
-            .equals(&old_metadata.optional_field("finalizers"))
-            .not(),
-        without(&metadata, &BOOKKEEPING).equals(&without(&old_metadata, &BOOKKEEPING)),
-        without(&object, &["metadata"]).equals(&without(&old, &["metadata"])),
-    ])
-}
-
-/// The map without these keys. A null under another key stays.
-fn without(map: &Expr, keys: &[&str]) -> Expr {
-    let variables = LoopVariables {
-        range: map.clone(),
-        key: Variable::new("key", Ty::String),
-        item: Variable::new("value", Ty::Any),
-    };
-    let key = variables.key.expr();
-    let is_left_out = match keys {
-        [only] => key.equals(&Expr::text(only)),
-        _ => key.is_in(Expr::list(
-            keys.iter().map(|each| Expr::text(each)).collect(),
-        )),
-    };
-    variables.build(LoopKind::Map, is_left_out.not(), variables.item.expr())
 }

@@ -120,7 +120,7 @@ fn removal<'w>(write: &'w Write, all: &[&Write]) -> FieldWrite<'w> {
     let happens_once = frames
         .iter()
         .filter_map(Frame::as_loop)
-        .all(|each| each.pins(&write.place));
+        .all(|each| write.is_pinned_by(each));
     if happens_once && !all.iter().any(|other| compete(write, other)) {
         FieldWrite::LoneRemoval { write, frames }
     } else {

@@ -26,8 +26,10 @@
 //! the object as it expects: missing [`parents`] from the shallowest, then [`fields`], and last
 //! [`lists`] from the deepest, since a change of length moves the items after it.
 
+mod changes;
 mod conditions;
 mod fields;
+mod finalizers;
 mod inserts;
 mod lists;
 mod narrow;
@@ -37,6 +39,7 @@ mod places;
 mod plan;
 mod sequence;
 mod steps;
+mod updates;
 mod validations;
 
 pub(crate) use patch::{PatchOperation, Pointer, PointerBase, PointerStep};
@@ -52,7 +55,9 @@ use crate::ir::{
 use crate::kubernetes::Operation;
 use crate::lint::ApprovedPolicy;
 use conditions::Conditions;
+use finalizers::{Dependence, steps_of_deletion};
 use sequence::SharedLoops;
+use updates::Updates;
 
 /// The author's mistakes were reported earlier, so a failure is ours.
 pub(crate) fn lower(policy: &ApprovedPolicy) -> Result<Plan, InternalError> {
@@ -63,62 +68,81 @@ pub(crate) fn lower(policy: &ApprovedPolicy) -> Result<Plan, InternalError> {
             "a statement failed its check without a message",
         ));
     }
-    let mutation = policy.mutating.iter().map(|body| mutation(policy, body));
-    let validation = policy
-        .validating
-        .iter()
-        .map(|body| validation(policy, body));
     Ok(Plan {
-        mutation: mutation.collect::<Result<_, _>>()?,
-        validation: validation.collect(),
+        mutation: mutation(policy)?,
+        validation: validation(policy),
     })
 }
 
-fn mutation(policy: &Policy, body: &ResourcePolicy) -> Result<ResourcePlan<Patch>, InternalError> {
-    let writes = body.effects().writes;
-    let conditions = Conditions::of(body, &policy.mutating);
-    let mut operations = body.operations.clone();
-    if !body.names_operations && writes.iter().any(|write| is_for_create_only(body, write)) {
-        operations.retain(|operation| *operation == Operation::Create);
-    }
-    Ok(ResourcePlan {
-        target: Target {
-            resource: body.resource.clone(),
-            operations,
-            // The server cannot convert a patched built-in object back to the request's version.
-            covers_other_versions: body.names_version && !body.resource.is_builtin(),
-            accesses: ReadWriteSet::of(policy, body),
-        },
-        match_conditions: conditions.matched,
-        body: Sequence::choose(conditions.in_body, patch(&writes)?, Sequence::empty()),
-    })
+fn has_finalizers(body: &ResourcePolicy) -> bool {
+    body.resource.schema.field("metadata").is_some()
 }
 
-fn validation(policy: &Policy, body: &ResourcePolicy) -> ResourcePlan<Validations> {
-    let requirements = body.effects().requirements;
-    let mut conditions = Conditions::of(body, &policy.validating);
-    conditions.spare_finalizers(body, &policy.validating);
-    ResourcePlan {
-        target: Target {
-            resource: body.resource.clone(),
-            operations: body.operations.clone(),
-            covers_other_versions: body.names_version,
-            accesses: ReadWriteSet::of(policy, body),
-        },
-        match_conditions: conditions.matched,
-        body: validations::of(&requirements, &conditions.in_body),
-    }
+fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> {
+    let shared = Updates::of(&policy.mutating);
+    let resources = policy
+        .mutating
+        .iter()
+        .map(|body| (body, shared.for_resource(body), body.effects().writes));
+    let resources: Vec<_> = resources.collect();
+    // The other kinds get the condition too, which spares telling them apart.
+    let can_hold_up_deletion = resources.iter().any(|(body, updates, writes)| {
+        body.resource.can_lose_finalizers() && updates.writes_unasked(writes)
+    });
+    let plans = resources.iter().map(|(body, updates, writes)| {
+        let mut conditions = Conditions::of(body, &policy.mutating);
+        if can_hold_up_deletion && has_finalizers(body) {
+            let test = Dependence::of(body).not_to_mutate();
+            conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
+        }
+        let operations = updates.operations(writes);
+        let writes = writes
+            .iter()
+            .map(|write| effective(write, updates.guard(write, &operations)));
+        let patch = patch(&Vec::from_iter(writes))?;
+        Ok(ResourcePlan {
+            target: Target {
+                resource: body.resource.clone(),
+                operations,
+                // The server cannot convert a patched built-in object back to the request's version.
+                covers_other_versions: body.names_version && !body.resource.is_builtin(),
+                accesses: ReadWriteSet::of(policy, body),
+            },
+            match_conditions: conditions.matched,
+            body: Sequence::choose(conditions.in_body, patch, Sequence::empty()),
+        })
+    });
+    plans.collect()
 }
 
-/// Whether the write could make the server refuse an update, or restart a running container.
-fn is_for_create_only(body: &ResourcePolicy, write: &Write) -> bool {
-    let is_pod = body.resource.holds("core.v1.Pod") && body.resource.subresource.is_empty();
-    write.changes_immutable_field(&body.resource)
-        || (is_pod && write.path.pattern().first() == Some(&"spec"))
+fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
+    let in_the_way = policy.validating.iter().filter(|body| {
+        body.operations.contains(&Operation::Update) && body.resource.can_lose_finalizers()
+    });
+    let in_the_way: Vec<&ResourcePolicy> = in_the_way.collect();
+    let deletion = (!in_the_way.is_empty()).then(|| steps_of_deletion(&in_the_way));
+    let plans = policy.validating.iter().map(|body| {
+        let mut conditions = Conditions::of(body, &policy.validating);
+        if let Some(deletion) = deletion.as_ref().filter(|_| has_finalizers(body)) {
+            let test = Dependence::of(body).not_to_validate();
+            conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
+            conditions.leave_out(ConditionId::IsNoStepOfDeletion, deletion);
+        }
+        ResourcePlan {
+            target: Target {
+                resource: body.resource.clone(),
+                operations: body.operations.clone(),
+                covers_other_versions: body.names_version,
+                accesses: ReadWriteSet::of(policy, body),
+            },
+            match_conditions: conditions.matched,
+            body: validations::of(&body.effects().requirements, &conditions.in_body),
+        }
+    });
+    plans.collect()
 }
 
 fn patch(writes: &[Write]) -> Result<Patch, InternalError> {
-    let writes: Vec<Write> = writes.iter().map(effective).collect();
     let (resizes, of_fields): (Vec<&Write>, Vec<&Write>) = writes
         .iter()
         .partition(|write| write.is_insert() || write.removes_item());
@@ -126,12 +150,12 @@ fn patch(writes: &[Write]) -> Result<Patch, InternalError> {
     let inserts = resizes.iter().copied().filter(|write| write.is_insert());
     let mut steps = parents::create(fields.sets().chain(inserts));
     steps.extend(fields.steps()?);
-    steps.extend(lists::resize(&resizes, &writes)?);
+    steps.extend(lists::resize(&resizes, writes)?);
     Ok(Sequence::of(&steps, SharedLoops::RunOneByOne))
 }
 
-/// The write under one more condition: that it has a value and a place to go to.
-fn effective(write: &Write) -> Write {
+/// The write under one more condition: that it has a value and a place to go to, and `guard`.
+fn effective(write: &Write, guard: Expr) -> Write {
     let place = &write.place;
     let mut tests = vec![places::is_reachable(write)];
     if let Action::Set { only_if_absent, .. } = write.action {
@@ -143,6 +167,7 @@ fn effective(write: &Write) -> Write {
         }
     }
     tests.extend(write.value().map(Expr::presence));
+    tests.push(guard);
     Write {
         frames: steps::under(&write.frames, Expr::all(tests)),
         ..write.clone()

@@ -38,7 +38,7 @@ pub(crate) enum PointerStep {
     EndOfList,
 }
 
-fn is_pod_template(expr: &Expr) -> bool {
+pub(super) fn is_pod_template(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Named(named) => is_pod_template(&named.value),
         kind => matches!(kind, ExprKind::PodTemplate { .. }),

@@ -39,6 +39,7 @@ pub(crate) enum ConditionId {
     /// A `when` or `unless`, counted from zero.
     Clause(usize),
     ChangesMoreThanFinalizers,
+    IsNoStepOfDeletion,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

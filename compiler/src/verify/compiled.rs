@@ -35,6 +35,11 @@ impl Compiled {
             .find_map(|binding| binding.params.as_ref())
     }
 
+    pub(super) fn writing_targets(&self) -> impl Iterator<Item = &Target> {
+        let targets = self.targets.iter();
+        targets.filter(|target| !target.accesses.writes.is_empty())
+    }
+
     pub(super) fn targets_for<'a>(
         &'a self,
         resource: &'a Resource,

@@ -41,6 +41,10 @@ impl Selector {
         self.0.is_empty()
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|requirement| requirement.key.as_str())
+    }
+
     pub(crate) fn matches(&self, labels: &Value) -> bool {
         self.0
             .iter()

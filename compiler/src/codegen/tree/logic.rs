@@ -55,7 +55,13 @@ impl Cel {
                         op: inner,
                         operands,
                     },
-                ) if *inner == infix => kept.extend_from_slice(operands),
+                ) if *inner == infix => {
+                    for operand in operands {
+                        if !kept.contains(operand) {
+                            kept.push(operand.clone());
+                        }
+                    }
+                }
                 (None, _) => kept.push(operand.as_test()),
             }
         }

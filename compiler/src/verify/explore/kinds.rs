@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::ir::{Read, Root};
+use crate::ir::Read;
 use crate::kubernetes::{Catalog, Operation, Resource};
 use crate::lower::Target;
 
@@ -28,7 +28,7 @@ pub(super) fn legs(mut meetings: Vec<Vec<&Target>>, steps: usize, catalog: &Cata
         let kind_reads: Vec<&Read> = targets
             .iter()
             .flat_map(|target| &target.accesses.reads)
-            .filter(|read| tells_kind(read))
+            .filter(|read| read.path.tells_kind())
             .collect();
         let steps = if legs.is_empty() || !kind_reads.is_empty() {
             steps
@@ -74,17 +74,6 @@ pub(super) fn shared_operations(targets: &[&Target]) -> Vec<Operation> {
             .all(|target| target.operations.contains(each))
     })
     .collect()
-}
-
-fn tells_kind(read: &Read) -> bool {
-    matches!(
-        (read.path.root, read.path.pattern().as_slice()),
-        (Root::Object | Root::Old, ["kind" | "apiVersion"])
-            | (
-                Root::Request,
-                ["kind" | "requestKind" | "resource" | "requestResource", ..]
-            )
-    )
 }
 
 /// The one resource that is named. For `*`: a kind with nothing but metadata, and those that the

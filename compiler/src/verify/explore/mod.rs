@@ -1,12 +1,15 @@
 //! Runs policies on generated requests, and reports each fault with a small one that shows it.
 
+mod components;
 mod cost;
 mod edits;
 mod faults;
+mod fills;
 mod kinds;
 mod order;
 mod request;
 mod values;
+mod versions;
 mod walk;
 mod witness;
 
@@ -15,10 +18,9 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 
 use super::Compiled;
-use crate::admission::{FailureCause, Order};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Diagnostic;
 use crate::ir::Route;
-use crate::kubernetes::{Catalog, Operation};
+use crate::kubernetes::Catalog;
 use faults::Flaw;
 pub(super) use faults::IDEMPOTENCE_HELP;
 use request::GeneratedRequest;
@@ -40,7 +42,13 @@ pub(crate) fn explore(policies: &[Compiled], catalog: &Catalog) -> Vec<Diagnosti
         .filter_map(|(index, policy)| {
             order::check(policies.split_at(index).0, policy, policies.len(), catalog)
         });
-    of_each.chain(of_pairs).collect()
+    let beside_others = policies.par_iter().flat_map_iter(|policy| {
+        let unfilled = fills::check(policy, policies, catalog);
+        unfilled
+            .into_iter()
+            .chain(versions::check(policy, policies))
+    });
+    of_each.chain(of_pairs).chain(beside_others).collect()
 }
 
 fn steps_for(policy: &Compiled) -> usize {
@@ -93,22 +101,7 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
         .map(|(flaw, request)| faults::report(policy, flaw, request))
         .collect();
     found.extend(cost::check(policy, costliest));
-    found.extend(blocks_kube_system(policy));
+    found.extend(components::blocks_kube_system(policy));
+    found.extend(components::blocks_control_plane(policy));
     found
-}
-
-/// Without its params such a policy keeps a cluster's own components from starting.
-fn blocks_kube_system(policy: &Compiled) -> Option<Diagnostic> {
-    let span = policy.params()?.span;
-    let mut request =
-        GeneratedRequest::plain(policy.catalog.by_kind("v1", "Pod")?, Operation::Create);
-    request.namespace.set("metadata.name", "kube-system");
-    let denial = request
-        .admit(&policy.catalog, &policy.policies, Order::default())?
-        .denial?;
-    (denial.cause == Some(FailureCause::MissingParams)).then(|| {
-        let message = "whenever these params are missing, no Pod can be created in `kube-system`";
-        Diagnostic::new(Code::BlocksKubeSystem, span, message)
-            .help("add `optional`, `on error ignore` or `skip namespaces \"kube-system\"`")
-    })
 }

@@ -1,0 +1,116 @@
+//! Rules that `kubectl scale` and autoscalers get round. They send a Scale to `/scale`, which has
+//! the replica count and little else.
+
+use super::Linter;
+use super::bypasses::deciding_reads;
+use crate::diagnostic::{Code, Span};
+use crate::ir::{
+    Expr, Extent, Path, Policy, Read, Requirement, ResourcePolicy, Root, Statement, StatementKind,
+};
+
+/// What the server copies from an object's metadata into its Scale.
+const COPIED_METADATA: [&str; 5] = [
+    "name",
+    "namespace",
+    "uid",
+    "resourceVersion",
+    "creationTimestamp",
+];
+const WHAT_TO_TEST: &str = "tell the objects apart by `metadata.name`, or by their namespace";
+
+impl Linter<'_> {
+    pub(super) fn through_scale(
+        &mut self,
+        policy: &Policy,
+        body: &ResourcePolicy,
+        requirement: &Requirement,
+    ) {
+        let resource = &body.resource;
+        let Some(scale) = self.catalog.subresource(resource, "scale") else {
+            return;
+        };
+        let mut others = policy.validating.iter();
+        if others.any(|other| other.resource.is_version_of(&scale)) {
+            return;
+        }
+        let field = &scale.scaled_field;
+        let replicas = Path::new(Root::Object, field.split('.'));
+        if deciding_reads(body, requirement).any(|read| read.covers(&replicas)) {
+            let message = format!("`{field}` can also be changed through `/scale`");
+            let kind = &resource.kind;
+            let remedy = if field == "spec.replicas" {
+                format!("add `{kind}/scale` to `match`")
+            } else {
+                format!("require it of `spec.replicas` in a policy for `{kind}/scale`")
+            };
+            let help = format!("`kubectl scale` and autoscalers go round it; {remedy}");
+            self.reporter.say(
+                Code::ScaleBypass,
+                requirement.provenance.span,
+                message,
+                help,
+            );
+        }
+    }
+
+    /// Tests of what a subresource's object never has.
+    pub(super) fn missing_in_subresource(&mut self, policy: &Policy, body: &ResourcePolicy) {
+        let resource = &body.resource;
+        let kind = &resource.kind;
+        let stands_in = matches!(
+            resource.subresource.as_str(),
+            "scale" | "eviction" | "binding"
+        );
+        if stands_in && policy.all_selectors().any(|each| !each.objects.is_zero()) {
+            let message = format!(
+                "`select objects` cannot see the labels on `{}`: the request holds only a `{kind}`",
+                resource.name()
+            );
+            self.reporter
+                .say(Code::ScaleBypass, body.span, message, WHAT_TO_TEST);
+        }
+        if resource.subresource == "scale"
+            && let Some((field, span)) = first_missing_read(body)
+        {
+            let message = format!(
+                "`metadata.{field}` is always absent on `{}`: the request holds only a `{kind}`",
+                resource.name()
+            );
+            self.reporter
+                .say(Code::ScaleBypass, span, message, WHAT_TO_TEST);
+        }
+    }
+}
+
+/// None if the policy asks which kind of request it has, and so may never get there with a Scale.
+fn first_missing_read(body: &ResourcePolicy) -> Option<(String, Span)> {
+    let in_statements = Statement::all_in(&body.body)
+        .into_iter()
+        .flat_map(|statement| match &statement.kind {
+            StatementKind::Let(_) => Vec::new(),
+            StatementKind::Require { test, .. } => vec![test],
+            _ => statement.expressions(),
+        });
+    let expressions: Vec<&Expr> = body.conditions.iter().chain(in_statements).collect();
+    let reads: Vec<(Read, Span)> = expressions
+        .iter()
+        .flat_map(|expr| {
+            expr.reads(Extent::Value)
+                .into_iter()
+                .map(|read| (read, expr.span()))
+        })
+        .collect();
+    if reads.iter().any(|(read, _)| read.path.tells_kind()) {
+        return None;
+    }
+    reads.iter().find_map(
+        |(read, span)| match (read.path.root, read.path.pattern().as_slice()) {
+            (Root::Object | Root::Old, ["metadata", field, ..])
+                if !COPIED_METADATA.contains(field) =>
+            {
+                Some(((*field).to_owned(), *span))
+            }
+            _ => None,
+        },
+    )
+}

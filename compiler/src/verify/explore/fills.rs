@@ -1,0 +1,241 @@
+//! Looks for a Pod that passes a `require` thanks to what other rules fill in, while the same
+//! content is refused where those rules do not run: in a workload, or in a debug container.
+
+use std::ops::ControlFlow;
+
+use super::kinds::Leg;
+use super::request::GeneratedRequest;
+use super::walk::Walk;
+use crate::admission::{Actor, Order, Outcome, Policies, Stage};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::kubernetes::{Catalog, NOT_IN_DEBUG_CONTAINERS, Operation, Resource};
+use crate::lower::Target;
+use crate::object::{Change, Value};
+use crate::verify::{Compiled, smallest};
+
+const STEPS: usize = 60;
+/// Or the time would grow with the square of the number of policies.
+const MAX_WRITERS: usize = 12;
+
+/// How the content of a Pod reaches the `require` by another way.
+#[derive(Clone, Copy)]
+enum Detour<'a> {
+    Workload(&'a Target),
+    DebugContainer(&'a Target),
+}
+
+struct Search<'a> {
+    requiring: &'a Compiled,
+    /// It comes first, and then the policies that write what it reads.
+    involved: Vec<&'a Compiled>,
+    policies: Policies,
+    catalog: &'a Catalog,
+}
+
+fn is_pod(resource: &Resource) -> bool {
+    resource.holds("core.v1.Pod") && resource.subresource.is_empty()
+}
+
+pub(super) fn check(policy: &Compiled, all: &[Compiled], catalog: &Catalog) -> Vec<Diagnostic> {
+    let requiring = || {
+        let targets = policy.targets.iter();
+        targets.filter(|target| target.accesses.writes.is_empty())
+    };
+    let workload = requiring().find(|target| {
+        let resource = &target.resource;
+        resource.subresource.is_empty() && resource.pod_path().is_some() && !is_pod(resource)
+    });
+    let debug = requiring().find(|target| target.resource.subresource == "ephemeralcontainers");
+    let detours = [
+        workload.map(Detour::Workload),
+        debug.map(Detour::DebugContainer),
+    ];
+    let Some(on_pod) = requiring().find(|target| is_pod(&target.resource)) else {
+        return Vec::new();
+    };
+    let found = detours.into_iter().flatten().filter_map(|detour| {
+        Search::new(policy, [on_pod, detour.target()], all, catalog)?.run(on_pod, detour)
+    });
+    found.collect()
+}
+
+impl<'a> Search<'a> {
+    /// None unless some policy writes what is required of a Pod, which is the first target.
+    fn new(
+        requiring: &'a Compiled,
+        targets: [&Target; 2],
+        all: &'a [Compiled],
+        catalog: &'a Catalog,
+    ) -> Option<Self> {
+        let disturbs = |policy: &Compiled, required: &Target| {
+            policy.writing_targets().any(|target| {
+                target.resource.is_same_endpoint(&required.resource)
+                    && target.accesses.may_disturb(&required.accesses)
+            })
+        };
+        let [on_pod, on_detour] = targets;
+        let mut involved = vec![requiring];
+        // Those for the detour go first, since leaving one out would raise a false alarm.
+        for required in [on_detour, on_pod] {
+            let writers = all.iter().filter(|other| disturbs(other, required));
+            for writer in writers.take(MAX_WRITERS) {
+                if involved.iter().any(|known| known.name == writer.name) {
+                    continue;
+                }
+                involved.push(writer);
+                let request =
+                    GeneratedRequest::selected(&on_pod.resource, Operation::Create, &involved, 0);
+                if !involved.iter().all(|each| request.is_selected_by(each)) {
+                    involved.pop();
+                }
+            }
+        }
+        let has_filler = involved.iter().any(|each| disturbs(each, on_pod));
+        has_filler.then(|| Self {
+            requiring,
+            policies: Policies::union(involved.iter().map(|each| &each.policies)),
+            involved,
+            catalog,
+        })
+    }
+
+    fn run(&self, on_pod: &Target, detour: Detour<'_>) -> Option<Diagnostic> {
+        let walk = Walk {
+            catalog: self.catalog,
+            compiled: &self.involved,
+            policies: &self.policies,
+        };
+        let leg = Leg {
+            resource: on_pod.resource.clone(),
+            operations: vec![Operation::Create],
+            steps: STEPS,
+        };
+        let pod = walk.run(&leg, |pod, outcome| {
+            match self.refused(pod, outcome, detour) {
+                Some(_) => ControlFlow::Break(pod.clone()),
+                None => ControlFlow::Continue(()),
+            }
+        })?;
+        let pod = pod.shrunk(self.catalog, |smaller| self.show(smaller, detour).is_some());
+        self.show(&pod, detour)
+    }
+
+    fn admit(&self, request: &GeneratedRequest) -> Option<Outcome> {
+        request.admit(self.catalog, &self.policies, Order::default())
+    }
+
+    /// The request by the detour, if it is refused just for lack of what the Pod was given.
+    fn refused(
+        &self,
+        pod: &GeneratedRequest,
+        outcome: &Outcome,
+        detour: Detour<'_>,
+    ) -> Option<GeneratedRequest> {
+        // A rule that overwrites or removes means to be strict, and so does the `require`.
+        let only_fills = || {
+            outcome
+                .patch()
+                .iter()
+                .all(|each| matches!(each, Change::Add(..)))
+        };
+        if outcome.denial.is_some() || !outcome.changed() || !only_fills() {
+            return None;
+        }
+        let plain = detour.request(pod, &pod.object, &outcome.object)?;
+        let denial = self.admit(&plain)?.denial?;
+        let filled = detour.request(pod, &outcome.object, &outcome.object)?;
+        let is_for_lack = denial.stage == Stage::Policy
+            && denial.cause.is_none()
+            && denial.policy.as_ref() == Some(&self.requiring.name)
+            && self.admit(&filled)?.denial.is_none();
+        is_for_lack.then_some(plain)
+    }
+
+    fn show(&self, pod: &GeneratedRequest, detour: Detour<'_>) -> Option<Diagnostic> {
+        let outcome = self.admit(pod)?;
+        let refused = self.refused(pod, &outcome, detour)?;
+        let filler = self.involved.iter().find(|policy| {
+            let actor = Actor::Policy(policy.name.clone());
+            outcome.edits.iter().any(|edit| edit.by == actor)
+        })?;
+        let [requiring, filling] = [&self.requiring.name, &filler.name];
+        let (code, what, help) = match detour {
+            Detour::Workload(target) => (
+                Code::WorkloadNotFilled,
+                format!("a {}", target.resource.kind),
+                "match the same kinds in both: `workloads`, with `pod.spec`, or only `Pod`",
+            ),
+            Detour::DebugContainer(_) => (
+                Code::DebugContainerNotFilled,
+                "a debug container".to_owned(),
+                "fill it in there too, in a policy with `match Pod/ephemeralcontainers` and `for c \
+                 in spec.ephemeralContainers`",
+            ),
+        };
+        let message =
+            format!("`{requiring}` refuses {what} for lack of what `{filling}` fills in on a Pod");
+        let mut found = Diagnostic::new(code, self.requiring.span, message);
+        if filling != requiring {
+            found = found.related(filler.span, "the other policy");
+        }
+        let found = found.detail(format!("for this request:\n{}", refused.as_test()));
+        Some(found.help(help))
+    }
+}
+
+impl<'a> Detour<'a> {
+    fn target(self) -> &'a Target {
+        let (Self::Workload(target) | Self::DebugContainer(target)) = self;
+        target
+    }
+
+    /// The request that brings the Pod `content` this way. `stored` is the Pod that is running.
+    fn request(
+        self,
+        pod: &GeneratedRequest,
+        content: &Value,
+        stored: &Value,
+    ) -> Option<GeneratedRequest> {
+        let resource = &self.target().resource;
+        let (operation, object, old) = match self {
+            Self::Workload(_) => (Operation::Create, workload(resource, content)?, Value::Null),
+            Self::DebugContainer(_) => {
+                let mut debugged = stored.clone();
+                debugged.set("spec.ephemeralContainers", vec![debug_container(content)?]);
+                (Operation::Update, debugged, stored.clone())
+            }
+        };
+        Some(GeneratedRequest {
+            resource: resource.clone(),
+            operation,
+            object,
+            old,
+            ..pod.clone()
+        })
+    }
+}
+
+/// The smallest one with that Pod as its template, and with its labels for selectors to see.
+fn workload(resource: &Resource, pod: &Value) -> Option<Value> {
+    let mut workload = smallest(resource, &Value::Null);
+    workload.copy_from(pod, "metadata.labels");
+    let template = workload.place(resource.pod_path()?);
+    let own = template.clone();
+    template.copy_from(pod, "spec");
+    template.copy_from(&own, "spec.restartPolicy");
+    template.copy_from(pod, "metadata.annotations");
+    for (key, value) in pod.at("metadata.labels").entries() {
+        *template.place("metadata.labels").entry(key) = value.clone();
+    }
+    Some(workload)
+}
+
+/// One like the Pod's first container.
+fn debug_container(pod: &Value) -> Option<Value> {
+    let mut container = pod.at("spec.containers").items().first()?.clone();
+    for field in NOT_IN_DEBUG_CONTAINERS {
+        container.unset(field);
+    }
+    container.set("name", "debugger");
+    Some(container)
+}
