@@ -1,5 +1,8 @@
 //! `admitc compile --out`.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
 use crate::support::{LABEL, Sandbox};
 
 fn project() -> Sandbox {
@@ -134,4 +137,86 @@ fn a_checkout_with_other_line_endings_is_no_drift() {
     sandbox
         .run("admitc compile rules --out out --check")
         .passes();
+}
+
+#[test]
+fn a_rerun_removes_what_a_killed_run_left_even_with_nothing_to_write() {
+    let sandbox = project();
+    let before = sandbox.contents("");
+    sandbox.write("rules/a.admit", LABEL.replace("web", "api"));
+    sandbox.run("ulimit -c 0; ulimit -f 1; admitc compile rules --out out");
+    sandbox.write("rules/a.admit", LABEL);
+    assert_ne!(sandbox.contents(""), before);
+    // Where it stages if it cannot do so beside the folder.
+    sandbox.write("out/.admitc-staging-out-abc123/0.new", "half");
+    sandbox.run("admitc compile rules --out out").passes();
+    assert_eq!(sandbox.contents(""), before);
+    assert_eq!(
+        sandbox.run("ls -A . out").passes(),
+        ".:\nout\nrules\n\nout:\napp.yaml\nown.yaml\nteam.yaml\n"
+    );
+}
+
+#[test]
+fn a_run_waits_for_another_and_leaves_its_staging_alone() {
+    let sandbox = project();
+    let other_run = File::open(sandbox.path("out")).unwrap();
+    other_run.lock().unwrap();
+    sandbox.write(".admitc-staging-out-abc123/0.new", "half");
+    sandbox.write("rules/a.admit", LABEL.replace("web", "api"));
+    let before = sandbox.contents("");
+
+    let mut command = sandbox.command("admitc compile rules --out out");
+    let mut run = command.spawn().unwrap();
+    let mut messages = BufReader::new(run.stderr.take().unwrap()).lines();
+    assert!(messages.next().unwrap().unwrap().starts_with("waiting for"));
+    assert_eq!(sandbox.contents(""), before);
+
+    other_run.unlock().unwrap();
+    assert_eq!(messages.next().unwrap().unwrap(), "wrote out/team.yaml");
+    assert!(run.wait().unwrap().success());
+}
+
+#[test]
+fn runs_at_once_all_succeed_and_never_mix_their_files() {
+    let sandbox = Sandbox::new(&[]);
+    for set in ["a", "b"] {
+        let policies = (0..10).map(|number| LABEL.replace("team", &format!("{set}{number}")));
+        sandbox.write(format!("{set}.admit"), policies.collect::<String>());
+    }
+    // The names of the last two differ only past what a staging folder's name has room for.
+    let long = "o".repeat(60);
+    let folders = [
+        "out",
+        "out",
+        "out",
+        "out",
+        &format!("{long}1"),
+        &format!("{long}2"),
+    ];
+    let runs = folders.iter().zip(["a", "b"].iter().cycle());
+    let runs: Vec<_> = runs
+        .map(|(folder, set)| sandbox.command(&format!("admitc compile {set}.admit --out {folder}")))
+        .map(|mut command| command.spawn().unwrap())
+        .collect();
+    for run in runs {
+        let output = run.wait_with_output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    let names = names(&sandbox);
+    assert_eq!(names.len(), 10);
+    assert!(names.iter().all(|name| name[..1] == names[0][..1]));
+    assert!(!sandbox.run("ls -AR").passes().contains(".admitc"));
+}
+
+#[test]
+fn a_failed_first_run_leaves_no_folder() {
+    let sandbox = Sandbox::new(&[("a.admit", LABEL)]);
+    sandbox
+        .run("trap '' XFSZ; ulimit -f 1; admitc compile --out deep/out --format helm")
+        .exits(2, "the folder is as it was");
+    sandbox
+        .run("admitc compile --out a.admit")
+        .exits(2, "is not a folder");
+    assert_eq!(sandbox.run("ls -A").passes(), "a.admit\n");
 }

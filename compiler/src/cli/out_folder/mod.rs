@@ -1,6 +1,7 @@
 //! Takes the files that an output folder should hold, and brings it up to date or shows how it
 //! differs. Only files that admitc generated are touched.
 
+mod lock;
 mod staging;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,11 +9,13 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use lock::FolderLock;
+
 use super::files::cannot;
 use super::terminal::{self, counted};
 use super::{Status, Stop};
 use crate::emit::is_generated;
-use crate::project::shown;
+use crate::project::{folder_of, shown};
 
 /// None stands for a file that is not there.
 struct FileChange {
@@ -24,17 +27,30 @@ struct FileChange {
 
 pub(super) struct FolderUpdate<'a> {
     folder: &'a Path,
-    changes: Vec<FileChange>,
+    /// By their paths in the folder.
+    files: BTreeMap<String, String>,
 }
 
 impl<'a> FolderUpdate<'a> {
     pub(super) fn new(folder: &'a Path, files: BTreeMap<String, String>) -> Result<Self, String> {
+        if folder.exists() && !folder.is_dir() {
+            return Err(format!(
+                "`{}` is not a folder; `--out` takes one",
+                shown(folder)
+            ));
+        }
+        Ok(Self { folder, files })
+    }
+
+    /// They hold only while the folder is locked.
+    fn changes(&self) -> Result<Vec<FileChange>, String> {
+        let folder = self.folder;
         let mut wanted: BTreeMap<PathBuf, Option<String>> = BTreeMap::new();
         for path in present(folder)? {
             wanted.insert(path, None);
         }
-        for (name, text) in files {
-            wanted.insert(folder.join(name), Some(text));
+        for (name, text) in &self.files {
+            wanted.insert(folder.join(name), Some(text.clone()));
         }
         let mut changes = Vec::new();
         for (path, after) in wanted {
@@ -63,42 +79,43 @@ impl<'a> FolderUpdate<'a> {
                 change.path.ends_with("kustomization.yaml"),
             )
         });
-        Ok(Self { folder, changes })
+        Ok(changes)
     }
 
     pub(super) fn show(&self) -> Result<Status, Stop> {
-        if self.changes.is_empty() {
+        let changes = {
+            let _lock = FolderLock::for_reading(self.folder);
+            self.changes()?
+        };
+        if changes.is_empty() {
             return Ok(Status::Fine);
         }
-        for change in &self.changes {
+        for change in &changes {
             terminal::print_styled(terminal::coloured_diff(&change.diff(), ""))?;
         }
         terminal::error(&format!(
             "{} in `{}` would change; run the same command without --check",
-            counted(self.changes.len(), "file"),
+            counted(changes.len(), "file"),
             shown(self.folder)
         ));
         Ok(Status::Finding)
     }
 
     pub(super) fn carry_out(&self) -> Result<Status, Stop> {
-        if self.changes.is_empty() {
-            return Ok(Status::Fine);
-        }
-        let missing: BTreeSet<&Path> = self
-            .changes
-            .iter()
-            .flat_map(|change| change.path.ancestors().skip(1))
-            .filter(|folder| !folder.as_os_str().is_empty() && !folder.exists())
-            .collect();
-        if let Err(message) = self.write(&missing) {
-            for folder in missing.iter().rev() {
-                // It may never have been made.
+        let mut created: BTreeSet<PathBuf> = missing_folders(self.folder).collect();
+        let lock = FolderLock::for_writing(self.folder);
+        let written = match &lock {
+            Ok(lock) => self.write(lock, &mut created),
+            Err(error) => Err(cannot("create", self.folder, error)),
+        };
+        if written.is_err() {
+            for folder in created.iter().rev() {
+                // It may never have been made, or another run may have filled it.
                 let _ = fs::remove_dir(folder);
             }
-            return Err(message.into());
         }
-        for change in &self.changes {
+        drop(lock);
+        for change in written? {
             let verb = if change.after.is_some() {
                 "wrote"
             } else {
@@ -109,12 +126,32 @@ impl<'a> FolderUpdate<'a> {
         Ok(Status::Fine)
     }
 
-    fn write(&self, missing_folders: &BTreeSet<&Path>) -> Result<(), String> {
-        for folder in missing_folders {
+    /// Gives what it changed, and adds to `created` the folders that it sets out to make.
+    fn write(
+        &self,
+        lock: &FolderLock,
+        created: &mut BTreeSet<PathBuf>,
+    ) -> Result<Vec<FileChange>, String> {
+        staging::remove_leftovers(self.folder, lock);
+        let changes = self.changes()?;
+        if changes.is_empty() {
+            return Ok(changes);
+        }
+        for folder in changes.iter().map(|change| folder_of(&change.path)) {
+            created.extend(missing_folders(folder));
             fs::create_dir_all(folder).map_err(|error| cannot("create", folder, &error))?;
         }
-        staging::apply_all_or_none(self.folder, &self.changes)
+        staging::apply_all_or_none(self.folder, &changes)?;
+        Ok(changes)
     }
+}
+
+/// Of the folder and those above it.
+fn missing_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    folder
+        .ancestors()
+        .take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists())
+        .map(Path::to_owned)
 }
 
 impl FileChange {

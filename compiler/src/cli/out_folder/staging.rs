@@ -2,17 +2,22 @@
 //! so that doing and undoing a change are only renames.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::FileChange;
+use super::{FileChange, FolderLock};
 use crate::cli::files::cannot;
 use crate::project::folder_of;
 
 const PREFIX: &str = ".admitc-staging";
 const RANDOM_CHARS: usize = 6;
+const MAX_NAME_CHARS: usize = 40;
+/// No run takes this long to write its files.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// Where the two versions of a file wait. None stands for no file.
 struct StagedChange<'a> {
@@ -94,9 +99,7 @@ fn write_like(original: &Path, path: PathBuf, content: &[u8]) -> io::Result<Path
 /// partial inside.
 fn staging_folder(folder: &Path) -> io::Result<TempDir> {
     let folder = folder.canonicalize()?;
-    // The root has no name.
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    let prefix = format!("{PREFIX}-{name:.40}-");
+    let prefix = prefix_for(&folder);
     let parent = folder_of(&folder);
     if is_same_device(parent, &folder)?
         && let Ok(beside) = create_in(parent, &prefix)
@@ -106,8 +109,21 @@ fn staging_folder(folder: &Path) -> io::Result<TempDir> {
     create_in(&folder, &prefix)
 }
 
+/// The start of the names of one folder's staging folders, and of no other's beside it.
+fn prefix_for(canonical: &Path) -> String {
+    // The root has no name.
+    let name = canonical.file_name().unwrap_or_default();
+    match name.to_str() {
+        Some(short) if short.chars().count() <= MAX_NAME_CHARS => format!("{PREFIX}-{short}-"),
+        _ => {
+            let mut hasher = DefaultHasher::new();
+            name.hash(&mut hasher);
+            format!("{PREFIX}-{:016x}-", hasher.finish())
+        }
+    }
+}
+
 fn create_in(parent: &Path, prefix: &str) -> io::Result<TempDir> {
-    remove_stale(parent, prefix);
     tempfile::Builder::new()
         .prefix(prefix)
         .rand_bytes(RANDOM_CHARS)
@@ -115,17 +131,27 @@ fn create_in(parent: &Path, prefix: &str) -> io::Result<TempDir> {
 }
 
 /// What killed runs have left. It does no harm, so a failure here is none of this run.
-fn remove_stale(parent: &Path, prefix: &str) {
-    let Ok(entries) = fs::read_dir(parent) else {
+pub(super) fn remove_leftovers(folder: &Path, lock: &FolderLock) {
+    let Ok(folder) = folder.canonicalize() else {
         return;
     };
-    for entry in entries.flatten() {
+    let prefix = prefix_for(&folder);
+    let places = [folder_of(&folder), &folder].map(fs::read_dir);
+    for entry in places.into_iter().flatten().flatten().flatten() {
         let name = entry.file_name();
-        let random = name.to_str().and_then(|name| name.strip_prefix(prefix));
-        if random.is_some_and(|random| random.len() == RANDOM_CHARS) {
+        let random = name.to_str().and_then(|name| name.strip_prefix(&prefix));
+        // Without the lock, it may belong to a run that is going on.
+        if random.is_some_and(|random| random.len() == RANDOM_CHARS)
+            && (lock.is_held() || is_abandoned(&entry))
+        {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
+}
+
+fn is_abandoned(staging: &fs::DirEntry) -> bool {
+    let modified = staging.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
 }
 
 #[cfg(unix)]
