@@ -1,5 +1,7 @@
 //! Carries what policies changed in the defaulted object back to the manifest that the user wrote.
 
+use std::collections::{HashMap, HashSet};
+
 use super::{Actor, Outcome, Request, stored_form};
 use crate::kubernetes::Release;
 use crate::object::{Change, Step, Value, changes};
@@ -118,33 +120,59 @@ fn originals<'a>(manifest: &'a [Value], before: &'a [Value]) -> Vec<Original<'a>
         .collect()
 }
 
-/// Finds what `item` was: the same value, or one of its name, or else the one that it `replaced`.
-fn take_original<'a>(
-    unused: &mut Vec<Original<'a>>,
-    item: &Value,
-    replaced: Option<&Value>,
-) -> Option<Original<'a>> {
-    let stored = unused.iter().map(|original| original.stored);
-    let position = stored
-        .clone()
-        .position(|old| old == item)
-        .or_else(|| {
-            stored
-                .clone()
-                .position(|old| old.has("name") && old.field("name") == item.field("name"))
-        })
-        .or_else(|| stored.clone().position(|old| Some(old) == replaced))?;
-    Some(unused.remove(position))
+/// The originals that no item has been traced to yet.
+struct Unused<'a> {
+    originals: Vec<Option<Original<'a>>>,
+    /// Positions by the JSON of the stored item, the first one last.
+    by_value: HashMap<String, Vec<usize>>,
+    /// Likewise by the JSON of its name.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Unused<'a> {
+    fn new(originals: Vec<Original<'a>>) -> Self {
+        let mut by_value: HashMap<String, Vec<usize>> = HashMap::new();
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        for (position, Original { stored, .. }) in originals.iter().enumerate().rev() {
+            by_value
+                .entry(stored.to_string())
+                .or_default()
+                .push(position);
+            if stored.has("name") {
+                let name = stored.field("name").to_string();
+                by_name.entry(name).or_default().push(position);
+            }
+        }
+        Self {
+            originals: originals.into_iter().map(Some).collect(),
+            by_value,
+            by_name,
+        }
+    }
+
+    /// Finds what `item` was: the same value, or one of its name, or else the one that it
+    /// `replaced`.
+    fn take(&mut self, item: &Value, replaced: Option<&Value>) -> Option<Original<'a>> {
+        let mut first_of = |positions: Option<&mut Vec<usize>>| {
+            let positions = positions?;
+            std::iter::from_fn(|| positions.pop())
+                .find_map(|position| self.originals.get_mut(position)?.take())
+        };
+        first_of(self.by_value.get_mut(&item.to_string()))
+            .or_else(|| first_of(self.by_name.get_mut(&item.field("name").to_string())))
+            .or_else(|| first_of(self.by_value.get_mut(&replaced?.to_string())))
+    }
 }
 
 fn carry_items(manifest: &[Value], before: &[Value], after: &[Value]) -> Value {
-    let mut unused = originals(manifest, before);
+    let mut unused = Unused::new(originals(manifest, before));
+    let remaining: HashSet<String> = after.iter().map(Value::to_string).collect();
     let mut result = Vec::new();
     for (index, item) in after.iter().enumerate() {
         let replaced = before
             .get(index)
-            .filter(|old| before.len() == after.len() && !after.contains(old));
-        match take_original(&mut unused, item, replaced) {
+            .filter(|old| before.len() == after.len() && !remaining.contains(&old.to_string()));
+        match unused.take(item, replaced) {
             Some(Original {
                 stored,
                 written: Some(written),

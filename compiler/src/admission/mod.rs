@@ -33,7 +33,7 @@ pub(crate) use decode::{stored_form, stored_part};
 pub(crate) use failure::{Failure, FailureCause};
 pub(crate) use finding::Finding;
 pub(crate) use lint::lint;
-pub(crate) use outcome::{Actor, Denial, Outcome, Stage};
+pub(crate) use outcome::{Actor, Denial, History, Outcome, Stage};
 pub(crate) use policy::{Policies, PolicyKind, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 
@@ -84,13 +84,24 @@ impl Order {
 impl Cluster<'_> {
     /// The answer, with a note if another order of policies or map keys gives a different one.
     pub(crate) fn admit(&self, request: &Request) -> Outcome {
-        let mut outcome = self.admit_in(request, Order::default());
+        self.admit_keeping(request, History::default())
+    }
+
+    pub(crate) fn admit_keeping(&self, request: &Request, history: History) -> Outcome {
+        let mut outcome = self.admit_once(request, Order::default(), history);
         order::add_notes(self, request, &mut outcome);
         outcome
     }
 
     pub(crate) fn admit_in(&self, request: &Request, order: Order) -> Outcome {
-        let mut outcome = Outcome::default();
+        self.admit_once(request, order, History::default())
+    }
+
+    pub(crate) fn admit_once(&self, request: &Request, order: Order, history: History) -> Outcome {
+        let mut outcome = Outcome {
+            history,
+            ..Outcome::default()
+        };
         outcome.denial = self.run(request, order, &mut outcome).err();
         outcome
     }

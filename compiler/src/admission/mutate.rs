@@ -10,7 +10,7 @@ use super::outcome::{Run, Skip};
 use super::patch;
 use super::policy::{Mutation, Objection, PatchType, Selected, Selection};
 use super::request::Call;
-use super::{Actor, Denial, FailureCause, Order, Outcome, Stage, defaults};
+use super::{Actor, Denial, FailureCause, History, Order, Outcome, Stage, defaults};
 use crate::object::{Step, Value, changes};
 
 /// A policy and a binding by position, and a params object by address.
@@ -104,7 +104,7 @@ impl<'a> Passes<'a> {
             order: self.order,
         };
         let before = outcome.object.clone();
-        if self.explains() {
+        if outcome.history == History::Visits && !self.is_second {
             outcome.visits.push(invocation.visit(&before));
         }
         let mut effects = Effects::default();

@@ -1,13 +1,18 @@
 //! Finds out whether the server's random choices can change an answer, by running the request
 //! again in other orders. If so, the [`Outcome`] says so and gets a note.
 
+use std::collections::BTreeMap;
+
 use super::outcome::Run;
-use super::{Cluster, Order, Outcome, Request};
+use super::{Cluster, History, Order, Outcome, Request};
 use crate::cel::{Access, Depth, MapOrder, Segment};
-use crate::object::Step;
+use crate::object::{Step, Str};
 
 /// Each further order costs a whole run.
 const MAX_ROTATIONS: usize = 6;
+/// With more runs than this, a rotation by a few moves hardly any of them, and comparing each with
+/// each costs more than an index.
+const FEW_RUNS: usize = 32;
 
 pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut Outcome) {
     if outcome.used_map_order && map_order_matters(cluster, request, outcome) {
@@ -34,33 +39,46 @@ fn map_order_matters(cluster: &Cluster<'_>, request: &Request, outcome: &Outcome
         maps: MapOrder::Descending,
         ..Order::default()
     };
-    let other = cluster.admit_in(request, descending);
+    let other = cluster.admit_once(request, descending, History::Ends);
     !outcome.agrees_with(&other) || outcome.denial != other.denial
 }
 
 fn policy_order_matters(cluster: &Cluster<'_>, request: &Request, outcome: &Outcome) -> bool {
-    for rotation in 0..outcome.runs.len().min(MAX_ROTATIONS) {
-        for reversed in [true, false] {
-            let order = Order {
-                rotation,
-                reversed,
-                ..Order::default()
-            };
-            if !outcome.agrees_with(&cluster.admit_in(request, order)) {
-                return true;
-            }
-        }
+    orders_to_try(outcome.runs.len())
+        .into_iter()
+        .any(|order| !outcome.agrees_with(&cluster.admit_once(request, order, History::Ends)))
+}
+
+/// The reverse order swaps every pair. A rotation shows what takes three policies.
+fn orders_to_try(runs: usize) -> Vec<Order> {
+    let order = |rotation, reversed| Order {
+        rotation,
+        reversed,
+        ..Order::default()
+    };
+    let mut orders = vec![order(0, true)];
+    if runs > FEW_RUNS {
+        // A policy may have run twice, and this must not be a whole turn.
+        orders.push(order(runs / 3, false));
+        return orders;
     }
-    false
+    for rotation in 1..runs.min(MAX_ROTATIONS) {
+        orders.extend([order(rotation, true), order(rotation, false)]);
+    }
+    orders
 }
 
 /// Names two runs of which one writes what the other reads or writes.
 fn interfering(runs: &[Run]) -> Option<String> {
+    let index = (runs.len() > FEW_RUNS).then(|| RunsByPlace::of(runs));
     for (position, writer) in runs.iter().enumerate() {
         if writer.written.is_empty() {
             continue;
         }
-        for (other_position, other) in runs.iter().enumerate() {
+        let near = index.as_ref().map(|index| index.near(&writer.written));
+        let all = if near.is_some() { 0..0 } else { 0..runs.len() };
+        for other_position in near.into_iter().flatten().chain(all) {
+            let other = runs.get(other_position)?;
             let is_same_policy = writer.policy.name == other.policy.name;
             // The two passes of one binding come in a fixed order.
             let may_swap = position != other_position
@@ -77,6 +95,73 @@ fn interfering(runs: &[Run]) -> Option<String> {
         }
     }
     None
+}
+
+/// The positions of runs, under the keys that lead to what they read or write. A path ends at its
+/// first step that is no fixed key, so this gives too many runs and never too few.
+#[derive(Default)]
+struct RunsByPlace<'a> {
+    /// Those that a write at this place or above it may affect.
+    within: Vec<usize>,
+    /// Those that a write below it may affect.
+    open_ended: Vec<usize>,
+    members: BTreeMap<&'a Str, RunsByPlace<'a>>,
+}
+
+impl<'a> RunsByPlace<'a> {
+    fn of(runs: &'a [Run]) -> Self {
+        let mut index = Self::default();
+        for (position, run) in runs.iter().enumerate() {
+            for path in &run.written {
+                let place = index.add(leading_keys(path), position);
+                place.open_ended.push(position);
+            }
+            for read in run.policy.object_reads() {
+                let keys = read.path.iter().map_while(|segment| match segment {
+                    Segment::Key(key, _) => Some(key),
+                    Segment::Any => None,
+                });
+                let place = index.add(keys, position);
+                if read.depth != Depth::Presence || read.path.contains(&Segment::Any) {
+                    place.open_ended.push(position);
+                }
+            }
+        }
+        index
+    }
+
+    fn add(&mut self, keys: impl Iterator<Item = &'a Str>, position: usize) -> &mut Self {
+        let mut place = self;
+        place.within.push(position);
+        for key in keys {
+            place = place.members.entry(key).or_default();
+            place.within.push(position);
+        }
+        place
+    }
+
+    /// The runs that these writes may affect, in order.
+    fn near(&self, written: &[Vec<Step>]) -> Vec<usize> {
+        let mut found = Vec::new();
+        for path in written {
+            let reached = leading_keys(path).try_fold(self, |place, key| {
+                found.extend(&place.open_ended);
+                place.members.get(key)
+            });
+            found.extend(reached.into_iter().flat_map(|place| &place.within));
+            // A run may write one place many times.
+            found.sort_unstable();
+            found.dedup();
+        }
+        found
+    }
+}
+
+fn leading_keys(path: &[Step]) -> impl Iterator<Item = &Str> {
+    path.iter().map_while(|step| match step {
+        Step::Key(key) => Some(key),
+        Step::Index(_) => None,
+    })
 }
 
 fn touches(run: &Run, path: &[Step]) -> bool {

@@ -1,5 +1,6 @@
 //! The answer to one request, and the record of how it came about.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -77,10 +78,23 @@ pub(crate) enum Actor {
     Policy(Str),
 }
 
+/// Which versions of the object an [`Outcome`] keeps. There may be one for each policy.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum History {
+    /// The first and the last.
+    Ends,
+    /// Those before and after each edit.
+    #[default]
+    Edits,
+    /// Also the one that each policy was given.
+    Visits,
+}
+
 /// One change to the object.
 #[derive(Clone, Debug)]
 pub(crate) struct Edit {
     pub(crate) by: Actor,
+    /// Both are null with [`History::Ends`].
     pub(crate) before: Value,
     pub(crate) after: Value,
 }
@@ -150,7 +164,7 @@ pub(crate) struct Outcome {
     pub(crate) failures: Vec<Failure>,
     /// Kept only for a request that asks for an explanation.
     pub(crate) skipped: Vec<(Str, Skip)>,
-    /// Likewise.
+    /// Kept only with [`History::Visits`].
     pub(crate) visits: Vec<Visit>,
     /// The cost of the costliest expression.
     pub(crate) peak_cost: u64,
@@ -160,6 +174,9 @@ pub(crate) struct Outcome {
     /// Only [`Cluster::admit`](super::Cluster::admit) finds that out.
     pub(crate) depends_on_order: bool,
     pub(super) runs: Vec<Run>,
+    pub(super) history: History,
+    /// The notes again, to tell a repeat at once.
+    pub(super) noted: HashSet<String>,
 }
 
 impl Outcome {
@@ -184,17 +201,17 @@ impl Outcome {
     pub(super) fn record(&mut self, by: Actor, before: Value) -> bool {
         let changed = before != self.object;
         if changed {
-            self.edits.push(Edit {
-                by,
-                before,
-                after: self.object.clone(),
-            });
+            let (before, after) = match self.history {
+                History::Ends => (Value::Null, Value::Null),
+                History::Edits | History::Visits => (before, self.object.clone()),
+            };
+            self.edits.push(Edit { by, before, after });
         }
         changed
     }
 
     pub(super) fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
+        if self.noted.insert(note.clone()) {
             self.notes.push(note);
         }
     }

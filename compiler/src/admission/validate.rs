@@ -6,7 +6,7 @@ use super::inputs::{Expressions, Invocation};
 use super::outcome::Skip;
 use super::policy::{Objection, Policy, Selected, Selection, Validation};
 use super::request::Call;
-use super::{Denial, Order, Outcome, Stage};
+use super::{Denial, History, Order, Outcome, Stage};
 use crate::cel::Val;
 use crate::object::Value;
 
@@ -57,7 +57,7 @@ pub(super) fn run(
 fn decide(invocation: &Invocation<'_>, object: &Value, outcome: &mut Outcome) -> Vec<Decision> {
     let policy = invocation.policy;
     let explains = invocation.call.options.explain;
-    if explains {
+    if outcome.history == History::Visits {
         outcome.visits.push(invocation.visit(object));
     }
     let skip = match invocation.unmet_condition(object, outcome) {

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Observer;
+use super::locals::Locals;
 use crate::diagnostic::{Code, Diagnostic, Help, Reporter, Sources, Span};
 use crate::ir::{Expr, Provenance, StatementId, Uses};
 use crate::kubernetes::{Catalog, Resource};
 use crate::object::Str;
-use crate::syntax::Module;
+use crate::syntax::{Item, Module};
 
 /// Expressions checked for one policy or test, counting each expansion of a function.
 const MAX_STEPS: usize = 400_000;
@@ -20,6 +21,39 @@ pub(crate) struct Unit {
     pub(crate) module: Module,
     /// Positions in the library.
     pub(crate) imports: Vec<usize>,
+    /// The positions among the module's items of its constants and functions.
+    pub(super) definitions: Vec<usize>,
+    /// The same by name. Of two with one name, the first counts.
+    pub(super) by_name: HashMap<Str, usize>,
+}
+
+impl Unit {
+    pub(crate) fn new(module: Module, imports: Vec<usize>) -> Self {
+        let mut definitions = Vec::new();
+        let mut by_name = HashMap::new();
+        for (position, item) in module.items.iter().enumerate() {
+            if let Item::Definition(definition) = item {
+                definitions.push(position);
+                by_name
+                    .entry(definition.name.text.clone())
+                    .or_insert(position);
+            }
+        }
+        Self {
+            module,
+            imports,
+            definitions,
+            by_name,
+        }
+    }
+}
+
+/// A value that replaces that of a constant.
+#[derive(Clone, Debug)]
+pub(crate) struct Override {
+    pub(crate) text: String,
+    /// Where the value is written: in a flag, or in `admitc.toml`.
+    pub(crate) span: Span,
 }
 
 /// All the rule files of a project.
@@ -27,8 +61,8 @@ pub(crate) struct Unit {
 pub(crate) struct Library<'a> {
     pub(crate) units: &'a [Unit],
     pub(crate) sources: &'a Sources,
-    /// From `--set`.
-    pub(crate) overrides: &'a BTreeMap<String, String>,
+    /// By the name of the constant.
+    pub(crate) overrides: &'a BTreeMap<String, Override>,
 }
 
 /// One file of a library, and the kinds that it knows.
@@ -61,8 +95,7 @@ pub(super) struct Subject {
 pub(super) struct Environment {
     /// The file whose definitions are in scope.
     pub(super) unit: usize,
-    /// The innermost last.
-    pub(super) locals: Vec<(Str, Expr)>,
+    pub(super) locals: Locals,
     /// None inside a constant or function.
     pub(super) subject: Option<Subject>,
     pub(super) uses: Uses,
@@ -106,7 +139,7 @@ impl<'a> Checker<'a> {
             observer: None,
             environment: Environment {
                 unit: scope.unit,
-                locals: Vec::new(),
+                locals: Locals::default(),
                 subject: None,
                 uses: Uses::default(),
             },

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::checker::Environment;
-use super::{Checker, Library};
+use super::locals::Locals;
+use super::{Checker, Library, Override, Unit};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::ir::{Expr, Uses};
-use crate::object::{Value, read_documents};
-use crate::syntax::Definition;
+use crate::object::read_documents;
+use crate::syntax::{Definition, Item, Name};
 
 /// A definition, and the file that has it.
 #[derive(Clone, Copy)]
@@ -25,22 +26,27 @@ impl Defined<'_> {
 impl<'a> Library<'a> {
     /// The constants and functions that a file can use, its own first.
     pub(super) fn visible_from(self, unit: usize) -> impl Iterator<Item = Defined<'a>> {
+        self.with_imports(unit).flat_map(move |(unit, file)| {
+            let positions = file.definitions.iter();
+            positions.filter_map(move |position| self.defined_at(unit, *position))
+        })
+    }
+
+    fn with_imports(self, unit: usize) -> impl Iterator<Item = (usize, &'a Unit)> {
         let imports = self
             .units
             .get(unit)
             .into_iter()
-            .flat_map(|unit| &unit.imports);
-        [unit]
-            .into_iter()
-            .chain(imports.copied())
-            .flat_map(move |unit| {
-                let definitions = self
-                    .units
-                    .get(unit)
-                    .into_iter()
-                    .flat_map(|file| file.module.definitions());
-                definitions.map(move |definition| Defined { unit, definition })
-            })
+            .flat_map(|file| &file.imports);
+        let all = [unit].into_iter().chain(imports.copied());
+        all.filter_map(move |unit| Some((unit, self.units.get(unit)?)))
+    }
+
+    fn defined_at(self, unit: usize, position: usize) -> Option<Defined<'a>> {
+        match self.units.get(unit)?.module.items.get(position)? {
+            Item::Definition(definition) => Some(Defined { unit, definition }),
+            _ => None,
+        }
     }
 }
 
@@ -68,8 +74,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn definition(&self, name: &str) -> Option<Defined<'a>> {
-        let mut visible = self.library.visible_from(self.environment.unit);
-        visible.find(|defined| defined.definition.name.text == name)
+        let mut files = self.library.with_imports(self.environment.unit);
+        files.find_map(|(unit, file)| self.library.defined_at(unit, *file.by_name.get(name)?))
     }
 
     /// The value of the constant, or the result of the function, that is used at `span`.
@@ -101,12 +107,13 @@ impl<'a> Checker<'a> {
             }
             return known.clone();
         }
-        let locals = parameters.iter().flatten().zip(arguments);
+        let mut locals = Locals::default();
+        for (name, value) in parameters.iter().flatten().zip(arguments) {
+            locals.bind(&name.text, value.named(&name.text));
+        }
         let inner = Environment {
             unit: defined.unit,
-            locals: locals
-                .map(|(name, value)| (name.text.clone(), value.named(&name.text)))
-                .collect(),
+            locals,
             subject: None,
             uses,
         };
@@ -118,10 +125,10 @@ impl<'a> Checker<'a> {
         if defined.is_function() {
             return value;
         }
-        if let Some(text) = self.library.overrides.get(name.text.as_str())
+        if let Some(given) = self.library.overrides.get(name.text.as_str())
             && !value.is_invalid()
         {
-            value = self.overridden(&value, text, name.span);
+            value = self.overridden(name, &value, given);
         }
         let constant = value.named(&name.text);
         self.constants.insert(name.span, constant.clone());
@@ -129,20 +136,39 @@ impl<'a> Checker<'a> {
     }
 
     /// Text stays text for a string constant, and is read as YAML for any other.
-    fn overridden(&mut self, original: &Expr, text: &str, span: Span) -> Expr {
-        let value = match read_documents(text).pop() {
-            Some(Ok(document)) if !original.ty.is_text() => document.value,
-            _ => Value::from(text),
+    fn overridden(&mut self, name: &Name, original: &Expr, given: &Override) -> Expr {
+        let read = if original.ty.is_text() {
+            Ok(None)
+        } else {
+            let last = read_documents(&given.text).pop();
+            last.transpose()
+                .map(|found| found.map(|document| document.value))
         };
-        let replacement = Expr::of(&value);
+        let replacement = match &read {
+            Ok(Some(value)) => Expr::of(value),
+            Ok(None) | Err(_) => Expr::text(&given.text),
+        };
         if original.ty.join(&replacement.ty).is_some() {
             return replacement;
         }
-        let message = format!(
-            "`--set` gives this constant {}, but it holds {}",
-            replacement.ty, original.ty
-        );
-        let help = "write the value as YAML, such as `3`, `true` or `[a, b]`";
-        self.refuse(Code::WrongType, span, message, help)
+        let Name { text: name, span } = name;
+        let (code, message) = match read {
+            Err(error) => (
+                Code::BadDocument,
+                format!("the value for `{name}` is not YAML: {}", error.message),
+            ),
+            Ok(_) => (
+                Code::WrongType,
+                format!(
+                    "the value for `{name}` is {}, but the constant holds {}",
+                    replacement.ty, original.ty
+                ),
+            ),
+        };
+        let mistake = Diagnostic::new(code, given.span, message)
+            .related(*span, "the constant")
+            .help("give a value of the constant's type, such as `3`, `true` or `[\"a\", \"b\"]`");
+        self.report(mistake);
+        Expr::invalid()
     }
 }

@@ -17,6 +17,7 @@ mod identity;
 mod image;
 mod kinds;
 mod library;
+mod locals;
 mod loops;
 mod macros;
 mod members;
@@ -31,7 +32,7 @@ mod targets;
 mod test_lines;
 mod unknown_values;
 
-pub(crate) use checker::{Checker, FileScope, Library, Unit};
+pub(crate) use checker::{Checker, FileScope, Library, Override, Unit};
 pub(crate) use image::IMAGE_PARTS;
 pub(crate) use macros::ONE_VARIABLE_MACROS;
 pub(crate) use observer::{Observer, Resolution};

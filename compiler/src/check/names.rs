@@ -5,18 +5,17 @@ use crate::diagnostic::{Code, Help, Span};
 use crate::ir::Expr;
 use crate::object::Str;
 
+/// Of more definitions or locals than this, the others are not suggested for an unknown name. That
+/// would take quadratic time.
+pub(super) const MAX_SUGGESTIBLE: usize = 300;
+
 impl Checker<'_> {
     pub(super) fn bind_name(&mut self, name: &Str, value: Expr) {
-        self.environment.locals.push((name.clone(), value));
+        self.environment.locals.bind(name, value);
     }
 
     pub(super) fn local(&self, name: &str) -> Option<&Expr> {
-        let found = self
-            .environment
-            .locals
-            .iter()
-            .rfind(|(local, _)| local == name);
-        found.map(|(_, value)| value)
+        self.environment.locals.get(name)
     }
 
     pub(super) fn name(&mut self, name: &str, span: Span) -> Expr {
@@ -24,7 +23,7 @@ impl Checker<'_> {
         self.notice(span, |this| {
             let defined = this.definition(name).filter(|_| this.local(name).is_none());
             Resolution::Name {
-                in_scope: this.names_in_scope(),
+                in_scope: this.names_in_scope(usize::MAX),
                 value: value.clone(),
                 definition: defined.map(|defined| defined.definition.name.span),
             }
@@ -70,22 +69,18 @@ impl Checker<'_> {
         self.library.units.iter().any(|unit| !unit.module.is_whole)
     }
 
-    /// The innermost last.
-    fn names_in_scope(&self) -> Vec<Str> {
+    /// The innermost last. `most` limits the definitions, and likewise the locals.
+    fn names_in_scope(&self, most: usize) -> Vec<Str> {
         let mut names: Vec<Str> = self
             .environment
             .subject
             .iter()
             .flat_map(|subject| subject.names())
             .collect();
-        let definitions = self.library.visible_from(self.environment.unit);
+        let definitions = self.library.visible_from(self.environment.unit).take(most);
         names.extend(definitions.map(|defined| defined.definition.name.text.clone()));
-        names.extend(
-            self.environment
-                .locals
-                .iter()
-                .map(|(local, _)| local.clone()),
-        );
+        let locals = self.environment.locals.names();
+        names.extend_from_slice(locals.split_at(locals.len().saturating_sub(most)).1);
         names
     }
 
@@ -93,7 +88,7 @@ impl Checker<'_> {
         let subject = self.environment.subject.as_ref();
         let has_fields =
             subject.is_some_and(|subject| subject.resource.schema.as_struct().is_some());
-        let known = self.names_in_scope();
+        let known = self.names_in_scope(MAX_SUGGESTIBLE);
         let others = known.iter().map(Str::as_str).filter(|other| *other != name);
         match (name, Help::closest(name, others)) {
             _ if self.definition(name).is_some() => {

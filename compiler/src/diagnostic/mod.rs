@@ -3,14 +3,17 @@
 mod code;
 mod help;
 mod internal;
+mod lines;
 mod render;
 mod reporter;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub(crate) use code::Code;
 pub(crate) use help::Help;
 pub(crate) use internal::InternalError;
+pub(crate) use lines::LineIndex;
 pub(crate) use reporter::Reporter;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +57,8 @@ impl Span {
 struct Source {
     name: String,
     text: String,
+    /// Most files never have a diagnostic.
+    lines: OnceLock<LineIndex>,
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +66,8 @@ pub(crate) struct Sources(Vec<Source>);
 
 impl Sources {
     pub(crate) fn add(&mut self, name: String, text: String) -> FileId {
-        self.0.push(Source { name, text });
+        let lines = OnceLock::new();
+        self.0.push(Source { name, text, lines });
         FileId(self.0.len() - 1)
     }
 
@@ -85,36 +91,37 @@ impl Sources {
         format!("{:.120}", words.join(" "))
     }
 
+    /// The index of [`Self::text`].
+    pub(crate) fn lines(&self, file: FileId) -> &LineIndex {
+        static OF_NO_TEXT: OnceLock<LineIndex> = OnceLock::new();
+        let lines = self
+            .0
+            .get(file.0)
+            .map_or(&OF_NO_TEXT, |source| &source.lines);
+        lines.get_or_init(|| LineIndex::new(self.text(file)))
+    }
+
     /// The line of the span's start, counted from one.
     pub(crate) fn line(&self, span: Span) -> usize {
-        self.text(span.file)
-            .bytes()
-            .take(span.start)
-            .filter(|byte| *byte == b'\n')
-            .count()
-            + 1
+        self.lines(span.file).line(span.start) + 1
     }
 
     /// The line and column of an offset, counted from one and in characters.
     pub(crate) fn position(&self, file: FileId, offset: usize) -> (usize, usize) {
-        let before = self.text(file).get(..offset).unwrap_or_default();
-        (
-            before.matches('\n').count() + 1,
-            before.chars().rev().take_while(|c| *c != '\n').count() + 1,
-        )
+        let lines = self.lines(file);
+        let column = lines.column(self.text(file), offset);
+        (lines.line(offset) + 1, column.chars + 1)
     }
 
     pub(crate) fn line_span(&self, file: FileId, line: usize) -> Span {
-        let mut lines = self.text(file).split_inclusive('\n');
-        let start: usize = lines
-            .by_ref()
-            .take(line.saturating_sub(1))
-            .map(str::len)
-            .sum();
-        Span::new(
-            file,
-            start..start + lines.next().unwrap_or_default().trim_end().len(),
-        )
+        let bytes = self
+            .lines(file)
+            .bytes_of_line(self.text(file), line.saturating_sub(1));
+        let whole = Span::new(file, bytes);
+        Span {
+            end: whole.start + self.excerpt(whole).trim_ascii_end().len(),
+            ..whole
+        }
     }
 }
 

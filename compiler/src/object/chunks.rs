@@ -2,10 +2,12 @@
 //! does not grow with the input.
 
 use std::io::Read;
+use std::sync::OnceLock;
 
 use super::boundaries::{Cut, OpenList, last_document};
 use super::text::StreamDecoder;
 use super::{Document, ReadError, locate, read_documents};
+use crate::diagnostic::LineIndex;
 
 /// Small, so that a chunk's values are still in the processor's cache when they are evaluated.
 const CHUNK_BYTES: usize = 6 << 10;
@@ -19,6 +21,7 @@ pub(crate) struct Chunk {
     /// What to add to a line number in the text. It is negative if more lines were put in front
     /// than came before.
     shift: isize,
+    lines: OnceLock<LineIndex>,
 }
 
 impl Chunk {
@@ -28,9 +31,23 @@ impl Chunk {
     }
 
     pub(crate) fn line_of(&self, document: &Document) -> usize {
-        let start = locate(&self.text, document, &[]).start;
-        let line_ends = self.text.bytes().take(start).filter(|byte| *byte == b'\n');
-        (line_ends.count() + 1).saturating_add_signed(self.shift)
+        self.line_at(locate(&self.text, document, &[]).start)
+    }
+
+    /// A warning about a blank in the document that was read as text. `name` is the stream's.
+    pub(crate) fn blank_warning(&self, name: &str, document: &Document) -> Option<String> {
+        let blank = document.misread_blank(&self.text)?;
+        let line = self.line_at(blank.bytes().start);
+        Some(format!(
+            "{name}:{line}: {}; {}",
+            blank.effect(),
+            blank.help()
+        ))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        let lines = self.lines.get_or_init(|| LineIndex::new(&self.text));
+        (lines.line(offset) + 1).saturating_add_signed(self.shift)
     }
 
     fn in_stream(&self, error: ReadError) -> ReadError {
@@ -180,6 +197,7 @@ impl<R: Read> Chunks<R> {
         let chunk = Chunk {
             text: [before, self.buffer.split_at(end).0, after].concat(),
             shift: self.shift - line_ends(before),
+            lines: OnceLock::new(),
         };
         self.discard(end);
         chunk

@@ -1,7 +1,10 @@
 //! Takes a file's text, and gives its objects, through `---` separators, JSON streams and `List`s.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use super::locate::Outline;
+use super::yaml_read::blanks::{self, Blank};
 use super::{Step, Value, json_plain, yaml_read};
 
 const SEPARATOR: &str = "---";
@@ -20,6 +23,25 @@ pub(crate) struct Document {
     pub(crate) range: Range<usize>,
     /// The way from that document to the object, which is not empty for an item of a `List`.
     pub(crate) path: Vec<Step>,
+    /// Made when the first place in it is looked for. The items of a `List` share it.
+    pub(super) outline: Arc<OnceLock<Outline>>,
+}
+
+impl Document {
+    /// The first blank that looks like YAML's syntax, and was read as text. `text` is the one that
+    /// the document was read from.
+    pub(crate) fn misread_blank(&self, text: &str) -> Option<Blank> {
+        // The first item of a `List` speaks for all.
+        if self
+            .path
+            .iter()
+            .any(|step| matches!(step, Step::Index(1..)))
+        {
+            return None;
+        }
+        let blank = blanks::misread(&text[self.range.clone()])?;
+        Some(blank.moved_by(self.range.start))
+    }
 }
 
 /// Every object in the text, in order. A broken document gives an error, and does not hide the
@@ -35,8 +57,13 @@ pub(crate) fn read_documents(text: &str) -> Vec<Result<Document, ReadError>> {
         for (range, parsed) in parse_section(text, section) {
             match parsed {
                 Ok(value) => {
-                    let path = Vec::new();
-                    unwrap_lists(Document { value, range, path }, &mut found);
+                    let document = Document {
+                        value,
+                        range,
+                        path: Vec::new(),
+                        outline: Arc::default(),
+                    };
+                    unwrap_lists(document, &mut found);
                 }
                 Err(mut error) => {
                     error.line += lines.at(range.start);
@@ -91,7 +118,7 @@ fn parse_section(text: &str, section: Range<usize>) -> Vec<Parsed> {
     let values = json_values(text, section.clone());
     // YAML in flow style starts as JSON does.
     if values.iter().any(|(_, parsed)| parsed.is_err())
-        && let Ok(flow_style) = yaml_read::read(content)
+        && let Ok(flow_style) = yaml_read::read_fully(content)
     {
         return vec![(section, Ok(flow_style))];
     }
@@ -133,12 +160,16 @@ fn json_error(error: &serde_json::Error, document: &str) -> ReadError {
     let last_line = document.trim_end().matches('\n').count();
     // Its own position counts from the document, and would mislead.
     let position = format!(" at line {} column {}", error.line(), error.column());
+    let line = error.line().saturating_sub(1);
+    let reason = error.to_string();
+    let reason = reason.trim_end_matches(&position);
+    let message = match blanks::in_json(document, line, error.column()) {
+        Some(name) => format!("invalid JSON: {name} is not allowed here"),
+        None => format!("invalid JSON: {reason}"),
+    };
     ReadError {
-        line: error.line().saturating_sub(1).min(last_line),
-        message: format!(
-            "invalid JSON: {}",
-            error.to_string().trim_end_matches(&position)
-        ),
+        line: line.min(last_line),
+        message,
     }
 }
 
@@ -163,10 +194,12 @@ fn unwrap_lists(document: Document, found: &mut Vec<Result<Document, ReadError>>
             value.set("kind", item_kind);
             value.copy_from(list, "apiVersion");
         }
-        let range = document.range.clone();
-        let mut path = document.path.clone();
-        path.extend(["items".into(), index.into()]);
-        unwrap_lists(Document { value, range, path }, found);
+        let mut item = Document {
+            value,
+            ..document.clone()
+        };
+        item.path.extend(["items".into(), index.into()]);
+        unwrap_lists(item, found);
     }
 }
 

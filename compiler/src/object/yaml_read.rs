@@ -1,5 +1,7 @@
 //! One YAML document to a value, as kubectl reads it.
 
+pub(super) mod blanks;
+
 use std::collections::HashMap;
 
 use libyaml_safer::{Event, EventData, ScalarStyle};
@@ -16,7 +18,7 @@ const BYTES_PER_VALUE: usize = 16;
 pub(super) fn read(text: &str) -> Result<Value, ReadError> {
     match yaml_plain::read(text) {
         Some(value) => Ok(value),
-        None => read_fully(text),
+        None => read_fully(text).map_err(|error| blanks::explain(text, error)),
     }
 }
 
@@ -126,7 +128,8 @@ impl EventReader<'_> {
 
     fn alias(&mut self, name: &str, depth: usize) -> Result<Value, ReadError> {
         let Some(anchored) = self.anchors.get(name).cloned() else {
-            let message = format!("there is no anchor `&{name}` above this alias");
+            // Its name stays out of the message, since it may be meant as a password.
+            let message = "this alias has no anchor above it; quote a value that starts with `*`";
             return Err(self.events.error(message));
         };
         self.values += anchored.size;

@@ -8,17 +8,19 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use objects::{Origin, Schemas};
 use rules::UnitState;
 
+use super::overrides::{ConstantSetting, SettingOrigin};
 use super::source::InMemory;
 use super::{
     LoadError, OBJECT_EXTENSIONS, Project, RULE_EXTENSIONS, SourceProvider, has_extension, shown,
 };
-use crate::diagnostic::{FileId, Sources};
+use crate::check::Override;
+use crate::diagnostic::{Diagnostic, FileId, Sources, Span};
 use crate::emit::Conventions;
 use crate::kubernetes::{Catalog, Release};
 
@@ -29,7 +31,7 @@ pub(crate) struct ProjectSettings {
     /// Files and folders of CRDs.
     pub(crate) schemas: Vec<PathBuf>,
     /// Values that override those of constants.
-    pub(crate) constants: BTreeMap<String, String>,
+    pub(crate) constants: BTreeMap<String, ConstantSetting>,
     pub(crate) conventions: Conventions,
 }
 
@@ -49,6 +51,7 @@ struct Loader<'a> {
     /// By canonical path.
     schemas: HashMap<PathBuf, Schemas>,
     units: HashMap<FileId, UnitState>,
+    scanned_samples: HashSet<FileId>,
 }
 
 impl Project {
@@ -80,7 +83,7 @@ impl Project {
         for (origin, path) in yaml {
             loader.handwritten(&path, origin)?;
         }
-        let project = loader.project;
+        let project = loader.finish(settings);
         if project.units.is_empty() && project.handwritten.is_empty() {
             let paths = paths.to_vec();
             return Err(LoadError::NoInputs { paths, wanted });
@@ -96,7 +99,7 @@ impl Project {
     ) -> Result<Self, LoadError> {
         let mut loader = Loader::with_settings(provider, settings)?;
         loader.input(path)?;
-        Ok(loader.project)
+        Ok(loader.finish(settings))
     }
 
     /// A project of one text, with no other file around it. `catalog` stands for its schemas.
@@ -137,6 +140,7 @@ impl<'a> Loader<'a> {
             texts: HashMap::new(),
             schemas: HashMap::new(),
             units: HashMap::new(),
+            scanned_samples: HashSet::new(),
         }
     }
 
@@ -145,7 +149,6 @@ impl<'a> Loader<'a> {
         settings: &ProjectSettings,
     ) -> Result<Self, LoadError> {
         let mut loader = Self::new(provider, Catalog::new(settings.release));
-        loader.project.constants = settings.constants.clone();
         loader.project.conventions = settings.conventions.clone();
         // A catalog keeps the first definition of a kind, and the last path is meant to win.
         for path in settings.schemas.iter().rev() {
@@ -153,6 +156,35 @@ impl<'a> Loader<'a> {
             loader.project.catalog.extend(&schemas.catalog);
         }
         Ok(loader)
+    }
+
+    /// The overrides come last, so that the first source is one of the user's inputs.
+    fn finish(mut self, settings: &ProjectSettings) -> Project {
+        for (name, setting) in &settings.constants {
+            let range = setting.range.clone();
+            let span = match &setting.origin {
+                SettingOrigin::Flag { text } => self.project.add_flag(text, range),
+                SettingOrigin::File { path, text } => {
+                    let canonical = self.provider.canonical(path);
+                    let file = match self.texts.get(&canonical) {
+                        Some(known) => *known,
+                        None => self.add_text(path, canonical, text.to_string()),
+                    };
+                    Span::new(file, range)
+                }
+            };
+            let text = setting.value.clone();
+            self.project
+                .constants
+                .insert(name.clone(), Override { text, span });
+        }
+        self.project
+    }
+
+    /// `count` is an earlier number of diagnostics.
+    fn has_error_since(&self, count: usize) -> bool {
+        let mut later = self.project.diagnostics.iter().skip(count);
+        later.any(Diagnostic::is_error)
     }
 
     fn text(&mut self, path: &Path) -> Result<FileId, LoadError> {

@@ -8,6 +8,7 @@ mod error;
 mod handwritten;
 mod load;
 mod names;
+mod overrides;
 mod references;
 mod source;
 
@@ -18,13 +19,14 @@ pub(crate) use build::{Build, Depth};
 pub(crate) use compile::analyze;
 pub(crate) use error::LoadError;
 pub(crate) use load::{Inputs, ProjectSettings};
+pub(crate) use overrides::ConstantSetting;
 pub(crate) use references::{Reference, Target};
 pub(crate) use source::{
     OBJECT_EXTENSIONS, RULE_EXTENSIONS, SourceProvider, folder_of, has_extension, shown,
 };
 
-use crate::check::{Library, Unit};
-use crate::diagnostic::{Code, Diagnostic, FileId, Help, Sources, Span};
+use crate::check::{Library, Override, Unit};
+use crate::diagnostic::{Code, Diagnostic, FileId, Sources, Span};
 use crate::emit::Conventions;
 use crate::kubernetes::Catalog;
 use crate::object::{Document, read_documents};
@@ -41,7 +43,7 @@ pub(crate) struct Project {
     pub(crate) handwritten: Vec<ObjectFile>,
     /// With the CRDs that every file can use.
     pub(crate) catalog: Catalog,
-    pub(crate) constants: BTreeMap<String, String>,
+    pub(crate) constants: BTreeMap<String, Override>,
     pub(crate) conventions: Conventions,
     /// What was found while the files were read.
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -72,7 +74,12 @@ impl ObjectFile {
         let mut documents = Vec::new();
         for document in read_documents(sources.text(file)) {
             match document {
-                Ok(document) => documents.push(document),
+                Ok(document) => {
+                    if let Some(blank) = document.misread_blank(sources.text(file)) {
+                        diagnostics.push(blank.report(Span::new(file, blank.bytes())));
+                    }
+                    documents.push(document);
+                }
                 Err(error) => {
                     let span = sources.line_span(file, error.line);
                     let mistake = Diagnostic::new(Code::BadDocument, span, error.message)
@@ -111,26 +118,5 @@ impl Project {
             catalog.extend(&file.catalog);
         }
         catalog
-    }
-
-    /// The overrides that name no constant, each with the constant that it is close to.
-    pub(crate) fn unknown_overrides(&self) -> Vec<(&str, Option<Help>)> {
-        // The constant may be in an item that was lost.
-        if self.units.iter().any(|unit| !unit.module.is_whole) {
-            return Vec::new();
-        }
-        let known: Vec<&str> = self
-            .units
-            .iter()
-            .flat_map(|unit| unit.module.definitions())
-            .filter(|definition| definition.parameters.is_none())
-            .map(|definition| definition.name.text.as_str())
-            .collect();
-        self.constants
-            .keys()
-            .map(String::as_str)
-            .filter(|name| !known.contains(name))
-            .map(|name| (name, Help::closest(name, known.iter().copied())))
-            .collect()
     }
 }

@@ -6,13 +6,13 @@ use std::mem::discriminant;
 use super::expectations::ExpectationChecker;
 use super::smallest;
 use crate::admission::{
-    BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User,
+    BuiltinPlugins, Cluster, Context, History, Outcome, Policies, Request, RequestOptions, User,
 };
 use crate::check::{Checker, FileScope};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 use crate::kubernetes::Catalog;
 use crate::object::{Str, Value, read_documents};
-use crate::syntax::{Name, Sample, Test, TestLineKind};
+use crate::syntax::{Expectation, Name, Sample, Test, TestLineKind};
 
 /// What one file's tests run against.
 pub(crate) struct Suite {
@@ -49,6 +49,24 @@ impl Case {
     }
 }
 
+/// A case without its answer, which grows with the number of policies and so is not kept.
+pub(crate) struct Scenario {
+    pub(crate) catalog: Catalog,
+    context: Context,
+    pub(crate) request: Request,
+}
+
+impl Scenario {
+    pub(crate) fn cluster<'a>(&'a self, policies: &'a Policies) -> Cluster<'a> {
+        Cluster {
+            catalog: &self.catalog,
+            policies,
+            context: &self.context,
+            builtin_plugins: BuiltinPlugins::On,
+        }
+    }
+}
+
 pub(crate) struct TestResult {
     pub(crate) unit: usize,
     pub(crate) name: Name,
@@ -56,7 +74,9 @@ pub(crate) struct TestResult {
     /// The line that expects a snapshot, and the text that its file should hold.
     pub(crate) snapshot: Option<(Span, String)>,
     /// None if the test could not be set up.
-    pub(crate) case: Option<Case>,
+    pub(crate) scenario: Option<Scenario>,
+    /// What admitc had to say about the answer.
+    pub(crate) notes: Vec<String>,
 }
 
 pub(crate) fn run_test(source: TestSource<'_>, suite: &Suite, test: &Test) -> TestResult {
@@ -84,12 +104,22 @@ pub(crate) fn run_test(source: TestSource<'_>, suite: &Suite, test: &Test) -> Te
             "a file that it names cannot be read",
         );
     }
+    let mut notes = Vec::new();
+    let scenario = case.map(|case| {
+        notes = case.outcome.notes;
+        Scenario {
+            catalog: case.catalog,
+            context: case.context,
+            request: case.request,
+        }
+    });
     TestResult {
         unit: suite.unit,
         name: test.name.clone(),
         failures: setup.failures,
         snapshot,
-        case,
+        scenario,
+        notes,
     }
 }
 
@@ -259,7 +289,7 @@ impl Setup<'_> {
             context: &context,
             builtin_plugins: BuiltinPlugins::On,
         };
-        let outcome = cluster.admit(&request);
+        let outcome = cluster.admit_keeping(&request, history_for(test));
         Some(Case {
             catalog,
             context,
@@ -288,6 +318,16 @@ impl Setup<'_> {
             }
         }
         Some((catalog, context))
+    }
+}
+
+/// Only `expect result` looks at the object between two policies.
+fn history_for(test: &Test) -> History {
+    let mut kinds = test.lines.iter().map(|line| &line.kind);
+    if kinds.any(|kind| matches!(kind, TestLineKind::Expect(Expectation::Result(_)))) {
+        History::Edits
+    } else {
+        History::Ends
     }
 }
 

@@ -1,17 +1,22 @@
 //! Which statements and branches the tests reach.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::case::Case;
+use rayon::prelude::*;
+
+use super::case::Scenario;
 use super::compiled::covers;
 use super::probe;
-use super::{Compiled, TestResult};
+use super::{Compiled, Suite, TestResult};
+use crate::admission::{History, Order};
 use crate::cel::{Program, Val};
 use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{InternalError, Span};
 use crate::ir::{Expr, Frame, Policy, ResourcePolicy, UpToRenaming, happens};
 use crate::kubernetes::Resource;
+use crate::object::Str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Mark {
@@ -127,51 +132,57 @@ pub(crate) fn points(policy: &Policy) -> Result<Vec<Point>, InternalError> {
     Ok(points)
 }
 
-impl Point {
-    fn is_reached_by(&self, case: &Case, policy: &Compiled) -> bool {
-        let cluster = case.cluster(&policy.policies);
-        let mut own_visits = case
-            .outcome
-            .visits
-            .iter()
-            .filter(|visit| visit.policy == policy.name && visit.mutates == self.mutates);
-        covers(&self.resource, &case.request.resource) && own_visits.any(|visit| {
-            let result = cluster.evaluate(
-                &case.request,
-                &visit.object,
-                &visit.params,
-                &self.is_reached,
-            );
-            matches!(result, Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
-        })
-    }
-}
-
-/// How many tests reach each statement and branch.
-pub(crate) fn coverage(
-    policies: &[Compiled],
-    tests: &[TestResult],
-) -> BTreeMap<(Span, Mark), usize> {
-    let mut counts = BTreeMap::new();
-    for policy in policies {
-        counts.extend(
-            policy
-                .points
-                .iter()
-                .map(|point| ((point.span, point.mark), 0)),
-        );
-        let own_tests = tests.iter().filter(|test| test.unit == policy.unit);
-        for case in own_tests.filter_map(|test| test.case.as_ref()) {
-            let reached: BTreeSet<(Span, Mark)> = policy
-                .points
-                .iter()
-                .filter(|point| point.is_reached_by(case, policy))
-                .map(|point| (point.span, point.mark))
-                .collect();
-            for key in reached {
-                *counts.entry(key).or_default() += 1;
+/// The statements and branches that one test reaches, for each policy that it reaches them in.
+fn reached_by(
+    scenario: &Scenario,
+    suite: &Suite,
+    by_name: &HashMap<&Str, &Compiled>,
+) -> Vec<(Span, Mark)> {
+    let request = &scenario.request;
+    let cluster = scenario.cluster(&suite.policies);
+    let outcome = cluster.admit_once(request, Order::default(), History::Visits);
+    let mut reached = BTreeSet::new();
+    for visit in &outcome.visits {
+        let policy = by_name.get(&visit.policy);
+        let Some(policy) = policy.filter(|policy| policy.unit == suite.unit) else {
+            continue;
+        };
+        for point in &policy.points {
+            if point.mutates != visit.mutates || !covers(&point.resource, &request.resource) {
+                continue;
+            }
+            let result = cluster.evaluate(request, &visit.object, &visit.params, &point.is_reached);
+            if matches!(result, Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
+            {
+                reached.insert((point.span, point.mark, &policy.name));
             }
         }
     }
+    let reached = reached.into_iter();
+    reached.map(|(span, mark, _)| (span, mark)).collect()
+}
+
+/// How many tests reach each statement and branch. Each test runs once more, since what its
+/// policies were given is too much to keep for all tests.
+pub(crate) fn coverage(
+    policies: &[Compiled],
+    suites: &[Suite],
+    tests: &[TestResult],
+) -> BTreeMap<(Span, Mark), usize> {
+    let by_name = policies.iter().map(|each| (&each.name, each)).collect();
+    let by_unit: HashMap<usize, &Suite> = suites.iter().map(|each| (each.unit, each)).collect();
+    let points = policies.iter().flat_map(|policy| &policy.points);
+    let counts: BTreeMap<(Span, Mark), AtomicUsize> = points
+        .map(|point| ((point.span, point.mark), AtomicUsize::new(0)))
+        .collect();
+    tests
+        .par_iter()
+        .filter_map(|test| test.scenario.as_ref().zip(by_unit.get(&test.unit)))
+        .flat_map_iter(|(scenario, suite)| reached_by(scenario, suite, &by_name))
+        .filter_map(|key| counts.get(&key))
+        .for_each(|count| _ = count.fetch_add(1, Ordering::Relaxed));
+    let counts = counts.into_iter();
     counts
+        .map(|(key, count)| (key, count.into_inner()))
+        .collect()
 }

@@ -7,6 +7,8 @@ mod custom;
 mod scalars;
 mod structs;
 
+use std::collections::BTreeSet;
+
 use scalars::{is_in_form, mismatch};
 
 use super::defaults;
@@ -48,6 +50,8 @@ pub(super) struct Decoder {
     /// Unknown fields that came with the request. They may be from a newer Kubernetes, so they
     /// stay.
     pub(super) kept: Vec<UnknownField>,
+    /// The same, to look them up in.
+    is_kept: BTreeSet<UnknownField>,
     pub(super) notes: Vec<String>,
     /// Whether a patch set off a default at a place that it does not name.
     pub(super) has_derived: bool,
@@ -59,6 +63,7 @@ impl Decoder {
             release,
             after_patch: false,
             kept: Vec::new(),
+            is_kept: BTreeSet::new(),
             notes: Vec::new(),
             has_derived: false,
         }
@@ -67,7 +72,7 @@ impl Decoder {
     pub(super) fn for_patches(release: Release, kept: &[UnknownField]) -> Self {
         Self {
             after_patch: true,
-            kept: kept.to_vec(),
+            is_kept: kept.iter().cloned().collect(),
             ..Self::new(release)
         }
     }

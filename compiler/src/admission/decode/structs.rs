@@ -242,7 +242,7 @@ impl Decoder {
     ) -> Result<Fate, String> {
         let name = owner.name();
         let identity = (owner.id.clone(), key.clone());
-        if self.kept.contains(&identity) {
+        if self.is_kept.contains(&identity) {
             return Ok(Fate::Stays);
         }
         if self.after_patch {
@@ -260,6 +260,7 @@ impl Decoder {
              but a server without it drops or refuses it",
             Release::NEWEST
         ));
+        self.is_kept.insert(identity.clone());
         self.kept.push(identity);
         Ok(Fate::Stays)
     }

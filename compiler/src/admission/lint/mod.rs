@@ -56,7 +56,10 @@ impl Linter<'_> {
             offset,
             ..finding.help(help)
         };
-        if !self.findings.contains(&finding) {
+        // A place is looked at once, so only its own findings can be repeats.
+        let earlier = self.findings.iter().rev();
+        let mut here = earlier.take_while(|own| own.object == self.object && own.path == self.path);
+        if !here.any(|own| *own == finding) {
             self.findings.push(finding);
         }
     }

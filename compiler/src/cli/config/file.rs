@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -10,6 +11,7 @@ use toml::Spanned;
 use super::Config;
 use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
 use crate::kubernetes::{Complaint, names};
+use crate::project::ConstantSetting;
 
 /// The whole file, or one of its environments.
 #[derive(Default, Deserialize)]
@@ -21,7 +23,7 @@ struct Layer {
     name_prefix: Option<Spanned<String>>,
     skip_namespaces: Option<Vec<Spanned<String>>>,
     templates: Option<PathBuf>,
-    constants: BTreeMap<String, serde_json::Value>,
+    constants: BTreeMap<String, Spanned<serde_json::Value>>,
     labels: BTreeMap<Spanned<String>, Spanned<String>>,
     env: BTreeMap<Spanned<String>, Layer>,
 }
@@ -46,16 +48,32 @@ impl BadSetting {
     }
 }
 
-/// The paths in the text are relative to `folder`.
+/// The file that the settings are in.
+struct SettingsFile<'a> {
+    path: &'a Path,
+    text: Arc<str>,
+}
+
+impl SettingsFile<'_> {
+    /// Paths in the settings are relative to the file.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        self.path.with_file_name("").join(path)
+    }
+}
+
 pub(super) fn parse(
     text: &str,
-    folder: &Path,
+    path: &Path,
     environment: Option<&str>,
 ) -> Result<Config, BadSetting> {
     let file: Layer = toml::from_str(text).map_err(|error| explain(&error))?;
+    let source = SettingsFile {
+        path,
+        text: text.into(),
+    };
     // A mistake in an environment shows at once, and not first on the day that it is used.
     for (name, layer) in &file.env {
-        layer.lay_over(&mut Config::default(), folder)?;
+        layer.lay_over(&mut Config::default(), &source)?;
         if let Some(inner) = layer.env.keys().next() {
             let help = format!("give it a name of its own beside `{name}`");
             return Err(BadSetting::new(
@@ -66,9 +84,9 @@ pub(super) fn parse(
         }
     }
     let mut config = Config::default();
-    file.lay_over(&mut config, folder)?;
+    file.lay_over(&mut config, &source)?;
     if let Some(name) = environment {
-        file.environment(name)?.lay_over(&mut config, folder)?;
+        file.environment(name)?.lay_over(&mut config, &source)?;
     }
     Ok(config)
 }
@@ -83,7 +101,7 @@ impl Layer {
         })
     }
 
-    fn lay_over(&self, config: &mut Config, folder: &Path) -> Result<(), BadSetting> {
+    fn lay_over(&self, config: &mut Config, source: &SettingsFile<'_>) -> Result<(), BadSetting> {
         let project = &mut config.project;
         if let Some(version) = &self.kubernetes {
             project.release = version.get_ref().parse().map_err(|help: String| {
@@ -101,7 +119,7 @@ impl Layer {
                 .collect::<Result<_, _>>()?;
         }
         if let Some(schemas) = &self.schemas {
-            project.schemas = schemas.iter().map(|path| folder.join(path)).collect();
+            project.schemas = schemas.iter().map(|path| source.resolve(path)).collect();
         }
         for (key, value) in &self.labels {
             let key = valid(key, "label key", &names::qualified_name(key.get_ref()))?;
@@ -110,14 +128,15 @@ impl Layer {
         }
         for (name, value) in &self.constants {
             // As `--set` would give it.
-            let text = match value {
+            let text = match value.get_ref() {
                 serde_json::Value::String(text) => text.clone(),
                 other => other.to_string(),
             };
-            project.constants.insert(name.clone(), text);
+            let setting = ConstantSetting::from_file(text, source.path, &source.text, value.span());
+            project.constants.insert(name.clone(), setting);
         }
         if let Some(templates) = &self.templates {
-            config.templates = Some(folder.join(templates));
+            config.templates = Some(source.resolve(templates));
         }
         if let Some(deny_warnings) = self.deny_warnings {
             config.deny_warnings = deny_warnings;

@@ -9,7 +9,7 @@ use super::files::Disk;
 use super::{Status, Stop, terminal};
 use crate::diagnostic::Sources;
 use crate::emit::{OVERRIDABLE, Templates};
-use crate::project::{ProjectSettings, SourceProvider, shown};
+use crate::project::{ConstantSetting, ProjectSettings, SourceProvider, shown};
 
 const FILE_NAME: &str = "admitc.toml";
 
@@ -38,7 +38,10 @@ impl Config {
             config.project.release = release;
         }
         config.project.schemas.extend(settings.schema.clone());
-        config.project.constants.extend(settings.set.clone());
+        for (name, value) in &settings.set {
+            let setting = ConstantSetting::from_flag(name, value);
+            config.project.constants.insert(name.clone(), setting);
+        }
         config.deny_warnings |= settings.deny_warnings;
         Ok(config)
     }
@@ -48,7 +51,7 @@ impl Config {
         let path = folder.join(FILE_NAME);
         let mut sources = Sources::default();
         let source = sources.add(shown(&path), Disk.read(&path)?);
-        match file::parse(sources.text(source), folder, environment) {
+        match file::parse(sources.text(source), &path, environment) {
             Ok(config) => Ok(Self {
                 root: Some(root),
                 ..config

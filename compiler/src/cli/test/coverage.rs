@@ -30,7 +30,7 @@ pub(super) fn report(sources: &Sources, counts: &Coverage) -> String {
         let first_line = sources.excerpt(*span).lines().next().unwrap_or_default();
         text += &format!(
             "{}:{}: {missed}: {:.100}\n",
-            sources.name(span.file),
+            plain(sources.name(span.file)),
             sources.line(*span),
             plain(first_line)
         );

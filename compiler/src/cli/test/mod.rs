@@ -42,7 +42,7 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
     let mut status = reports::findings(&loaded, &build, arguments.output)?;
     show(arguments, &totals(&build.tests))?;
     if wants_coverage && !has_errors {
-        let counts = verify::coverage(&build.compiled, &build.tests);
+        let counts = verify::coverage(&build.compiled, &build.suites, &build.tests);
         show(arguments, &coverage::report(sources, &counts))?;
         if let Some(path) = &arguments.lcov {
             files::replace(path, &reports::lcov(sources, &counts))?;
@@ -110,7 +110,7 @@ fn verdicts(sources: &Sources, tests: &[TestResult]) -> String {
         } else {
             format!("{BAD}FAIL{BAD:#}")
         };
-        let file = sources.name(test.name.span.file);
+        let file = plain(sources.name(test.name.span.file));
         text += &format!("{verdict} {file}: {}\n", plain(&test.name.text));
     }
     text
@@ -120,8 +120,7 @@ fn verdicts(sources: &Sources, tests: &[TestResult]) -> String {
 fn warn_of_notes(tests: &[TestResult]) {
     let mut noted = HashSet::new();
     for test in tests {
-        let Some(case) = &test.case else { continue };
-        for note in &case.outcome.notes {
+        for note in &test.notes {
             if noted.insert(note) {
                 terminal::warn(&format!("test {:?}: {note}", test.name.text));
             }

@@ -33,15 +33,17 @@ fn replay_suite(
     suite: &Suite,
     tests: Vec<&mut TestResult>,
 ) -> Result<(), String> {
-    for case in tests.iter().filter_map(|test| test.case.as_ref()) {
-        server.define(&case.catalog)?;
+    for scenario in tests.iter().filter_map(|test| test.scenario.as_ref()) {
+        server.define(&scenario.catalog)?;
     }
     let installed = server.install(&suite.objects);
     for test in tests {
         // A test that could not be set up has failed already.
-        let Some(case) = &test.case else { continue };
+        let Some(scenario) = &test.scenario else {
+            continue;
+        };
         let verdict = match &installed {
-            Ok(()) => server.compare(&case.cluster(&suite.policies), &case.request)?,
+            Ok(()) => server.compare(&scenario.cluster(&suite.policies), &scenario.request)?,
             Err(refusal) => Verdict::Differs(Difference::in_setup(refusal.clone())),
         };
         record(test, verdict);

@@ -82,7 +82,7 @@ impl Loader<'_> {
         self.add_crds(&objects, &mut catalog);
         self.project.catalog = catalog;
 
-        let has_mistake = self.project.diagnostics.len() > reported;
+        let has_mistake = self.has_error_since(reported);
         let mut documents = objects.documents.iter();
         if has_mistake || documents.any(|document| is_policy_object(&document.value)) {
             self.project.handwritten.push(objects);

@@ -1,11 +1,13 @@
 //! Parses a rule file, and follows every path in it.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 use super::Loader;
 use crate::check::Unit;
-use crate::diagnostic::FileId;
+use crate::diagnostic::{Diagnostic, FileId, LineIndex, Span};
+use crate::object::read_documents;
 use crate::project::{LoadError, Reference, RuleFile, Target, folder_of};
 use crate::syntax::{self, Item, Name, Sample, Test};
 
@@ -27,7 +29,7 @@ enum Purpose {
     },
     Schema,
     Use,
-    /// One file, which is only read here. The stage that needs it parses it.
+    /// One file, whose errors are left to the stage that needs its objects.
     Sample,
 }
 
@@ -83,10 +85,12 @@ impl Loader<'_> {
             }
         }
         // A name or kind that is unknown may be in what failed. A sample fails only its own test.
-        module.is_whole &= self.project.diagnostics.len() == reported;
+        module.is_whole &= !self.has_error_since(reported);
         for sample in module.tests().flat_map(Test::samples) {
             if let Sample::File(name) = sample {
                 self.follow(name, Purpose::Sample, &mut file);
+            } else if let Sample::Inline(yaml) = sample {
+                self.warn_of_inline_blanks(yaml);
             }
         }
 
@@ -98,10 +102,33 @@ impl Loader<'_> {
             file.catalog.extend(&imported.catalog);
         }
         let unit = self.project.units.len();
-        self.project.units.push(Unit { module, imports });
+        self.project.units.push(Unit::new(module, imports));
         self.project.files.push(file);
         self.units.insert(source, UnitState::Loaded(unit));
         unit
+    }
+
+    /// Its errors wait for the test that it is in.
+    fn warn_of_sample_blanks(&mut self, file: FileId) {
+        if !self.scanned_samples.insert(file) {
+            return;
+        }
+        let text = self.project.sources.text(file);
+        let warnings = misread_blanks(text, |bytes| Span::new(file, bytes));
+        self.project.diagnostics.extend(warnings);
+    }
+
+    fn warn_of_inline_blanks(&mut self, yaml: &Name) {
+        let sources = &self.project.sources;
+        let text = textwrap::dedent(&yaml.text);
+        let lines = LineIndex::new(&text);
+        let warnings = misread_blanks(&text, |bytes| {
+            sources.line_span(
+                yaml.span.file,
+                sources.line(yaml.span) + lines.line(bytes.start),
+            )
+        });
+        self.project.diagnostics.extend(warnings);
     }
 
     /// Loads what `name` stands for into `file`, or reports at `name` why it cannot.
@@ -136,11 +163,23 @@ impl Loader<'_> {
             }
             Purpose::Sample => {
                 let sample = self.text(&path)?;
+                self.warn_of_sample_blanks(sample);
                 file.samples.insert(name.span, sample);
                 Ok(Target::Files(vec![sample]))
             }
         }
     }
+}
+
+fn misread_blanks(text: &str, span_of: impl Fn(Range<usize>) -> Span) -> Vec<Diagnostic> {
+    if text.is_ascii() {
+        return Vec::new();
+    }
+    let documents = read_documents(text).into_iter().flatten();
+    let blanks = documents.filter_map(|document| document.misread_blank(text));
+    blanks
+        .map(|blank| blank.report(span_of(blank.bytes())))
+        .collect()
 }
 
 /// Each once, in the order of the `import` lines.
