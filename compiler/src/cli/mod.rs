@@ -17,9 +17,10 @@ mod snapshots;
 mod terminal;
 mod test;
 
+use std::io;
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Settings};
 use clap::{CommandFactory, Parser};
 
 use crate::diagnostic::InternalError;
@@ -101,10 +102,7 @@ fn dispatch(Arguments { settings, command }: Arguments) -> Result<Status, Stop> 
         Command::Apply(arguments) => apply::run(&arguments, &settings),
         Command::Fmt(arguments) => fmt::run(&arguments),
         Command::Import(arguments) => import::run(&arguments, &settings),
-        Command::Lsp { stdio: _ } => {
-            lsp::serve(&files::Disk, &|path| load::for_editor(path, &settings))?;
-            Ok(Status::Fine)
-        }
+        Command::Lsp { stdio: _ } => language_server(&settings),
         Command::Init { folder } => init::run(&folder),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Completions { shell } => {
@@ -113,5 +111,21 @@ fn dispatch(Arguments { settings, command }: Arguments) -> Result<Status, Stop> 
             terminal::print_bytes(&script)?;
             Ok(Status::Fine)
         }
+    }
+}
+
+/// The protocol asks for status 1 from a server that ends without having been shut down.
+fn language_server(settings: &Settings) -> Result<Status, Stop> {
+    let served = lsp::serve(
+        &mut io::stdin().lock(),
+        &mut io::stdout().lock(),
+        &files::Disk,
+        &|path| load::for_editor(path, settings),
+    );
+    match served {
+        Ok(lsp::Phase::ShutDown) => Ok(Status::Fine),
+        Ok(lsp::Phase::Uninitialized | lsp::Phase::Serving) => Ok(Status::Finding),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Status::Finding),
+        Err(error) => Err(format!("cannot talk to the editor: {error}").into()),
     }
 }

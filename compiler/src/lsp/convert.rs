@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use gen_lsp_types as protocol;
 
 use super::positions;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, LineIndex, Span};
 use crate::ide::{Completion, CompletionKind, QuickFix, Symbol, SymbolKind};
 use crate::project::Project;
 
@@ -20,7 +20,7 @@ pub(super) fn markdown(value: String) -> protocol::MarkupContent {
 pub(super) fn location(project: &Project, span: Span) -> Option<protocol::Location> {
     Some(protocol::Location {
         uri: positions::uri(project.canonical_paths.get(&span.file)?),
-        range: positions::range_of(project.sources.text(span.file), span),
+        range: positions::range_of(&project.sources, span),
     })
 }
 
@@ -42,7 +42,7 @@ pub(super) fn diagnostic(project: &Project, found: Diagnostic) -> protocol::Diag
         }
     }
     protocol::Diagnostic {
-        range: positions::range_of(project.sources.text(found.span.file), found.span),
+        range: positions::range_of(&project.sources, found.span),
         severity: Some(severity),
         code: Some(protocol::Code::String(found.code.name().to_owned())),
         source: Some(SOURCE.to_owned()),
@@ -62,9 +62,9 @@ pub(super) fn load_failure(message: String) -> protocol::Diagnostic {
     }
 }
 
-pub(super) fn edit(text: &str, fix: QuickFix) -> protocol::TextEdit {
+pub(super) fn edit(project: &Project, fix: QuickFix) -> protocol::TextEdit {
     protocol::TextEdit {
-        range: positions::range_of(text, fix.span),
+        range: positions::range_of(&project.sources, fix.span),
         new_text: fix.replacement,
     }
 }
@@ -112,7 +112,7 @@ pub(super) fn completion(completion: Completion) -> protocol::CompletionItem {
     deprecated,
     reason = "the type has no default, so its old field must be named too"
 )]
-pub(super) fn symbol(text: &str, symbol: Symbol) -> protocol::DocumentSymbol {
+pub(super) fn symbol(text: &str, lines: &LineIndex, symbol: Symbol) -> protocol::DocumentSymbol {
     let kind = match symbol.kind {
         SymbolKind::Policy => protocol::SymbolKind::Class,
         SymbolKind::Test => protocol::SymbolKind::Method,
@@ -123,8 +123,8 @@ pub(super) fn symbol(text: &str, symbol: Symbol) -> protocol::DocumentSymbol {
         name: symbol.name,
         detail: Some(symbol.kind.keyword().to_owned()),
         kind,
-        range: positions::range(text, symbol.range),
-        selection_range: positions::range(text, symbol.name_range),
+        range: positions::range(text, lines, symbol.range),
+        selection_range: positions::range(text, lines, symbol.name_range),
         tags: None,
         deprecated: None,
         children: None,

@@ -1,19 +1,24 @@
 //! The language server. It keeps the open texts, passes each question on to `ide`, and converts
 //! the answers. It decides nothing about the language.
 
+mod connection;
 mod convert;
+mod frames;
 mod notifications;
 mod positions;
 mod requests;
 mod workspace;
 
+use std::io::{self, BufRead, Write};
 use std::path::Path;
 
+use connection::Connection;
 use gen_lsp_types::{
     CodeActionKind, CodeActionOptions, CompletionOptions, InitializeResult, LspNotificationMethod,
-    ServerCapabilities, ServerInfo, TextDocumentSyncKind, TextDocumentSyncOptions,
+    LspRequestMethod, ServerCapabilities, ServerInfo, TextDocumentSyncKind,
+    TextDocumentSyncOptions,
 };
-use lsp_server::{Connection, Message, Response};
+use lsp_server::{ErrorCode, Message, Request, Response};
 use workspace::Workspace;
 
 use crate::project::{ProjectSettings, SourceProvider};
@@ -21,37 +26,73 @@ use crate::project::{ProjectSettings, SourceProvider};
 /// Gives the settings that hold for a file, or the message to show there in place of diagnostics.
 type SettingsOf<'a> = &'a dyn Fn(&Path) -> Result<ProjectSettings, String>;
 
-/// Serves one editor on standard input and output. `disk` has the files that are not open.
-pub(crate) fn serve(disk: &dyn SourceProvider, settings: SettingsOf<'_>) -> Result<(), String> {
-    let (connection, threads) = Connection::stdio();
-    let (id, _) = connection
-        .initialize_start()
-        .map_err(|error| error.to_string())?;
-    send(&connection, Response::new_ok(id, introduction()))?;
+/// Where the server is in the protocol's life cycle.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    Uninitialized,
+    Serving,
+    ShutDown,
+}
+
+/// Serves one editor until it says `exit` or the input ends, and gives the phase at that time.
+/// `disk` has the files that are not open.
+pub(crate) fn serve(
+    input: &mut dyn BufRead,
+    output: &mut dyn Write,
+    disk: &dyn SourceProvider,
+    settings: SettingsOf<'_>,
+) -> io::Result<Phase> {
+    let mut connection = Connection { input, output };
     let mut workspace = Workspace::new(disk, settings);
-    for message in &connection.receiver {
+    let mut phase = Phase::Uninitialized;
+    while let Some(message) = connection.receive()? {
         match message {
-            Message::Request(request) => send(&connection, requests::answer(&workspace, request))?,
+            Message::Request(request) => connection.send(phase.answer(&workspace, request))?,
             Message::Notification(notification) => {
                 if LspNotificationMethod::from(&*notification.method) == LspNotificationMethod::Exit
                 {
                     break;
                 }
-                notifications::handle(&mut workspace, notification, &connection)?;
+                if phase == Phase::Serving {
+                    notifications::handle(&mut workspace, notification, &mut connection)?;
+                }
             }
             Message::Response(_) => {}
         }
     }
-    // The thread that writes ends only once its channel is closed.
-    drop(connection);
-    threads.join().map_err(|error| error.to_string())
+    Ok(phase)
 }
 
-fn send(connection: &Connection, message: impl Into<Message>) -> Result<(), String> {
-    connection
-        .sender
-        .send(message.into())
-        .map_err(|error| error.to_string())
+impl Phase {
+    fn answer(&mut self, workspace: &Workspace<'_>, request: Request) -> Response {
+        let (code, reason) = match (*self, LspRequestMethod::from(request.method.as_str())) {
+            (Self::Uninitialized, LspRequestMethod::Initialize) if request.params.is_object() => {
+                *self = Self::Serving;
+                return Response::new_ok(request.id, introduction());
+            }
+            (Self::Uninitialized, LspRequestMethod::Initialize) => {
+                (ErrorCode::InvalidParams, "`initialize` takes an object")
+            }
+            (Self::Uninitialized, _) => (
+                ErrorCode::ServerNotInitialized,
+                "the first request must be `initialize`",
+            ),
+            (Self::Serving, LspRequestMethod::Initialize) => (
+                ErrorCode::InvalidRequest,
+                "the server is initialized already",
+            ),
+            (Self::Serving, LspRequestMethod::Shutdown) => {
+                *self = Self::ShutDown;
+                return Response::new_ok(request.id, ());
+            }
+            (Self::Serving, _) => return requests::answer(workspace, request),
+            (Self::ShutDown, _) => (
+                ErrorCode::InvalidRequest,
+                "after `shutdown`, the server takes only `exit`",
+            ),
+        };
+        Response::new_err(request.id, code as i32, reason.to_owned())
+    }
 }
 
 fn introduction() -> InitializeResult {

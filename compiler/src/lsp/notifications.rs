@@ -1,16 +1,18 @@
 //! Takes what the editor tells about its files, and publishes the diagnostics that are then due.
 
+use std::io;
+
 use gen_lsp_types::{
     Diagnostic, DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
     DidSaveTextDocumentParams, LogMessageNotification, LogMessageParams, LspNotificationMethod,
     MessageType, PublishDiagnosticsNotification, PublishDiagnosticsParams,
     TextDocumentContentChangeEvent as ContentChange, TextEdit, Uri,
 };
-use lsp_server::{Connection, Notification};
+use lsp_server::Notification;
 use serde_json::from_value;
 
 use super::workspace::{Dependencies, OpenDocument, Workspace};
-use super::{convert, positions, send};
+use super::{Connection, convert, positions};
 use crate::ide::{self, CurrentFile};
 use crate::project::Depth;
 
@@ -30,8 +32,8 @@ struct Checked {
 pub(super) fn handle(
     workspace: &mut Workspace<'_>,
     Notification { method, params }: Notification,
-    connection: &Connection,
-) -> Result<(), String> {
+    connection: &mut Connection<'_>,
+) -> io::Result<()> {
     match update(workspace, &method, params) {
         Ok(Some(Recheck { uris, depth })) => {
             for uri in uris {
@@ -57,10 +59,10 @@ pub(super) fn handle(
 }
 
 fn notify<N: gen_lsp_types::Notification>(
-    connection: &Connection,
+    connection: &mut Connection<'_>,
     params: N::Params,
-) -> Result<(), String> {
-    send(connection, Notification::new(N::METHOD.to_string(), params))
+) -> io::Result<()> {
+    connection.send(Notification::new(N::METHOD.to_string(), params))
 }
 
 /// Tests and generated objects would slow typing down, so they wait for a save.
@@ -150,7 +152,7 @@ fn check(
     for problem in ide::problems(file, depth) {
         let diagnostic = convert::diagnostic(&project, problem.diagnostic);
         if let Some(fix) = problem.fix {
-            let edit = convert::edit(&document.text, fix);
+            let edit = convert::edit(&project, fix);
             checked.fixes.push((diagnostic.clone(), edit));
         }
         checked.diagnostics.push(diagnostic);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use gen_lsp_types::{Position, Range, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::diagnostic::Span;
+use crate::diagnostic::{LineIndex, Sources, Span};
 
 const IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -38,24 +38,23 @@ pub(super) fn offsets(text: &str, range: Range) -> ops::Range<usize> {
     start..offset(text, range.end).max(start)
 }
 
-fn position(text: &str, offset: usize) -> Position {
-    let (before, _) = text.split_at(text.floor_char_boundary(offset));
-    let line = before.rsplit_once('\n').map_or(before, |(_, line)| line);
+fn position(text: &str, lines: &LineIndex, offset: usize) -> Position {
     Position {
-        line: before.matches('\n').count() as u32,
-        character: line.encode_utf16().count() as u32,
+        line: lines.line(offset) as u32,
+        character: lines.column(text, offset).utf16_units as u32,
     }
 }
 
-pub(super) fn range(text: &str, bytes: ops::Range<usize>) -> Range {
+pub(super) fn range(text: &str, lines: &LineIndex, bytes: ops::Range<usize>) -> Range {
     Range {
-        start: position(text, bytes.start),
-        end: position(text, bytes.end),
+        start: position(text, lines, bytes.start),
+        end: position(text, lines, bytes.end),
     }
 }
 
-pub(super) fn range_of(text: &str, span: Span) -> Range {
-    range(text, span.start..span.end)
+pub(super) fn range_of(sources: &Sources, span: Span) -> Range {
+    let Span { file, start, end } = span;
+    range(sources.text(file), sources.lines(file), start..end)
 }
 
 /// A text that was never saved gets its URI as its path, under which it is found again.

@@ -2,6 +2,8 @@
 //!
 //! The answer is null for a file that is not open or does not load. Its diagnostics say why.
 
+use std::collections::HashSet;
+
 use gen_lsp_types::{
     CodeActionParams, CodeActionRequest, CodeActionResponse, CompletionParams, CompletionRequest,
     CompletionResponse, Definition, DefinitionParams, DefinitionRequest, DefinitionResponse,
@@ -13,7 +15,7 @@ use lsp_server::{ErrorCode, Request, Response};
 
 use super::workspace::{OpenDocument, Workspace};
 use super::{convert, positions};
-use crate::diagnostic::FileId;
+use crate::diagnostic::{FileId, LineIndex};
 use crate::format::format;
 use crate::ide::{self, CurrentFile};
 
@@ -35,7 +37,6 @@ pub(super) fn answer(workspace: &Workspace<'_>, request: Request) -> Response {
         LspRequestMethod::TextDocumentFormatting => {
             respond::<DocumentFormattingRequest>(workspace, request, formatting)
         }
-        LspRequestMethod::Shutdown => Response::new_ok(request.id, ()),
         _ => {
             let message = format!("admitc does not know `{}`", request.method);
             Response::new_err(request.id, ErrorCode::MethodNotFound as i32, message)
@@ -81,7 +82,7 @@ fn hover(workspace: &Workspace<'_>, params: HoverParams) -> Option<Hover> {
     let hover = ide::hover(CurrentFile::of(&project).ok()?, offset)?;
     Some(Hover {
         contents: convert::markdown(hover.markdown).into(),
-        range: Some(positions::range_of(&document.text, hover.span)),
+        range: Some(positions::range_of(&project.sources, hover.span)),
     })
 }
 
@@ -95,7 +96,7 @@ fn definition(workspace: &Workspace<'_>, params: DefinitionParams) -> Option<Def
         // The editor may know this file by a link, or by no path at all.
         Location {
             uri: params.text_document.uri,
-            range: positions::range_of(&document.text, target),
+            range: positions::range_of(&project.sources, target),
         }
     } else {
         convert::location(&project, target)?
@@ -109,7 +110,8 @@ fn symbols(
 ) -> Option<DocumentSymbolResponse> {
     let text = &workspace.document(&params.text_document.uri)?.text;
     let symbols = ide::symbols(text).into_iter();
-    let symbols = symbols.map(|symbol| convert::symbol(text, symbol));
+    let lines = LineIndex::new(text);
+    let symbols = symbols.map(|symbol| convert::symbol(text, &lines, symbol));
     Some(DocumentSymbolResponse::DocumentSymbolList(
         symbols.collect(),
     ))
@@ -122,10 +124,11 @@ fn code_actions(
     let uri = params.text_document.uri;
     let document = workspace.document(&uri)?;
     let mut actions = Vec::new();
+    // Of a diagnostic, every editor sends back at least these two.
+    let asked = params.context.diagnostics.iter();
+    let asked: HashSet<_> = asked.map(|each| (each.range, &each.code)).collect();
     for (published, edit) in &document.fixes {
-        // Of a diagnostic, every editor sends back at least these two.
-        let mut asked = params.context.diagnostics.iter();
-        if asked.any(|each| each.range == published.range && each.code == published.code) {
+        if asked.contains(&(published.range, &published.code)) {
             actions.push(convert::quick_fix(&uri, published, edit).into());
         }
     }
@@ -143,7 +146,7 @@ fn formatting(
         return Some(Vec::new());
     }
     Some(vec![TextEdit {
-        range: positions::range(text, 0..text.len()),
+        range: positions::range(text, &LineIndex::new(text), 0..text.len()),
         new_text: formatted,
     }])
 }

@@ -1,6 +1,7 @@
 //! The language server, driven through the protocol.
 
 mod editor;
+mod protocol;
 
 use serde_json::{Value as Json, json};
 
