@@ -1,7 +1,8 @@
 //! Runs admitc and a real kube-apiserver on the same work, and prints the table of
 //! `docs/performance.md`.
 //!
-//! An argument picks one part: `throughput`, `memory`, `latency`, `scaling` or `emitted`.
+//! Arguments pick parts: `throughput`, `memory`, `latency`, `scaling`, `load` or `emitted`.
+//! `--quick` runs `load` at a tenth of its sizes, to try the benchmark itself.
 
 #![allow(
     clippy::disallowed_methods,
@@ -17,11 +18,15 @@
 )]
 
 mod measure;
+mod strain;
 mod workload;
+
+use std::process::ExitCode;
 
 use admitc::internals::{Server, yaml_of};
 use measure::{Folder, median, seconds};
 use rayon::prelude::*;
+use strain::STRAINS;
 use workload::{HANDWRITTEN, ONE_POLICY, RULES, many_rules, pods};
 
 // The same allocator as admitc's, so that the comparison with serde_json is fair.
@@ -191,13 +196,17 @@ fn latency(folder: &Folder) {
 fn growth(folder: &Folder, what: &str, commands: [String; 2]) {
     let times = commands.each_ref().map(|line| folder.time(3, line));
     let peaks = commands.map(|line| folder.peak_megabytes(&line));
+    growth_row(what, times, peaks);
+}
+
+fn growth_row(what: &str, times: [f64; 2], peaks: [f64; 2]) {
     let result = format!(
         "{:.1}× and {:.1}×",
         times[1] / times[0],
         peaks[1] / peaks[0]
     );
     let figures = format!(
-        "{:.2} to {:.2} s, {:.0} to {:.0} MB",
+        "{:.3} to {:.3} s, {:.0} to {:.0} MB",
         times[0], times[1], peaks[0], peaks[1]
     );
     row(
@@ -235,6 +244,26 @@ fn scaling(folder: &Folder) {
         "policies in `compile`",
         [100, 1000].map(|count| format!("admitc compile {}", write_rules(folder, count))),
     );
+}
+
+/// It needs no server.
+fn load(folder: &Folder) {
+    let is_quick = std::env::args().any(|word| word == "--quick");
+    for (number, strain) in STRAINS.iter().enumerate() {
+        let larger = strain.size / if is_quick { 10 } else { 1 };
+        let commands = [larger / 10, larger].map(|size| {
+            let own = format!("strain-{number}-{size}");
+            for (name, text) in (strain.files)(size) {
+                folder.write(&format!("{own}/{name}"), [text]);
+            }
+            strain.command.replace('@', &own)
+        });
+        let times = commands.each_ref().map(|line| {
+            median((0..3).map(|_| seconds(|| assert_eq!(folder.status(line), strain.status))))
+        });
+        let peaks = commands.map(|line| folder.peak_and_status(&line).0);
+        growth_row(strain.what, times, peaks);
+    }
 }
 
 fn time_per_request(server: &mut Server, policies: &str, sample: &[String]) -> f64 {
@@ -278,19 +307,36 @@ fn emitted(folder: &Folder) {
     }
 }
 
-fn main() {
+type Part = (&'static str, fn(&Folder));
+
+const PARTS: [Part; 6] = [
+    ("throughput", throughput),
+    ("memory", memory),
+    ("latency", latency),
+    ("scaling", scaling),
+    ("load", load),
+    ("emitted", emitted),
+];
+
+fn main() -> ExitCode {
+    let mut wanted: Vec<String> = std::env::args().skip(1).collect();
+    wanted.retain(|word| !word.starts_with('-'));
+    let names = PARTS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!(
+            "there is no part `{unknown}`; they are {}",
+            names.join(", ")
+        );
+        return ExitCode::FAILURE;
+    }
     let folder = Folder::new();
-    let wanted = std::env::args().skip(1).find(|word| !word.starts_with('-'));
     folder.write("handwritten.yaml", [HANDWRITTEN]);
     folder.write("equivalent.admit", [RULES]);
     println!("| Measure | Result | Figures |\n|---|---|---|");
-    let parts = [throughput, memory, latency, scaling, emitted];
-    for (name, part) in ["throughput", "memory", "latency", "scaling", "emitted"]
-        .into_iter()
-        .zip(parts)
-    {
-        if wanted.as_ref().is_none_or(|wanted| wanted == name) {
+    for (name, part) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             part(&folder);
         }
     }
+    ExitCode::SUCCESS
 }

@@ -79,11 +79,17 @@ impl Folder {
         command
     }
 
+    pub(crate) fn status(&self, line: &str) -> i32 {
+        self.quiet_command(line).status().unwrap().code().unwrap()
+    }
+
     /// Only `apply` may exit with 1, which means that it denied an object.
     fn run(&self, line: &str) {
-        let status = self.quiet_command(line).status().unwrap();
-        let denied = status.code() == Some(1) && line.contains("apply");
-        assert!(status.success() || denied, "{line}");
+        let status = self.status(line);
+        assert!(
+            status == 0 || (status == 1 && line.contains("apply")),
+            "{line}"
+        );
     }
 
     /// The median of so many runs.
@@ -91,16 +97,24 @@ impl Folder {
         median((0..runs).map(|_| seconds(|| self.run(line))))
     }
 
-    /// Linux's count of the most resident memory. `wait4` would count this process's memory in.
     pub(crate) fn peak_megabytes(&self, line: &str) -> f64 {
+        let (peak, status) = self.peak_and_status(line);
+        assert_ne!(status, 2, "{line}");
+        peak
+    }
+
+    /// Linux's count of the most resident memory. `wait4` would count this process's memory in.
+    pub(crate) fn peak_and_status(&self, line: &str) -> (f64, i32) {
         let mut child = self.quiet_command(line).spawn().unwrap();
         let mut peak = None;
         while child.try_wait().unwrap().is_none() {
             peak = peak_kilobytes(child.id()).or(peak);
             std::thread::sleep(Duration::from_millis(1));
         }
-        assert_ne!(child.wait().unwrap().code(), Some(2), "{line}");
-        peak.unwrap() / 1000.0
+        (
+            peak.unwrap() / 1000.0,
+            child.wait().unwrap().code().unwrap(),
+        )
     }
 
     /// The median time from an edit of the text to its diagnostics.
