@@ -7,7 +7,6 @@ use std::sync::OnceLock;
 use super::boundaries::{Cut, OpenList, last_document};
 use super::text::StreamDecoder;
 use super::{Document, ReadError, locate, read_documents};
-use crate::diagnostic::LineIndex;
 
 /// Small, so that a chunk's values are still in the processor's cache when they are evaluated.
 const CHUNK_BYTES: usize = 6 << 10;
@@ -21,7 +20,8 @@ pub(crate) struct Chunk {
     /// What to add to a line number in the text. It is negative if more lines were put in front
     /// than came before.
     shift: isize,
-    lines: OnceLock<LineIndex>,
+    /// Their offsets, once a line is asked for.
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Chunk {
@@ -46,8 +46,9 @@ impl Chunk {
     }
 
     fn line_at(&self, offset: usize) -> usize {
-        let lines = self.lines.get_or_init(|| LineIndex::new(&self.text));
-        (lines.line(offset) + 1).saturating_add_signed(self.shift)
+        let find = || memchr::memchr_iter(b'\n', self.text.as_bytes()).collect();
+        let ends = self.line_ends.get_or_init(find);
+        (ends.partition_point(|end| *end < offset) + 1).saturating_add_signed(self.shift)
     }
 
     fn in_stream(&self, error: ReadError) -> ReadError {
@@ -197,7 +198,7 @@ impl<R: Read> Chunks<R> {
         let chunk = Chunk {
             text: [before, self.buffer.split_at(end).0, after].concat(),
             shift: self.shift - line_ends(before),
-            lines: OnceLock::new(),
+            line_ends: OnceLock::new(),
         };
         self.discard(end);
         chunk

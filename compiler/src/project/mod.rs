@@ -13,6 +13,7 @@ mod references;
 mod source;
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::path::PathBuf;
 
 pub(crate) use build::{Build, Depth};
@@ -75,9 +76,8 @@ impl ObjectFile {
         for document in read_documents(sources.text(file)) {
             match document {
                 Ok(document) => {
-                    if let Some(blank) = document.misread_blank(sources.text(file)) {
-                        diagnostics.push(blank.report(Span::new(file, blank.bytes())));
-                    }
+                    let span_of = |bytes| Span::new(file, bytes);
+                    diagnostics.extend(blank_warning(sources.text(file), &document, span_of));
                     documents.push(document);
                 }
                 Err(error) => {
@@ -90,6 +90,17 @@ impl ObjectFile {
         }
         Self { file, documents }
     }
+}
+
+/// `span_of` places bytes of `text`, which the document was read from.
+fn blank_warning(
+    text: &str,
+    document: &Document,
+    span_of: impl Fn(Range<usize>) -> Span,
+) -> Option<Diagnostic> {
+    let blank = document.misread_blank(text)?;
+    let span = span_of(blank.bytes());
+    Some(Diagnostic::new(Code::MisreadBlank, span, blank.effect()).help(blank.help()))
 }
 
 impl Project {

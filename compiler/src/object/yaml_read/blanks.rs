@@ -7,7 +7,6 @@ use std::ops::Range;
 use libyaml_safer::{EventData, ScalarStyle};
 
 use super::read_fully;
-use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::object::ReadError;
 use crate::object::locate::span;
 use crate::object::yaml_events::Events;
@@ -95,10 +94,6 @@ impl Blank {
     }
 
     /// For one that was read as text.
-    pub(crate) fn report(self, span: Span) -> Diagnostic {
-        Diagnostic::new(Code::MisreadBlank, span, self.effect()).help(self.help())
-    }
-
     pub(crate) fn effect(self) -> String {
         format!("{self} is read as part of a key or value")
     }

@@ -8,7 +8,7 @@ use super::Loader;
 use crate::check::Unit;
 use crate::diagnostic::{Diagnostic, FileId, LineIndex, Span};
 use crate::object::read_documents;
-use crate::project::{LoadError, Reference, RuleFile, Target, folder_of};
+use crate::project::{LoadError, Reference, RuleFile, Target, blank_warning, folder_of};
 use crate::syntax::{self, Item, Name, Sample, Test};
 
 const MAX_IMPORT_DEPTH: usize = 64;
@@ -176,9 +176,8 @@ fn misread_blanks(text: &str, span_of: impl Fn(Range<usize>) -> Span) -> Vec<Dia
         return Vec::new();
     }
     let documents = read_documents(text).into_iter().flatten();
-    let blanks = documents.filter_map(|document| document.misread_blank(text));
-    blanks
-        .map(|blank| blank.report(span_of(blank.bytes())))
+    documents
+        .filter_map(|document| blank_warning(text, &document, &span_of))
         .collect()
 }
 
