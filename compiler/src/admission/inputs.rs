@@ -29,6 +29,8 @@ impl Phase {
 
 pub(super) struct Scope<'a> {
     call: &'a Call<'a>,
+    /// The request's name, which differs from the call's once one has been generated.
+    name: &'a str,
     object: &'a Value,
     params: &'a Value,
     phase: Phase,
@@ -42,7 +44,11 @@ impl Inputs for Scope<'_> {
             Global::Object => self.object.into(),
             Global::OldObject => (&call.old).into(),
             Global::Params => self.params.into(),
-            Global::Request => call.attributes.get_or_init(|| attributes(call)).into(),
+            Global::Request if self.name != call.name => (&attributes(call, self.name)).into(),
+            Global::Request => call
+                .attributes
+                .get_or_init(|| attributes(call, self.name))
+                .into(),
             // The server passes no namespace to match conditions.
             Global::Namespace if self.phase == Phase::Body && call.resource.namespaced => {
                 call.namespace_object().into()
@@ -50,14 +56,15 @@ impl Inputs for Scope<'_> {
             Global::Namespace => Val::Null,
             Global::Authorizer | Global::RequestResource => {
                 self.asked_authorizer.set(true);
-                access_request(call, name).into_val(call.cluster.context.rbac())
+                access_request(self, name).into_val(call.cluster.context.rbac())
             }
         }
     }
 }
 
 /// What `authorizer` or `authorizer.requestResource` starts from.
-fn access_request(call: &Call<'_>, name: Global) -> AccessRequest {
+fn access_request(scope: &Scope<'_>, name: Global) -> AccessRequest {
+    let call = scope.call;
     let user = &call.options.user;
     let mut request = AccessRequest {
         user: user.name.clone(),
@@ -69,7 +76,7 @@ fn access_request(call: &Call<'_>, name: Global) -> AccessRequest {
         request.resource = call.resource.plural.clone();
         request.subresource = call.resource.subresource.clone();
         request.namespace = call.namespace.into();
-        request.name = call.name.clone();
+        request.name = scope.name.into();
     }
     request
 }
@@ -85,7 +92,7 @@ fn options(operation: Operation) -> Value {
 }
 
 /// CEL's `request`. Empty fields are left out, as on the server.
-fn attributes(call: &Call<'_>) -> Value {
+fn attributes(call: &Call<'_>, name: &str) -> Value {
     let target = &call.resource;
     let (group, version) = target
         .api_version
@@ -111,7 +118,7 @@ fn attributes(call: &Call<'_>) -> Value {
     };
     let subresource = target.subresource.as_str();
     for (key, value) in [
-        ("name", call.name.as_str()),
+        ("name", name),
         ("namespace", call.namespace),
         ("subResource", subresource),
         ("requestSubResource", subresource),
@@ -161,6 +168,7 @@ pub(super) fn evaluate(
 ) -> Result<Val, String> {
     let scope = Scope {
         call,
+        name: call.name_in_validation(object),
         object,
         params,
         phase: Phase::Body,
@@ -197,8 +205,14 @@ impl Invocation<'_> {
         outcome: &mut Outcome,
         work: impl FnOnce(&mut Expressions<'_>) -> T,
     ) -> T {
+        let name = if self.policy.mutations.is_empty() {
+            self.call.name_in_validation(object)
+        } else {
+            &self.call.name
+        };
         let scope = Scope {
             call: self.call,
+            name,
             object,
             params: self.params,
             phase,

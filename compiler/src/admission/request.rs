@@ -327,6 +327,15 @@ impl Deref for Call<'_> {
 }
 
 impl Call<'_> {
+    /// A request that came without a name takes the object's, which by then has been generated.
+    pub(super) fn name_in_validation<'v>(&'v self, object: &'v Value) -> &'v str {
+        if self.name.is_empty() {
+            object.at("metadata.name").text()
+        } else {
+            &self.name
+        }
+    }
+
     pub(super) fn namespace_object(&self) -> &Value {
         self.namespace_object
             .get_or_init(|| self.cluster.context.namespace(self.namespace))
