@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Code, Help, Span};
-use crate::ir::{Expr, Function, Ty};
+use crate::ir::{Expr, ExprKind, Function, Ty};
 
 pub(crate) const IMAGE_PARTS: [&str; 4] = ["registry", "repository", "tag", "digest"];
 /// The first component is a host if it has a dot, a port or a capital letter.
@@ -18,9 +18,7 @@ impl Checker<'_> {
             "registry" => registry(&text).guarded(text.presence()),
             "repository" => repository(&text).guarded(text.presence()),
             "tag" => find(&before(&text, "@"), "[^:]*$").guarded(text.matches(HAS_TAG)),
-            "digest" => {
-                after(&text, "@").guarded(text.satisfies(Function::CONTAINS, vec![Expr::text("@")]))
-            }
+            "digest" => after(&text, "@").guarded(text.names_digest()),
             _ if image.is_invalid() => {
                 return self.check_unreached(|this| drop(this.unknown_part(part, span)));
             }
@@ -42,6 +40,31 @@ impl Checker<'_> {
             format!("an image reference has no `{part}`"),
             help,
         )
+    }
+}
+
+impl Expr {
+    /// The test for whether this image reference has a digest.
+    pub(crate) fn names_digest(&self) -> Expr {
+        self.satisfies(Function::CONTAINS, vec![Expr::text("@")])
+    }
+
+    /// The image reference, if this is the test for whether it has a tag.
+    pub(crate) fn image_asked_for_tag(&self) -> Option<&Expr> {
+        match &self.bare().kind {
+            ExprKind::Coalesce { value, fallback } if fallback.is_false() => {
+                value.image_asked_for_tag()
+            }
+            ExprKind::Call {
+                function: Function::MATCHES,
+                arguments,
+                ..
+            } => match arguments.as_slice() {
+                [image, pattern] if pattern.as_text() == Some(HAS_TAG) => Some(image),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 }
 

@@ -94,14 +94,6 @@ impl Facts {
         }
     }
 
-    /// Takes the test as true, and draws nothing from it.
-    pub(crate) fn assume(&mut self, test: &Expr) {
-        self.0.push(Fact {
-            test: test.bare().clone(),
-            holds: true,
-        });
-    }
-
     pub(crate) fn outcome(&self, test: &Expr) -> Option<bool> {
         match &test.bare().kind {
             ExprKind::Literal(_) => test.as_bool(),
