@@ -3,11 +3,16 @@
 use crate::docs::blocks;
 use crate::support::{LABEL, Sandbox, read, root, snapshot};
 
+const HANDWRITTEN: &str = include_str!("../../examples/handwritten/policy.yaml");
+
 /// Each code with the sandboxes of its wrong and its fixed example.
 fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
     let page = read(root().join("docs/errors.md"));
     let sandbox = |(tag, text): (&str, &str)| {
         let files = match tag.split(' ').next().unwrap() {
+            "admit" if text.contains("use \"policy.yaml\"") => {
+                vec![("example.admit", text), ("policy.yaml", HANDWRITTEN)]
+            }
             "admit" => vec![("example.admit", text)],
             "yaml" => vec![("example.yaml", text)],
             _ => vec![("admitc.toml", text), ("example.admit", LABEL)],
@@ -32,14 +37,20 @@ fn each_wrong_example_has_its_code_and_each_fixed_one_passes() {
     for (code, [(source, wrong), (_, fixed)]) in
         examples().into_iter().filter(|(code, _)| code != "E0406")
     {
+        // These are about what `compile` writes, of which `check` knows nothing.
+        let command = match code.as_str() {
+            "W0601" => "admitc compile --argocd --deny-warnings",
+            "W0602" => "admitc compile --deny-warnings",
+            _ => "admitc check --deny-warnings",
+        };
         let ran = wrong
-            .run("admitc check --deny-warnings")
+            .run(command)
             .exits(if code == "E0108" { 2 } else { 1 }, &format!("[{code}]"));
         snapshot(
             &format!("diagnostic-{code}"),
             &format!("{source}\n{}", ran.err),
         );
-        fixed.run("admitc check --deny-warnings").passes();
+        fixed.run(command).passes();
         assert!(
             fixed
                 .run(&format!("admitc explain {code}"))

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::{LABEL, POD, Sandbox};
 
 /// Reads YAML as kubectl does, without a cluster.
-const AS_JSON: &str = "kubectl annotate --local -f - unused- -o json";
+pub(crate) const AS_JSON: &str = "kubectl annotate --local -f - unused- -o json";
 const ODD_TEXT: &str = r#"/// {{ .Values }} ${VAR}
 policy odd {
   match Pod
@@ -15,7 +15,7 @@ policy odd {
 }
 "#;
 
-fn objects(text: &str) -> Vec<Value> {
+pub(crate) fn objects(text: &str) -> Vec<Value> {
     let documents = serde_json::Deserializer::from_str(text)
         .into_iter::<Value>()
         .map(Result::unwrap);

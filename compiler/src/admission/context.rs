@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::rbac::Rbac;
 use super::{Request, RequestOptions, prepare, stored_form};
 use crate::kubernetes::Catalog;
-use crate::object::{Str, Value, object};
+use crate::object::{EncodedValues, Str, Value, object};
 
 /// Namespace, then name.
 type Objects = BTreeMap<Str, BTreeMap<Str, Value>>;
@@ -17,6 +17,7 @@ pub(crate) struct Context {
     /// By kind, then by API group.
     objects: BTreeMap<Str, BTreeMap<Str, Objects>>,
     rbac: OnceLock<Arc<Rbac>>,
+    secret_values: OnceLock<Arc<EncodedValues>>,
 }
 
 impl Context {
@@ -54,6 +55,7 @@ impl Context {
             .or_default()
             .insert(request.name, stored);
         self.rbac = OnceLock::new();
+        self.secret_values = OnceLock::new();
         Ok(())
     }
 
@@ -126,6 +128,15 @@ impl Context {
             "spec" => object! { "finalizers" => Value::from_iter(["kubernetes"]) },
             "status" => object! { "phase" => "Active" },
         }
+    }
+
+    /// What a policy with Secrets for params could copy into an object or a message.
+    pub(crate) fn secret_values(&self) -> Arc<EncodedValues> {
+        let values = self.secret_values.get_or_init(|| {
+            let secrets: Vec<&Value> = self.everywhere("", "Secret").collect();
+            Arc::new(EncodedValues::of_params(&secrets))
+        });
+        Arc::clone(values)
     }
 
     pub(super) fn rbac(&self) -> Arc<Rbac> {

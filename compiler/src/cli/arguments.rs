@@ -106,7 +106,7 @@ pub(super) struct Compile {
     /// Write nothing, show how the folder differs, and exit with 1 if it does
     #[arg(long, requires = "out")]
     pub(super) check: bool,
-    /// Print an Argo CD ignoreDifferences list for the fields that the policies write
+    /// Print an Argo CD ignoreDifferences list for what the policies add or default
     #[arg(long, conflicts_with = "out")]
     pub(super) argocd: bool,
 }

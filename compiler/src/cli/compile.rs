@@ -1,11 +1,14 @@
 //! `admitc compile` and `admitc check`.
 
+use std::collections::BTreeMap;
+
 use super::arguments::{Check, Compile, Findings, Settings};
 use super::load::{Loaded, load};
 use super::out_folder::FolderUpdate;
 use super::{Status, Stop, reports, snapshots, terminal};
+use crate::diagnostic::Diagnostic;
 use crate::emit::{self, Emitted};
-use crate::project::{Build, Depth, Inputs};
+use crate::project::{Build, Depth, Inputs, Project, analyze};
 
 pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, Stop> {
     let loaded = load(&arguments.paths, Inputs::RulesAndYaml, settings)?;
@@ -16,7 +19,13 @@ pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, St
 pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status, Stop> {
     let loaded = load(&arguments.paths, Inputs::Rules, settings)?;
     let templates = loaded.config.templates()?;
-    let build = verify(&loaded)?;
+    let mut build = verify(&loaded)?;
+    let mut warnings = loaded.project.left_out_policies(&build.compiled);
+    let argocd_list = arguments
+        .argocd
+        .then(|| argocd_list(&loaded.project, &mut warnings));
+    warnings.retain(|warning| !loaded.project.is_allowed(warning));
+    build.diagnostics.extend(warnings);
     let status = reports::findings(&loaded, &build, Findings::Text)?;
     if status != Status::Fine {
         return Ok(status);
@@ -42,6 +51,7 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
 
     if let Some(folder) = &arguments.out {
         let files = emit::files(&policies, arguments.format, &templates)?;
+        warn_of_unlisted_references(&files);
         let update = FolderUpdate::new(folder, files)?;
         return if arguments.check {
             update.show()
@@ -49,14 +59,35 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
             update.carry_out()
         };
     }
-    let text = if arguments.argocd {
-        let compiled = build.compiled.iter();
-        emit::ignore_differences(compiled.flat_map(|compiled| &compiled.targets))
-    } else {
-        emit::stream(&policies, &templates)?
+    let text = match argocd_list {
+        Some(list) => list,
+        None => emit::stream(&policies, &templates)?,
     };
     terminal::print(&text)?;
     Ok(Status::Fine)
+}
+
+fn argocd_list(project: &Project, warnings: &mut Vec<Diagnostic>) -> String {
+    let mut policies = Vec::new();
+    for (index, unit, file) in project.inputs() {
+        for policy in unit.module.policies() {
+            // The build has reported what there is to find.
+            policies.extend(analyze(project.scope(index, file), policy, &mut Vec::new()));
+        }
+    }
+    emit::ignore_differences(policies.iter().map(|policy| &**policy), warnings)
+}
+
+fn warn_of_unlisted_references(files: &BTreeMap<String, String>) {
+    let kustomization = files.get(emit::KUSTOMIZATION);
+    if kustomization.is_some_and(|text| !emit::lists_name_references(text)) {
+        terminal::warn(&format!(
+            "list `{}` under `configurations` in your template of {}, \
+             or a namePrefix or nameSuffix will switch the mutating policies off",
+            emit::NAME_REFERENCES,
+            emit::KUSTOMIZATION
+        ));
+    }
 }
 
 fn verify(loaded: &Loaded) -> Result<Build, Stop> {

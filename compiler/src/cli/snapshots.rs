@@ -9,7 +9,7 @@ use super::load::Loaded;
 use super::{Stop, terminal};
 use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
 use crate::project::{LoadError, SourceProvider, folder_of, has_extension, shown};
-use crate::verify::TestResult;
+use crate::verify::{TestResult, is_less_masked};
 
 const FOLDER_EXTENSION: &str = "snapshots";
 const MAX_NAME_CHARS: usize = 60;
@@ -87,8 +87,18 @@ pub(super) fn compare(loaded: &Loaded, tests: &mut [TestResult]) -> Result<(), I
     {
         let (problem, detail) = match stored(&path) {
             Ok(Some(stored)) if stored == text => continue,
+            Ok(Some(stored)) if is_less_masked(&stored, &text) => {
+                terminal::warn(&format!(
+                    "the snapshot `{}` shows a Secret's value; `admitc test --update` masks it",
+                    shown(&path)
+                ));
+                continue;
+            }
             Ok(Some(stored)) => {
-                let diff = terminal::unified_diff(&stored, &text, ["stored", "now"]);
+                let mut diff = terminal::unified_diff(&stored, &text, ["stored", "now"]);
+                if let Some(scenario) = &test.scenario {
+                    diff = scenario.secrets().mask_diff(&diff);
+                }
                 ("differs", diff)
             }
             Ok(None) => ("is missing", format!("it would hold:\n{text}")),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Templates, helm};
+use super::{KUSTOMIZATION, NAME_REFERENCES, Templates, helm, kustomize};
 use crate::object::{Str, Value, object, to_yaml};
 
 /// A file that starts with this is admitc's to replace or remove. Output folders store it, so it
@@ -93,17 +93,18 @@ pub(crate) fn files(
     }
     let shared: &[&str] = match format {
         Format::Yaml => &[],
-        Format::Kustomize => &["kustomization.yaml"],
+        Format::Kustomize => &[KUSTOMIZATION, NAME_REFERENCES],
         Format::Helm => &["helm/Chart.yaml", "helm/values.yaml"],
     };
     let context = object! { "policies" => policies.iter().map(helm::settings).collect::<Value>() };
     for name in shared {
+        let mut text = templates.render(name, &context)?;
+        if *name == KUSTOMIZATION {
+            text = kustomize::with_name_references(text);
+        }
         files.insert(
             name.trim_start_matches("helm/").to_owned(),
-            format!(
-                "{MARK}. Do not edit.\n{}",
-                templates.render(name, &context)?
-            ),
+            format!("{MARK}. Do not edit.\n{text}"),
         );
     }
     Ok(files)

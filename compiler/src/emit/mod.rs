@@ -3,11 +3,13 @@
 mod argocd;
 mod files;
 mod helm;
+mod kustomize;
 mod matching;
 mod objects;
 mod templates;
 
 pub(crate) use argocd::ignore_differences;
 pub(crate) use files::{Emitted, Format, files, is_generated, stream};
+pub(crate) use kustomize::{KUSTOMIZATION, NAME_REFERENCES, lists_name_references};
 pub(crate) use objects::{Conventions, objects};
 pub(crate) use templates::{OVERRIDABLE, Templates};

@@ -23,7 +23,8 @@ pub(crate) const OVERRIDABLE: [(&str, &str); 5] = embedded![
     "helm/values.yaml",
     "helm/policy.yaml"
 ];
-const REPORTS: [(&str, &str); 3] = embedded![
+const FIXED: [(&str, &str); 4] = embedded![
+    "name_references.yaml",
     "reports/junit.xml",
     "reports/summary.md",
     "reports/comparison.md"
@@ -91,7 +92,7 @@ impl Templates {
     fn source(&self, name: &str) -> Option<&str> {
         let built_in = OVERRIDABLE
             .iter()
-            .chain(&REPORTS)
+            .chain(&FIXED)
             .find(|(known, _)| *known == name);
         let own = self.overrides.get(name).map(String::as_str);
         own.or(built_in.map(|(_, source)| *source))

@@ -9,6 +9,7 @@ mod json_plain;
 mod locate;
 mod map;
 mod pointer;
+mod printable;
 mod quantity;
 mod secrets;
 mod split;
@@ -27,8 +28,11 @@ pub(crate) use json::write_serde;
 pub(crate) use locate::locate;
 pub(crate) use map::{Map, is_same_key};
 pub(crate) use pointer::{FieldPath, Step, escape_key, pointer};
+pub(crate) use printable::{one_line, steers_display};
 pub(crate) use quantity::Quantity;
-pub(crate) use secrets::{checksum_of_values, is_secret, without_secrets};
+pub(crate) use secrets::{
+    EncodedValues, LAST_APPLIED, MASK, Secrets, checksum, is_secret, without_values_of,
+};
 pub(crate) use split::{split_at_byte, split_at_first, split_at_last};
 pub(crate) use text::decode_text;
 pub(crate) use value::{List, Str, Value, object};

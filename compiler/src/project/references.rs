@@ -1,9 +1,12 @@
 //! What each path in a rule file resolved to, so that nothing has to guess a file from its name.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Project, RuleFile};
-use crate::diagnostic::{FileId, Span};
+use crate::admission::is_policy_object;
+use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+use crate::syntax::{Item, Name};
+use crate::verify::Compiled;
 
 /// The path of an `import`, `schema`, `use` or sample.
 #[derive(Debug)]
@@ -26,9 +29,59 @@ impl RuleFile {
     pub(crate) fn reference_at(&self, at: Span) -> Option<&Reference> {
         self.references.iter().find(|each| each.span.contains(at))
     }
+
+    /// The names of the policies and bindings that a `use` brings in.
+    fn used_names(&self, path: &Name) -> BTreeSet<&str> {
+        let reference = self.reference_at(path.span);
+        let Some(Target::Files(named)) = reference.map(|each| &each.target) else {
+            return BTreeSet::new();
+        };
+        let used = self.uses.iter().filter(|used| named.contains(&used.file));
+        used.flat_map(|used| &used.documents)
+            .map(|document| &document.value)
+            .filter(|object| is_policy_object(object))
+            .map(|object| object.at("metadata.name").text())
+            .collect()
+    }
+}
+
+fn left_out(path: &Name, names: &BTreeSet<&str>) -> Option<Diagnostic> {
+    let first = names.first()?;
+    let subject = match names.len() - 1 {
+        0 => format!("`{first}`"),
+        others => format!("`{first}` and {others} more"),
+    };
+    let message = format!("the output leaves out {subject}, which `use` only tests");
+    let code = Code::UsedPolicyLeftOut;
+    let help = format!(
+        "deploy `{}` as it is, and then write `// allow {}` above",
+        path.text,
+        code.name()
+    );
+    Some(Diagnostic::new(code, path.span, message).help(help))
 }
 
 impl Project {
+    /// A warning at each `use` whose policies pass their tests, and yet are not in the output.
+    pub(crate) fn left_out_policies(&self, compiled: &[Compiled]) -> Vec<Diagnostic> {
+        let shipped: HashSet<&str> = compiled
+            .iter()
+            .flat_map(|policy| &policy.objects)
+            .map(|object| object.at("metadata.name").text())
+            .collect();
+        let mut warnings = Vec::new();
+        for (_, unit, file) in self.inputs() {
+            for item in &unit.module.items {
+                if let Item::Use(path) = item {
+                    let mut names = file.used_names(path);
+                    names.retain(|name| !shipped.contains(name));
+                    warnings.extend(left_out(path, &names));
+                }
+            }
+        }
+        warnings
+    }
+
     /// The file that a path stands for, if it is just one.
     pub(crate) fn file_of(&self, target: &Target) -> Option<FileId> {
         match target {

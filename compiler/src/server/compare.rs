@@ -7,7 +7,7 @@ use super::store::key_of;
 use super::{POLL, Server, path_of};
 use crate::admission::{Cluster, Request};
 use crate::kubernetes::Operation;
-use crate::object::Value;
+use crate::object::{Secrets, Value};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {
@@ -78,7 +78,9 @@ impl Server {
         Ok(if outcome.depends_on_order {
             Verdict::NotSent("the server has no single answer")
         } else {
-            Verdict::Differs(difference.without_secrets_of(&request.object))
+            let objects = [&request.object, &request.old, &outcome.object];
+            let secrets = Secrets::new(objects, cluster.context.secret_values());
+            Verdict::Differs(difference.without(&secrets))
         })
     }
 }

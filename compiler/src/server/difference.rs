@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::admission::{Denial, Outcome, Stage};
-use crate::object::{Str, Value, text_diff, without_secrets};
+use crate::object::{Secrets, Str, Value, text_diff};
 
 const TOKEN_VOLUME: &str = "kube-api-access-";
 const TOKEN_SUFFIX_LENGTH: usize = 5;
@@ -155,8 +155,8 @@ impl Difference {
         None
     }
 
-    pub(super) fn without_secrets_of(self, object: &Value) -> Self {
-        Self::new(self.kind, without_secrets(&self.text, object))
+    pub(super) fn without(self, secrets: &Secrets) -> Self {
+        Self::new(self.kind, secrets.mask_message(&self.text))
     }
 }
 

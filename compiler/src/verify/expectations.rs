@@ -7,9 +7,9 @@ use crate::admission::{Actor, Policies, Request};
 use crate::cel::{Val, json_value};
 use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
-use crate::ir::{Expr, Extent};
+use crate::ir::{Expr, Extent, Path};
 use crate::kubernetes::{Operation, Release};
-use crate::object::{Value, checksum_of_values, is_secret, text_diff, without_secrets};
+use crate::object::{LAST_APPLIED, MASK, Value, is_secret, text_diff};
 use crate::syntax::{self, Expectation, Sample, Test, TestLineKind};
 
 pub(super) struct ExpectationChecker<'a, 'p> {
@@ -34,14 +34,22 @@ impl From<OutputError> for NoValue {
     }
 }
 
-/// Whether the value may be, or be made from, a Secret's data.
-fn reads_data(expr: &Expr) -> bool {
-    let reads = expr.reads(Extent::Value);
-    reads.iter().any(|read| {
-        read.path
-            .steps
-            .first()
-            .is_none_or(|step| step.as_key().is_none_or(|key| key == "data"))
+/// Whether the value may be, or be made from, the data of the request's Secret or kubectl's copy.
+fn reads_secret_values(expr: &Expr, request: &Request) -> bool {
+    if !is_secret(&request.object) {
+        return false;
+    }
+    let mut places = vec![vec!["data"]];
+    let has_copy = [&request.object, &request.old]
+        .iter()
+        .any(|object| object.at("metadata.annotations").has(LAST_APPLIED));
+    if has_copy {
+        places.push(vec!["metadata", "annotations", LAST_APPLIED]);
+    }
+    expr.reads(Extent::Value).iter().any(|read| {
+        places
+            .iter()
+            .any(|keys| read.covers(&Path::new(read.path.root, keys.iter().copied())))
     })
 }
 
@@ -67,7 +75,7 @@ impl ExpectationChecker<'_, '_> {
                 Expectation::Denied(text) => self.denied(text, span),
                 Expectation::Warning(text) => self.warned(text, span),
                 Expectation::Result(sample) => self.result(sample, span),
-                Expectation::Snapshot => snapshot = Some((span, self.snapshot())),
+                Expectation::Snapshot => snapshot = Some((span, self.case.snapshot())),
             }
         }
         snapshot
@@ -136,26 +144,13 @@ impl ExpectationChecker<'_, '_> {
         text
     }
 
-    fn masked(&self, text: &str) -> String {
-        let Case {
-            request, outcome, ..
-        } = self.case;
-        let objects = [&request.object, &request.old, &outcome.object];
-        objects.iter().fold(text.to_owned(), |text, object| {
-            without_secrets(&text, object)
-        })
-    }
-
     fn fail(&mut self, span: Span, reason: &str, details: impl IntoIterator<Item = String>) {
-        let message = format!(
-            "test {:?} failed: {}",
-            self.test.name.text,
-            self.masked(reason)
-        );
+        let message = format!("test {:?} failed: {reason}", self.test.name.text);
+        let secrets = self.case.secrets();
         let mut failure = Diagnostic::new(Code::TestFailed, span, message);
         failure.details = details
             .into_iter()
-            .map(|detail| self.masked(&detail))
+            .map(|detail| secrets.mask_message(&detail))
             .collect();
         self.setup.failures.push(failure);
     }
@@ -193,31 +188,6 @@ impl ExpectationChecker<'_, '_> {
         }
     }
 
-    fn snapshot(&self) -> String {
-        let Case {
-            request, outcome, ..
-        } = self.case;
-        let mut text = self.diff();
-        // The diff masks a Secret's values, and the test must still fail when they change.
-        if is_secret(&outcome.object) && outcome.changed() {
-            text += &format!(
-                "checksum of the values: {:04x}\n",
-                checksum_of_values(&outcome.object)
-            );
-        }
-        if let Some(denial) = &outcome.denial {
-            text += &format!(
-                "denied: {}\n",
-                without_secrets(&denial.message, &request.object)
-            );
-        }
-        if text.is_empty() {
-            "unchanged\n".to_owned()
-        } else {
-            text
-        }
-    }
-
     fn second_run(&mut self) {
         let Case {
             request, outcome, ..
@@ -242,6 +212,7 @@ impl ExpectationChecker<'_, '_> {
             let name = &self.test.name;
             let message = format!("test {:?} failed: `{policy}` is not idempotent", name.text);
             let diff = text_diff(&again.before_policies, &again.object);
+            let diff = self.case.secrets().mask_diff(&diff);
             let failure = Diagnostic::new(Code::NotIdempotent, name.span, message)
                 .detail(format!(
                     "a second run over the result changes it again:\n{diff}"
@@ -313,10 +284,10 @@ impl ExpectationChecker<'_, '_> {
 
     fn shown(&self, side: &Expr) -> String {
         // A part or an encoding of a Secret's value would pass the mask.
-        let is_hidden = is_secret(&self.case.request.object) && reads_data(side);
+        let is_hidden = reads_secret_values(side, &self.case.request);
         match self.value(side) {
             Ok(Some(value)) if is_hidden && !matches!(value, Val::Bool(_) | Val::Int(_)) => {
-                "***".to_owned()
+                MASK.to_owned()
             }
             Ok(Some(value)) => match json_value(&value, Release::NEWEST) {
                 Ok(json) => json.to_string(),

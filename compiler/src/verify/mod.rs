@@ -10,9 +10,11 @@ mod expectations;
 mod explore;
 mod probe;
 mod smallest;
+mod snapshot;
 
 pub(crate) use case::{Suite, TestResult, TestSource, run_test};
 pub(crate) use compiled::Compiled;
 pub(crate) use coverage::{Mark, coverage, points};
 pub(crate) use explore::explore;
 pub(crate) use smallest::smallest;
+pub(crate) use snapshot::is_less_masked;

@@ -59,6 +59,11 @@ impl Policies {
             .map(|policy| &policy.name)
     }
 
+    pub(crate) fn take_secrets_as_params(&self) -> bool {
+        let mut kinds = self.all().filter_map(|policy| policy.param_kind.as_ref());
+        kinds.any(|(api_version, kind)| api_version == "v1" && kind == "Secret")
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.all().next().is_none()
     }

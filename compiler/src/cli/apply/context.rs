@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::admission::{BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions, User};
+use crate::admission::{
+    BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User,
+};
 use crate::cli::arguments::{Apply, Findings, Settings};
 use crate::cli::files::Input;
 use crate::cli::load::load;
 use crate::cli::{Status, Stop, reports, terminal};
 use crate::kubernetes::{Catalog, Release};
-use crate::object::{Chunks, ReadError, Str, Value};
+use crate::object::{Chunks, EncodedValues, ReadError, Secrets, Str, Value};
 use crate::project::{Depth, Inputs, OBJECT_EXTENSIONS};
 use crate::server::Server;
 
@@ -25,6 +28,8 @@ pub(super) struct ApplyContext {
     /// The policies of `--against`.
     earlier: Option<Policies>,
     context: Context,
+    /// Empty unless a policy can read them, since a cluster's Secrets may be many.
+    secret_params: Arc<EncodedValues>,
     stored: HashMap<ObjectKey, Value>,
     options: RequestOptions,
     builtin_plugins: BuiltinPlugins,
@@ -64,8 +69,19 @@ impl ApplyContext {
             earlier = Some(input.policies);
         }
         let options = request_options(arguments);
+        let context = create_context(cluster_objects, &current.catalog, arguments)?;
+        let reads_secrets = current.policies.take_secrets_as_params()
+            || earlier
+                .as_ref()
+                .is_some_and(Policies::take_secrets_as_params);
+        let secret_params = if reads_secrets {
+            context.secret_values()
+        } else {
+            Arc::default()
+        };
         Ok(Self {
-            context: create_context(cluster_objects, &current.catalog, arguments)?,
+            context,
+            secret_params,
             stored: read_stored(&arguments.old, &current.catalog, &options)?,
             catalog: current.catalog,
             policies: current.policies,
@@ -95,6 +111,17 @@ impl ApplyContext {
             policies,
             ..self.cluster()
         })
+    }
+
+    /// What must not show in text about the request.
+    pub(super) fn secrets<'a>(
+        &self,
+        request: &'a Request,
+        outcomes: impl IntoIterator<Item = &'a Outcome>,
+    ) -> Secrets {
+        let results = outcomes.into_iter().map(|outcome| &outcome.object);
+        let objects = [&request.object, &request.old].into_iter().chain(results);
+        Secrets::new(objects, self.secret_params.clone())
     }
 
     pub(super) fn request(&self, object: Value) -> Result<Request, String> {

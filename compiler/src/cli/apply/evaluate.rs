@@ -3,14 +3,15 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::context::ApplyContext;
+use super::function::{self, Severity};
 use super::json;
-use super::render::{self, Warnings};
+use super::render::{self, Report, Warnings};
 use super::summary::{self, Summary};
 use crate::admission::{Outcome, Request};
 use crate::cli::Status;
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{BAD, BOLD, coloured_diff, plain};
-use crate::object::{Chunk, ReadError, to_yaml};
+use crate::object::{Chunk, Document, ReadError, Value, to_yaml};
 use crate::server::{Difference, Server, Verdict};
 
 /// Kustomize passes a function its own settings too, which never reach a cluster.
@@ -22,6 +23,8 @@ pub(super) struct ChunkResult {
     /// For standard error, ready to print.
     pub(super) messages: String,
     pub(super) notes: Vec<ObjectNote>,
+    /// For the `results` of a Kustomize function.
+    pub(super) function_results: Vec<Value>,
     pub(super) summary: Summary,
     pub(super) status: Status,
 }
@@ -34,7 +37,10 @@ pub(super) struct ObjectNote {
 
 impl ChunkResult {
     fn unreadable(&mut self, name: &str, ReadError { line, message }: ReadError) {
-        self.messages += &format!("{BAD}error{BAD:#}: {name}:{line}: {}\n", plain(&message));
+        let message = plain(&format!("{name}:{line}: {message}"));
+        self.messages += &format!("{BAD}error{BAD:#}: {message}\n");
+        self.function_results
+            .push(function::result(Severity::Error, &message));
         self.status = Status::Unusable;
     }
 
@@ -42,6 +48,17 @@ impl ChunkResult {
         if !self.notes.iter().any(|known| known.text == text) {
             let object = render::label(request);
             self.notes.push(ObjectNote { text, object });
+        }
+    }
+
+    fn tell_function(&mut self, report: &Report<'_>, outcome: &Outcome) {
+        let denial = outcome.denial.iter();
+        let denial = denial.map(|denial| (Severity::Error, &denial.message));
+        let warnings = outcome.warnings.iter();
+        for (severity, message) in denial.chain(warnings.map(|text| (Severity::Warning, text))) {
+            let message = report.secrets().mask_message(message);
+            self.function_results
+                .push(function::result_about(report.request, severity, &message));
         }
     }
 
@@ -90,6 +107,10 @@ impl<'a> Evaluator<'a> {
             result.output.reserve(2 * chunk.text.len());
         }
         for document in chunk.documents() {
+            let is_wrapper = |document: &Document| function::is_wrapper(&document.value);
+            if self.is_function && document.as_ref().is_ok_and(is_wrapper) {
+                continue;
+            }
             let request = document.and_then(|mut document| {
                 // Taken and not cloned, so that admission can change the object in place.
                 let object = std::mem::take(&mut document.value);
@@ -111,23 +132,24 @@ impl<'a> Evaluator<'a> {
         if self.is_function && request.object.at("metadata.annotations").has(LOCAL_CONFIG) {
             outcome = Outcome::default();
         }
-        for note in std::mem::take(&mut outcome.notes) {
-            result.note(note, request);
+        let earlier_cluster = self.context.earlier_cluster();
+        let earlier = earlier_cluster.map(|cluster| cluster.admit_in(request, Default::default()));
+        let report = Report::new(&self.context, request, &outcome, earlier.as_ref());
+        for note in &outcome.notes {
+            result.note(report.secrets().mask_diff(note), request);
         }
         if let Some(server) = &self.server {
             self.compare_with(server, request, result);
         }
         result.summary.objects += 1;
 
-        let earlier_cluster = self.context.earlier_cluster();
-        let earlier = earlier_cluster.map(|cluster| cluster.admit_in(request, Default::default()));
         if let Some(earlier) = &earlier {
             if summary::is_same(earlier, &outcome) {
                 return;
             }
             result.summary.differing += 1;
             if self.arguments.output == Output::Markdown {
-                result.summary.list_difference(request, earlier, &outcome);
+                result.summary.list_difference(&report, earlier, &outcome);
             }
         }
         if outcome.denial.is_some() {
@@ -136,7 +158,7 @@ impl<'a> Evaluator<'a> {
         if self.arguments.summary {
             result.summary.count(request, &outcome);
         } else {
-            self.write(request, &outcome, earlier.as_ref(), result);
+            self.write(&report, &outcome, earlier.as_ref(), result);
         }
     }
 
@@ -164,35 +186,39 @@ impl<'a> Evaluator<'a> {
 
     fn write(
         &self,
-        request: &Request,
+        report: &Report<'_>,
         outcome: &Outcome,
         earlier: Option<&Outcome>,
         result: &mut ChunkResult,
     ) {
+        let request = report.request;
         match self.arguments.output {
             // It has only totals.
             Output::Markdown => {}
             Output::Diff => {
                 let text = match earlier {
-                    Some(earlier) => render::comparison(request, earlier, outcome),
-                    None => render::diff(request, outcome),
+                    Some(earlier) => report.comparison(earlier, outcome),
+                    None => report.diff(outcome),
                 };
                 result.output.extend_from_slice(text.as_bytes());
             }
             Output::Json => {
                 json::write_line(request, outcome, earlier, &mut result.output);
-                result.aside(&render::remarks(request, outcome, Warnings::Omit), request);
+                result.aside(&report.remarks(outcome, Warnings::Omit), request);
             }
             Output::Yaml => {
-                let mut remarks = render::remarks(request, outcome, Warnings::Show);
+                let mut remarks = report.remarks(outcome, Warnings::Show);
                 if outcome.denial.is_some() {
-                    let verdict = render::verdict(request, outcome);
+                    let verdict = report.verdict(outcome);
                     remarks = format!("  {BAD}{verdict}{BAD:#}\n{remarks}");
                 } else {
                     let manifest = self.manifest(request, outcome);
                     result.output.extend_from_slice(manifest.as_bytes());
                 }
                 result.aside(&remarks, request);
+                if self.is_function {
+                    result.tell_function(report, outcome);
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 
 mod context;
 mod evaluate;
+mod function;
 mod json;
 mod printer;
 mod render;
@@ -24,8 +25,6 @@ use crate::object::{Chunk, Chunks, ReadError};
 use crate::project::OBJECT_EXTENSIONS;
 
 const CHUNKS_PER_THREAD: usize = 64;
-const RESOURCE_LIST_HEAD: &str =
-    "apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems:\n";
 
 type Batch = Vec<Result<Chunk, ReadError>>;
 
@@ -37,11 +36,16 @@ pub(super) fn run(arguments: &Apply, settings: &Settings) -> Result<Status, Stop
     for input in &inputs {
         stream(input, &mut evaluator, &mut printer)?;
     }
-    printer.clear_progress();
+    printer.finish()?;
     if printer.summary.objects == 0 && printer.status == Status::Fine && !evaluator.is_function {
         terminal::warn("the input holds no objects");
     }
-    terminal::print(&printer.summary.report(arguments)?)?;
+    let report = printer.summary.report(arguments)?;
+    if arguments.output == Output::Json {
+        terminal::print_json(&report)?;
+    } else {
+        terminal::print_styled(&report)?;
+    }
     if evaluator.context.denies_warnings && printer.has_warned() {
         return Ok(printer.status.max(Status::Finding));
     }
@@ -82,11 +86,11 @@ fn stream(
         && batch.iter().flatten().any(is_resource_list)
     {
         evaluator.is_function = true;
-        terminal::print(RESOURCE_LIST_HEAD)?;
+        printer.start_resource_list()?;
     }
     let mut finished = Vec::new();
     // One batch is evaluated while the one before it is printed and the one after it is read.
-    while !(terminal::is_closed() || batch.is_empty() && finished.is_empty()) {
+    while !(batch.is_empty() && finished.is_empty()) {
         let (next, results) = rayon::join(
             || printer.print(finished).map(|()| next_batch(&mut chunks)),
             || evaluate(evaluator, &name, batch),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::render::{label, verdict};
+use super::render::{Report, label};
 use crate::admission::{Actor, Outcome, Request};
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{self, counted};
@@ -80,7 +80,12 @@ impl Summary {
         self.rows.entry(key).or_default()
     }
 
-    pub(super) fn list_difference(&mut self, request: &Request, earlier: &Outcome, now: &Outcome) {
+    pub(super) fn list_difference(
+        &mut self,
+        report: &Report<'_>,
+        earlier: &Outcome,
+        now: &Outcome,
+    ) {
         if self.listed.len() >= MAX_LISTED {
             return;
         }
@@ -91,10 +96,10 @@ impl Summary {
             }
         }
         self.listed.push(object! {
-            "object" => label(request),
-            "before" => cell(&verdict(request, earlier)),
-            "after" => cell(&verdict(request, now)),
-            "paths" => cell(&paths.join(", ")),
+            "object" => label(report.request),
+            "before" => cell(&report.verdict(earlier)),
+            "after" => cell(&report.verdict(now)),
+            "paths" => cell(&report.secrets().mask_diff(&paths.join(", "))),
         });
     }
 

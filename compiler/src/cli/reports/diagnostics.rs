@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
+use crate::cli::explain::Explanation;
+use crate::cli::terminal::harmless_argument;
 use crate::diagnostic::{Code, Diagnostic, Sources, Span};
 
 const IN_URI: &AsciiSet = &NON_ALPHANUMERIC
@@ -36,8 +38,8 @@ impl<'a> Region<'a> {
     }
 }
 
-fn severity(found: &Diagnostic) -> &'static str {
-    if found.is_error() { "error" } else { "warning" }
+fn severity(code: Code) -> &'static str {
+    if code.is_error() { "error" } else { "warning" }
 }
 
 /// The message with its details and help.
@@ -60,7 +62,7 @@ pub(super) fn json_lines(sources: &Sources, all: &[&Diagnostic]) -> String {
             .collect();
         let fields = json!({
             "code": found.code.name(),
-            "severity": severity(found),
+            "severity": severity(found.code),
             "message": found.message,
             "help": found.help.as_ref().map(|help| &help.text),
             "details": found.details,
@@ -95,7 +97,7 @@ pub(super) fn annotations(sources: &Sources, all: &[&Diagnostic]) -> String {
         };
         text += &format!(
             "::{} file={},line={},{end},title={}::{}\n",
-            severity(found),
+            severity(found.code),
             escape_property(region.file),
             region.line,
             found.code.name(),
@@ -106,9 +108,11 @@ pub(super) fn annotations(sources: &Sources, all: &[&Diagnostic]) -> String {
 }
 
 fn escape_data(text: &str) -> String {
-    text.replace('%', "%25")
+    let escaped = text
+        .replace('%', "%25")
         .replace('\r', "%0D")
-        .replace('\n', "%0A")
+        .replace('\n', "%0A");
+    harmless_argument(&escaped)
 }
 
 fn escape_property(text: &str) -> String {
@@ -117,10 +121,7 @@ fn escape_property(text: &str) -> String {
 
 pub(super) fn sarif(sources: &Sources, all: &[&Diagnostic]) -> String {
     let codes: BTreeSet<Code> = all.iter().map(|found| found.code).collect();
-    let rules: Vec<Json> = codes
-        .iter()
-        .map(|code| json!({"id": code.name(), "name": format!("{code:?}")}))
-        .collect();
+    let rules: Vec<Json> = codes.into_iter().map(sarif_rule).collect();
     let results: Vec<Json> = all
         .iter()
         .map(|found| sarif_result(sources, found))
@@ -138,6 +139,27 @@ pub(super) fn sarif(sources: &Sources, all: &[&Diagnostic]) -> String {
     format!("{log:#}\n")
 }
 
+fn sarif_rule(code: Code) -> Json {
+    let mut rule = json!({
+        "id": code.name(),
+        "name": format!("{code:?}"),
+        "defaultConfiguration": {"level": severity(code)},
+    });
+    if let (Some(explanation), Json::Object(fields)) = (Explanation::of(code), &mut rule) {
+        let help = json!({"text": explanation.text(), "markdown": explanation.markdown()});
+        fields.insert(
+            "shortDescription".into(),
+            json!({"text": explanation.title}),
+        );
+        fields.insert(
+            "fullDescription".into(),
+            json!({"text": explanation.summary()}),
+        );
+        fields.insert("help".into(), help);
+    }
+    rule
+}
+
 fn sarif_result(sources: &Sources, found: &Diagnostic) -> Json {
     let mut related = Vec::new();
     for (id, (span, label)) in found.related.iter().enumerate() {
@@ -149,7 +171,7 @@ fn sarif_result(sources: &Sources, found: &Diagnostic) -> Json {
     }
     json!({
         "ruleId": found.code.name(),
-        "level": severity(found),
+        "level": severity(found.code),
         "message": {"text": full_text(found)},
         "locations": [{"physicalLocation": sarif_location(sources, found.span)}],
         "relatedLocations": related,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::diagnostic::{FileId, Sources, Span};
+use crate::object::one_line;
 use crate::verify::Mark;
 
 #[derive(Default)]
@@ -58,7 +59,7 @@ impl FileCoverage {
     }
 
     fn record(&self, file: &str) -> String {
-        let mut text = format!("SF:{file}\n");
+        let mut text = format!("SF:{}\n", one_line(file));
         for BranchCount {
             line,
             column,

@@ -28,9 +28,9 @@ pub(super) fn findings(loaded: &Loaded, build: &Build, format: Findings) -> Resu
                 terminal::tell(&found.render(sources));
             }
         }
-        Findings::Json => terminal::print(&diagnostics::json_lines(sources, &all))?,
+        Findings::Json => terminal::print_json(diagnostics::json_lines(sources, &all))?,
         Findings::Github => terminal::print(&diagnostics::annotations(sources, &all))?,
-        Findings::Sarif => terminal::print(&diagnostics::sarif(sources, &all))?,
+        Findings::Sarif => terminal::print_json(diagnostics::sarif(sources, &all))?,
     }
     let Some(first) = all.first() else {
         return Ok(Status::Fine);

@@ -4,3 +4,5 @@ kind: Kustomization
 resources:
 - acme-own-registry.yaml
 - acme-replica-cap.yaml
+configurations:
+- name_references.yaml

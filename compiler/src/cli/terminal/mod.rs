@@ -1,11 +1,16 @@
 //! Standard output and standard error. Colour is dropped where it is not wanted.
+//!
+//! All text for people passes through [`ci_log`] here, whoever put it together.
+
+mod ci_log;
 
 use std::io::{ErrorKind, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
+pub(super) use ci_log::harmless_argument;
 
 use super::{Status, Stop};
+use crate::object::one_line;
 
 pub(super) const GOOD: Style = AnsiColor::Green.on_default();
 pub(super) const BAD: Style = AnsiColor::Red.on_default();
@@ -14,20 +19,13 @@ pub(super) const BOLD: Style = Style::new().bold();
 
 const MAX_LINE_CHARS: usize = 2000;
 
-static IS_CLOSED: AtomicBool = AtomicBool::new(false);
-
-/// Whether the reader of standard output has gone, as `head` does. What is printed from then on is
-/// dropped.
-pub(super) fn is_closed() -> bool {
-    IS_CLOSED.load(Ordering::Relaxed)
-}
-
 fn write(mut stream: impl Write, bytes: &[u8]) -> Result<(), Stop> {
     match stream.write_all(bytes).and_then(|()| stream.flush()) {
         Ok(()) => Ok(()),
+        // The reader has gone, as `head` does. That needs no message, but the rest of the run is
+        // not done, so it is no success.
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => {
-            IS_CLOSED.store(true, Ordering::Relaxed);
-            Ok(())
+            Err(Stop::Reported(Status::Unusable))
         }
         Err(cause) => {
             error(&format!("cannot write to standard output: {cause}"));
@@ -45,17 +43,23 @@ pub(super) fn print_bytes(bytes: &[u8]) -> Result<(), Stop> {
     write(std::io::stdout().lock(), bytes)
 }
 
-pub(super) fn print_styled(text: impl AsRef<[u8]>) -> Result<(), Stop> {
-    write(anstream::stdout().lock(), text.as_ref())
+pub(super) fn print_json(json: impl AsRef<[u8]>) -> Result<(), Stop> {
+    print_bytes(&ci_log::harmless_json(json.as_ref()))
+}
+
+/// For people.
+pub(super) fn print_styled(text: impl AsRef<str>) -> Result<(), Stop> {
+    let text = ci_log::harmless(text.as_ref());
+    write(anstream::stdout().lock(), text.as_bytes())
 }
 
 pub(super) fn tell(text: &str) {
     // If standard error is closed, there is nowhere to say so.
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = anstream::stderr().write_all(ci_log::harmless(text).as_bytes());
 }
 
 pub(super) fn error(message: &str) {
-    tell(&format!("{BAD}error{BAD:#}: {}\n", plain(message)));
+    tell(&format!("{BAD}error{BAD:#}: {}\n", plain_lines(message)));
 }
 
 pub(super) fn warn(message: &str) {
@@ -65,26 +69,18 @@ pub(super) fn warn(message: &str) {
     ));
 }
 
-/// Text from the input, which must not steer the terminal, at a length that can be read.
+/// Text from the input on one line, which cannot steer the terminal, at a length that can be read.
 pub(super) fn plain(text: &str) -> String {
-    text.lines().map(plain_line).collect::<Vec<_>>().join("\n")
+    match text.char_indices().nth(MAX_LINE_CHARS) {
+        Some((end, _)) => one_line(&text[..end]) + "…",
+        None => one_line(text),
+    }
 }
 
-fn plain_line(line: &str) -> String {
-    let mut plain = String::new();
-    for (index, c) in line.chars().enumerate() {
-        if index == MAX_LINE_CHARS {
-            plain.push('…');
-            break;
-        }
-        let is_harmless = !c.is_control() || c == '\t';
-        plain.push(if is_harmless {
-            c
-        } else {
-            char::REPLACEMENT_CHARACTER
-        });
-    }
-    plain
+/// For a message that may quote another program. Its later lines are indented, so that none passes
+/// for a message of its own.
+fn plain_lines(text: &str) -> String {
+    text.lines().map(plain).collect::<Vec<_>>().join("\n  ")
 }
 
 pub(super) fn unified_diff(before: &str, after: &str, [old_name, new_name]: [&str; 2]) -> String {
