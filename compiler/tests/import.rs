@@ -118,19 +118,19 @@ fn assert_lacks(rules: &str, text: &str) {
 }
 
 #[test]
-fn create_only_is_said_only_of_a_policy_that_skips_updates() {
+fn updates_are_said_to_differ_only_for_a_policy_that_holds_back() {
     for kind in ["Pod", "Job"] {
         for value in ["containers", "spec.template", "pod.a"] {
             let rules = from_merge(kind, &format!("{{metadata: {{labels: {{a: {value}}}}}}}"));
-            assert_lacks(&rules, "create only");
+            assert_lacks(&rules, "Differs: an update");
         }
     }
     let reads_spec = "{metadata: {labels: {a: '{{request.object.spec.schedulerName}}'}}}";
-    assert_lacks(&from_merge("Pod", reads_spec), "create only");
+    assert_lacks(&from_merge("Pod", reads_spec), "Differs: an update");
     let rules = from_merge("Pod", "{spec: {schedulerName: a}}");
-    assert_has(&rules, "Pods are mutated on create only");
+    assert_has(&rules, "Differs: an update of a Pod is");
     let rules = from_merge("Job", "{spec: {completions: 2}}");
-    assert_has(&rules, "Jobs are mutated on create only");
+    assert_has(&rules, "Differs: an update of a Job is");
 }
 
 #[test]

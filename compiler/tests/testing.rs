@@ -250,7 +250,7 @@ fn the_server_is_gone_even_after_a_kill() {
 }
 
 #[test]
-fn a_loop_over_an_empty_constant_is_never_reached_and_still_decides_the_operations() {
+fn a_loop_over_an_empty_constant_is_never_reached_and_still_counts_as_a_write() {
     let source = r#"const extra = []
         policy a {
           match Pod
@@ -258,18 +258,14 @@ fn a_loop_over_an_empty_constant_is_never_reached_and_still_decides_the_operatio
             set spec.schedulerName = each.name
             require each.name != "a" else "no"
           }
+          set metadata.labels["a"] = "b"
         }
-        test "t" { given Pod {} expect unchanged }"#;
+        test "t" { old Pod {} given Pod {} expect unchanged }"#;
     let sandbox = Sandbox::new(&[("a.admit", source)]);
     sandbox
         .run("admitc test --min-coverage 1")
         .exits(1, "never reached: set spec.schedulerName");
-    let yaml = sandbox.run("admitc compile").passes();
-    let (mutating, _) = yaml.split_once("kind: ValidatingAdmissionPolicy").unwrap();
-    assert!(
-        mutating.contains("CREATE") && !mutating.contains("UPDATE"),
-        "{mutating}"
-    );
+    sandbox.run("admitc test").passes();
 }
 
 #[test]

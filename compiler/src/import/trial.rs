@@ -5,7 +5,6 @@ use super::{Draft, Refusal, only_too_large, printed};
 use crate::admission::Policies;
 use crate::diagnostic::{Code, Diagnostic, FileId, InternalError, Sources};
 use crate::kubernetes::{Catalog, Operation};
-use crate::object::Value;
 use crate::project::{Build, Depth, Project};
 use crate::syntax::{self, Comment, Item};
 
@@ -27,11 +26,11 @@ pub(super) fn verified(
     if let Some(error) = build.diagnostics.iter().find(|found| found.is_error()) {
         return Ok(Err(refusal(error, &project.sources)));
     }
-    if draft.operations.is_empty()
-        && let Some(kinds) = create_only_kinds(&build)
-    {
+    let kinds = kinds_held_back(&build);
+    if !kinds.is_empty() {
         draft.note_first(&format!(
-            "Differs: {kinds} are mutated on create only, since an update could not change this."
+            "Differs: an update of a {} is mutated only where it changes what this writes.",
+            kinds.join(" or ")
         ));
     }
     Ok(Ok(draft))
@@ -55,29 +54,15 @@ fn refusal(error: &Diagnostic, sources: &Sources) -> Refusal {
     }
 }
 
-/// Which of Pods and Jobs the compiler has kept the policy from mutating on update.
-fn create_only_kinds(build: &Build) -> Option<&'static str> {
-    let objects = build.compiled.iter().flat_map(|policy| &policy.objects);
-    let rules: Vec<&Value> = objects
-        .flat_map(|object| object.at("spec.matchConstraints.resourceRules").items())
+/// The kinds in which the policy writes something that an update must leave as it is stored.
+fn kinds_held_back(build: &Build) -> Vec<&str> {
+    let targets = build.compiled.iter().flat_map(|policy| &policy.targets);
+    let mut kinds: Vec<&str> = targets
+        .filter(|target| target.holds_back_on_update)
+        .map(|target| target.resource.kind.as_str())
         .collect();
-    let pods = rules.iter().any(|rule| is_create_only(rule, "", "pods"));
-    let jobs = rules
-        .iter()
-        .any(|rule| is_create_only(rule, "batch", "jobs"));
-    match (pods, jobs) {
-        (true, true) => Some("Pods and Jobs"),
-        (true, false) => Some("Pods"),
-        (false, true) => Some("Jobs"),
-        (false, false) => None,
-    }
-}
-
-fn is_create_only(rule: &Value, group: &str, resource: &str) -> bool {
-    let operations = rule.field("operations").texts();
-    rule.field("apiGroups").texts().any(|each| each == group)
-        && rule.field("resources").texts().any(|each| each == resource)
-        && operations.eq([Operation::Create.name()])
+    kinds.dedup();
+    kinds
 }
 
 /// Compiles the policies together, and puts each warning above the line that it is about.

@@ -88,6 +88,10 @@ impl ResourceUpdates<'_> {
         operations
     }
 
+    pub(super) fn hold_back(&self) -> bool {
+        self.has_locked_write && self.is_matched_on_update() && !self.only_marks_lock()
+    }
+
     /// Whether an update that leaves all its places alone can still get a write.
     pub(super) fn writes_unasked(&self, writes: &[Write]) -> bool {
         let is_free = |write| !self.has_locked_write || self.on_update(write) == OnUpdate::Happens;

@@ -61,13 +61,14 @@ pub(crate) fn matches(policy: &Policy) -> Vec<Match<'_>> {
 
 impl Match<'_> {
     pub(crate) fn covers(&self, endpoint: Endpoint, operation: Operation, phase: Phase) -> bool {
-        if !self.operations.is_empty() {
-            return endpoint.is_named_by(self.kind) && self.operations.contains(&operation);
-        }
         let names_pod = endpoint
             .changed_pod()
             .is_some_and(|pod| self.kind.name.text != "*" && pod.is_named_by(self.kind));
         let is_implied = phase == Phase::Validation && names_pod;
-        (endpoint.is_named_by(self.kind) || is_implied) && operation != Operation::Delete
+        let has_operation = match self.operations {
+            [] => operation != Operation::Delete,
+            named => named.contains(&operation),
+        };
+        (endpoint.is_named_by(self.kind) || is_implied) && has_operation
     }
 }

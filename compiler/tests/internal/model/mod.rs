@@ -56,6 +56,9 @@ impl Scenario<'_> {
     /// The objects that mutation may give, before the server's defaulting. There are two only
     /// where the reference leaves open whether the policy runs.
     pub(super) fn mutate(&self, object: &Value) -> Vec<Value> {
+        if self.operation == Operation::Update && only_finalizers_differ(object, self.old) {
+            return vec![object.clone()];
+        }
         let writes = self.run(Phase::Mutation, object).writes;
         let frozen = self.frozen_part();
         if frozen.is_some_and(|part| writes.iter().any(|write| is_inside(&write.path, part))) {
@@ -98,7 +101,8 @@ impl Scenario<'_> {
             && covering.iter().all(|each| each.operations.is_empty())
     }
 
-    /// The part of the object that a policy must leave alone if it is to run on this request.
+    /// The part of the object that a policy must leave alone if it is to run on this request. The
+    /// updates that the model is given change only metadata.
     fn frozen_part(&self) -> Option<&'static [&'static str]> {
         match self.endpoint.name {
             _ if !self.is_update_without_on(Phase::Mutation) => None,

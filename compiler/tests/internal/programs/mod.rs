@@ -5,6 +5,7 @@ mod compare;
 mod forms;
 mod generate;
 mod requests;
+mod resent;
 mod shrink;
 
 use std::collections::BTreeMap;
