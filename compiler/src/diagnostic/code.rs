@@ -96,6 +96,7 @@ codes! {
     VersionsLoseWrites = "W0404",
     DebugContainerNotFilled = "W0405",
     WorkloadNotFilled = "W0406",
+    SecondApplyRefused = "W0407",
     PolicyWithoutBinding = "W0501",
     NoSchema = "W0502",
     OverwriteDrifts = "W0601",

@@ -4,7 +4,7 @@ use super::helpers::with_helpers;
 use super::{Draft, Refusal, only_too_large, printed};
 use crate::admission::Policies;
 use crate::diagnostic::{Code, Diagnostic, FileId, InternalError, Sources};
-use crate::kubernetes::{Catalog, Operation};
+use crate::kubernetes::Catalog;
 use crate::project::{Build, Depth, Project};
 use crate::syntax::{self, Comment, Item};
 
@@ -27,7 +27,7 @@ pub(super) fn verified(
         return Ok(Err(refusal(error, &project.sources)));
     }
     let kinds = kinds_held_back(&build);
-    if !kinds.is_empty() {
+    if draft.operations.is_empty() && !kinds.is_empty() {
         draft.note_first(&format!(
             "Differs: an update of a {} is mutated only where it changes what this writes.",
             kinds.join(" or ")
@@ -58,7 +58,7 @@ fn refusal(error: &Diagnostic, sources: &Sources) -> Refusal {
 fn kinds_held_back(build: &Build) -> Vec<&str> {
     let targets = build.compiled.iter().flat_map(|policy| &policy.targets);
     let mut kinds: Vec<&str> = targets
-        .filter(|target| target.holds_back_on_update)
+        .filter(|target| target.writes_locked_field)
         .map(|target| target.resource.kind.as_str())
         .collect();
     kinds.dedup();

@@ -96,7 +96,7 @@ fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> 
             conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
         }
         let operations = updates.operations(writes);
-        let holds_back_on_update = updates.hold_back();
+        let writes_locked_field = updates.writes_locked_field();
         let writes = writes
             .iter()
             .map(|write| effective(write, updates.guard(write, &operations)));
@@ -107,7 +107,7 @@ fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> 
                 operations,
                 // The server cannot convert a patched built-in object back to the request's version.
                 covers_other_versions: body.names_version && !body.resource.is_builtin(),
-                holds_back_on_update,
+                writes_locked_field,
                 accesses: ReadWriteSet::of(policy, body),
             },
             match_conditions: conditions.matched,
@@ -135,7 +135,7 @@ fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
                 resource: body.resource.clone(),
                 operations: body.operations.clone(),
                 covers_other_versions: body.names_version,
-                holds_back_on_update: false,
+                writes_locked_field: false,
                 accesses: ReadWriteSet::of(policy, body),
             },
             match_conditions: conditions.matched,

@@ -31,8 +31,8 @@ pub(crate) struct Target {
     pub(crate) operations: Vec<Operation>,
     /// Whether a request in another version of the resource is converted and matched too.
     pub(crate) covers_other_versions: bool,
-    /// Whether some write waits, on update, until the request changes its place.
-    pub(crate) holds_back_on_update: bool,
+    /// Whether it writes a field that an update must leave as it is stored.
+    pub(crate) writes_locked_field: bool,
     pub(crate) accesses: ReadWriteSet,
 }
 

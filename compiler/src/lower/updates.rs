@@ -88,8 +88,8 @@ impl ResourceUpdates<'_> {
         operations
     }
 
-    pub(super) fn hold_back(&self) -> bool {
-        self.has_locked_write && self.is_matched_on_update() && !self.only_marks_lock()
+    pub(super) fn writes_locked_field(&self) -> bool {
+        self.has_locked_write && !self.only_marks_lock()
     }
 
     /// Whether an update that leaves all its places alone can still get a write.

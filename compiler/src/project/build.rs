@@ -92,6 +92,7 @@ impl Project {
                     .extend(verify::explore(&build.compiled, &catalog));
             }
         }
+        self.blame_overrides(&mut build.diagnostics);
         self.tidy(&mut build.diagnostics);
         build
     }

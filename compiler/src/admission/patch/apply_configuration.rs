@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::admission::Outcome;
 use crate::admission::failure::PolicyError;
 use crate::cel::{self, PatchValueError, Val};
 use crate::kubernetes::{Feature, ListType, Release, Schema, Shape};
@@ -47,6 +48,19 @@ pub(crate) fn apply_configuration(
     })?;
     leaves(&patch, &mut Vec::new(), written);
     merge(object, &patch, Some(schema)).map_err(failed)
+}
+
+impl Outcome {
+    /// The update that a server-side apply of `manifest` makes of the admitted object. None if the
+    /// manifest repeats a key of a list.
+    pub(crate) fn with_applied(&self, manifest: &Value, schema: &Schema) -> Option<Value> {
+        let conformance = Conformance {
+            release: Release::OLDEST,
+            side: Side::Patch,
+        };
+        conformance.check(manifest, schema).ok()?;
+        merge(&self.object, manifest, Some(schema)).ok()
+    }
 }
 
 fn failed(reason: String) -> PolicyError {

@@ -8,6 +8,7 @@ mod fills;
 mod kinds;
 mod order;
 mod request;
+mod second_apply;
 mod values;
 mod versions;
 mod walk;
@@ -32,6 +33,8 @@ const MIN_STEPS_PER_POLICY: usize = 100;
 const MAX_STEPS_PER_POLICY: usize = 1000;
 /// So many of the costliest requests are grown towards the cost limit.
 const COSTLY_REQUESTS: usize = 2;
+/// So many manifests of each kind are applied a second time.
+const SECOND_APPLIES: usize = 60;
 
 /// `catalog` has the kinds of all the policies.
 pub(crate) fn explore(policies: &[Compiled], catalog: &Catalog) -> Vec<Diagnostic> {
@@ -74,8 +77,18 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
     let mut flaws: Vec<(Flaw, GeneratedRequest)> = Vec::new();
     // Each is costlier than the one before.
     let mut costly: Vec<(u64, GeneratedRequest)> = Vec::new();
+    let mut refused_again = None;
     for leg in kinds::legs(meetings, steps_for(policy), catalog) {
+        let mut second_applies = 0..SECOND_APPLIES;
         walk.run(&leg, |request, outcome| {
+            if refused_again.is_none()
+                && second_apply::is_at_risk(policy, request, outcome)
+                && second_applies.next().is_some()
+                && second_apply::refusal(policy, request, outcome).is_some()
+                && request.is_valid(catalog)
+            {
+                refused_again = Some(request.clone());
+            }
             if let Some((flaw, _)) = faults::find(policy, request, outcome)
                 && !flaws.iter().any(|(known, _)| *known == flaw)
                 && request.is_valid(catalog)
@@ -100,6 +113,10 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
         .into_iter()
         .map(|(flaw, request)| faults::report(policy, flaw, request))
         .collect();
+    // Any other flaw is the likelier cause.
+    if found.is_empty() {
+        found.extend(refused_again.and_then(|request| second_apply::report(policy, request)));
+    }
     found.extend(cost::check(policy, costliest));
     found.extend(components::blocks_kube_system(policy));
     found.extend(components::blocks_control_plane(policy));

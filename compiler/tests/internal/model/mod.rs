@@ -171,6 +171,14 @@ fn writes_outside_metadata(statements: &[Statement]) -> bool {
 fn only_finalizers_differ(object: &Value, old: &Value) -> bool {
     let finalizers = "metadata.finalizers";
     let mut restored = object.clone();
-    restored.copy_from(old, finalizers);
+    // The server fills these in after mutation, if the request has left them out.
+    for path in [
+        finalizers,
+        "metadata.uid",
+        "metadata.creationTimestamp",
+        "metadata.generation",
+    ] {
+        restored.copy_from(old, path);
+    }
     object.at(finalizers) != old.at(finalizers) && restored == *old
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::FAIR_REFUSALS;
 use super::requests::Sample;
 use crate::admission::{
-    BuiltinPlugins, Cluster, Context, Denial, Outcome, Policies, Stage, stored_form,
+    BuiltinPlugins, Cluster, Context, Denial, History, Outcome, Policies, Stage, stored_form,
 };
 use crate::diagnostic::Code;
 use crate::internal_tests::bench::{VERSION, yaml};
@@ -117,7 +117,7 @@ impl Program {
             context: &Context::default(),
             builtin_plugins: BuiltinPlugins::Off,
         };
-        let outcome = cluster.admit(request);
+        let outcome = cluster.admit_keeping(request, History::Visits);
         if let Some(failure) = outcome.failures.first() {
             return fault(FaultKind::Evaluation, &failure.message);
         }

@@ -165,8 +165,8 @@ fn the_model_and_the_evaluator_agree() {
             .collect()
     });
     assert_few_refused(&trials);
-    assert_each_form_exercised(&trials);
     assert_none_failed(&trials, &catalog);
+    assert_each_form_exercised(&trials);
 }
 
 #[test]

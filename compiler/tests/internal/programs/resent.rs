@@ -22,6 +22,24 @@ fn admit(program: &Program, request: &Request) -> Outcome {
     cluster.admit(request)
 }
 
+/// Writing a zero that the server drops leaves only its parents, which no apply takes away.
+fn without_empty_maps(value: &Value) -> Value {
+    match value {
+        Value::List(_) => value.items().iter().map(without_empty_maps).collect(),
+        Value::Map(_) => {
+            let mut kept = Value::Null;
+            for (key, member) in value.entries() {
+                let member = without_empty_maps(member);
+                if !member.is_null() {
+                    *kept.entry(key) = member;
+                }
+            }
+            kept
+        }
+        _ => value.clone(),
+    }
+}
+
 /// None if the creation shows nothing. Otherwise how the updates differ from what is stored.
 fn differences(program: &Program, sample: &Sample) -> Option<Vec<String>> {
     let creation = &sample.request;
@@ -51,7 +69,7 @@ fn differences(program: &Program, sample: &Sample) -> Option<Vec<String>> {
             ..creation.clone()
         };
         let updated = admit(program, &request).object;
-        (updated.at(part) != old.at(part)).then(|| {
+        (without_empty_maps(updated.at(part)) != without_empty_maps(old.at(part))).then(|| {
             let diff = text_diff(old.at(part), updated.at(part));
             format!("- stored, + updated:\n{diff}\n{}\n{sample}", program.text)
         })
