@@ -176,6 +176,16 @@ fn samples_with_a_misread_blank_warn_and_their_tests_still_run() {
         .exits(0, "a.admit:9:");
 }
 
+#[test]
+fn a_no_break_space_in_a_rule_is_named() {
+    for blank in ["··match Pod", "match·Pod"] {
+        let rules = with_blanks(&LABEL.replace("match Pod", blank));
+        Sandbox::new(&[("a.admit", &rules)])
+            .run("admitc check")
+            .exits(1, "found a no-break space");
+    }
+}
+
 const CONSTANTS: &str = r#"const pull = "Always"
 const keys = ["a"]
 const grace = 30

@@ -8,6 +8,8 @@ use super::{Rule, parse_item};
 use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
 
 const BINDING_WORDS: [&str; 4] = ["select", "skip", "params", "on"];
+/// It comes with text from a web page or a chat.
+const NO_BREAK_SPACE: &str = "\u{a0}";
 const VALUE_HELP: &str = "write a path, a literal or a call here";
 const BRACKET_HELP: &str = "close the bracket, or put a comma between the items";
 const KIND_HELP: &str = "write it without quotes, as in `match Pod` or `\"apps/v1\" Deployment`";
@@ -122,7 +124,10 @@ pub(super) fn explain(
     let (message, help) = match failure.habit() {
         Some((message, help)) => (message.to_owned(), help),
         None => {
-            let (what, help) = failure.missing();
+            let (what, mut help) = failure.missing();
+            if failure.token == NO_BREAK_SPACE {
+                help = "put an ordinary space in its place".into();
+            }
             (format!("expected {what}, found {}", failure.found()), help)
         }
     };
@@ -155,6 +160,7 @@ impl ParseFailure<'_> {
         match self.token {
             "" => "the end of the file".to_owned(),
             "\"" => "`\"`".to_owned(),
+            NO_BREAK_SPACE => "a no-break space (U+00A0)".to_owned(),
             token => format!("`{}`", token.escape_debug()),
         }
     }

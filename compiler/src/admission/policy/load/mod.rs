@@ -90,8 +90,10 @@ impl Family {
         self.policies.sort_by(|a, b| a.name.cmp(&b.name));
         self.bindings.sort_by(|a, b| a.name.cmp(&b.name));
         for binding in self.bindings {
-            let mut policies = self.policies.iter_mut();
-            match policies.find(|policy| policy.name == binding.policy) {
+            let position = self
+                .policies
+                .binary_search_by(|policy| policy.name.cmp(&binding.policy));
+            match position.ok().and_then(|at| self.policies.get_mut(at)) {
                 Some(policy) => policy.bindings.push(binding),
                 None => orphans.push(binding),
             }
