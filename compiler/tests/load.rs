@@ -54,6 +54,17 @@ fn two_policies_whose_order_matters_are_found_in_a_crowd() {
 }
 
 #[test]
+fn on_an_update_too_the_policies_named_are_those_whose_order_matters() {
+    let rules = repeated(2, labelling)
+        + "policy q { match Pod set metadata.labels.c = \"q\" }
+           policy r { match Pod set metadata.labels.c = \"r\" }";
+    let pod = POD.replace("{name: web}", "{name: web, labels: {a: b}}");
+    Sandbox::new(&[("a.admit", &rules), ("pod.yaml", &pod)])
+        .run("admitc apply --policy a.admit --old pod.yaml pod.yaml")
+        .exits(0, "order of policies such as `q` and `r`");
+}
+
+#[test]
 fn each_of_many_unknown_names_has_its_place_and_a_suggestion() {
     let lets = repeated(3000, |number| format!("let v{number} = \"é\" + metadta\n"));
     let rules = format!("policy a {{ match Pod\n{lets} }}");
@@ -260,12 +271,12 @@ fn an_error_in_a_setting_points_into_the_file_and_other_errors_stay_put() {
 fn a_constant_may_be_set_by_any_form_of_table() {
     let rule = "const m = { a: \"x\" } policy p { match Pod set spec.hostname = m.a }";
     for config in [
-        "constants.m = { a = 'set' }",
-        "constants.m.a = 'set'",
-        "[constants.m]\na = 'set'",
+        "constants.m = { a = 'from-settings' }",
+        "constants.m.a = 'from-settings'",
+        "[constants.m]\na = 'from-settings'",
     ] {
         Sandbox::new(&[("a.admit", rule), ("admitc.toml", config)])
             .run("admitc compile")
-            .exits(0, r#"value: \"set\""#);
+            .exits(0, "from-settings");
     }
 }

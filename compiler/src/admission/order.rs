@@ -1,9 +1,10 @@
 //! Finds out whether the server's random choices can change an answer, by running the request
 //! again in other orders. If so, the [`Outcome`] says so and gets a note.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use super::outcome::Run;
+use super::policy::Policy;
 use super::{Cluster, History, Order, Outcome, Request};
 use crate::cel::{Access, Depth, MapOrder, Segment};
 use crate::object::{Step, Str};
@@ -23,7 +24,7 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
                 .to_owned(),
         );
     }
-    if let Some(subject) = interfering(&outcome.runs)
+    if let Some(subject) = interfering(&runs_with_reads(cluster, request, outcome))
         && policy_order_matters(cluster, request, outcome)
     {
         outcome.depends_on_order = true;
@@ -68,14 +69,55 @@ fn orders_to_try(runs: usize) -> Vec<Order> {
     orders
 }
 
+/// A run, and what it reads of the object in this request.
+struct RunAccesses<'a> {
+    policy: &'a Policy,
+    written: &'a [Vec<Step>],
+    reads: Vec<&'a Access>,
+}
+
+/// A policy may compare whole objects, but only on an update of the finalizers. Counting that read
+/// in every request would make all policies interfere, and run each request many times.
+fn runs_with_reads<'a>(
+    cluster: &Cluster<'_>,
+    request: &Request,
+    outcome: &'a Outcome,
+) -> Vec<RunAccesses<'a>> {
+    let all_written = || outcome.runs.iter().flat_map(|run| &run.written);
+    if outcome.runs.len() < 2 || all_written().next().is_none() {
+        return Vec::new();
+    }
+    let old = OnceCell::new();
+    let may_differ = |path: &[Step]| {
+        let old = old.get_or_init(|| cluster.stored(request));
+        let versions = [&outcome.before_policies, &outcome.object];
+        versions
+            .iter()
+            .any(|new| new.lookup(path) != old.lookup(path))
+            || all_written().any(|written| overlap(written, path))
+    };
+    let operation = request.operation().name();
+    let runs = outcome.runs.iter().map(|run| {
+        let reads = run.policy.object_reads().iter();
+        RunAccesses {
+            policy: &run.policy,
+            written: &run.written,
+            reads: reads
+                .filter(|read| read.may_matter(operation, may_differ))
+                .collect(),
+        }
+    });
+    runs.collect()
+}
+
 /// Names two runs of which one writes what the other reads or writes.
-fn interfering(runs: &[Run]) -> Option<String> {
+fn interfering(runs: &[RunAccesses<'_>]) -> Option<String> {
     let index = (runs.len() > FEW_RUNS).then(|| RunsByPlace::of(runs));
     for (position, writer) in runs.iter().enumerate() {
         if writer.written.is_empty() {
             continue;
         }
-        let near = index.as_ref().map(|index| index.near(&writer.written));
+        let near = index.as_ref().map(|index| index.near(writer.written));
         let all = if near.is_some() { 0..0 } else { 0..runs.len() };
         for other_position in near.into_iter().flatten().chain(all) {
             let other = runs.get(other_position)?;
@@ -109,14 +151,14 @@ struct RunsByPlace<'a> {
 }
 
 impl<'a> RunsByPlace<'a> {
-    fn of(runs: &'a [Run]) -> Self {
+    fn of(runs: &[RunAccesses<'a>]) -> Self {
         let mut index = Self::default();
         for (position, run) in runs.iter().enumerate() {
-            for path in &run.written {
+            for path in run.written {
                 let place = index.add(leading_keys(path), position);
                 place.open_ended.push(position);
             }
-            for read in run.policy.object_reads() {
+            for read in &run.reads {
                 let keys = read.path.iter().map_while(|segment| match segment {
                     Segment::Key(key, _) => Some(key),
                     Segment::Any => None,
@@ -164,11 +206,8 @@ fn leading_keys(path: &[Step]) -> impl Iterator<Item = &Str> {
     })
 }
 
-fn touches(run: &Run, path: &[Step]) -> bool {
-    run.policy
-        .object_reads()
-        .iter()
-        .any(|read| affects(path, read))
+fn touches(run: &RunAccesses<'_>, path: &[Step]) -> bool {
+    run.reads.iter().any(|read| affects(path, read))
         || run.written.iter().any(|written| overlap(path, written))
 }
 

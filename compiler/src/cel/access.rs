@@ -1,11 +1,13 @@
 //! Which parts of its inputs an expression reads, found without running it.
 
-use super::node::{Loop, Macro};
+use super::node::{LogicOp, Loop, Macro};
 use super::{Global, Node, Program, Val, Variable};
-use crate::object::Str;
+use crate::object::{Step, Str};
 
 /// More alternatives than this for one value are taken as read in full, which bounds the analysis.
 const MAX_ALIASES: usize = 64;
+/// Each read has a copy of them.
+const MAX_PREMISES: usize = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Segment {
@@ -39,15 +41,82 @@ pub(crate) struct Access {
     pub(crate) root: Global,
     pub(crate) path: Vec<Segment>,
     pub(crate) depth: Depth,
+    /// If one of these is false, so is an `&&` around the read, whatever is read.
+    premises: Vec<Premise>,
+}
+
+/// A term of an `&&` that can be judged without running the expression.
+#[derive(Clone, Debug, PartialEq)]
+enum Premise {
+    /// `request.operation == "…"`.
+    Operation(Str),
+    /// `object.a.b != oldObject.a.b`.
+    Differs(Vec<Step>),
+}
+
+impl Premise {
+    fn of(term: &Node) -> Option<Self> {
+        let Node::Call {
+            function,
+            arguments,
+            ..
+        } = term
+        else {
+            return None;
+        };
+        let [left, right] = arguments.as_slice() else {
+            return None;
+        };
+        match (function.name, fixed_path(left)?) {
+            ("_==_", (Global::Request, path)) if path == ["operation".into()] => {
+                Some(Self::Operation(right.as_text()?.clone()))
+            }
+            ("_!=_", (Global::Object, path)) => {
+                let (root, old_path) = fixed_path(right)?;
+                (root == Global::OldObject && old_path == path).then_some(Self::Differs(path))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The input and the keys of a part that is named by constant keys alone.
+fn fixed_path(node: &Node) -> Option<(Global, Vec<Step>)> {
+    match node {
+        Node::Global(root) => Some((*root, Vec::new())),
+        Node::Path {
+            base,
+            steps,
+            test: false,
+        } => {
+            let (root, mut path) = fixed_path(base)?;
+            for step in steps {
+                path.push(Step::Key(step.key.as_text()?.clone()));
+            }
+            Some((root, path))
+        }
+        _ => None,
+    }
 }
 
 impl Access {
+    /// Whether it can bear on the result for a request of this operation. `may_differ` says whether
+    /// a part of the object may be other than in the old one.
+    pub(crate) fn may_matter(&self, operation: &str, may_differ: impl Fn(&[Step]) -> bool) -> bool {
+        self.premises.iter().all(|premise| match premise {
+            Premise::Operation(name) => name == operation,
+            Premise::Differs(path) => may_differ(path),
+        })
+    }
+
     /// Whether any change that the other would see is seen by this one.
     pub(crate) fn covers(&self, other: &Access) -> bool {
         let is_on_the_way = other.depth == Depth::Presence && other.path.len() <= self.path.len();
         let is_no_deeper = other.path.len() == self.path.len() && other.depth <= self.depth;
         let mut segments = self.path.iter().zip(&other.path);
-        (is_on_the_way || is_no_deeper) && segments.all(|(a, b)| a.is_same_as(b))
+        (is_on_the_way || is_no_deeper)
+            && segments.all(|(a, b)| a.is_same_as(b))
+            && self.premises.iter().all(|own| other.premises.contains(own))
     }
 }
 
@@ -65,6 +134,7 @@ impl Program {
         let mut analysis = Analysis {
             variables: Vec::new(),
             locals: Vec::new(),
+            premises: Vec::new(),
             found: Vec::new(),
         };
         for variable in variables {
@@ -91,6 +161,8 @@ impl Program {
 struct Analysis {
     variables: Vec<Vec<Alias>>,
     locals: Vec<Vec<Alias>>,
+    /// Those of the `&&`s around the node that is being looked at.
+    premises: Vec<Premise>,
     found: Vec<Access>,
 }
 
@@ -123,6 +195,7 @@ impl Analysis {
                 root: alias.root,
                 path: alias.path.clone(),
                 depth,
+                premises: self.premises.clone(),
             });
         }
     }
@@ -183,6 +256,10 @@ impl Analysis {
                 self.consume(test, Depth::Whole);
                 return self.either([then, otherwise]);
             }
+            Node::Logic {
+                op: LogicOp::And,
+                terms,
+            } => self.conjunction(terms),
             Node::Fallback { operands, .. } => return self.either(&**operands),
             Node::List(items) => return wrapped(self.either(items.iter().map(|item| &item.value))),
             Node::Loop(each) => return self.comprehension(each),
@@ -201,6 +278,17 @@ impl Analysis {
             other => self.consume_all(other.children()),
         }
         Vec::new()
+    }
+
+    fn conjunction(&mut self, terms: &[Node]) {
+        let outer = self.premises.len();
+        for term in terms {
+            self.consume(term, Depth::Whole);
+            if self.premises.len() < MAX_PREMISES {
+                self.premises.extend(Premise::of(term));
+            }
+        }
+        self.premises.truncate(outer);
     }
 
     fn comprehension(&mut self, each: &Loop) -> Vec<Alias> {
