@@ -3,7 +3,7 @@
 use super::case::{Case, Setup, Suite};
 use super::explore::IDEMPOTENCE_HELP;
 use super::probe;
-use crate::admission::{Actor, Policies, Request};
+use crate::admission::{Actor, History, Order, Policies, Request};
 use crate::cel::{Val, json_value};
 use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
@@ -199,7 +199,11 @@ impl ExpectationChecker<'_, '_> {
             object: outcome.object.clone(),
             ..request.clone()
         };
-        let again = self.case.cluster(&self.suite.policies).admit(&resent);
+        let again = self.case.cluster(&self.suite.policies).admit_once(
+            &resent,
+            Order::default(),
+            History::Ends,
+        );
         // A plugin may add what a policy takes out again, which leaves the result as it was.
         if !again.changed() || again.object == outcome.object {
             return;

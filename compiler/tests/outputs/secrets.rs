@@ -162,6 +162,17 @@ fn the_line_of_a_broken_secret_is_not_shown() {
 }
 
 #[test]
+fn a_no_break_space_in_a_secret_is_named_without_the_value() {
+    let secret = format!("{HEAD}  a: b\n\u{a0} k: {PASSWORD}\n");
+    let sandbox = Sandbox::new(&[("a.admit", LABEL), ("s.yaml", &secret), ("pod.yaml", POD)]);
+    for inputs in ["s.yaml", "--context s.yaml pod.yaml"] {
+        let ran = sandbox.run(&format!("admitc apply --policy a.admit {inputs}"));
+        assert!(ran.err.contains("warning: s.yaml:6: "), "{}", ran.err);
+        assert_hidden(&ran.err);
+    }
+}
+
+#[test]
 fn a_value_that_reads_as_an_alias_is_not_quoted() {
     assert_error_hides(&format!("{HEAD}  k: *{PASSWORD}\n"));
 }

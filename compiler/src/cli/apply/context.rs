@@ -256,13 +256,14 @@ fn for_each_object(
         if let Input::Stdin = input {
             return Err("--context and --old take files; `-` is for the objects to admit".into());
         }
-        visit_chunks(Chunks::new(input.open()?), &mut visit)
+        visit_chunks(&input.name(), Chunks::new(input.open()?), &mut visit)
             .map_err(|error| format!("{}:{}: {}", input.name(), error.line, error.message))?;
     }
     Ok(())
 }
 
 fn visit_chunks(
+    name: &str,
     chunks: Chunks<impl Read>,
     visit: &mut impl FnMut(Value) -> Result<(), String>,
 ) -> Result<(), ReadError> {
@@ -270,6 +271,9 @@ fn visit_chunks(
         let chunk = chunk?;
         for document in chunk.documents() {
             let document = document?;
+            if let Some(warning) = chunk.blank_warning(name, &document) {
+                terminal::warn(&warning);
+            }
             visit(document.value.clone()).map_err(|message| ReadError {
                 line: chunk.line_of(&document),
                 message,

@@ -1,5 +1,6 @@
 //! Takes one chunk of the input, and gives what to print for its objects. Runs on every thread.
 
+use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use super::context::ApplyContext;
@@ -10,7 +11,7 @@ use super::summary::{self, Summary};
 use crate::admission::{Outcome, Request};
 use crate::cli::Status;
 use crate::cli::arguments::{Apply, Output};
-use crate::cli::terminal::{BAD, BOLD, coloured_diff, plain};
+use crate::cli::terminal::{BAD, BOLD, NOTABLE, coloured_diff, plain};
 use crate::object::{Chunk, Document, ReadError, Value, to_yaml};
 use crate::server::{Difference, Server, Verdict};
 
@@ -23,6 +24,7 @@ pub(super) struct ChunkResult {
     /// For standard error, ready to print.
     pub(super) messages: String,
     pub(super) notes: Vec<ObjectNote>,
+    noted: HashSet<String>,
     /// For the `results` of a Kustomize function.
     pub(super) function_results: Vec<Value>,
     pub(super) summary: Summary,
@@ -45,7 +47,7 @@ impl ChunkResult {
     }
 
     fn note(&mut self, text: String, request: &Request) {
-        if !self.notes.iter().any(|known| known.text == text) {
+        if self.noted.insert(text.clone()) {
             let object = render::label(request);
             self.notes.push(ObjectNote { text, object });
         }
@@ -110,6 +112,11 @@ impl<'a> Evaluator<'a> {
             let is_wrapper = |document: &Document| function::is_wrapper(&document.value);
             if self.is_function && document.as_ref().is_ok_and(is_wrapper) {
                 continue;
+            }
+            if let Ok(document) = &document
+                && let Some(warning) = chunk.blank_warning(name, document)
+            {
+                result.messages += &format!("{NOTABLE}warning{NOTABLE:#}: {}\n", plain(&warning));
             }
             let request = document.and_then(|mut document| {
                 // Taken and not cloned, so that admission can change the object in place.
