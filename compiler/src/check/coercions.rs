@@ -1,19 +1,22 @@
 //! Takes a value as one of the type that its use needs.
 
+pub(super) mod amounts;
+pub(super) mod spellings;
+
 use super::Checker;
 use super::conform::RequiredFields;
 use crate::diagnostic::Code;
-use crate::ir::{Expr, FieldSchema, Function, Ty};
-use crate::object::Quantity;
+use crate::ir::{Expr, FieldSchema, Function, Literal, Ty};
+use amounts::{as_amounts_in, harmonised, printed};
 
-/// Some value of the type, for CEL's `type()` to be compared with.
-fn sample_of(ty: &Ty) -> Expr {
-    match ty {
-        Ty::Bool => Expr::truth(true),
-        Ty::Int => Expr::int(0),
-        Ty::Double => Expr::double(0.0),
-        Ty::List(_) | Ty::Map(_) => Expr::empty_like(ty),
-        _ => Expr::text(""),
+/// A whole number that is written beside a double, as in `ratio * 100`, as a double too.
+pub(super) fn as_double_beside(value: &Expr, other: &Expr) -> Option<Expr> {
+    match (value.as_literal()?, &other.ty) {
+        (Literal::Int(whole), Ty::Double) => {
+            let exact = i32::try_from(*whole).ok()?;
+            Some(Expr::double(exact.into()).written_at(value.provenance.clone()))
+        }
+        _ => None,
     }
 }
 
@@ -27,6 +30,7 @@ fn conversion_help(found: &Ty, wanted: &Ty) -> &'static str {
             "put it in quotes, or convert it with `string(…)`"
         }
         (Ty::String, Ty::Int) => "drop the quotes, or convert it with `int(…)`",
+        (_, Ty::Int) if found.is_quantity() => "convert it with `int(…)`, which rounds up",
         _ => "the language reference lists the conversions",
     }
 }
@@ -52,8 +56,13 @@ impl Checker<'_> {
             // In a custom resource, a quantity may be a number.
             (Ty::Quantity { valid: false }, Ty::String) => value.stringified().at(span),
             (found, Ty::String) if found.is_text() => value,
+            (found, Ty::String) if found.is_quantity() => printed(&value),
+            // A number in a custom resource is an int when it has no fraction.
+            (Ty::Any, Ty::Double) => Expr::call(Function::DOUBLE, vec![value.clone()], Ty::Double)
+                .guarded(value.has_any_type(&[Ty::Double, Ty::Int]))
+                .at(span),
             (Ty::Any, _) | (Ty::IntOrString, Ty::Int | Ty::String) => {
-                let has_type = value.has_type_of(sample_of(wanted));
+                let has_type = value.has_any_type(std::slice::from_ref(wanted));
                 value.guarded(has_type).typed(wanted.clone()).at(span)
             }
             (found, _) => {
@@ -75,8 +84,9 @@ impl Checker<'_> {
         second: &Expr,
         combine: impl FnOnce(Expr, Expr) -> Expr,
     ) -> Expr {
-        let a = self.like(first, second);
-        let b = self.like(second, first);
+        let mut both = [self.like(first, second), self.like(second, first)];
+        harmonised(&mut both);
+        let [a, b] = both;
         if a.is_invalid() || b.is_invalid() {
             return Expr::invalid();
         }
@@ -87,6 +97,7 @@ impl Checker<'_> {
             (Ty::Int, Ty::String) | (Ty::String, Ty::Int) => {
                 "convert one with `string(…)` or `int(…)`"
             }
+            (Ty::Int, Ty::Double) | (Ty::Double, Ty::Int) => "convert the int with `double(…)`",
             _ => "both must be of one type",
         };
         self.refuse(
@@ -99,37 +110,14 @@ impl Checker<'_> {
 
     /// `value`, taken as one of the type of `other` where it is a literal.
     pub(super) fn like(&mut self, value: &Expr, other: &Expr) -> Expr {
-        let is_amount = value
-            .as_text()
-            .is_some_and(|text| Quantity::parse(text).is_ok());
-        if is_amount && matches!(other.ty, Ty::Quantity { .. }) {
-            return value.clone().typed(Ty::Quantity { valid: true });
+        if let Some(number) = as_double_beside(value, other) {
+            return number;
         }
         match FieldSchema::of_type(&other.ty) {
             Some(schema) if is_untyped_literal(&value.ty) => {
                 self.conform(value, &schema, RequiredFields::MayBeMissing)
             }
-            _ => value.clone(),
+            _ => as_amounts_in(value, &other.ty),
         }
-    }
-
-    /// As a parsed quantity, which is absent for text that is none.
-    pub(super) fn quantity(&mut self, value: &Expr) -> Expr {
-        let text = match &value.ty {
-            Ty::Cel(_) if value.ty.is_quantity() => return value.clone(),
-            Ty::Int | Ty::Double | Ty::IntOrString => value.stringified(),
-            _ => self.expect(value.clone(), &Ty::String),
-        };
-        if let Some(written) = text.as_text()
-            && Quantity::parse(written).is_err()
-        {
-            return self.bad_quantity(written, value.span());
-        }
-        let is_quantity = match value.ty {
-            Ty::Quantity { valid: true } | Ty::Int => Expr::truth(true),
-            _ => Expr::call(Function::IS_QUANTITY, vec![text.clone()], Ty::Bool).holds(),
-        };
-        let parsed = Expr::call(Function::QUANTITY, vec![text], Ty::parsed_quantity());
-        parsed.guarded(is_quantity).at(value.span())
     }
 }

@@ -1,11 +1,10 @@
 //! Checks a value against the schema of the place that it is written to.
 
+use super::coercions::amounts::printed;
 use super::{Checker, Resolution};
 use crate::cel::Type;
 use crate::diagnostic::Code;
-use crate::ir::{
-    AbsentItems, Expr, ExprKind, FieldSchema, Function, Loop, LoopKind, RecordMember, Ty,
-};
+use crate::ir::{AbsentItems, Expr, ExprKind, FieldSchema, Loop, LoopKind, RecordMember, Ty};
 use crate::kubernetes::{Field, Schema, Shape, Struct};
 use crate::object::Value;
 
@@ -92,9 +91,8 @@ fn help_for_misfit(found: &Ty, wanted: &Ty) -> &'static str {
             "drop the quotes, or convert it with `int(…)` or `bool(…)`"
         }
         (Ty::Image, _) => "build the text from its parts, as in `f\"{i.registry}/{i.repository}\"`",
-        _ if found.is_quantity() => {
-            "CEL cannot print a computed quantity; write its `.asInteger()`"
-        }
+        (_, Ty::Int) if found.is_quantity() => "convert it with `int(…)`, which rounds up",
+        (_, Ty::Double) if found.is_quantity() => "convert it with `double(…)`",
         (Ty::Any, _) => "no schema says what it holds; build the value from its fields",
         (_, Ty::List(_)) => "wrap it in `[…]`, or use `add … to` to append it",
         _ => "the server would refuse the object",
@@ -114,6 +112,7 @@ impl Checker<'_> {
             return value.clone();
         }
         self.needs_order(value);
+        let value = &printed(value);
         let is_list = matches!(place.schema.shape, Shape::List(..));
         let takes_members = matches!(
             place.schema.shape,
@@ -290,20 +289,7 @@ impl Checker<'_> {
                 Shape::String | Shape::Time | Shape::MicroTime,
             )
             | (Ty::Double, Shape::Quantity) => value.stringified(),
-            // CEL cannot print a quantity, but it can keep the text that one was parsed from.
-            (Ty::Cel(_), Shape::Quantity) => parsed_text(value).unwrap_or(value).clone(),
             _ => value.clone(),
         }
-    }
-}
-
-fn parsed_text(quantity: &Expr) -> Option<&Expr> {
-    match &quantity.bare().kind {
-        ExprKind::Call {
-            function: Function::QUANTITY,
-            arguments,
-            ..
-        } => arguments.first(),
-        _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! Checks an expression by its form, and literals and conditionals in full.
 
 use super::Checker;
+use super::coercions::amounts::{harmonised, printed};
 use super::library::Callee;
 use crate::diagnostic::Code;
 use crate::ir::{Expr, Literal, Ty};
@@ -127,13 +128,14 @@ impl Checker<'_> {
     }
 
     fn list(&mut self, written: &[syntax::Expr]) -> Expr {
-        let items = self.expressions(written);
+        let mut items = self.expressions(written);
         if items.iter().any(Expr::is_invalid) {
             return Expr::invalid();
         }
         for item in &items {
             self.needs_order(item);
         }
+        harmonised(&mut items);
         Expr::list(items)
     }
 
@@ -141,7 +143,7 @@ impl Checker<'_> {
         let mut members: Vec<(Expr, Expr)> = Vec::new();
         for (key, value) in written {
             let key = self.expression(key);
-            let value = self.expression(value);
+            let value = printed(&self.expression(value));
             let key = self.expect(key, &Ty::String);
             self.needs_order(&value);
             if !key.is_invalid() && members.iter().any(|(earlier, _)| *earlier == key) {
@@ -177,11 +179,10 @@ impl Checker<'_> {
 
     fn interpolated(&mut self, piece: Expr) -> Expr {
         match piece.ty {
-            Ty::Int | Ty::Bool | Ty::IntOrString => piece.stringified(),
+            Ty::Int | Ty::Double | Ty::Bool | Ty::IntOrString => piece.stringified(),
             Ty::Any => {
-                let is_scalar = [Ty::String, Ty::Int, Ty::Bool]
-                    .map(|ty| self.expect(piece.clone(), &ty).presence());
-                piece.stringified().guarded(Expr::some(is_scalar))
+                let is_scalar = piece.has_any_type(&[Ty::String, Ty::Int, Ty::Bool, Ty::Double]);
+                piece.stringified().guarded(is_scalar)
             }
             _ => self.expect(piece, &Ty::String),
         }

@@ -1,6 +1,10 @@
 //! Checks calls of Kubernetes' CEL library, operators included. A call that would fail is absent.
 
+mod amounts;
+mod lists;
+
 use super::Checker;
+use super::coercions::amounts::printed;
 use super::preconditions::precondition;
 use crate::cel::{GoRegex, Type, Val};
 use crate::diagnostic::{Code, Span};
@@ -60,6 +64,27 @@ fn is_untyped(ty: &Ty) -> bool {
     matches!(ty, Ty::Any | Ty::IntOrString)
 }
 
+/// Whether a double may come from a custom resource, where one without a fraction is an int.
+fn may_be_int(number: &Expr) -> bool {
+    match &number.bare().kind {
+        ExprKind::Literal(_) | ExprKind::Binary { .. } | ExprKind::Negate { .. } => false,
+        ExprKind::Call { function, .. } => {
+            matches!(*function, Function::MIN | Function::MAX | Function::VALUE)
+        }
+        ExprKind::Guarded { value, .. } => may_be_int(value),
+        ExprKind::Coalesce {
+            value: one,
+            fallback: other,
+        }
+        | ExprKind::Conditional {
+            then: one,
+            otherwise: other,
+            ..
+        } => may_be_int(one) || may_be_int(other),
+        _ => true,
+    }
+}
+
 /// The types that an argument could be taken as, the best first.
 fn candidate_types(callee: Callee, argument: &Expr, arguments: &[Expr]) -> Vec<Ty> {
     match &argument.ty {
@@ -77,6 +102,7 @@ fn candidate_types(callee: Callee, argument: &Expr, arguments: &[Expr]) -> Vec<T
                 .collect()
         }
         Ty::Quantity { .. } => vec![Ty::String, Ty::parsed_quantity()],
+        Ty::Cel(_) if argument.ty.is_quantity() => vec![Ty::parsed_quantity(), Ty::String],
         Ty::String
             if arguments
                 .first()
@@ -84,8 +110,7 @@ fn candidate_types(callee: Callee, argument: &Expr, arguments: &[Expr]) -> Vec<T
         {
             vec![Ty::parsed_quantity()]
         }
-        // A number in a custom resource is an int when it has no fraction.
-        Ty::Double if argument.field_schema().is_some() => vec![Ty::Double],
+        Ty::Double if may_be_int(argument) => vec![Ty::Double],
         _ => Vec::new(),
     }
 }
@@ -93,21 +118,31 @@ fn candidate_types(callee: Callee, argument: &Expr, arguments: &[Expr]) -> Vec<T
 /// Whether the function takes several types, and can be applied to whichever the value has.
 fn dispatches_on(function: Function, ty: &Ty) -> bool {
     match ty {
-        Ty::Any => matches!(function, Function::INT | Function::SIZE | Function::STRING),
-        Ty::IntOrString => matches!(function, Function::INT | Function::SIZE),
+        Ty::Any => matches!(
+            function,
+            Function::INT | Function::DOUBLE | Function::SIZE | Function::STRING
+        ),
+        Ty::IntOrString => matches!(function, Function::INT | Function::DOUBLE | Function::SIZE),
         _ => false,
     }
 }
 
 impl Checker<'_> {
     pub(super) fn library_call(&mut self, callee: Callee, given: Vec<Expr>, span: Span) -> Expr {
+        self.call_on_amount(callee, &given, span)
+            .or_else(|| self.call_on_list(callee, &given, span))
+            .unwrap_or_else(|| self.plain_call(callee, &given, span))
+    }
+
+    /// With the meaning that the call has in CEL.
+    fn plain_call(&mut self, callee: Callee, given: &[Expr], span: Span) -> Expr {
         let function = callee.function();
         let mut arguments: Vec<Expr> = Vec::new();
-        for argument in &given {
+        for argument in given {
             if dispatches_on(function, &argument.ty) {
                 return self.by_type(callee, argument, span);
             }
-            let settled = self.settle(callee, &given, &arguments, argument);
+            let settled = self.settle(callee, given, &arguments, argument);
             if !IGNORE_ORDER.contains(&function.name()) {
                 self.needs_order(&settled);
             }
@@ -117,7 +152,8 @@ impl Checker<'_> {
                 {
                     settled.or_empty()
                 }
-                Ty::List(_) if function == Function::FORMAT => with_all_items(&settled),
+                Ty::List(_) if function == Function::FORMAT => with_all_items(&printed(&settled)),
+                Ty::List(_) if function == Function::JOIN => printed(&settled),
                 _ => settled,
             });
         }
@@ -184,7 +220,9 @@ impl Checker<'_> {
         let (first, others) = match (callee.function(), &value.ty) {
             (Function::SIZE, Ty::Any) => (Ty::String, vec![Ty::list(Ty::Any), Ty::map(Ty::Any)]),
             (Function::SIZE, _) => (Ty::String, Vec::new()),
-            (Function::STRING, _) => (Ty::String, vec![Ty::Int, Ty::Bool]),
+            (Function::STRING, _) => (Ty::String, vec![Ty::Int, Ty::Bool, Ty::Double]),
+            (Function::DOUBLE, Ty::Any) => (Ty::Double, vec![Ty::String]),
+            (_, Ty::Any) => (Ty::Int, vec![Ty::String, Ty::Double]),
             _ => (Ty::Int, vec![Ty::String]),
         };
         let mut result = self.call_as(callee, value, &first, span);

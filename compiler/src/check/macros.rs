@@ -1,6 +1,7 @@
 //! Checks `all`, `map` and the other macros, and works them out over constant lists.
 
 use super::Checker;
+use super::coercions::amounts::printed;
 use super::loops::LoopNames;
 use crate::diagnostic::Code;
 use crate::ir::{Expr, ExprKind, Loop, LoopKind, Substitutions, Ty};
@@ -100,7 +101,8 @@ impl Checker<'_> {
                 .map_or(Expr::truth(true), |filter| this.condition(filter));
             let body = match call.kind {
                 LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => this.condition(call.body),
-                LoopKind::List | LoopKind::Map | LoopKind::MergedMap => this.expression(call.body),
+                LoopKind::List => this.expression(call.body),
+                LoopKind::Map | LoopKind::MergedMap => printed(&this.expression(call.body)),
             };
             (variables, filter, body)
         });

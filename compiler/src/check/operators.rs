@@ -1,7 +1,10 @@
 //! Checks binary operators.
 
+mod arithmetic;
+mod ordering;
+
 use super::Checker;
-use super::library::Callee;
+use super::coercions::amounts::{as_amounts_in, printed};
 use crate::diagnostic::{Code, Span};
 use crate::ir::{Expr, FieldSchema, Function, LoopKind, LoopVariables, Operator, RecordMember, Ty};
 use crate::syntax::{self, BinaryOp};
@@ -62,23 +65,6 @@ impl Checker<'_> {
         self.alternatives(a, b, |a, b| a.strict().or_else(b))
     }
 
-    fn ordering(&mut self, op: Operator, a: &Expr, b: &Expr, span: Span) -> Expr {
-        if !a.ty.is_quantity() && !b.ty.is_quantity() {
-            return self
-                .library_call(Callee::Operator(op), vec![a.clone(), b.clone()], span)
-                .holds();
-        }
-        let a = self.quantity(a);
-        let b = self.quantity(b);
-        match op {
-            Operator::Less => a.satisfies(Function::IS_LESS_THAN, vec![b]),
-            Operator::Greater => a.satisfies(Function::IS_GREATER_THAN, vec![b]),
-            _ => a
-                .method(Function::COMPARE_TO, vec![b], Ty::Int)
-                .compare(op, Expr::int(0)),
-        }
-    }
-
     fn sum(&mut self, a: &Expr, b: &Expr, span: Span) -> Expr {
         match (&a.ty, &b.ty) {
             (Ty::List(_), Ty::List(_) | Ty::Any) | (Ty::Any, Ty::List(_)) => {
@@ -91,23 +77,9 @@ impl Checker<'_> {
             (Ty::Never, Ty::List(_) | Ty::Map(_) | Ty::Record(_)) => b.or_empty(),
             (Ty::List(_) | Ty::Map(_) | Ty::Record(_), Ty::Never) => a.or_empty(),
             _ if a.ty.is_map() && b.ty.is_map() => self.alternatives(a, b, merged),
-            (Ty::String, _) | (_, Ty::String) if a.ty.is_text() && b.ty.is_text() => Expr::concat(
-                [a, b].map(|text| self.expect(text.clone(), &Ty::String)),
-                Ty::String,
-            ),
+            (Ty::String, _) | (_, Ty::String) => self.sum_with_text(a, b, span),
             _ => self.arithmetic(Operator::Add, a, b, span),
         }
-    }
-
-    fn arithmetic(&mut self, op: Operator, a: &Expr, b: &Expr, span: Span) -> Expr {
-        let has_amount = a.ty.is_quantity() || b.ty.is_quantity();
-        let method = match op {
-            Operator::Add if has_amount => Function::ADD_QUANTITY,
-            Operator::Subtract if has_amount => Function::SUBTRACT_QUANTITY,
-            _ => return self.library_call(Callee::Operator(op), vec![a.clone(), b.clone()], span),
-        };
-        self.quantity(a)
-            .method(method, vec![self.quantity(b)], Ty::parsed_quantity())
     }
 
     /// Refuses a constant that the enum on the other side can never equal. Unset, it reads as "".
@@ -138,7 +110,7 @@ impl Checker<'_> {
         false
     }
 
-    fn equality(&mut self, left: &Expr, right: &Expr) -> Expr {
+    pub(super) fn equality(&mut self, left: &Expr, right: &Expr) -> Expr {
         if left.ty.is_quantity() || right.ty.is_quantity() {
             // The server's `==` fails on a sum of quantities.
             let a = self.quantity(left);
@@ -151,16 +123,17 @@ impl Checker<'_> {
             self.needs_order(one);
             self.can_equal(one, other);
         }
-        let a = self.stored_like(left, right);
-        let b = self.stored_like(right, left);
+        let [left, right] = [left, right].map(printed);
+        let a = self.stored_like(&left, &right);
+        let b = self.stored_like(&right, &left);
         if !self.comparable(&a, &b) {
             return Expr::invalid();
         }
-        as_compared_with(&a, &b).equals(&as_compared_with(&b, &a))
+        as_compared_with(&a, &b).equals_by_amount(&as_compared_with(&b, &a))
     }
 
     /// A literal that is compared with a part of an object, in the form that the server stores.
-    fn stored_like(&mut self, value: &Expr, other: &Expr) -> Expr {
+    pub(super) fn stored_like(&mut self, value: &Expr, other: &Expr) -> Expr {
         let conformed = self.like(value, other);
         let is_literal = conformed.as_record().is_some() || conformed.as_list().is_some();
         match FieldSchema::of_type(&other.ty) {
@@ -193,14 +166,30 @@ impl Checker<'_> {
         }
     }
 
-    fn is_in_list(&mut self, item: &Expr, list: &Expr) -> Expr {
+    /// A loop over the list, and whether its item equals `item`.
+    pub(super) fn compared_with_items(
+        &mut self,
+        item: &Expr,
+        list: &Expr,
+    ) -> (LoopVariables, Expr) {
+        let items = Expr::list(vec![item.clone()]);
+        let list = if item.ty.is_quantity() {
+            self.only_amounts_in(list);
+            as_amounts_in(list, &items.ty)
+        } else {
+            self.stored_like(list, &items)
+        };
+        let variables = LoopVariables::new(&list, None, "other");
+        let is_same = self.equality(item, &variables.item.expr().at(list.span()));
+        (variables, is_same)
+    }
+
+    pub(super) fn is_in_list(&mut self, item: &Expr, list: &Expr) -> Expr {
         let variables = LoopVariables::new(list, None, "other");
         let other = variables.item.expr();
-        if item.ty.is_quantity() || other.ty.is_quantity() {
-            return Expr::all([
-                item.presence(),
-                variables.exists(self.equality(item, &other)),
-            ]);
+        if item.ty.holds_quantity() || other.ty.holds_quantity() {
+            let (variables, is_same) = self.compared_with_items(item, list);
+            return Expr::all([item.presence(), variables.exists(is_same)]);
         }
         for candidate in list.as_list().into_iter().flatten() {
             self.can_equal(candidate, item);

@@ -49,7 +49,6 @@ pub(super) fn precondition(function: Function, arguments: &[Expr]) -> Expr {
         ("containsCIDR", [_, text]) if text.ty.is_text() => {
             passes(Function::IS_CIDR, std::slice::from_ref(text))
         }
-        ("asInteger", [amount]) => amount.satisfies(Function::IS_INTEGER, Vec::new()),
         ("min" | "max", [list]) => list.length().compare(Operator::Greater, Expr::int(0)),
         ("substring", [text, start, end]) if is_position(end, text) => {
             Expr::all([is_not_negative(start), is_within(end, start.clone(), text)])
@@ -61,6 +60,10 @@ pub(super) fn precondition(function: Function, arguments: &[Expr]) -> Expr {
         }
         (_, [_, divisor]) if divides(function) && matches!(divisor.ty, Ty::Int) => {
             divisor.equals(&Expr::int(0)).not()
+        }
+        // Only this gives NaN, which cannot be compared.
+        (_, [dividend, divisor]) if divides(function) && matches!(divisor.ty, Ty::Double) => {
+            Expr::some([divisor, dividend].map(|side| side.equals(&Expr::double(0.0)).not()))
         }
         _ => Expr::truth(true),
     }

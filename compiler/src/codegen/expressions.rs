@@ -1,12 +1,15 @@
 //! IR expressions to CEL. What is already known at each point is not tested again.
 
+mod amounts;
+mod same_amounts;
+
 use super::Generated;
 use super::scope::{PolicyVariables, Scope};
 use super::tree::{Access, Cel, Entry, settled};
 use crate::cel::Type;
 use crate::diagnostic::InternalError;
 use crate::ir::{
-    AbsentItems, Expr, ExprKind, Facts, Let, LogicOp, Loop, LoopKind, Root, Ty, Variable,
+    AbsentItems, Expr, ExprKind, Facts, Function, Let, LogicOp, Loop, LoopKind, Root, Ty, Variable,
 };
 
 /// A named value with no more nodes than this is written out at each use.
@@ -34,6 +37,7 @@ struct Candidate {
     /// The value as an optional, if that needs no test.
     chain: Option<Cel>,
     value: Cel,
+    ty: Ty,
 }
 
 /// Whether it only selects constant keys, which is as short as a variable's name.
@@ -110,16 +114,39 @@ impl<'s> Generator<'s> {
             ExprKind::PodTemplate { .. } => self.scope.pod(self.variables),
             ExprKind::Call {
                 function,
+                arguments,
+                ..
+            } if function.is_own() => self.amount_call(*function, arguments, facts),
+            ExprKind::Call {
+                function,
                 style,
                 arguments,
-            } => Ok(Cel::call(*function, *style, self.values(arguments, facts)?)),
+            } => {
+                let mut arguments = self.values(arguments, facts)?;
+                if let (Function::ADD_QUANTITY | Function::SUBTRACT_QUANTITY, Some(first)) =
+                    (*function, arguments.first_mut())
+                {
+                    *first = amounts::unshared(first.clone());
+                }
+                Ok(Cel::call(*function, *style, arguments))
+            }
             ExprKind::Binary { op, left, right } => Ok(Cel::binary(
                 *op,
                 self.value(left, facts)?,
                 self.value(right, facts)?,
             )),
             ExprKind::Negate { operand } => Ok(self.value(operand, facts)?.negated()),
-            ExprKind::Concat { pieces } => Ok(Cel::joined(self.values(pieces, facts)?)),
+            ExprKind::Concat { pieces } => {
+                let mut pieces = self.values(pieces, facts)?;
+                // The checker would take all items to be of the type of those in a literal.
+                let differ = pieces
+                    .windows(2)
+                    .any(|pair| matches!(pair, [a, b] if a.ty != b.ty));
+                if differ && expr.ty.is_list() && expr.ty.varies_in_cel() {
+                    pieces = pieces.into_iter().map(Cel::dynamic).collect();
+                }
+                Ok(Cel::joined(pieces))
+            }
             ExprKind::Guarded { test, value } => self.value(value, &facts.given(test)),
             ExprKind::Present { path } => self.is_present(path, facts),
             ExprKind::Coalesce { value, fallback } => self.coalesce(value, fallback, facts),
@@ -292,6 +319,7 @@ impl<'s> Generator<'s> {
                  test,
                  chain,
                  value,
+                 ty,
              }| {
                 let value = if is_mixed { value.dynamic() } else { value };
                 if test.is_true() {
@@ -304,7 +332,7 @@ impl<'s> Generator<'s> {
                 let chain = chain.filter(|chain| *chain.content_type() == value.ty);
                 Entry {
                     key,
-                    value: chain.unwrap_or_else(|| value.only_if(test)),
+                    value: chain.unwrap_or_else(|| value.only_if(test, &ty)),
                     optional: true,
                 }
             },
@@ -335,6 +363,7 @@ impl<'s> Generator<'s> {
             test,
             chain,
             value,
+            ty: element.value.ty.clone(),
         }))
     }
 }

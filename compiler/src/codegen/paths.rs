@@ -138,13 +138,13 @@ impl Generator<'_> {
         let Some(chain) = chain else {
             return self.conditional(&value.presence(), value, fallback, facts);
         };
+        let is_empty = fallback.is_empty_literal();
         let fallback = self.value(fallback, facts)?;
         Ok(match value.ty {
             _ if facts.outcome(&value.presence()) == Some(false) => fallback,
             // The fallback must not make the checker sure of a type that the value may not have.
-            Ty::Any | Ty::IntOrString | Ty::Double | Ty::Quantity { valid: false } => {
-                chain.or_value(fallback.dynamic())
-            }
+            Ty::Any => chain.or_value(fallback.dynamic()),
+            _ if value.ty.varies_in_cel() && !is_empty => chain.or_value(fallback.dynamic()),
             _ => chain.or_value(fallback),
         })
     }
@@ -155,7 +155,7 @@ impl Generator<'_> {
             return Ok(chain);
         }
         Ok(match self.guarded(expr, facts)? {
-            Some((test, value)) => value.only_if(test),
+            Some((test, value)) => value.only_if(test, &expr.ty),
             None => Cel::none(),
         })
     }

@@ -14,7 +14,9 @@ use crate::kubernetes::{Catalog, Release, Struct};
 use crate::project::Project;
 use crate::syntax::{CURSOR, keywords_at, repairs};
 
-const FUNCTIONS: [&str; 6] = ["has", "size", "image", "int", "string", "quantity"];
+const FUNCTIONS: [&str; 7] = [
+    "has", "size", "image", "int", "double", "string", "quantity",
+];
 /// Apart from the receiver.
 const MAX_ARGUMENTS: usize = 3;
 
@@ -219,12 +221,22 @@ fn methods(ty: &Ty) -> Vec<&'static str> {
     ) {
         return Vec::new();
     }
+    let receivers = match ty {
+        _ if ty.is_quantity() => vec![Type::String, Ty::parsed_quantity().to_cel()],
+        // Amounts are summed and ordered as numbers are.
+        Ty::List(item) if item.is_quantity() => {
+            vec![Type::list(Type::String), Type::list(Type::Double)]
+        }
+        _ => vec![ty.to_cel()],
+    };
     let fitting = Function::for_rules().filter(|function| {
-        (0..=MAX_ARGUMENTS).any(|count| {
-            let arguments = [vec![ty.to_cel()], vec![Type::Dyn; count]].concat();
-            function
-                .result_type(CallStyle::Method, &arguments)
-                .is_some()
+        receivers.iter().any(|receiver| {
+            (0..=MAX_ARGUMENTS).any(|count| {
+                let arguments = [vec![receiver.clone()], vec![Type::Dyn; count]].concat();
+                function
+                    .result_type(CallStyle::Method, &arguments)
+                    .is_some()
+            })
         })
     });
     let macros = ONE_VARIABLE_MACROS

@@ -118,6 +118,10 @@ impl Expr {
     pub(crate) fn bind(self, name: &str, body: impl FnOnce(&Expr) -> Expr) -> Self {
         let variable = Variable::new(name, self.ty.clone());
         let body = body(&variable.expr());
+        self.bound_to(variable, body)
+    }
+
+    pub(crate) fn bound_to(self, variable: Variable, body: Expr) -> Self {
         let ty = body.ty.clone();
         Self::new(
             ExprKind::Let {
@@ -239,10 +243,44 @@ impl Expr {
         Self::call(Function::STRING, vec![self.clone()], Ty::String)
     }
 
+    /// Of a list of doubles. The server's own sum of no items is an int.
+    pub(crate) fn sum_of_doubles(&self) -> Self {
+        let ty = Ty::list(Ty::Double);
+        let padded = Self::concat([Self::list(vec![Self::double(0.0)]), self.clone()], ty);
+        padded.method(Function::SUM, Vec::new(), Ty::Double)
+    }
+
+    /// For text that is known to be a quantity.
+    pub(crate) fn parsed_as_quantity(&self) -> Self {
+        Self::call(
+            Function::QUANTITY,
+            vec![self.clone()],
+            Ty::parsed_quantity(),
+        )
+    }
+
+    /// For a parsed quantity, and another or an int.
+    pub(crate) fn plus_amount(&self, other: Expr) -> Self {
+        self.method(Function::ADD_QUANTITY, vec![other], Ty::parsed_quantity())
+    }
+
+    pub(crate) fn minus_amount(&self, other: Expr) -> Self {
+        self.method(
+            Function::SUBTRACT_QUANTITY,
+            vec![other],
+            Ty::parsed_quantity(),
+        )
+    }
+
     /// Whether, while the policy runs, it is of the type of `sample`.
     pub(crate) fn has_type_of(&self, sample: Expr) -> Self {
         let found = Self::call(Function::TYPE, vec![self.clone()], Ty::Any);
         found.equals(&Self::call(Function::TYPE, vec![sample], Ty::Any))
+    }
+
+    /// Whether, while the policy runs, it is there and has one of the types.
+    pub(crate) fn has_any_type(&self, types: &[Ty]) -> Self {
+        Self::some(types.iter().map(|ty| self.has_type_of(sample_of(ty))))
     }
 
     /// A comparison, which is false if either side is absent.
@@ -295,6 +333,11 @@ impl Expr {
             Some(false) => Self::absent(ty),
             None => Self::new(ExprKind::Guarded { test, value: self }, ty),
         }
+    }
+
+    /// Absent where `source` is, for a value that is built from it in a loop.
+    pub(crate) fn absent_with(self, source: &Expr) -> Self {
+        source.guards().into_iter().rfold(self, Self::guarded)
     }
 
     pub(crate) fn or_else(self, fallback: Expr) -> Self {
@@ -381,6 +424,26 @@ impl Expr {
         }
     }
 
+    /// Like [`Self::equals`], but `1Gi` and `1024Mi` are the same wherever the types have a
+    /// quantity. Neither side may hold a parsed one.
+    pub(crate) fn equals_by_amount(&self, other: &Expr) -> Self {
+        let as_written = self.equals(other);
+        let is_empty = self.is_empty_literal() || other.is_empty_literal();
+        let common = match (&self.ty, &other.ty) {
+            (Ty::Any, known) | (known, Ty::Any) => Some(known.clone()),
+            (own, theirs) => own.join(theirs),
+        };
+        match common {
+            Some(ty) if !is_empty && ty.holds_quantity() => {
+                let sample = Self::empty_like(&ty).typed(ty);
+                let arguments = vec![self.clone(), other.clone(), sample];
+                let same = Self::call(Function::SAME_AMOUNTS, arguments, Ty::Bool);
+                Self::some([as_written, same.holds()])
+            }
+            _ => as_written,
+        }
+    }
+
     pub(crate) fn choose(test: Expr, then: Expr, otherwise: Expr) -> Self {
         match test.as_bool() {
             Some(true) => then,
@@ -398,6 +461,17 @@ impl Expr {
                 )
             }
         }
+    }
+}
+
+/// Some value of the type, for CEL's `type()` to be compared with.
+fn sample_of(ty: &Ty) -> Expr {
+    match ty {
+        Ty::Bool => Expr::truth(true),
+        Ty::Int => Expr::int(0),
+        Ty::Double => Expr::double(0.0),
+        Ty::List(_) | Ty::Map(_) => Expr::empty_like(ty),
+        _ => Expr::text(""),
     }
 }
 

@@ -17,7 +17,7 @@ impl Expr {
             return if differ {
                 Expr::truth(false)
             } else {
-                self.equals(other)
+                self.is_same_value(other)
             };
         }
         if by.iter().any(|name| self.surely_differs_in(other, name)) {
@@ -25,8 +25,16 @@ impl Expr {
         }
         Expr::all(
             by.iter()
-                .map(|name| self.item_field(name).equals(&other.item_field(name))),
+                .map(|name| self.item_field(name).is_same_value(&other.item_field(name))),
         )
+    }
+
+    fn is_same_value(&self, other: &Expr) -> Expr {
+        let as_written = self.equals(other);
+        match as_written.as_bool() {
+            Some(_) => as_written,
+            None => self.equals_by_amount(other),
+        }
     }
 
     fn surely_differs_in(&self, other: &Expr, name: &str) -> bool {

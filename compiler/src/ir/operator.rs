@@ -58,7 +58,7 @@ impl LogicOp {
     }
 }
 
-/// A function of Kubernetes' CEL library.
+/// A function of Kubernetes' CEL library, or one that `codegen` writes out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Function(&'static str);
 
@@ -75,6 +75,7 @@ macro_rules! known_functions {
 
 known_functions! {
     ADD_QUANTITY = "add",
+    AS_FLOAT = "asApproximateFloat",
     COMPARE_TO = "compareTo",
     CONTAINS = "contains",
     DATETIME_FORMAT = "format.datetime",
@@ -84,10 +85,10 @@ known_functions! {
     FIND = "find",
     FORMAT = "format",
     HAS_VALUE = "hasValue",
+    INDEX_OF = "indexOf",
     INT = "int",
     IS_CIDR = "isCIDR",
     IS_GREATER_THAN = "isGreaterThan",
-    IS_INTEGER = "isInteger",
     IS_IP = "isIP",
     IS_LESS_THAN = "isLessThan",
     IS_QUANTITY = "isQuantity",
@@ -96,17 +97,50 @@ known_functions! {
     JOIN = "join",
     LAST = "last",
     MATCHES = "matches",
+    MAX = "max",
     MIN = "min",
     NEGATE = "-_",
     QUANTITY = "quantity",
+    SIGN = "sign",
     SIZE = "size",
     SPLIT = "split",
     STARTS_WITH = "startsWith",
     STRING = "string",
+    SUBSTRING = "substring",
     SUBTRACT_QUANTITY = "sub",
+    SUM = "sum",
     TYPE = "type",
     VALIDATE = "validate",
     VALUE = "value",
+}
+
+/// What Kubernetes cannot do with quantities. An amount is a parsed quantity, and a list of amounts
+/// may also hold their text or numbers. None of these fails.
+impl Function {
+    /// An amount as text that reads well, and parses to the same amount.
+    pub(crate) const AMOUNT_TEXT: Self = Self("@text");
+    /// The double that is nearest to an amount.
+    pub(crate) const AMOUNT_VALUE: Self = Self("@value");
+    /// An amount as an int, rounded away from zero.
+    pub(crate) const AMOUNT_CEILING: Self = Self("@ceiling");
+    pub(crate) const AMOUNT_IS_WHOLE: Self = Self("@isWhole");
+    /// The amount for a double: to the nano below a million, to the milli below 1e12, else whole.
+    pub(crate) const NEAREST_AMOUNT: Self = Self("@nearest");
+    /// The quotient of two amounts' values, of which the second is not zero.
+    pub(crate) const AMOUNT_RATIO: Self = Self("@ratio");
+    pub(crate) const AMOUNTS_SUM: Self = Self("@sum");
+    /// An item of a list that has some, as it stands there.
+    pub(crate) const AMOUNTS_MIN: Self = Self("@min");
+    pub(crate) const AMOUNTS_MAX: Self = Self("@max");
+    pub(crate) const AMOUNTS_ARE_SORTED: Self = Self("@isSorted");
+    /// Whether two values are equal but for how their quantities are spelt. The type of a third
+    /// argument says where those are.
+    pub(crate) const SAME_AMOUNTS: Self = Self("@same");
+
+    /// Whether it is one of the above.
+    pub(crate) fn is_own(self) -> bool {
+        self.0.starts_with('@') && self.definition().is_none()
+    }
 }
 
 impl Function {

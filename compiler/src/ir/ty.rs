@@ -1,5 +1,6 @@
 //! The types of the rules language.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -109,8 +110,53 @@ impl Ty {
     }
 
     pub(crate) fn is_quantity(&self) -> bool {
-        matches!(self, Self::Quantity { .. })
-            || matches!(self, Self::Cel(Type::Named(name)) if name == "Quantity")
+        matches!(self, Self::Quantity { .. }) || self.is_parsed_quantity()
+    }
+
+    pub(crate) fn is_parsed_quantity(&self) -> bool {
+        matches!(self, Self::Cel(Type::Named(name)) if name == "Quantity")
+    }
+
+    /// Whether it is a quantity, or has one at any depth.
+    pub(crate) fn holds_quantity(&self) -> bool {
+        self.leads_to_quantity(&mut HashSet::new())
+    }
+
+    /// `seen` has the ids of the built-in structs so far, since some contain themselves.
+    fn leads_to_quantity(&self, seen: &mut HashSet<Str>) -> bool {
+        match self {
+            Self::List(element) | Self::Map(element) => element.leads_to_quantity(seen),
+            Self::Struct(known) if known.builtin && !seen.insert(known.id.clone()) => false,
+            Self::Struct(_) | Self::Record(_) => {
+                let members = self.members();
+                members.iter().any(|(_, ty)| ty.leads_to_quantity(seen))
+            }
+            _ => self.is_quantity(),
+        }
+    }
+
+    /// The fields of a struct, or the members of a literal.
+    pub(crate) fn members(&self) -> Vec<(Str, Ty)> {
+        match self {
+            Self::Struct(owner) => owner
+                .fields()
+                .iter()
+                .map(|field| (field.name.clone(), Self::of(&field.schema, owner.builtin)))
+                .collect(),
+            Self::Record(members) => members.to_vec(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it is, or has items or entries, of which CEL's type varies from object to object.
+    pub(crate) fn varies_in_cel(&self) -> bool {
+        match self {
+            Self::List(element) | Self::Map(element) => element.varies_in_cel(),
+            _ => matches!(
+                self,
+                Self::IntOrString | Self::Double | Self::Quantity { valid: false }
+            ),
+        }
     }
 
     pub(crate) fn is_list(&self) -> bool {
@@ -151,7 +197,10 @@ impl Ty {
             (Self::Quantity { valid }, Self::Quantity { valid: also }) => Self::Quantity {
                 valid: *valid && *also,
             },
-            (Self::Quantity { .. }, Self::String | Self::Int) => Self::Quantity { valid: false },
+            (
+                Self::Quantity { .. },
+                Self::String | Self::Int | Self::Double | Self::IntOrString,
+            ) => Self::Quantity { valid: false },
             (Self::IntOrString, Self::IntOrString | Self::Int | Self::String) => Self::IntOrString,
             (Self::List(a), Self::List(b)) => Self::list(a.join(b)?),
             (Self::Map(a), Self::Map(_) | Self::Record(_)) => Self::map(a.join(&other.element()?)?),
@@ -195,6 +244,7 @@ impl fmt::Display for Ty {
             Self::Struct(definition) => write!(f, "a `{}`", definition.name()),
             Self::Record(_) => f.write_str("an object"),
             Self::Image => f.write_str("an image reference"),
+            Self::Cel(_) if self.is_quantity() => f.write_str("a quantity"),
             Self::Cel(other) => write!(f, "a CEL `{other}`"),
         }
     }

@@ -67,10 +67,8 @@ impl Variable {
     /// The item of `range` under `key`.
     pub(super) fn item(name: &str, range: &Expr, key: &Variable) -> Self {
         let ty = range.ty.element().unwrap_or(Ty::Never);
-        let nullable = match range.field_schema() {
-            Some(schema) => schema.element().is_nullable(),
-            None => matches!(ty, Ty::Any) && range.constant().is_none(),
-        };
+        let is_untyped = matches!(ty, Ty::Any) && range.field_schema().is_none();
+        let nullable = range.may_hold_null() || (is_untyped && range.constant().is_none());
         Self(Arc::new(Declaration {
             id: VariableId(fresh_number()),
             name: name.into(),
@@ -94,6 +92,25 @@ impl Variable {
     /// A use of it.
     pub(crate) fn expr(&self) -> Expr {
         Expr::new(ExprKind::Variable(self.clone()), self.ty.clone())
+    }
+}
+
+impl Expr {
+    /// Whether the schema lets an item or entry of this list or map be null.
+    pub(crate) fn may_hold_null(&self) -> bool {
+        if let Some(schema) = self.field_schema() {
+            return schema.element().is_nullable();
+        }
+        match &self.bare().kind {
+            ExprKind::Guarded { value, .. } => value.may_hold_null(),
+            ExprKind::Conditional {
+                then, otherwise, ..
+            } => then.may_hold_null() || otherwise.may_hold_null(),
+            joined @ (ExprKind::Coalesce { .. } | ExprKind::Concat { .. }) => {
+                joined.children().any(Self::may_hold_null)
+            }
+            _ => false,
+        }
     }
 }
 

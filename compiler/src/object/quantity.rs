@@ -208,6 +208,21 @@ impl Quantity {
         }
     }
 
+    /// The double that is nearest to it, which the server's own is not always.
+    pub(crate) fn value(&self) -> f64 {
+        let scientific = format!("{}e{}", self.digits, self.scale);
+        scientific.parse().unwrap_or(f64::NAN)
+    }
+
+    pub(crate) fn times(&self, factor: i64) -> Self {
+        Self {
+            digits: &self.digits * factor,
+            compact: false,
+            spelling: None,
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn negated(&self) -> Self {
         Self {
             digits: -&self.digits,

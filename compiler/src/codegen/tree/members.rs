@@ -3,7 +3,7 @@
 use super::types::{FREE, is_open, settled, unify};
 use super::{Access, Cel, Node};
 use crate::cel::{Type, field_type};
-use crate::ir::{Literal, Notation};
+use crate::ir::{Literal, Notation, Ty};
 use crate::object::Str;
 
 fn is_field_name(name: &str) -> bool {
@@ -30,8 +30,13 @@ impl Cel {
     }
 
     /// The value, as an optional that is empty unless `test` holds.
-    pub(crate) fn only_if(self, test: Cel) -> Self {
+    pub(crate) fn only_if(self, test: Cel, meaning: &Ty) -> Self {
         let ty = Type::optional(self.ty.clone());
+        // On the server, `?:` cannot give an optional that holds a quantity, a URL or the like.
+        if matches!(meaning, Ty::Cel(Type::Named(_))) {
+            let at_most_one = Self::choose(test, Self::values([self]), Self::list(Vec::new()));
+            return Self::typed_call(Some(at_most_one), "first", Vec::new(), ty);
+        }
         Self::choose(
             test,
             Self::typed_call(None, "optional.of", vec![self], ty),

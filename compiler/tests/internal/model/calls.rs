@@ -1,5 +1,6 @@
 //! The model's macros and functions.
 
+use super::expressions::amounts;
 use super::{Model, Reading};
 use crate::object::{Str, Value};
 use crate::syntax::{Definition, Expr, ExprKind};
@@ -17,6 +18,8 @@ fn built_in(name: &str, arguments: &[Reading]) -> Reading {
         ("has", _) => Reading::of(arguments[0].is_there()),
         ("size", _) => Reading::of(arguments[0].members().len()),
         (_, None) => Reading::absent(),
+        ("int", Some([amount])) if amounts::is_amount(&arguments[0]) => amounts::ceiling(amount),
+        ("sum" | "min" | "max" | "isSorted", Some([list])) => amounts::summary(name, list.items()),
         ("int", Some([Value::Int(number)])) => Reading::of(*number),
         ("int", Some([text])) => Reading::maybe(text.text().parse::<i64>().ok().map(Value::from)),
         ("upperAscii", Some([text])) => Reading::of(text.text().to_ascii_uppercase()),

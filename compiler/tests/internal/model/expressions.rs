@@ -1,5 +1,7 @@
 //! The model's expressions, with the language's rules for absent values.
 
+pub(super) mod amounts;
+
 use super::{Model, Phase, Reading};
 use crate::cel::Val;
 use crate::kubernetes::{Schema, Shape};
@@ -95,6 +97,7 @@ impl Model<'_> {
         match &expression.kind {
             ExprKind::Literal(Val::String(text)) => Reading::of(text.clone()),
             ExprKind::Literal(Val::Int(number)) => Reading::of(*number),
+            ExprKind::Literal(Val::Double(number)) => Reading::of(Value::Float(*number)),
             ExprKind::Literal(Val::Bool(truth)) => Reading::of(*truth),
             ExprKind::Name(name) => self.name(name),
             ExprKind::Format(pieces) => {
@@ -158,6 +161,9 @@ impl Model<'_> {
     fn binary(&mut self, operator: &str, left: &Expr, right: &Expr) -> Reading {
         let a = self.read(left);
         let b = self.read(right);
+        if let Some(result) = amounts::binary(operator, &a, &b) {
+            return result;
+        }
         match (operator, &a.value, &b.value) {
             ("&&", ..) => Reading::of(a.is_true() && b.is_true()),
             ("||", ..) => Reading::of(a.is_true() || b.is_true()),
@@ -166,6 +172,7 @@ impl Model<'_> {
             ("==", a, b) => Reading::of(a == b),
             ("!=", a, b) => Reading::of(a != b),
             ("<", Some(Value::Int(a)), Some(Value::Int(b))) => Reading::of(a < b),
+            ("<", Some(Value::Float(a)), Some(Value::Float(b))) => Reading::of(a < b),
             (">=", Some(Value::Int(a)), Some(Value::Int(b))) => Reading::of(a >= b),
             ("in", Some(item), Some(all)) => {
                 let is_key = item.as_str().is_some_and(|key| all.has(key));
