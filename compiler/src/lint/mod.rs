@@ -89,8 +89,8 @@ impl Linter<'_> {
         self.missing_in_subresource(policy, body);
         for requirement in &requirements {
             self.message(requirement);
-            self.passes_by_absence(body, requirement);
         }
+        self.absence(policy, body, &requirements);
         writes.retain(|write| self.is_possible(body, write));
         for write in &writes {
             self.futile_default(&body.resource, write);
