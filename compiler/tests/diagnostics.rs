@@ -8,8 +8,8 @@ const HANDWRITTEN: &str = include_str!("../../examples/handwritten/policy.yaml")
 /// Each code with the sandboxes of its wrong and its fixed example.
 fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
     let page = read(root().join("docs/errors.md"));
-    let sandbox = |(tag, text): (&str, &str)| {
-        let files = match tag.split(' ').next().unwrap() {
+    let sandbox = |(tag, text): (&str, &str), others: &[(&str, &str)]| {
+        let mut files = match tag.split(' ').next().unwrap() {
             "admit" if text.contains("use \"policy.yaml\"") => {
                 vec![("example.admit", text), ("policy.yaml", HANDWRITTEN)]
             }
@@ -17,6 +17,7 @@ fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
             "yaml" => vec![("example.yaml", text)],
             _ => vec![("admitc.toml", text), ("example.admit", LABEL)],
         };
+        files.extend(others);
         (text.to_owned(), Sandbox::new(&files))
     };
     page.split("\n## ")
@@ -24,9 +25,16 @@ fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
         // No program is meant to give an internal error.
         .filter(|section| !section.starts_with("E0901"))
         .map(|section| {
+            let (titled, examples): (Vec<_>, Vec<_>) =
+                blocks(section).into_iter().partition(|(tag, _)| tag.contains(" title="));
+            let others: Vec<(&str, &str)> = titled
+                .iter()
+                .map(|(tag, text)| (tag.split_once(" title=").unwrap().1, *text))
+                .collect();
+            let examples = <[_; 2]>::try_from(examples).unwrap();
             (
                 section[..5].to_owned(),
-                <[_; 2]>::try_from(blocks(section)).unwrap().map(sandbox),
+                examples.map(|example| sandbox(example, &others)),
             )
         })
         .collect()

@@ -84,13 +84,13 @@ fn a_write_can_switch_off_a_selector_or_a_loop() {
         (&with("other", set), &[]),
         (
             r#"match Pod
-               for c in spec.containers { default c.workingDir = "/srv" }
-               for c in spec.containers.filter(c, !has(c.workingDir)) { require c.tty else "no" }"#,
+               for c in spec.containers { default c.securityContext.runAsUser = 1 }
+               for c in spec.containers.filter(c, !has(c.securityContext.runAsUser)) { require c.tty else "no" }"#,
             &["W0310"],
         ),
         (
             r#"match Pod
-               for c in spec.containers { default c.workingDir = "/srv" }
+               for c in spec.containers { default c.securityContext.runAsUser = 1 }
                for c in spec.containers.filter(c, c.stdin) { require c.tty else "no" }"#,
             &[],
         ),

@@ -86,11 +86,11 @@ fn without_page_links(text: &str) -> String {
     }
 }
 
-fn example_heading(tag: &str) -> &'static str {
-    if tag.ends_with("wrong") {
-        "Wrong:"
-    } else {
-        "Fixed:"
+fn example_heading(tag: &str) -> String {
+    match tag.split_once("title=") {
+        Some((_, file)) => format!("In {file}:"),
+        None if tag.ends_with("wrong") => "Wrong:".to_owned(),
+        None => "Fixed:".to_owned(),
     }
 }
 
@@ -102,7 +102,7 @@ fn readable(section: &str) -> String {
         match line.strip_prefix("```") {
             Some("") => indent = "",
             Some(tag) => {
-                text.extend([example_heading(tag), "\n\n"]);
+                text.extend([&example_heading(tag), "\n\n"]);
                 indent = "    ";
             }
             None if line.is_empty() => text.push('\n'),

@@ -23,8 +23,6 @@ pub(crate) struct Written {
     /// For an insert, the path of the new item.
     pub(crate) path: Path,
     pub(crate) kind: WriteKind,
-    /// For an insert, the constants that identify the item. Else null.
-    pub(crate) item: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,23 +44,18 @@ pub(crate) enum Impact {
 
 impl Written {
     pub(crate) fn of(write: &Write) -> Self {
-        let (path, kind, item) = match &write.action {
-            Action::Set { .. } => (write.path.clone(), WriteKind::Set, Value::Null),
-            Action::Remove => (write.path.clone(), WriteKind::Remove, Value::Null),
-            Action::Insert(insert) => {
-                let kind = if insert.replaces {
-                    WriteKind::Put
-                } else {
-                    WriteKind::Add
-                };
-                (
-                    write.path.child(PathStep::SomeIndex),
-                    kind,
-                    constant_identity(insert),
-                )
-            }
+        let kind = match &write.action {
+            Action::Set { .. } => WriteKind::Set,
+            Action::Remove => WriteKind::Remove,
+            Action::Insert(insert) if insert.replaces => WriteKind::Put,
+            Action::Insert(_) => WriteKind::Add,
         };
-        Self { path, kind, item }
+        let path = if write.is_insert() {
+            write.path.child(PathStep::SomeIndex)
+        } else {
+            write.path.clone()
+        };
+        Self { path, kind }
     }
 
     pub(crate) fn impact_on(&self, read: &Read) -> Impact {
@@ -92,19 +85,6 @@ fn identifying_members(insert: &Insert) -> impl Iterator<Item = (&str, &Expr)> {
     members
         .filter_map(|member| Some((member.key.as_text()?, &member.value)))
         .filter(|(name, _)| insert.by.is_empty() || insert.by.iter().any(|field| field == name))
-}
-
-fn constant_identity(insert: &Insert) -> Value {
-    if insert.item.as_record().is_none() {
-        return insert.item.constant().unwrap_or(Value::Null);
-    }
-    let mut identity = Value::Null;
-    for (name, value) in identifying_members(insert) {
-        if let Some(constant) = value.constant() {
-            *identity.entry(name) = constant;
-        }
-    }
-    identity
 }
 
 impl ReadWriteSet {

@@ -92,7 +92,7 @@ pub(crate) fn lock(resource: &Resource, path: &[&str]) -> Option<Lock> {
         ("core.v1.ConfigMap" | "core.v1.Secret", "", ["data" | "binaryData", ..]) => {
             return Some(Lock::IfMarkedImmutable);
         }
-        ("core.v1.Pod", "", ["spec", "tolerations", ..])
+        ("core.v1.Pod", "", ["spec", "tolerations" | "activeDeadlineSeconds", ..])
         | ("core.v1.Pod", "ephemeralcontainers", ["spec", "ephemeralContainers", _, ..]) => true,
         ("core.v1.PersistentVolume", "", ["spec", field, ..]) => {
             !CHANGEABLE_IN_VOLUME.contains(field)

@@ -4,6 +4,7 @@
 //! reports all that it can.
 
 mod absence;
+mod amounts;
 mod bypasses;
 mod conflicts;
 mod controllers;
@@ -86,6 +87,7 @@ impl Linter<'_> {
             requirements,
         } = Effects::of(&body.body);
         self.string_data(policy, body);
+        amounts::fractions_as_integers(body, &mut self.reporter);
         self.missing_in_subresource(policy, body);
         for requirement in &requirements {
             self.message(requirement);

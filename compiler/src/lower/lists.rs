@@ -107,7 +107,7 @@ impl Existing<'_> {
 
     /// Whether an item that stays is the same as this one.
     pub(super) fn has(&self, item: &Expr, by: &[Str]) -> Expr {
-        if by.is_empty() && self.removals.is_empty() {
+        if by.is_empty() && self.removals.is_empty() && !self.list.ty.holds_quantity() {
             return item.is_in(self.list.or_empty());
         }
         let variables = self.new_loop();

@@ -2,15 +2,18 @@
 //! content is refused where those rules do not run: in a workload, or in a debug container.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use super::kinds::Leg;
 use super::request::GeneratedRequest;
 use super::walk::Walk;
-use crate::admission::{Actor, Order, Outcome, Policies, Stage};
+use crate::admission::{Actor, Denial, Order, Outcome, Policies, Stage};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::ir::{PathStep, Read, Root};
 use crate::kubernetes::{Catalog, NOT_IN_DEBUG_CONTAINERS, Operation, Resource};
 use crate::lower::Target;
 use crate::object::{Change, Value};
+use crate::verify::compiled::covers;
 use crate::verify::{Compiled, smallest};
 
 const STEPS: usize = 60;
@@ -26,6 +29,8 @@ enum Detour<'a> {
 
 struct Search<'a> {
     requiring: &'a Compiled,
+    detour: Detour<'a>,
+    pod: &'a Arc<Resource>,
     /// It comes first, and then the policies that write what it reads.
     involved: Vec<&'a Compiled>,
     policies: Policies,
@@ -50,74 +55,76 @@ pub(super) fn check(policy: &Compiled, all: &[Compiled], catalog: &Catalog) -> V
         workload.map(Detour::Workload),
         debug.map(Detour::DebugContainer),
     ];
-    let Some(on_pod) = requiring().find(|target| is_pod(&target.resource)) else {
-        return Vec::new();
-    };
-    let found = detours.into_iter().flatten().filter_map(|detour| {
-        Search::new(policy, [on_pod, detour.target()], all, catalog)?.run(on_pod, detour)
-    });
+    let found = detours
+        .into_iter()
+        .flatten()
+        .filter_map(|detour| Search::new(policy, detour, all, catalog)?.run());
     found.collect()
 }
 
+/// Whether the policy writes, in a request for `resource`, something among the reads.
+fn disturbs(policy: &Compiled, resource: &Resource, reads: &[Read]) -> bool {
+    policy.writing_targets().any(|target| {
+        covers(&target.resource, resource) && reads.iter().any(|read| target.accesses.may_change(read))
+    })
+}
+
 impl<'a> Search<'a> {
-    /// None unless some policy writes what is required of a Pod, which is the first target.
+    /// None unless some policy writes, in a Pod, what is required on the detour.
     fn new(
         requiring: &'a Compiled,
-        targets: [&Target; 2],
+        detour: Detour<'a>,
         all: &'a [Compiled],
         catalog: &'a Catalog,
     ) -> Option<Self> {
-        let disturbs = |policy: &Compiled, required: &Target| {
-            policy.writing_targets().any(|target| {
-                target.resource.is_same_endpoint(&required.resource)
-                    && target.accesses.may_disturb(&required.accesses)
-            })
-        };
-        let [on_pod, on_detour] = targets;
+        let pod = catalog.by_kind("v1", "Pod")?;
+        let target = detour.target();
+        let in_pod = detour.reads_in_pod();
         let mut involved = vec![requiring];
         // Those for the detour go first, since leaving one out would raise a false alarm.
-        for required in [on_detour, on_pod] {
-            let writers = all.iter().filter(|other| disturbs(other, required));
+        for (resource, reads) in [(&target.resource, &target.accesses.reads), (pod, &in_pod)] {
+            let writers = all.iter().filter(|other| disturbs(other, resource, reads));
             for writer in writers.take(MAX_WRITERS) {
                 if involved.iter().any(|known| known.name == writer.name) {
                     continue;
                 }
                 involved.push(writer);
-                let request =
-                    GeneratedRequest::selected(&on_pod.resource, Operation::Create, &involved, 0);
+                let request = GeneratedRequest::selected(pod, Operation::Create, &involved, 0);
                 if !involved.iter().all(|each| request.is_selected_by(each)) {
                     involved.pop();
                 }
             }
         }
-        let has_filler = involved.iter().any(|each| disturbs(each, on_pod));
+        let has_filler = involved.iter().any(|each| disturbs(each, pod, &in_pod));
         has_filler.then(|| Self {
             requiring,
+            detour,
+            pod,
             policies: Policies::union(involved.iter().map(|each| &each.policies)),
             involved,
             catalog,
         })
     }
 
-    fn run(&self, on_pod: &Target, detour: Detour<'_>) -> Option<Diagnostic> {
+    fn run(&self) -> Option<Diagnostic> {
         let walk = Walk {
             catalog: self.catalog,
             compiled: &self.involved,
             policies: &self.policies,
         };
         let leg = Leg {
-            resource: on_pod.resource.clone(),
+            resource: self.pod.clone(),
             operations: vec![Operation::Create],
             steps: STEPS,
         };
         let pod = walk.run(&leg, |pod, outcome| {
-            match self.refused(pod, outcome, detour) {
+            match self.refused(pod, outcome) {
                 Some(_) => ControlFlow::Break(pod.clone()),
                 None => ControlFlow::Continue(()),
             }
         })?;
-        let pod = pod.shrunk(self.catalog, |smaller| self.show(smaller, detour).is_some());
-        self.show(&pod, detour)
+        let pod = pod.shrunk(self.catalog, |smaller| self.show(smaller).is_some());
+        self.show(&pod)
     }
 
     fn admit(&self, request: &GeneratedRequest) -> Option<Outcome> {
@@ -129,7 +136,6 @@ impl<'a> Search<'a> {
         &self,
         pod: &GeneratedRequest,
         outcome: &Outcome,
-        detour: Detour<'_>,
     ) -> Option<GeneratedRequest> {
         // A rule that overwrites or removes means to be strict, and so does the `require`.
         let only_fills = || {
@@ -141,25 +147,27 @@ impl<'a> Search<'a> {
         if outcome.denial.is_some() || !outcome.changed() || !only_fills() {
             return None;
         }
-        let plain = detour.request(pod, &pod.object, &outcome.object)?;
+        let plain = self.detour.request(pod, &pod.object, &outcome.object)?;
         let denial = self.admit(&plain)?.denial?;
-        let filled = detour.request(pod, &outcome.object, &outcome.object)?;
+        let filled = self.detour.request(pod, &outcome.object, &outcome.object)?;
+        let is_another_violation =
+            |other: Denial| other.stage == Stage::Policy && other.message != denial.message;
         let is_for_lack = denial.stage == Stage::Policy
             && denial.cause.is_none()
             && denial.policy.as_ref() == Some(&self.requiring.name)
-            && self.admit(&filled)?.denial.is_none();
+            && self.admit(&filled)?.denial.is_none_or(is_another_violation);
         is_for_lack.then_some(plain)
     }
 
-    fn show(&self, pod: &GeneratedRequest, detour: Detour<'_>) -> Option<Diagnostic> {
+    fn show(&self, pod: &GeneratedRequest) -> Option<Diagnostic> {
         let outcome = self.admit(pod)?;
-        let refused = self.refused(pod, &outcome, detour)?;
+        let refused = self.refused(pod, &outcome)?;
         let filler = self.involved.iter().find(|policy| {
             let actor = Actor::Policy(policy.name.clone());
             outcome.edits.iter().any(|edit| edit.by == actor)
         })?;
         let [requiring, filling] = [&self.requiring.name, &filler.name];
-        let (code, what, help) = match detour {
+        let (code, what, help) = match self.detour {
             Detour::Workload(target) => (
                 Code::WorkloadNotFilled,
                 format!("a {}", target.resource.kind),
@@ -187,6 +195,24 @@ impl<'a> Detour<'a> {
     fn target(self) -> &'a Target {
         let (Self::Workload(target) | Self::DebugContainer(target)) = self;
         target
+    }
+
+    /// What is required of the template or the debug container, as reads of a Pod.
+    fn reads_in_pod(self) -> Vec<Read> {
+        let Target {
+            resource, accesses, ..
+        } = self.target();
+        let (from, to): (Vec<&str>, &[&str]) = match (self, resource.pod_path()) {
+            (Self::Workload(_), Some(template)) => (template.split('.').collect(), &[]),
+            _ => (vec!["spec", "ephemeralContainers"], &["spec", "containers"]),
+        };
+        let mut reads = accesses.reads.clone();
+        reads.retain(|read| read.path.root == Root::Object && read.path.pattern().starts_with(&from));
+        for read in &mut reads {
+            let start = to.iter().map(|key| PathStep::Key((*key).into()));
+            read.path.steps.splice(..from.len(), start);
+        }
+        reads
     }
 
     /// The request that brings the Pod `content` this way. `stored` is the Pod that is running.
