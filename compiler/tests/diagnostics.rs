@@ -25,8 +25,9 @@ fn examples() -> Vec<(String, [(String, Sandbox); 2])> {
         // No program is meant to give an internal error.
         .filter(|section| !section.starts_with("E0901"))
         .map(|section| {
-            let (titled, examples): (Vec<_>, Vec<_>) =
-                blocks(section).into_iter().partition(|(tag, _)| tag.contains(" title="));
+            let (titled, examples): (Vec<_>, Vec<_>) = blocks(section)
+                .into_iter()
+                .partition(|(tag, _)| tag.contains(" title="));
             let others: Vec<(&str, &str)> = titled
                 .iter()
                 .map(|(tag, text)| (tag.split_once(" title=").unwrap().1, *text))

@@ -55,6 +55,12 @@ fn a_scale_has_only_the_name_and_the_replicas() {
             &[],
         ),
         (
+            &with(r#"require !has(spec.replicas) || spec.replicas > 0 else "no""#),
+            &["W0307"],
+        ),
+        (&with(r#"require (spec.replicas ?? 1) > 0 else "no""#), &[]),
+        (&with("when has(spec.replicas)"), &[]),
+        (
             r#"match Widget require (spec.size ?? 0) <= 3 else "no""#,
             &["W0307"],
         ),

@@ -65,7 +65,8 @@ pub(super) fn check(policy: &Compiled, all: &[Compiled], catalog: &Catalog) -> V
 /// Whether the policy writes, in a request for `resource`, something among the reads.
 fn disturbs(policy: &Compiled, resource: &Resource, reads: &[Read]) -> bool {
     policy.writing_targets().any(|target| {
-        covers(&target.resource, resource) && reads.iter().any(|read| target.accesses.may_change(read))
+        covers(&target.resource, resource)
+            && reads.iter().any(|read| target.accesses.may_change(read))
     })
 }
 
@@ -117,11 +118,9 @@ impl<'a> Search<'a> {
             operations: vec![Operation::Create],
             steps: STEPS,
         };
-        let pod = walk.run(&leg, |pod, outcome| {
-            match self.refused(pod, outcome) {
-                Some(_) => ControlFlow::Break(pod.clone()),
-                None => ControlFlow::Continue(()),
-            }
+        let pod = walk.run(&leg, |pod, outcome| match self.refused(pod, outcome) {
+            Some(_) => ControlFlow::Break(pod.clone()),
+            None => ControlFlow::Continue(()),
         })?;
         let pod = pod.shrunk(self.catalog, |smaller| self.show(smaller).is_some());
         self.show(&pod)
@@ -132,11 +131,7 @@ impl<'a> Search<'a> {
     }
 
     /// The request by the detour, if it is refused just for lack of what the Pod was given.
-    fn refused(
-        &self,
-        pod: &GeneratedRequest,
-        outcome: &Outcome,
-    ) -> Option<GeneratedRequest> {
+    fn refused(&self, pod: &GeneratedRequest, outcome: &Outcome) -> Option<GeneratedRequest> {
         // A rule that overwrites or removes means to be strict, and so does the `require`.
         let only_fills = || {
             outcome
@@ -207,7 +202,9 @@ impl<'a> Detour<'a> {
             _ => (vec!["spec", "ephemeralContainers"], &["spec", "containers"]),
         };
         let mut reads = accesses.reads.clone();
-        reads.retain(|read| read.path.root == Root::Object && read.path.pattern().starts_with(&from));
+        reads.retain(|read| {
+            read.path.root == Root::Object && read.path.pattern().starts_with(&from)
+        });
         for read in &mut reads {
             let start = to.iter().map(|key| PathStep::Key((*key).into()));
             read.path.steps.splice(..from.len(), start);

@@ -8,6 +8,7 @@ mod fills;
 mod kinds;
 mod order;
 mod request;
+mod scale;
 mod second_apply;
 mod values;
 mod versions;
@@ -118,6 +119,7 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
         found.extend(refused_again.and_then(|request| second_apply::report(policy, request)));
     }
     found.extend(cost::check(policy, costliest));
+    found.extend(scale::lets_zero_through(policy));
     found.extend(components::blocks_kube_system(policy));
     found.extend(components::blocks_control_plane(policy));
     found
