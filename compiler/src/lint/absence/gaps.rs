@@ -254,7 +254,14 @@ impl Finder<'_> {
         if tests_type(guard) {
             return self.add(whole, guard, Cause::OtherType, naming);
         }
-        match as_call(value) {
+        if let ExprKind::Loop(each) = &guard.kind {
+            // Every item must be an amount. Where it is a quantity, the schema has seen to that.
+            if !each.variables.item.ty.is_quantity() {
+                self.add(whole, guard, Cause::FailedConversion, naming);
+            }
+            return;
+        }
+        match quantity_behind(guard).or(as_call(value)) {
             // It would have to be beyond 10^18.
             Some(("int", [number])) if matches!(number.ty, Ty::Double) => {}
             Some(("substring" | "charAt" | "indexOf" | "lastIndexOf", [text, .., position])) => {
@@ -268,7 +275,9 @@ impl Finder<'_> {
             Some((name, [first, rest @ ..])) if is_conversion(name) => {
                 let text = rest.last().filter(|last| last.ty.is_text());
                 let text = text.unwrap_or(first);
-                if !self.assured.is_well_formed(text, name) {
+                if is_tried_by_checker(whole, name, text) {
+                    self.add(whole, guard, Cause::OtherType, naming);
+                } else if !self.assured.is_well_formed(text, name) {
                     self.given([Premise::Malformed(text.clone())], |this| {
                         this.add(whole, guard, Cause::FailedConversion, naming);
                     });
@@ -332,6 +341,24 @@ fn list_that_needs_items(guard: &Expr) -> Option<&Expr> {
             },
             _ => None,
         },
+    }
+}
+
+/// Whether the conversion is only one of the ways in which a comparison tries to read a value.
+fn is_tried_by_checker(conversion: &Expr, name: &str, text: &Expr) -> bool {
+    text.any(&mut |part| {
+        part.span() == conversion.span()
+            && (name != "quantity" || matches!(part.ty, Ty::Any | Ty::IntOrString))
+    })
+}
+
+/// The call that this guard is for. Once a quantity is printed again, only its guard is left.
+fn quantity_behind(guard: &Expr) -> Option<(&'static str, &[Expr])> {
+    match &guard.bare().kind {
+        ExprKind::Coalesce { value, .. } => quantity_behind(value),
+        _ => as_call(guard)
+            .filter(|(name, _)| *name == Function::IS_QUANTITY.name())
+            .map(|(_, arguments)| (Function::QUANTITY.name(), arguments)),
     }
 }
 

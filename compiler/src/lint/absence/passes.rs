@@ -279,6 +279,7 @@ impl Search<'_> {
         }
         match &unguarded(test).kind {
             ExprKind::Coalesce { value, .. } => self.lists_in(value, outcome, role),
+            ExprKind::Loop(looped) => self.quantifier(looped, outcome, role),
             ExprKind::Equal { left, right } => {
                 [(left, right), (right, left)]
                     .into_iter()
@@ -322,7 +323,9 @@ impl Search<'_> {
             (Some(("size", [list])), _) => self.counted(list, demand, role),
             (Some(("sum" | "max", [list])), Demand::Small)
             | (Some(("min", [list])), Demand::Large) => self.items(list, demand, role),
-            (Some(("sub", [left, right])), _) => self.difference(left, right, demand, role),
+            (Some(("sub" | "@ratio", [left, right])), _) => {
+                self.difference(left, right, demand, role)
+            }
             _ => match &amount.kind {
                 ExprKind::Binary {
                     op: Operator::Subtract | Operator::Divide,
@@ -359,7 +362,7 @@ impl Search<'_> {
     /// To count a bare `map` or list literal is to ask how many values are there, so only what a
     /// filter is given can be lost by mistake.
     fn counted(&mut self, list: &Expr, demand: &Demand, role: Role) -> Option<Lapse> {
-        let looped = match &list.bare().kind {
+        let looped = match &unguarded(list).kind {
             ExprKind::Loop(looped) => looped,
             kind @ (ExprKind::Coalesce { .. } | ExprKind::Concat { .. }) => {
                 return kind
@@ -386,7 +389,7 @@ impl Search<'_> {
 
     /// Looks for what can vanish from a list all of whose items must meet the demand.
     fn items(&mut self, list: &Expr, demand: &Demand, role: Role) -> Option<Lapse> {
-        match &list.bare().kind {
+        match &unguarded(list).kind {
             ExprKind::List {
                 items,
                 absent_items: AbsentItems::AreLeftOut,

@@ -9,6 +9,7 @@ use crate::ir::{
     AbsentItems, Expr, ExprKind, Frame, LogicOp, Loop, LoopKind, LoopVariables, Operator, Path,
     Root, Substitutions, UpToRenaming,
 };
+use crate::object::Quantity;
 
 /// The nodes that one scenario looks at. Past this, nothing more is known.
 const MAX_WORK: usize = 20_000;
@@ -374,6 +375,9 @@ impl<'a> Scenario<'a> {
                 {
                     Expr::int(self.length(sized)?)
                 }
+                ("compareTo", [left, right]) if left.ty.is_quantity() => {
+                    Expr::int(self.amount(left)?.cmp(&self.amount(right)?) as i64)
+                }
                 _ => {
                     let constants = arguments.iter().map(|each| self.constant(each));
                     Expr::apply(*function, *style, constants.collect::<Option<_>>()?, ty)
@@ -385,6 +389,13 @@ impl<'a> Scenario<'a> {
             _ => value.clone(),
         };
         folded.constant().is_some().then_some(folded)
+    }
+
+    fn amount(&self, parsed: &Expr) -> Option<Quantity> {
+        match as_call(parsed)? {
+            ("quantity", [text]) => Quantity::parse(self.constant(text)?.as_text()?).ok(),
+            _ => None,
+        }
     }
 
     /// Of what a loop gives, only the items that are known are counted.

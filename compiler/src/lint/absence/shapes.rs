@@ -59,8 +59,20 @@ pub(super) fn as_call(value: &Expr) -> Option<(&'static str, &[Expr])> {
             function,
             arguments,
             ..
-        } => Some((function.name(), arguments)),
+        } => Some((written_name(*function), arguments)),
         _ => None,
+    }
+}
+
+fn written_name(function: Function) -> &'static str {
+    match function {
+        Function::AMOUNTS_SUM => "sum",
+        Function::AMOUNTS_MIN => "min",
+        Function::AMOUNTS_MAX => "max",
+        Function::AMOUNTS_ARE_SORTED => "isSorted",
+        // As `int(…)` it has no guard, and so no way to fail.
+        Function::AMOUNT_CEILING => "asInteger",
+        _ => function.name(),
     }
 }
 
