@@ -26,26 +26,6 @@ use crate::ir::{Effects, Expr, Frame, Policy, Requirement, ResourcePolicy, happe
 const NEIGHBOURS: usize = 50;
 
 impl Linter<'_> {
-    /// Runs [`Self::absence`] on one body alone, at its first `require`.
-    pub(super) fn passes_by_absence(&mut self, body: &ResourcePolicy, requirement: &Requirement) {
-        let requirements = Effects::of(&body.body).requirements;
-        if requirements.first().map(|first| first.statement) != Some(requirement.statement) {
-            return;
-        }
-        let alone = Policy {
-            name: Default::default(),
-            span: body.span,
-            description: String::new(),
-            selectors: Default::default(),
-            ignores_errors: false,
-            reinvoked: false,
-            bindings: Vec::new(),
-            mutating: Vec::new(),
-            validating: vec![body.clone()],
-        };
-        self.absence(&alone, body, &requirements);
-    }
-
     pub(super) fn absence(
         &mut self,
         policy: &Policy,
