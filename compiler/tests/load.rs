@@ -188,6 +188,16 @@ fn samples_with_a_misread_blank_warn_and_their_tests_still_run() {
 }
 
 #[test]
+fn apply_names_a_misread_blank_in_its_objects_and_their_context() {
+    let namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a\n··labels: {}\n";
+    let pods = with_blanks(&format!("{POD}---\n{POD}··status: {{}}\n"));
+    Sandbox::new(&[("a.admit", LABEL), ("ns.yaml", &with_blanks(namespace))])
+        .pipe(pods, "admitc apply --policy a.admit --context ns.yaml")
+        .exits(0, "ns.yaml:5: a no-break space (U+00A0) in the indentation")
+        .exits(0, "<stdin>:10: a no-break space");
+}
+
+#[test]
 fn a_no_break_space_in_a_rule_is_named() {
     for blank in ["··match Pod", "match·Pod"] {
         let rules = with_blanks(&LABEL.replace("match Pod", blank));

@@ -69,7 +69,12 @@ fn stale_files_go_and_other_files_stay() {
         .passes();
     assert_eq!(
         names(&sandbox),
-        ["kustomization.yaml", "own.yaml", "team.yaml"]
+        [
+            "kustomization.yaml",
+            "name_references.yaml",
+            "own.yaml",
+            "team.yaml"
+        ]
     );
 }
 
