@@ -388,6 +388,38 @@ fn the_server_gives_the_same_amounts() {
         .passes();
 }
 
+#[test]
+fn whole_objects_are_compared_by_their_amounts() {
+    let job = |memory: &str, image: &str| {
+        format!(
+            "CronJob {{ spec: {{ jobTemplate: {{ spec: {{ template: {{ spec: {{ containers: [{{
+               name: 'a', image: '{image}', resources: {{ limits: {{ memory: '{memory}' }} }}
+             }}] }} }} }} }} }} }}"
+        )
+    };
+    let old = job("1Gi", "a");
+    let mut source =
+        "policy frozen { match CronJob on update require spec == old.spec else 'frozen' }\n"
+            .to_owned();
+    for (memory, image, outcome) in [
+        ("1073741824", "a", "unchanged"),
+        ("1073741825", "a", "denied"),
+        ("1073741824", "b", "denied"),
+    ] {
+        let new = job(memory, image);
+        source +=
+            &format!("test '{memory} {image}' {{ old {old} given {new} expect {outcome} }}\n");
+    }
+    sandbox(&source).run("admitc test").passes();
+}
+
+#[test]
+fn a_long_chain_of_loops_is_not_searched_for_amounts_without_end() {
+    let chain = ".map(s, s == 'a' ? s : s.trim())".repeat(40);
+    let test = format!("metadata.finalizers{chain}.exists(s, s < metadata.name)");
+    checked(&test).passes();
+}
+
 fn checked(test: &str) -> crate::support::Ran {
     let source = format!(
         "schema \"crd.yaml\"

@@ -1,7 +1,11 @@
 //! Whether text stands for an amount, where no type says so.
 
+use std::cell::Cell;
+
 use crate::ir::{Expr, ExprKind, Function, Loop, Ty};
 use crate::object::Quantity;
+
+const MAX_STEPS: usize = 1000;
 
 /// What constant text looks like.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +60,7 @@ pub(in crate::check) fn is_percentage(value: &Expr) -> bool {
 }
 
 fn ends_like(value: &Expr, spelling: Spelling) -> bool {
-    any_source(value, &|source| match &source.kind {
+    Search::new().any_source(value, &|source| match &source.kind {
         ExprKind::Concat { pieces } => matches!(pieces.as_slice(), [_, unit]
         if unit.as_text().is_some_and(|unit| {
             !unit.starts_with('.') && Spelling::of_text(&format!("1{unit}")) == spelling
@@ -69,7 +73,7 @@ fn ends_like(value: &Expr, spelling: Spelling) -> bool {
 /// value, a variable of a container, or a string or untyped field of a custom resource.
 pub(in crate::check) fn is_free_form(value: &Expr) -> bool {
     matches!(value.ty, Ty::Any | Ty::IntOrString)
-        || (matches!(value.ty, Ty::String) && any_source(value, &is_free_form_place))
+        || (matches!(value.ty, Ty::String) && Search::new().any_source(value, &is_free_form_place))
 }
 
 fn is_free_form_place(source: &Expr) -> bool {
@@ -87,53 +91,81 @@ fn is_free_form_place(source: &Expr) -> bool {
 pub(in crate::check) fn may_list_amounts(list: &Expr) -> bool {
     match list.ty.element() {
         Some(Ty::Any | Ty::IntOrString) => true,
-        Some(Ty::String) => any_item(list, &|item| is_free_form_place(item) || has_unit(item)),
+        Some(Ty::String) => {
+            Search::new().any_item(list, &|item| is_free_form_place(item) || has_unit(item))
+        }
         _ => false,
     }
 }
 
-/// Whether `test` holds for one of the values that it chooses from.
-fn any_source(value: &Expr, test: &dyn Fn(&Expr) -> bool) -> bool {
-    let value = value.bare();
-    match &value.kind {
-        ExprKind::Guarded { value: inner, .. } | ExprKind::OrZero { member: inner, .. } => {
-            any_source(inner, test)
-        }
-        ExprKind::Coalesce {
-            value: one,
-            fallback: other,
-        }
-        | ExprKind::Conditional {
-            then: one,
-            otherwise: other,
-            ..
-        } => any_source(one, test) || any_source(other, test),
-        ExprKind::Call {
-            function,
-            arguments,
-            ..
-        } if function.name() == "trim" => arguments.iter().any(|text| any_source(text, test)),
-        _ => match value.parent() {
-            Some((owner, _)) if owner.field_schema().is_none() && value.field().is_none() => {
-                any_item(owner, test)
-            }
-            _ => test(value),
-        },
-    }
+/// Follows a value back through choices, literals and loops.
+struct Search {
+    /// A chain of loops that each use their item twice has exponentially many ways back.
+    steps_left: Cell<usize>,
 }
 
-/// Likewise for the items of a list, or the values of a map.
-fn any_item(list: &Expr, test: &dyn Fn(&Expr) -> bool) -> bool {
-    any_source(list, &|source| match &source.kind {
-        ExprKind::List { items, .. } => items.iter().any(|item| any_source(item, test)),
-        ExprKind::Record { members } => members.iter().any(|each| any_source(&each.value, test)),
-        ExprKind::Concat { pieces } => pieces.iter().any(|piece| any_item(piece, test)),
-        ExprKind::Call {
-            function: Function::SPLIT,
-            arguments,
-            ..
-        } => arguments.first().is_some_and(|text| any_source(text, test)),
-        ExprKind::Loop(Loop { body, .. }) => any_source(body, test),
-        _ => test(&source.known(Expr::int(0), Ty::String)),
-    })
+type Test<'t> = &'t dyn Fn(&Expr) -> bool;
+
+impl Search {
+    fn new() -> Self {
+        Self {
+            steps_left: Cell::new(MAX_STEPS),
+        }
+    }
+
+    /// Whether `test` holds for one of the values that it chooses from.
+    fn any_source(&self, value: &Expr, test: Test<'_>) -> bool {
+        let Some(steps_left) = self.steps_left.get().checked_sub(1) else {
+            return false;
+        };
+        self.steps_left.set(steps_left);
+        let value = value.bare();
+        match &value.kind {
+            ExprKind::Guarded { value: inner, .. } | ExprKind::OrZero { member: inner, .. } => {
+                self.any_source(inner, test)
+            }
+            ExprKind::Coalesce {
+                value: one,
+                fallback: other,
+            }
+            | ExprKind::Conditional {
+                then: one,
+                otherwise: other,
+                ..
+            } => self.any_source(one, test) || self.any_source(other, test),
+            ExprKind::Call {
+                function,
+                arguments,
+                ..
+            } if function.name() == "trim" => {
+                arguments.iter().any(|text| self.any_source(text, test))
+            }
+            _ => match value.parent() {
+                Some((owner, _)) if owner.field_schema().is_none() && value.field().is_none() => {
+                    self.any_item(owner, test)
+                }
+                _ => test(value),
+            },
+        }
+    }
+
+    /// Likewise for the items of a list, or the values of a map.
+    fn any_item(&self, list: &Expr, test: Test<'_>) -> bool {
+        self.any_source(list, &|source| match &source.kind {
+            ExprKind::List { items, .. } => items.iter().any(|item| self.any_source(item, test)),
+            ExprKind::Record { members } => members
+                .iter()
+                .any(|member| self.any_source(&member.value, test)),
+            ExprKind::Concat { pieces } => pieces.iter().any(|piece| self.any_item(piece, test)),
+            ExprKind::Call {
+                function: Function::SPLIT,
+                arguments,
+                ..
+            } => arguments
+                .first()
+                .is_some_and(|text| self.any_source(text, test)),
+            ExprKind::Loop(Loop { body, .. }) => self.any_source(body, test),
+            _ => test(&source.known(Expr::int(0), Ty::String)),
+        })
+    }
 }

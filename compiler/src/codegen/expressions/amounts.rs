@@ -115,7 +115,7 @@ fn expanded(function: Function, arguments: &[Expr]) -> Option<Expr> {
         (Function::AMOUNTS_MIN, [list]) => extreme(list, Function::MIN),
         (Function::AMOUNTS_MAX, [list]) => extreme(list, Function::MAX),
         (Function::AMOUNTS_ARE_SORTED, [list]) => is_sorted(list),
-        (Function::SAME_AMOUNTS, [a, b, sample]) => same(a, b, &sample.ty)?,
+        (Function::SAME_AMOUNTS, [a, b, sample]) => same(a, b, &sample.ty),
         _ => return None,
     })
 }
