@@ -453,6 +453,39 @@ fn a_likely_misreading_is_a_warning_that_says_what_to_write() {
 }
 
 #[test]
+fn cpus_as_an_integer_are_a_warning_unless_the_rule_asks_first() {
+    checked("spec.q.cpu.asInteger() > 4").exits(1, "W0311");
+    for sound in [
+        "spec.q.cpu.isInteger() && spec.q.cpu.asInteger() > 4",
+        "int(spec.q.cpu) > 4",
+        "spec.q.memory.asInteger() > 4",
+    ] {
+        checked(sound).passes();
+    }
+}
+
+#[test]
+fn an_item_that_is_there_in_another_spelling_is_not_added() {
+    let source = "schema 'crd.yaml'
+        policy a {
+          match Tank
+          add '1Gi' to spec.sizes
+          add { class: 'a', size: spec.size * 2 } to spec.disks
+        }
+        test 'both are there' {
+          given Tank {
+            spec: { size: '1Gi', sizes: ['1024Mi'], disks: [{ class: 'a', size: '2048Mi' }] }
+          }
+          expect unchanged
+        }
+        test 'neither is' {
+          given Tank { spec: { size: '1Gi', sizes: ['1G'], disks: [{ class: 'a' }] } }
+          expect size(spec.sizes) == 2 && spec.disks[1].size == '2Gi'
+        }";
+    sandbox(source).run("admitc check --deny-warnings").passes();
+}
+
+#[test]
 fn arithmetic_that_means_nothing_is_refused() {
     for (test, saying) in [
         ("spec.size * spec.size > 1", "by a number"),
