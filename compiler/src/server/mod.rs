@@ -19,6 +19,8 @@ pub(crate) use compare::Verdict;
 pub(crate) use difference::Difference;
 #[cfg(test)]
 pub(crate) use difference::{DifferenceKind, comparable};
+#[cfg(test)]
+pub(crate) use processes::program;
 
 use processes::{Processes, Settings};
 use rustls::crypto::CryptoProvider;

@@ -40,7 +40,7 @@ pub(super) struct Processes {
     pub(super) token: String,
 }
 
-fn program(name: &str) -> Result<PathBuf, String> {
+pub(crate) fn program(name: &str) -> Result<PathBuf, String> {
     let folders = match (
         std::env::var_os("KUBEBUILDER_ASSETS"),
         std::env::var_os("PATH"),

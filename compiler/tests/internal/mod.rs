@@ -11,6 +11,7 @@ mod formatting;
 mod grammar;
 mod install_server;
 mod ir;
+mod life_cycle;
 mod model;
 mod objects_server;
 mod patches_server;
