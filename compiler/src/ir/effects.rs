@@ -2,7 +2,10 @@
 
 use super::prefixes::{known_prefix, narrowed};
 use super::variable::fresh_number;
-use super::{Action, Expr, LoopVariables, Path, Provenance, Statement, StatementId, StatementKind};
+use super::{
+    Action, Expr, Extent, LoopVariables, Path, Provenance, Read, Statement, StatementId,
+    StatementKind,
+};
 use crate::kubernetes::{Resource, immutable};
 use crate::object::Str;
 
@@ -81,6 +84,14 @@ impl Frame {
                 branch: Branch::Else,
                 ..
             } => Some(test.not()),
+        }
+    }
+
+    /// What decides its rounds.
+    pub(crate) fn reads(&self) -> Vec<Read> {
+        match self {
+            Self::Loop { variables, .. } => variables.range.reads(Extent::Members),
+            Self::If { test, .. } => test.reads(Extent::Value),
         }
     }
 

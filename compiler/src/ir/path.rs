@@ -134,6 +134,11 @@ impl Path {
             .collect()
     }
 
+    /// Whether it leads to the finalizers of some object, or into them.
+    pub(crate) fn is_to_finalizers(&self) -> bool {
+        self.pattern().starts_with(&["metadata", "finalizers"])
+    }
+
     /// Whether it says which kind or subresource a request is for.
     pub(crate) fn tells_kind(&self) -> bool {
         matches!(

@@ -94,11 +94,11 @@ impl ReadWriteSet {
         let mut set = Self::default();
         let around_writes = effects.writes.iter().flat_map(|write| &write.frames);
         let around_requirements = effects.requirements.iter().flat_map(|each| &each.frames);
-        for frame in around_writes.chain(around_requirements) {
-            match frame {
-                Frame::Loop { variables, .. } => set.read(&variables.range, Extent::Members),
-                Frame::If { test, .. } => set.read(test, Extent::Value),
-            }
+        for read in around_writes
+            .chain(around_requirements)
+            .flat_map(Frame::reads)
+        {
+            set.add(read);
         }
         let tested = effects
             .requirements

@@ -72,39 +72,40 @@ fn overlaps(dotted: &str, path: &[&str]) -> bool {
     dotted.split('.').zip(path).all(|(a, b)| a == *b)
 }
 
-/// Why an update should leave a field as it is stored.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Why an update should leave a field as it is stored, from the weakest reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lock {
-    /// The server refuses a change, at least once the field has a value.
-    Immutable,
-    /// It does so if the object has `immutable: true`.
+    /// The server refuses a change if the object has `immutable: true`.
     IfMarkedImmutable,
+    /// It takes only some changes, such as filling the field in, or growing a bound claim.
+    Restricted,
     /// A Pod's image may change, but the container then restarts.
     Restarts,
+    Immutable,
 }
 
 /// The lock on this path, on something around it, or on something inside it.
 pub(crate) fn lock(resource: &Resource, path: &[&str]) -> Option<Lock> {
-    let is_locked = match (resource.struct_id(), resource.subresource.as_str(), path) {
+    match (resource.struct_id(), resource.subresource.as_str(), path) {
+        _ if is_frozen(resource, path) => Some(Lock::Immutable),
         ("core.v1.Pod", "", ["spec", "containers" | "initContainers", _, "image"]) => {
-            return Some(Lock::Restarts);
+            Some(Lock::Restarts)
         }
-        ("core.v1.ConfigMap" | "core.v1.Secret", "", ["data" | "binaryData", ..]) => {
-            return Some(Lock::IfMarkedImmutable);
+        ("core.v1.Pod", "ephemeralcontainers", ["spec", "ephemeralContainers", _, ..]) => {
+            Some(Lock::Immutable)
         }
-        ("core.v1.Pod", "", ["spec", "tolerations" | "activeDeadlineSeconds", ..])
-        | ("core.v1.Pod", "ephemeralcontainers", ["spec", "ephemeralContainers", _, ..]) => true,
         ("core.v1.PersistentVolume", "", ["spec", field, ..]) => {
-            !CHANGEABLE_IN_VOLUME.contains(field)
+            (!CHANGEABLE_IN_VOLUME.contains(field)).then_some(Lock::Immutable)
         }
-        (_, "", _) if !resource.is_builtin() => resource
-            .openapi
-            .as_ref()
-            .is_some_and(|openapi| has_transition_rule(openapi, path)),
-        (id, "", _) => set_once(id).iter().any(|field| overlaps(field, path)),
-        _ => false,
-    };
-    (is_locked || is_frozen(resource, path)).then_some(Lock::Immutable)
+        (_, "", _) if !resource.is_builtin() => lock_by_rules(resource.openapi.as_ref()?, path),
+        (id, "", _) => {
+            let rows = OTHER_LOCKS.iter().filter(|(own, ..)| *own == id);
+            let on_path =
+                rows.filter(|(_, _, fields)| fields.iter().any(|each| overlaps(each, path)));
+            on_path.map(|(_, lock, _)| *lock).max()
+        }
+        _ => None,
+    }
 }
 
 /// The rest of a PersistentVolume's spec says where the volume is.
@@ -118,51 +119,99 @@ const CHANGEABLE_IN_VOLUME: [&str; 7] = [
     "volumeAttributesClassName",
 ];
 
-/// Locked fields beyond [`fields`]. Some may still be filled in, or change along with another.
-fn set_once(struct_id: &str) -> &'static [&'static str] {
-    match struct_id {
-        "core.v1.Service" => &[
+/// Locks beyond [`is_frozen`], by struct id. A rule may write these fields with `on update`.
+const OTHER_LOCKS: &[(&str, Lock, &[&str])] = &[
+    ("core.v1.Pod", Lock::Immutable, &["spec.tolerations"]),
+    (
+        "core.v1.Pod",
+        Lock::Restricted,
+        &["spec.activeDeadlineSeconds"],
+    ),
+    (
+        "core.v1.ConfigMap",
+        Lock::IfMarkedImmutable,
+        &["data", "binaryData"],
+    ),
+    ("core.v1.Secret", Lock::IfMarkedImmutable, &["data"]),
+    ("core.v1.PersistentVolumeClaim", Lock::Restricted, &["spec"]),
+    (
+        "core.v1.Service",
+        Lock::Restricted,
+        &[
             "spec.clusterIP",
             "spec.clusterIPs",
             "spec.healthCheckNodePort",
             "spec.ipFamilies",
             "spec.loadBalancerClass",
         ],
-        "core.v1.Node" => &["spec.podCIDR", "spec.podCIDRs", "spec.providerID"],
-        "core.v1.ResourceQuota" => &["spec.scopes"],
-        "apps.v1.ControllerRevision" => &["data"],
-        "discovery.v1.EndpointSlice" => &["addressType"],
-        "node.v1.RuntimeClass" => &["handler"],
-        "storage.v1.CSIDriver" => &["spec.attachRequired", "spec.volumeLifecycleModes"],
-        "storage.v1.VolumeAttributesClass" => &["driverName", "parameters"],
-        // Only a bound claim can grow, and only if its class allows.
-        "core.v1.PersistentVolumeClaim"
-        | "networking.v1.IPAddress"
-        | "networking.v1.ServiceCIDR"
-        | "resource.v1.ResourceClaim"
-        | "resource.v1.ResourceClaimTemplate"
-        | "storage.v1.VolumeAttachment" => &["spec"],
-        _ => &[],
-    }
+    ),
+    (
+        "core.v1.Node",
+        Lock::Restricted,
+        &["spec.podCIDR", "spec.podCIDRs", "spec.providerID"],
+    ),
+    ("core.v1.ResourceQuota", Lock::Immutable, &["spec.scopes"]),
+    ("apps.v1.ControllerRevision", Lock::Immutable, &["data"]),
+    (
+        "discovery.v1.EndpointSlice",
+        Lock::Immutable,
+        &["addressType"],
+    ),
+    ("networking.v1.IPAddress", Lock::Immutable, &["spec"]),
+    ("networking.v1.ServiceCIDR", Lock::Restricted, &["spec"]),
+    ("node.v1.RuntimeClass", Lock::Immutable, &["handler"]),
+    ("resource.v1.ResourceClaim", Lock::Immutable, &["spec"]),
+    (
+        "resource.v1.ResourceClaimTemplate",
+        Lock::Immutable,
+        &["spec"],
+    ),
+    (
+        "storage.v1.CSIDriver",
+        Lock::Immutable,
+        &["spec.attachRequired", "spec.volumeLifecycleModes"],
+    ),
+    ("storage.v1.VolumeAttachment", Lock::Immutable, &["spec"]),
+    (
+        "storage.v1.VolumeAttributesClass",
+        Lock::Immutable,
+        &["driverName", "parameters"],
+    ),
+];
+
+/// From the rules of a CRD that compare the value at `path` with the stored one.
+fn lock_by_rules(openapi: &Value, path: &[&str]) -> Option<Lock> {
+    let rules = openapi.field("x-kubernetes-validations").items().iter();
+    let is_on_path = |fields: Vec<&str>| fields.iter().zip(path).all(|(a, b)| a == b);
+    let own = rules
+        .map(|rule| rule.field("rule").text())
+        .filter(|rule| stored_fields(rule).any(is_on_path))
+        .map(lock_of_rule);
+    let (step, rest) = match path.split_first() {
+        Some((step, rest)) => (Some(*step), rest),
+        None => (None, path),
+    };
+    let properties = openapi.field("properties").entries().iter();
+    let properties = properties.filter(|(name, _)| step.is_none_or(|step| name == step));
+    let inside = ["items", "additionalProperties"]
+        .map(|key| openapi.field(key))
+        .into_iter()
+        .filter(|each| each.as_map().is_some())
+        .chain(properties.map(|(_, schema)| schema));
+    own.chain(inside.filter_map(|each| lock_by_rules(each, rest)))
+        .max()
 }
 
-/// Whether a rule of a CRD compares the value at `path` with the stored one.
-fn has_transition_rule(openapi: &Value, path: &[&str]) -> bool {
-    let rules = openapi.field("x-kubernetes-validations").items().iter();
-    let mut stored = rules.flat_map(|rule| stored_fields(rule.field("rule").text()));
-    let properties = openapi.field("properties");
-    let elements = ["items", "additionalProperties"].map(|key| openapi.field(key));
-    let elements = elements.into_iter().filter(|each| each.as_map().is_some());
-    match path.split_first() {
-        None => {
-            let mut inside = elements.chain(properties.entries().iter().map(|(_, each)| each));
-            stored.next().is_some() || inside.any(|each| has_transition_rule(each, &[]))
-        }
-        Some((step, rest)) => {
-            let mut inside = elements.chain(properties.get(step));
-            stored.any(|fields| fields.iter().zip(path).all(|(a, b)| a == b))
-                || inside.any(|each| has_transition_rule(each, rest))
-        }
+/// Anything but equality leaves room for some change.
+fn lock_of_rule(rule: &str) -> Lock {
+    if ["<", ">", "||", " ? ", " in ", "!="]
+        .iter()
+        .any(|each| rule.contains(each))
+        || !rule.contains("==")
+    {
+        Lock::Restricted
+    } else {
+        Lock::Immutable
     }
 }
 

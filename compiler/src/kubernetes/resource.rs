@@ -129,7 +129,12 @@ impl Resource {
 
     /// Whether a request to it can remove an object's finalizers.
     pub(crate) fn can_lose_finalizers(&self) -> bool {
-        matches!(self.subresource.as_str(), "" | "status" | "finalize")
+        matches!(self.subresource.as_str(), "" | "status")
+    }
+
+    /// Whether it is `pods` itself, and no subresource.
+    pub(crate) fn is_pod(&self) -> bool {
+        self.holds("core.v1.Pod") && self.subresource.is_empty()
     }
 
     pub(crate) fn is_same_endpoint(&self, other: &Resource) -> bool {

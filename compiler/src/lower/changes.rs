@@ -7,7 +7,7 @@ use super::patch::is_pod_template;
 use crate::ir::{
     Action, Expr, ExprKind, Insert, LoopKind, LoopVariables, Notation, Presence, Root, Ty, Write,
 };
-use crate::kubernetes::{LASTING_CONTAINER_LISTS, ListType, Resource, Shape};
+use crate::kubernetes::{LASTING_CONTAINER_LISTS, ListType, Operation, Resource, Shape};
 use crate::object::Str;
 
 /// The parts of the stored object that all of a policy's kinds read under one name.
@@ -22,9 +22,17 @@ pub(super) fn stored_object() -> Expr {
     Expr::root(Root::Old, Ty::map(Ty::Any))
 }
 
+pub(super) fn request() -> Expr {
+    Expr::root(Root::Request, Ty::map(Ty::Any))
+}
+
+pub(super) fn is_operation(operation: Operation) -> Expr {
+    let sent = request().known(Expr::text("operation"), Ty::String);
+    sent.equals(&Expr::text(operation.name()))
+}
+
 pub(super) fn request_kind() -> Expr {
-    let request = Expr::root(Root::Request, Ty::map(Ty::Any));
-    let kind = request.known(Expr::text("kind"), Ty::map(Ty::Any));
+    let kind = request().known(Expr::text("kind"), Ty::map(Ty::Any));
     kind.known(Expr::text("kind"), Ty::String)
 }
 

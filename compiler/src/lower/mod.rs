@@ -39,6 +39,7 @@ mod places;
 mod plan;
 mod sequence;
 mod steps;
+mod unchanged;
 mod updates;
 mod validations;
 
@@ -96,7 +97,7 @@ fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> 
             conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
         }
         let operations = updates.operations(writes);
-        let writes_locked_field = updates.writes_locked_field();
+        let writes_locked_field = updates.writes_locked_field(writes);
         let writes = writes
             .iter()
             .map(|write| effective(write, updates.guard(write, &operations)));
@@ -122,7 +123,7 @@ fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
         body.operations.contains(&Operation::Update) && body.resource.can_lose_finalizers()
     });
     let in_the_way: Vec<&ResourcePolicy> = in_the_way.collect();
-    let deletion = (!in_the_way.is_empty()).then(|| steps_of_deletion(&in_the_way));
+    let deletion = (!in_the_way.is_empty()).then(|| steps_of_deletion(policy, &in_the_way));
     let plans = policy.validating.iter().map(|body| {
         let mut conditions = Conditions::of(body, &policy.validating);
         if let Some(deletion) = deletion.as_ref().filter(|_| has_finalizers(body)) {

@@ -3,9 +3,10 @@
 //! Such a write happens only where the request changes its place. A manifest that is applied again
 //! thus gets the stored value back, and an object from before the policy is left alone.
 
-use super::changes::{Change, ChangeTest, Stored, request_kind, stored_object};
-use super::finalizers::{is_being_deleted, is_operation};
-use crate::ir::{Action, Expr, ResourcePolicy, Write};
+use super::changes::{Change, ChangeTest, Stored, is_operation, request_kind, stored_object};
+use super::finalizers::puts_no_finalizer_back;
+use super::unchanged::parts_are_unchanged;
+use crate::ir::{Expr, Extent, Frame, ResourcePolicy, Write};
 use crate::kubernetes::Operation;
 use crate::kubernetes::immutable::{Lock, lock};
 
@@ -13,6 +14,8 @@ use crate::kubernetes::immutable::{Lock, lock};
 enum OnUpdate {
     Happens,
     Where(Change),
+    /// Where the request changes its place, or anything that decides the write.
+    WhereAffected,
     Never,
 }
 
@@ -27,13 +30,18 @@ fn lock_on(body: &ResourcePolicy, write: &Write) -> Option<Lock> {
     lock(&body.resource, &write.path.pattern())
 }
 
+/// Whether all of the policy's writes hold back on update, and not only the locked ones.
+fn writes_fixed_part(body: &ResourcePolicy) -> bool {
+    body.effects().writes.iter().any(|write| {
+        let is_to_pod_spec =
+            body.resource.is_pod() && write.path.pattern().first() == Some(&"spec");
+        is_to_pod_spec || write.changes_immutable_field(&body.resource)
+    })
+}
+
 fn has_locked_write(body: &ResourcePolicy) -> bool {
     let writes = body.effects().writes;
-    let is_pod = body.resource.holds("core.v1.Pod") && body.resource.subresource.is_empty();
-    writes.iter().any(|write| {
-        let is_to_pod_spec = is_pod && write.path.pattern().first() == Some(&"spec");
-        is_to_pod_spec || lock_on(body, write).is_some()
-    })
+    writes_fixed_part(body) || writes.iter().any(|write| lock_on(body, write).is_some())
 }
 
 fn is_workload(body: &ResourcePolicy) -> bool {
@@ -64,6 +72,7 @@ impl Updates {
             shared: self,
             body,
             has_locked_write: has_locked_write(body),
+            writes_fixed_part: writes_fixed_part(body),
         }
     }
 }
@@ -72,6 +81,7 @@ pub(super) struct ResourceUpdates<'a> {
     shared: &'a Updates,
     body: &'a ResourcePolicy,
     has_locked_write: bool,
+    writes_fixed_part: bool,
 }
 
 impl ResourceUpdates<'_> {
@@ -88,8 +98,9 @@ impl ResourceUpdates<'_> {
         operations
     }
 
-    pub(super) fn writes_locked_field(&self) -> bool {
-        self.has_locked_write && !self.only_marks_lock()
+    pub(super) fn writes_locked_field(&self, writes: &[Write]) -> bool {
+        let mut locks = writes.iter().filter_map(|write| lock_on(self.body, write));
+        self.writes_fixed_part || locks.any(|lock| lock != Lock::IfMarkedImmutable)
     }
 
     /// Whether an update that leaves all its places alone can still get a write.
@@ -104,15 +115,13 @@ impl ResourceUpdates<'_> {
 
     /// What has to hold for the write to happen, given that it otherwise would.
     pub(super) fn guard(&self, write: &Write, operations: &[Operation]) -> Expr {
-        let finalizers = ["metadata", "finalizers"];
-        if write.path.pattern() == finalizers
-            && !matches!(write.action, Action::Remove)
-            && operations.contains(&Operation::Update)
-        {
-            // Its controller has just removed it, and the object would never go.
-            return Expr::all([is_being_deleted().not(), self.lock_guard(write, operations)]);
-        }
-        self.lock_guard(write, operations)
+        let is_updated = operations.contains(&Operation::Update);
+        let on_deletion = is_updated.then(|| puts_no_finalizer_back(write));
+        Expr::all(
+            on_deletion
+                .into_iter()
+                .chain([self.lock_guard(write, operations)]),
+        )
     }
 
     fn lock_guard(&self, write: &Write, operations: &[Operation]) -> Expr {
@@ -126,16 +135,11 @@ impl ResourceUpdates<'_> {
         let changes = match on_update {
             OnUpdate::Happens => return Expr::truth(true),
             OnUpdate::Never => Expr::truth(false),
-            OnUpdate::Where(change) => ChangeTest {
-                write,
-                stored: self
-                    .shared
-                    .stored
-                    .as_ref()
-                    .filter(|_| is_workload(self.body)),
-                change,
-            }
-            .build(),
+            OnUpdate::Where(change) => self.changes_place(write, change),
+            OnUpdate::WhereAffected => Expr::some([
+                self.changes_place(write, Change::Any),
+                self.changes_what_decides(write),
+            ]),
         };
         let is_marked = stored_object().optional_field("immutable");
         let is_marked = is_marked.equals(&Expr::truth(true));
@@ -147,6 +151,25 @@ impl ResourceUpdates<'_> {
             _ => changes,
         };
         Expr::some([self.may_change(), passes])
+    }
+
+    fn changes_place(&self, write: &Write, change: Change) -> Expr {
+        let stored = self.shared.stored.as_ref();
+        let test = ChangeTest {
+            write,
+            stored: stored.filter(|_| is_workload(self.body)),
+            change,
+        };
+        test.build()
+    }
+
+    fn changes_what_decides(&self, write: &Write) -> Expr {
+        let values = self.body.conditions.iter().chain(write.value());
+        let mut reads: Vec<_> = values.flat_map(|each| each.reads(Extent::Value)).collect();
+        reads.extend(write.frames.iter().flat_map(Frame::reads));
+        // A new item of a loop's range is a new place already.
+        let deciding = reads.iter().filter(|read| read.extent > Extent::Members);
+        parts_are_unchanged(deciding.map(|read| &read.path), &self.body.resource.schema).not()
     }
 
     fn may_change(&self) -> Expr {
@@ -165,35 +188,63 @@ impl ResourceUpdates<'_> {
 
     /// For a resource with a locked write.
     fn on_update(&self, write: &Write) -> OnUpdate {
-        let resource = &self.body.resource;
-        let pattern = write.path.pattern();
-        let is_pod = resource.holds("core.v1.Pod") && resource.subresource.is_empty();
-        let is_fixed_workload = is_pod || resource.holds("batch.v1.Job");
         match lock_on(self.body, write) {
-            Some(Lock::Restarts) if !self.is_matched_on_update() => {
-                OnUpdate::Where(Change::AwayFromOwnValue)
-            }
-            // A Pod takes more tolerations, and the author has asked for that.
-            Some(_) if is_pod && self.body.names_update && write.is_insert() => OnUpdate::Happens,
-            // The stored one has the service account's token, which no `put` can give it again.
-            Some(_) if is_pod && write.puts_container() => OnUpdate::Never,
-            Some(_) if is_fixed_workload => OnUpdate::Where(Change::OfStoredItem),
-            Some(_) => OnUpdate::Where(Change::Any),
-            None if self.body.names_update => OnUpdate::Happens,
-            // Controllers lift scheduling gates and resume Jobs, which must not be undone.
-            None if is_fixed_workload || !self.is_matched_on_update() => OnUpdate::Never,
-            None if pattern.first() == Some(&"metadata") || !resource.subresource.is_empty() => {
-                OnUpdate::Happens
-            }
-            None if self.only_marks_lock() => OnUpdate::Happens,
-            // It may need the locked write, as a mount needs its claim template.
-            None => OnUpdate::Where(Change::Any),
+            Some(lock) => self.of_locked(write, lock),
+            None => self.of_unlocked(write),
         }
     }
 
-    fn only_marks_lock(&self) -> bool {
-        let resource = &self.body.resource;
-        resource.holds("core.v1.ConfigMap") || resource.holds("core.v1.Secret")
+    fn is_pod_or_job(&self) -> bool {
+        self.body.resource.is_pod() || self.body.resource.holds("batch.v1.Job")
+    }
+
+    fn of_locked(&self, write: &Write, lock: Lock) -> OnUpdate {
+        let is_pod = self.body.resource.is_pod();
+        let is_for_create = !self.is_matched_on_update();
+        match lock {
+            // The change may be a real one, which is none of this policy's business.
+            Lock::Restricted if is_for_create => OnUpdate::Never,
+            Lock::Restarts if is_for_create => OnUpdate::Where(Change::AwayFromOwnValue),
+            // The server takes some such changes, and the author has asked for them.
+            Lock::Restricted if self.body.names_update => OnUpdate::Happens,
+            _ if is_pod && self.body.names_update && write.is_insert() => OnUpdate::Happens,
+            // The stored one has the service account's token, which no `put` can give it again.
+            _ if is_pod && write.puts_container() => OnUpdate::Never,
+            _ if self.is_pod_or_job() => OnUpdate::Where(Change::OfStoredItem),
+            Lock::Restricted => OnUpdate::WhereAffected,
+            _ => OnUpdate::Where(Change::Any),
+        }
+    }
+
+    fn of_unlocked(&self, write: &Write) -> OnUpdate {
+        let pattern = write.path.pattern();
+        if !self.is_matched_on_update() {
+            // They have to agree with a selector that is put back.
+            let is_template_label =
+                pattern.starts_with(&["spec", "template", "metadata", "labels"]);
+            return if is_template_label && self.writes_selector() {
+                OnUpdate::Where(Change::AwayFromOwnValue)
+            } else {
+                OnUpdate::Never
+            };
+        }
+        if self.body.names_update || !self.writes_fixed_part {
+            OnUpdate::Happens
+        } else if self.is_pod_or_job() {
+            // Controllers lift scheduling gates and resume Jobs, which must not be undone.
+            OnUpdate::Never
+        } else if pattern.first() == Some(&"metadata") {
+            OnUpdate::Happens
+        } else {
+            // It may need the locked write, as a mount needs its claim template.
+            OnUpdate::WhereAffected
+        }
+    }
+
+    fn writes_selector(&self) -> bool {
+        let writes = self.body.effects().writes;
+        let mut paths = writes.iter().map(|write| write.path.pattern());
+        paths.any(|path| path.starts_with(&["spec", "selector"]))
     }
 
     /// For a workload whose template may change, beside one whose may not. `may_change` is true

@@ -37,10 +37,6 @@ struct Search<'a> {
     catalog: &'a Catalog,
 }
 
-fn is_pod(resource: &Resource) -> bool {
-    resource.holds("core.v1.Pod") && resource.subresource.is_empty()
-}
-
 pub(super) fn check(policy: &Compiled, all: &[Compiled], catalog: &Catalog) -> Vec<Diagnostic> {
     let requiring = || {
         let targets = policy.targets.iter();
@@ -48,7 +44,7 @@ pub(super) fn check(policy: &Compiled, all: &[Compiled], catalog: &Catalog) -> V
     };
     let workload = requiring().find(|target| {
         let resource = &target.resource;
-        resource.subresource.is_empty() && resource.pod_path().is_some() && !is_pod(resource)
+        resource.subresource.is_empty() && resource.pod_path().is_some() && !resource.is_pod()
     });
     let debug = requiring().find(|target| target.resource.subresource == "ephemeralcontainers");
     let detours = [
