@@ -183,6 +183,83 @@ fn a_policy_can_harm_the_clusters_own_components() {
 }
 
 #[test]
+fn a_policy_in_the_same_file_can_close_a_way_round() {
+    let cap = r#"require spec.replicas <= 3 else "no""#;
+    let each = r#"for c in containers { require !c.securityContext.privileged else "no" }"#;
+    let two = |first: &str, second: &str, body: &str| {
+        format!("policy a {{ match {first} {body} }} policy b {{ match {second} {body} }}")
+    };
+    assert_codes(&[
+        (&two("Deployment", "Deployment/scale", cap), &[]),
+        (&two("Deployment", "StatefulSet/scale", cap), &["W0307"]),
+        (&two("Pod on create", "Pod/ephemeralcontainers", each), &[]),
+        (
+            "match Deployment if spec.replicas > 5 { set spec.replicas = 5 }",
+            &["W0307"],
+        ),
+        (
+            "match Deployment, Deployment/scale if spec.replicas > 5 { set spec.replicas = 5 }",
+            &[],
+        ),
+    ]);
+}
+
+#[test]
+fn only_a_condition_that_spares_owned_replica_sets_makes_a_write_safe() {
+    let with = |clause: &str| format!("match ReplicaSet {clause} set pod.spec.hostname = \"a\"");
+    assert_codes(&[
+        (&with("when has(metadata.ownerReferences)"), &["W0316"]),
+        (
+            &with(r#"unless request.userInfo.username == "admin""#),
+            &["W0316"],
+        ),
+        (
+            &with(r#"unless metadata.ownerReferences.exists(o, o.kind == "Deployment")"#),
+            &[],
+        ),
+        (
+            &with(r#"unless request.userInfo.username.startsWith("system:")"#),
+            &[],
+        ),
+    ]);
+}
+
+#[test]
+fn a_policy_must_let_its_own_params_be_created() {
+    let with = |clauses: &str| format!(r#"{clauses} require has(params.data["a"]) else "no""#);
+    assert_codes(&[
+        (&with(r#"match ConfigMap params ConfigMap "b""#), &["W0321"]),
+        (
+            &with(r#"match ConfigMap select namespaces "tenant" params ConfigMap "b""#),
+            &["W0321"],
+        ),
+        (
+            &with(r#"match Namespace params ConfigMap "a/b""#),
+            &["W0321"],
+        ),
+        (
+            &with(r#"match ConfigMap select namespaces "tenant" params ConfigMap "a/b""#),
+            &[],
+        ),
+        (
+            &with(r#"match ConfigMap select objects "checked" params ConfigMap "b""#),
+            &[],
+        ),
+        (
+            &with(r#"match ConfigMap params ConfigMap "b" optional"#),
+            &[],
+        ),
+        (
+            &format!(
+                "policy a {{ {} }} policy a.stored {{ match Secret require has(data) else \"no\" }}",
+                with(r#"match Secret params ConfigMap "b""#)
+            ),
+            &["E0106"],
+        ),
+    ]);
+}
+
+#[test]
 fn a_gated_field_is_found_inside_a_literal_and_only_while_its_gate_is_off() {
     let volume =
         r#"policy a { match Pod add { name: "v", image: { reference: "a:1" } } to spec.volumes }"#;

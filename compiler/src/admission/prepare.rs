@@ -78,6 +78,10 @@ fn updated(call: &Call<'_>, mut object: Value) -> Value {
             }
             keep_allocations(resource, &mut object, old);
         }
+        "status" if resource.holds("apps.v1.Deployment") => {
+            object.copy_from(old, "spec");
+            object.copy_from(old, "metadata.labels");
+        }
         "status" if resource.is_builtin() => object.copy_from(old, "spec"),
         "status" => object = with_only(old, &object, "status"),
         "ephemeralcontainers" => object = with_only(old, &object, "spec.ephemeralContainers"),

@@ -103,11 +103,9 @@ fn find_resource(
     subresource: Option<&str>,
 ) -> Result<Arc<Resource>, String> {
     if object.as_map().is_none() {
-        return Err(format!(
-            "expected a Kubernetes object, found {} `{:.60}`",
-            object.type_name(),
-            object.to_string()
-        ));
+        // Its text is not quoted, since it may be a Secret's value.
+        let found = object.type_name();
+        return Err(format!("expected a Kubernetes object, found {found}"));
     }
     let api_version = required(object, "apiVersion")?;
     let kind = required(object, "kind")?;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::Observer;
 use super::locals::Locals;
+use super::statements::has_effect_in;
 use crate::diagnostic::{Code, Diagnostic, Help, Reporter, Sources, Span};
 use crate::ir::{Expr, Provenance, StatementId, Uses};
 use crate::kubernetes::{Catalog, Resource};
 use crate::object::Str;
-use crate::syntax::{Item, Module};
+use crate::syntax::{ClauseKind, Item, Module};
 
 /// Expressions checked for one policy or test, counting each expansion of a function.
 const MAX_STEPS: usize = 400_000;
@@ -28,6 +29,22 @@ pub(crate) struct Unit {
 }
 
 impl Unit {
+    /// Whether some policy validates the subresource and not its kind, as one does that completes
+    /// another policy.
+    pub(crate) fn validates_apart(&self, kind: &str, subresource: &str) -> bool {
+        let wanted = format!("{kind}/{subresource}");
+        self.module.policies().any(|policy| {
+            let names = policy.clauses.iter().flat_map(|clause| match &clause.kind {
+                ClauseKind::Match { kinds, .. } => kinds.as_slice(),
+                _ => &[],
+            });
+            let names: Vec<&str> = names.map(|each| each.name.text.as_str()).collect();
+            names.contains(&wanted.as_str())
+                && !names.contains(&kind)
+                && has_effect_in(&policy.body, Phase::Validation)
+        })
+    }
+
     pub(crate) fn new(module: Module, imports: Vec<usize>) -> Self {
         let mut definitions = Vec::new();
         let mut by_name = HashMap::new();

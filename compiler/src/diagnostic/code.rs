@@ -90,6 +90,7 @@ codes! {
     CrashesControllerManager = "W0318",
     GateIsOff = "W0319",
     ParamsBlockDeletion = "W0320",
+    RefusesOwnParams = "W0321",
     InvalidResult = "W0401",
     OrderMatters = "W0402",
     CostLimit = "W0403",

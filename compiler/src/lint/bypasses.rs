@@ -125,14 +125,7 @@ impl Linter<'_> {
 
     /// `kubectl debug` adds a container by an update.
     fn through_debug(&mut self, policy: &Policy, body: &ResourcePolicy, requirement: &Requirement) {
-        let mut subresources = policy
-            .validating
-            .iter()
-            .map(|each| &each.resource.subresource);
-        if !body.resource.holds("core.v1.Pod")
-            || !body.operations.contains(&Operation::Create)
-            || subresources.any(|name| name == "ephemeralcontainers")
-        {
+        if !body.resource.is_pod() || !body.operations.contains(&Operation::Create) {
             return;
         }
         let is_about_debugging = |read: &Read| match read.path.pattern().as_slice() {
@@ -141,7 +134,9 @@ impl Linter<'_> {
             }
             _ => false,
         };
-        if deciding_reads(body, requirement).any(|read| is_about_debugging(&read)) {
+        if deciding_reads(body, requirement).any(|read| is_about_debugging(&read))
+            && !self.is_validated(policy, &body.resource, "ephemeralcontainers")
+        {
             let message = "`kubectl debug` can add a container that this `require` never sees";
             let help = "leave out `on create`, or add `match Pod/ephemeralcontainers`";
             self.reporter.say(

@@ -2,15 +2,12 @@
 
 use super::Linter;
 use crate::diagnostic::{Code, Span};
-use crate::ir::{Overlap, Path, Policy, ReadWriteSet, ResourcePolicy, Root};
+use crate::ir::Policy;
 use crate::kubernetes::{Operation, Resource};
 use crate::object::Value;
 
 impl Linter<'_> {
     pub(super) fn harm_to_controllers(&mut self, policy: &Policy) {
-        for body in &policy.mutating {
-            self.replica_set_template(policy, body);
-        }
         if let Some(params) = policy.params().filter(|_| !policy.validating.is_empty()) {
             self.crashing_schema(&params.resource, params.span);
         }
@@ -20,44 +17,6 @@ impl Linter<'_> {
             }
         }
         self.params_block_deletion(policy);
-    }
-
-    fn replica_set_template(&mut self, policy: &Policy, body: &ResourcePolicy) {
-        if !body.resource.holds("apps.v1.ReplicaSet") || !body.resource.subresource.is_empty() {
-            return;
-        }
-        // A policy that looks at the owner or the requester can leave a Deployment's alone.
-        let telling = [
-            Path::new(Root::Object, ["metadata", "ownerReferences"]),
-            Path::new(Root::Object, ["metadata", "labels", "pod-template-hash"]),
-            Path::new(Root::Request, ["userInfo"]),
-        ];
-        let reads = ReadWriteSet::of(policy, body).reads;
-        let mut paths = reads.iter().map(|read| &read.path);
-        if paths.any(|path| {
-            telling
-                .iter()
-                .any(|told| path.truncated(told.steps.len()) == *told)
-        }) {
-            return;
-        }
-        let template = Path::new(Root::Object, ["spec", "template"]);
-        let writes = body.effects().writes;
-        let mut to_template = writes
-            .iter()
-            .filter(|write| write.path.overlap(&template) != Overlap::Disjoint);
-        if let Some(write) = to_template.next() {
-            let message = "a Deployment does not recognise a ReplicaSet whose template has \
-                           changed, and keeps making new ones";
-            let help = "match `workloads` or `Pod` instead, or add `unless \
-                        has(metadata.ownerReferences)`";
-            self.reporter.say(
-                Code::ReplicaSetTemplate,
-                write.provenance.span,
-                message,
-                help,
-            );
-        }
     }
 
     /// kube-controller-manager checks the types of each validating policy against these schemas.

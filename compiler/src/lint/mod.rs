@@ -19,10 +19,10 @@ mod scale;
 mod secrets;
 mod writes;
 
-use crate::check::CheckedPolicy;
+use crate::check::{CheckedPolicy, FileScope, Unit};
 use crate::diagnostic::{Code, Diagnostic, Reporter, Sources};
 use crate::ir::{Effects, Policy, ResourcePolicy, Write};
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, Resource};
 
 /// Pairs of writes compared for one policy. Lowering compares them too.
 const MAX_PAIRS: usize = 400_000;
@@ -41,19 +41,20 @@ impl std::ops::Deref for ApprovedPolicy {
 struct Linter<'a> {
     sources: &'a Sources,
     catalog: &'a Catalog,
+    file: Option<&'a Unit>,
     reporter: Reporter<'a>,
     pairs: usize,
 }
 
 pub(crate) fn lint(
     checked: CheckedPolicy,
-    sources: &Sources,
-    catalog: &Catalog,
+    scope: FileScope<'_>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<ApprovedPolicy> {
     let mut linter = Linter {
-        sources,
-        catalog,
+        sources: scope.library.sources,
+        catalog: scope.catalog,
+        file: scope.library.units.get(scope.unit),
         reporter: Reporter::new(diagnostics),
         pairs: 0,
     };
@@ -65,6 +66,15 @@ pub(crate) fn lint(
 }
 
 impl Linter<'_> {
+    /// Whether the policy validates this subresource, or another in its file does so for it.
+    fn is_validated(&self, policy: &Policy, resource: &Resource, subresource: &str) -> bool {
+        let mut own = policy.validating.iter().map(|body| &body.resource);
+        own.any(|each| each.plural == resource.plural && each.subresource == subresource)
+            || self
+                .file
+                .is_some_and(|file| file.validates_apart(&resource.kind, subresource))
+    }
+
     fn policy(&mut self, policy: &Policy) {
         for bodies in [&policy.mutating, &policy.validating] {
             for body in bodies {
@@ -105,6 +115,7 @@ impl Linter<'_> {
         self.pairs_of_writes(&writes);
         for write in &writes {
             self.immutable_on_update(body, write);
+            self.write_misses_scale(policy, body, write);
         }
         if policy.reinvoked {
             self.container_put_twice(&body.resource, &writes);

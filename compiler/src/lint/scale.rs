@@ -5,8 +5,10 @@ use super::Linter;
 use super::bypasses::deciding_reads;
 use crate::diagnostic::{Code, Span};
 use crate::ir::{
-    Expr, Extent, Path, Policy, Read, Requirement, ResourcePolicy, Root, Statement, StatementKind,
+    Action, Expr, Extent, Path, Policy, Read, Requirement, ResourcePolicy, Root, Statement,
+    StatementKind, Write,
 };
+use crate::kubernetes::Operation;
 
 /// What the server copies from an object's metadata into its Scale.
 const COPIED_METADATA: [&str; 5] = [
@@ -29,19 +31,27 @@ impl Linter<'_> {
         let Some(scale) = self.catalog.subresource(resource, "scale") else {
             return;
         };
-        let mut others = policy.validating.iter();
-        if others.any(|other| other.resource.is_version_of(&scale)) {
-            return;
-        }
         let field = &scale.scaled_field;
         let replicas = Path::new(Root::Object, field.split('.'));
-        if deciding_reads(body, requirement).any(|read| read.covers(&replicas)) {
+        let reads: Vec<Read> = deciding_reads(body, requirement).collect();
+        if reads.iter().any(|read| read.covers(&replicas))
+            && !self.is_validated(policy, resource, "scale")
+        {
             let message = format!("`{field}` can also be changed through `/scale`");
             let kind = &resource.kind;
-            let remedy = if field == "spec.replicas" {
+            let fits_a_scale = reads.iter().all(|read| {
+                matches!(
+                    read.path.pattern().as_slice(),
+                    ["spec", "replicas"] | ["metadata", ..]
+                ) || !matches!(read.path.root, Root::Object | Root::Old)
+            });
+            let remedy = if fits_a_scale {
                 format!("add `{kind}/scale` to `match`")
             } else {
-                format!("require it of `spec.replicas` in a policy for `{kind}/scale`")
+                format!(
+                    "a Scale has nothing but `spec.replicas`, so limit that in a policy for \
+                     `{kind}/scale` in this file"
+                )
             };
             let help = format!("`kubectl scale` and autoscalers go round it; {remedy}");
             self.reporter.say(
@@ -50,6 +60,39 @@ impl Linter<'_> {
                 message,
                 help,
             );
+        }
+    }
+
+    /// A `default` is left out, since a Scale always says how many.
+    pub(super) fn write_misses_scale(
+        &mut self,
+        policy: &Policy,
+        body: &ResourcePolicy,
+        write: &Write,
+    ) {
+        let Some(scale) = self.catalog.subresource(&body.resource, "scale") else {
+            return;
+        };
+        let mut matched = policy.mutating.iter().map(|other| &other.resource);
+        if matches!(
+            write.action,
+            Action::Set {
+                only_if_absent: false,
+                ..
+            }
+        ) && write.path == Path::new(Root::Object, ["spec", "replicas"])
+            && scale.scaled_field == "spec.replicas"
+            && body.operations.contains(&Operation::Update)
+            && !matched.any(|other| other.is_version_of(&scale))
+        {
+            let message = "`spec.replicas` can also be changed through `/scale`";
+            let help = format!(
+                "`kubectl scale` and autoscalers go round this write; add `{}/scale` to `match`, \
+                 or match `on create`",
+                body.resource.kind
+            );
+            self.reporter
+                .say(Code::ScaleBypass, write.provenance.span, message, help);
         }
     }
 

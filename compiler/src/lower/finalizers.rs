@@ -146,12 +146,16 @@ impl<'a> Dependence<'a> {
         self.reads.iter().any(|read| read.covers(&finalizers))
     }
 
-    /// Whether the rule is about who changes an object, or when, and not about what it holds.
+    /// Whether the rule is about when an object changes, or from what, and not what it holds.
     fn is_about_the_change(&self) -> bool {
         !self.body.operations.contains(&Operation::Create)
             || self.reads.iter().any(|read| {
-                matches!(read.path.root, Root::Old | Root::Request)
-                    || read.path.pattern() == ["metadata", "deletionTimestamp"]
+                matches!(
+                    (read.path.root, read.path.pattern().as_slice()),
+                    (Root::Old, _)
+                        | (Root::Request, [] | ["operation"])
+                        | (Root::Object, ["metadata", "deletionTimestamp"])
+                )
             })
     }
 
@@ -181,12 +185,20 @@ impl<'a> Dependence<'a> {
         changes_only_finalizers()
     }
 
+    /// Whether it says when a finalizer may go, or who may take it off.
     fn guards_removal(&self) -> bool {
-        self.is_about_the_change() && self.reads.iter().any(|read| read.path.is_to_finalizers())
+        let names_finalizers =
+            |reads: &[Read]| reads.iter().any(|read| read.path.is_to_finalizers());
+        let requirements = self.body.effects().requirements;
+        let mut of_each = requirements
+            .iter()
+            .map(|each| each.test.reads(Extent::Value));
+        (self.is_about_the_change() && names_finalizers(&self.reads))
+            || of_each.any(|reads| names_finalizers(&reads) && asks_who(&reads))
     }
 
     fn what_matters_is_unchanged(&self, policy: &Policy) -> Expr {
-        if self.is_about_the_change() {
+        if self.is_about_the_change() || asks_who(&self.reads) {
             return all_but_finalizers_is_unchanged();
         }
         let all_reads = ReadWriteSet::of(policy, self.body).reads;
@@ -196,4 +208,9 @@ impl<'a> Dependence<'a> {
         let paths = self.reads.iter().chain(selected).map(|read| &read.path);
         parts_are_unchanged(paths, &self.body.resource.schema)
     }
+}
+
+fn asks_who(reads: &[Read]) -> bool {
+    let user = Path::new(Root::Request, ["userInfo"]);
+    reads.iter().any(|read| read.covers(&user))
 }

@@ -28,6 +28,7 @@
 
 mod changes;
 mod conditions;
+mod debug_containers;
 mod fields;
 mod finalizers;
 mod inserts;
@@ -131,6 +132,8 @@ fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
             conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
             conditions.leave_out(ConditionId::IsNoStepOfDeletion, deletion);
         }
+        let requirements = body.effects().requirements.into_iter();
+        let requirements: Vec<_> = requirements.map(debug_containers::spared).collect();
         ResourcePlan {
             target: Target {
                 resource: body.resource.clone(),
@@ -140,7 +143,7 @@ fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
                 accesses: ReadWriteSet::of(policy, body),
             },
             match_conditions: conditions.matched,
-            body: validations::of(&body.effects().requirements, &conditions.in_body),
+            body: validations::of(&requirements, &conditions.in_body),
         }
     });
     plans.collect()

@@ -19,7 +19,7 @@ pub(crate) fn analyze(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<ApprovedPolicy> {
     let checked = Checker::new(scope, diagnostics).policy(policy);
-    lint(checked, scope.library.sources, scope.catalog, diagnostics)
+    lint(checked, scope, diagnostics)
 }
 
 impl Project {

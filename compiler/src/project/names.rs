@@ -14,7 +14,23 @@ impl Project {
             .iter()
             .map(|policy| (policy.name.to_string(), policy.span));
         let bindings = compiled.iter().flat_map(|policy| &policy.bindings);
-        let bindings = bindings.map(|binding| (self.conventions.name(&binding.name), binding.span));
+        let for_stored = compiled.iter().flat_map(|policy| {
+            let names = policy.bindings.iter().map(|binding| {
+                (
+                    self.conventions.name_for_stored(&binding.name),
+                    binding.span,
+                )
+            });
+            names.filter(|(name, _)| {
+                policy.objects.iter().any(|object| {
+                    object.at("metadata.name").text() == name
+                        && object.at("spec.paramRef.parameterNotFoundAction").text() == "Allow"
+                })
+            })
+        });
+        let bindings = bindings
+            .map(|binding| (self.conventions.name(&binding.name), binding.span))
+            .chain(for_stored);
         let mut found = duplicates(
             "policies",
             policies.chain(self.handwritten_namesakes(compiled)),

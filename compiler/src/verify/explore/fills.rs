@@ -16,7 +16,7 @@ use crate::object::{Change, Value};
 use crate::verify::compiled::covers;
 use crate::verify::{Compiled, smallest};
 
-const STEPS: usize = 60;
+const STEPS: usize = 120;
 /// Or the time would grow with the square of the number of policies.
 const MAX_WRITERS: usize = 12;
 
@@ -128,14 +128,17 @@ impl<'a> Search<'a> {
 
     /// The request by the detour, if it is refused just for lack of what the Pod was given.
     fn refused(&self, pod: &GeneratedRequest, outcome: &Outcome) -> Option<GeneratedRequest> {
-        // A rule that overwrites or removes means to be strict, and so does the `require`.
-        let only_fills = || {
-            outcome
-                .patch()
-                .iter()
-                .all(|each| matches!(each, Change::Add(..)))
+        // A rule that overwrites or removes means to be strict, and so does the `require`. One
+        // that rewrites an image only means to help.
+        let is_fill = |change: &Change| {
+            matches!(change, Change::Add(..)) || change.path().last() == Some(&"image".into())
         };
-        if outcome.denial.is_some() || !outcome.changed() || !only_fills() {
+        // Another `require` may have more against this Pod, which the detour then shares.
+        let is_valid = outcome
+            .denial
+            .as_ref()
+            .is_none_or(|each| each.stage == Stage::Policy);
+        if !is_valid || !outcome.changed() || !outcome.patch().iter().all(is_fill) {
             return None;
         }
         let plain = self.detour.request(pod, &pod.object, &outcome.object)?;

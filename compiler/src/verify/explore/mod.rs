@@ -121,6 +121,8 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
     found.extend(cost::check(policy, costliest));
     found.extend(scale::lets_zero_through(policy));
     found.extend(components::blocks_kube_system(policy));
+    found.extend(components::refuses_own_params(policy));
+    found.extend(components::changes_replica_set(policy));
     found.extend(components::blocks_control_plane(policy));
     found
 }

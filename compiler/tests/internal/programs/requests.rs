@@ -181,7 +181,13 @@ impl Generator<'_> {
             Operation::Update => self.stored(route, &object),
             _ => Value::Null,
         };
-        if resource.subresource == "ephemeralcontainers" {
+        // The model cannot tell whether a `require` tests only what a debug container cannot have.
+        let text = &self.program.text;
+        let may_pass_over = text.contains("require ")
+            && [".ports", ".resources"]
+                .iter()
+                .any(|each| text.contains(each));
+        if resource.subresource == "ephemeralcontainers" && !may_pass_over {
             object.set("spec.ephemeralContainers", self.value("debug-containers"));
         }
         let options = RequestOptions {

@@ -10,6 +10,17 @@ metadata:
     app.kubernetes.io/part-of: platform
 spec:
   failurePolicy: Fail
+  matchConditions:
+  - name: changes-more-than-finalizers
+    expression: |-
+      !(request.operation == "UPDATE"
+        && object.metadata.?finalizers != oldObject.metadata.?finalizers
+        && object.metadata.?labels == oldObject.metadata.?labels
+        && object.metadata.?annotations == oldObject.metadata.?annotations
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        && object.metadata.?generateName == oldObject.metadata.?generateName
+        && object.transformMap(key, value, key != "metadata", value)
+        == oldObject.transformMap(key, value, key != "metadata", value))
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector:
@@ -26,6 +37,7 @@ spec:
       - v1
       operations:
       - CREATE
+      - UPDATE
       resources:
       - pods
       scope: "*"
@@ -47,17 +59,9 @@ spec:
       - v1
       operations:
       - CREATE
-      resources:
-      - jobs
-      scope: "*"
-    - apiGroups:
-      - batch
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
       - UPDATE
       resources:
+      - jobs
       - cronjobs
       scope: "*"
   reinvocationPolicy: IfNeeded
@@ -67,6 +71,16 @@ spec:
       request.kind.kind == "Pod"
         ? object
         : request.kind.kind == "CronJob" ? object.spec.jobTemplate.spec.template : object.spec.template
+  - name: mayChange
+    expression: |-
+      request.operation == "CREATE"
+      || request.kind.kind in ["Deployment", "StatefulSet", "DaemonSet", "CronJob"]
+  - name: storedPod
+    expression: "request.kind.kind == \"Pod\" ? oldObject : oldObject.spec.template"
+  - name: storedContainers
+    expression: |-
+      (variables.storedPod.spec.?containers.orValue([])
+        + variables.storedPod.spec.?initContainers.orValue([])).transformMapEntry(i, c, {string(c.name): c})
   - name: podPath
     expression: |-
       request.kind.kind == "Pod"
@@ -77,7 +91,8 @@ spec:
     jsonPatch:
       expression: |-
         variables.pod.spec.?initContainers.orValue([]).transformList(i, c,
-          !c.?image.orValue("").contains("/"),
+          !c.?image.orValue("").contains("/")
+          && (variables.mayChange || c.?image != variables.storedContainers[?c.name].?image),
           JSONPatch{
             op: "add",
             path: variables.podPath + "/spec/initContainers/" + string(i) + "/image",
@@ -85,7 +100,8 @@ spec:
           }
         )
         + variables.pod.spec.containers.transformList(i, c,
-          !c.?image.orValue("").contains("/"),
+          !c.?image.orValue("").contains("/")
+          && (variables.mayChange || c.?image != variables.storedContainers[?c.name].?image),
           JSONPatch{
             op: "add",
             path: variables.podPath + "/spec/containers/" + string(i) + "/image",

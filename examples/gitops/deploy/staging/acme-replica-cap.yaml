@@ -15,16 +15,21 @@ spec:
     expression: |-
       !(request.operation == "UPDATE"
         && object.metadata.?finalizers != oldObject.metadata.?finalizers
-        && object.metadata.transformMap(key, value,
-          !(key in ["finalizers", "managedFields", "resourceVersion", "generation"]),
-          value
-        )
-        == oldObject.metadata.transformMap(key, value,
-          !(key in ["finalizers", "managedFields", "resourceVersion", "generation"]),
-          value
-        )
+        && object.metadata.?labels == oldObject.metadata.?labels
+        && object.metadata.?annotations == oldObject.metadata.?annotations
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        && object.metadata.?generateName == oldObject.metadata.?generateName
         && object.transformMap(key, value, key != "metadata", value)
         == oldObject.transformMap(key, value, key != "metadata", value))
+  - name: is-no-step-of-a-deletion
+    expression: |-
+      !(request.operation == "UPDATE"
+        && (request.userInfo.?username.orValue("")
+          == "system:serviceaccount:kube-system:generic-garbage-collector"
+          || (has(oldObject.metadata.deletionTimestamp)
+            && size(object.metadata.?finalizers.orValue([]))
+            < size(oldObject.metadata.?finalizers.orValue([]))
+            && (!has(object.metadata.finalizers) || object.?spec.?replicas == oldObject.?spec.?replicas))))
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector:
