@@ -63,7 +63,8 @@ spec:
   cpu: 500m
   storage: 100Gi
   text: {big: 100Gi, max: 16Gi, typo: 100GB, nine: "9", ten: "10", word: abc, half: 50%,
-         day: "2026-01-31", later: "2026-02-01", list: "64Gi, 900Mi", version: 1.2.3}
+         day: "2026-01-31", later: "2026-02-01", list: "64Gi, 900Mi", version: 1.2.3,
+         newer: v1.10.0, hours: 24h, seconds: 10s, brief: 9s, minutes: 45m}
   free: {big: 100Gi, small: 2Gi, int: 3, half: 0.5, map: {a: 1}, numbers: [1, 0.5, null], ints: [1, 2],
          amounts: [900Mi, 64Gi, 1], words: [b, a], mixed: [a, 1, {}, [], true],
          limits: {memory: 1024Mi, cpu: 1.0, gpu: null}}
@@ -172,6 +173,16 @@ const CONVERSIONS: &[(&str, &str)] = &[
     ("double(q.peta) == 1125899906842624.0", "true"),
     ("double(q.nan)", "0"),
     ("string(q.cpu * 2)", "1400m"),
+    ("f'{q.gig / \"1Ki\"}'", "1048576"),
+    ("f'{double(q.gig) * -1000.0}'", "-1073741824000"),
+    ("f'{double(q.gig) + 0.25}'", "1073741824.25"),
+    ("f'{double(q.ten) * 1000.0}'", "1e+19"),
+    (
+        "f'{double(q.cpu)} {spec.ratio} {2000000.0}'",
+        "0.7 2 2000000",
+    ),
+    ("f'{double(q.missing)}'", "absent"),
+    ("string(q.gig / '1Ki')", "1.048576e+06"),
     ("q.whole.isInteger()", "true"),
     ("q.cpu.isInteger()", "false"),
     ("q.peta.asInteger()", "1125899906842624"),
@@ -247,6 +258,30 @@ const UNTYPED: &[(&str, &str)] = &[
     ("spec.text.day < spec.text.later", "true"),
     ("spec.text.day > '2025'", "true"),
     ("spec.text.word < 'b'", "true"),
+    ("spec.text.hours > '30m'", "true"),
+    ("spec.text.hours <= '30m'", "false"),
+    ("spec.text.seconds <= '30m'", "true"),
+    ("spec.text.minutes <= '30m'", "false"),
+    ("spec.text.nine <= '30m'", "false"),
+    ("spec.text.seconds < (spec.text.unset ?? '1m')", "true"),
+    ("spec.text.brief < spec.text.seconds", "true"),
+    ("spec.text.minutes < spec.text.hours", "true"),
+    ("spec.text.version < spec.text.newer", "true"),
+    ("spec.text.newer < spec.text.version", "false"),
+    (
+        "spec.free.limits.exists(k, spec.free.limits[k] > '16Mi')",
+        "true",
+    ),
+    (
+        "spec.free.limits.map(k, spec.free.limits[k]).max()",
+        "1024Mi",
+    ),
+    (
+        "spec.free.ints.exists(k, spec.free.ints[k] > '16Mi')",
+        "false",
+    ),
+    ("spec.free.limits.exists(k, k.startsWith('mem'))", "true"),
+    ("spec.free.words.exists(k, k == 'a')", "true"),
     ("[spec.text.big, spec.text.max].max()", "100Gi"),
     ("[spec.text.day, spec.text.later].max()", "2026-02-01"),
     ("spec.text.list.split(',').map(s, s.trim()).max()", "64Gi"),
@@ -389,28 +424,89 @@ fn the_server_gives_the_same_amounts() {
 }
 
 #[test]
-fn whole_objects_are_compared_by_their_amounts() {
-    let job = |memory: &str, image: &str| {
+fn containers_are_compared_by_their_amounts() {
+    let deployment = |memory: &str, image: &str| {
         format!(
-            "CronJob {{ spec: {{ jobTemplate: {{ spec: {{ template: {{ spec: {{ containers: [{{
+            "Deployment {{ spec: {{ template: {{ spec: {{ containers: [{{
                name: 'a', image: '{image}', resources: {{ limits: {{ memory: '{memory}' }} }}
-             }}] }} }} }} }} }} }}"
+             }}] }} }} }} }}"
         )
     };
-    let old = job("1Gi", "a");
-    let mut source =
-        "policy frozen { match CronJob on update require spec == old.spec else 'frozen' }\n"
-            .to_owned();
+    let old = deployment("1Gi", "a");
+    let mut source = "policy frozen {
+          match Deployment on update
+          require pod.spec.containers == old.spec.template.spec.containers else 'frozen'
+        }\n"
+    .to_owned();
     for (memory, image, outcome) in [
         ("1073741824", "a", "unchanged"),
         ("1073741825", "a", "denied"),
         ("1073741824", "b", "denied"),
     ] {
-        let new = job(memory, image);
+        let new = deployment(memory, image);
         source +=
             &format!("test '{memory} {image}' {{ old {old} given {new} expect {outcome} }}\n");
     }
     sandbox(&source).run("admitc test").passes();
+    let compiled = sandbox(&source).run("admitc compile a.admit").out;
+    assert!(compiled.len() < 5000, "{compiled}");
+}
+
+#[test]
+fn a_whole_template_is_compared_as_it_is_stored() {
+    let source = "policy a { match workloads on update require spec == old.spec else 'frozen' }";
+    let compiled = sandbox(source).run("admitc compile a.admit").out;
+    assert!(compiled.contains("oldObject"), "{compiled}");
+    assert!(!compiled.contains("quantity("), "{compiled}");
+}
+
+#[test]
+fn a_scale_to_zero_needs_no_fallback() {
+    let source = "fn count(of) = of.replicas ?? 1
+        policy a {
+          match Deployment/scale
+          let wanted = spec.replicas
+          require false
+            else f'{wanted ?? 1} {count(spec)} {old.spec.replicas ?? 1} {has(spec.replicas)};'
+        }
+        test 'zero' {
+          old Deployment/scale { spec: { replicas: 0 } }
+          given Deployment/scale { spec: { replicas: 0 } }
+          expect denied '0 0 0 false;'
+        }
+        test 'two' {
+          old Deployment/scale { spec: { replicas: 3 } }
+          given Deployment/scale { spec: { replicas: 2 } }
+          expect denied '2 2 3 true;'
+        }";
+    sandbox(source).run("admitc test").passes();
+}
+
+#[test]
+fn one_name_goes_over_the_keys_of_an_untyped_map() {
+    let source = "schema 'crd.yaml'
+        policy a {
+          match Tank
+          for k in spec.free.limits where spec.free.limits[k] > '1Gi' {
+            set spec.free.limits[k] = '1Gi'
+          }
+          for k in spec.free.options {
+            require k != 'debug' else f'no {k}'
+          }
+        }
+        test 'a write' {
+          given Tank { spec: { free: { limits: { a: '100Gi', b: '900Mi' } } } }
+          expect spec.free.limits.a == '1Gi' && spec.free.limits.b == '900Mi'
+        }
+        test 'a key' {
+          given Tank { spec: { free: { options: { a: 1, debug: true } } } }
+          expect denied 'no debug'
+        }
+        test 'an item' {
+          given Tank { spec: { free: { options: ['a', 'debug'] } } }
+          expect denied 'no debug'
+        }";
+    sandbox(source).run("admitc check").passes();
 }
 
 #[test]
@@ -433,6 +529,14 @@ fn a_likely_misreading_is_a_warning_that_says_what_to_write() {
     for (test, help) in [
         ("spec.text.a <= '1.5'", "`quantity(…)`"),
         ("spec.text.a <= '30s'", "`duration(…)`"),
+        ("spec.text.a <= '1h30m'", "`duration(…)`"),
+        ("spec.text.a >= '1.9.0'", "`semver(…, true)`"),
+        ("spec.text.a >= 'v1.9'", "`semver(…, true)`"),
+        ("spec.storage + spec.text.a <= '16Gi'", "`quantity(a) + b`"),
+        (
+            "spec.storage + spec.text.a <= spec.text.b",
+            "`quantity(a) + b`",
+        ),
         ("spec.storage <= '16GB'", "`Gi`"),
         ("metadata.name.substring(2) <= '10'", "`int(…)`"),
         ("spec.size <= spec.free.a * 2", "`quantity(x) * 2`"),
@@ -445,6 +549,10 @@ fn a_likely_misreading_is_a_warning_that_says_what_to_write() {
     for sound in [
         "spec.text.a <= '16Gi'",
         "spec.text.a < '2026-01-31'",
+        "spec.text.a < '2026.01.31'",
+        "spec.text.a <= '30m'",
+        "spec.text.a <= spec.text.b",
+        "quantity(spec.text.a + spec.text.b) <= '16Gi'",
         "metadata.name.charAt(0) <= '9'",
         "spec.size <= quantity(spec.free.a) * 2",
     ] {
@@ -455,6 +563,12 @@ fn a_likely_misreading_is_a_warning_that_says_what_to_write() {
 #[test]
 fn cpus_as_an_integer_are_a_warning_unless_the_rule_asks_first() {
     checked("spec.q.cpu.asInteger() > 4").exits(1, "W0311");
+    let source = "policy a {
+          match Pod
+          require containers.map(c, c.resources.requests.cpu.asInteger()).sum() <= 4 else 'no'
+        }";
+    let ran = sandbox(source).run("admitc check --deny-warnings");
+    ran.exits(1, "W0311").exits(1, "1 warning");
     for sound in [
         "spec.q.cpu.isInteger() && spec.q.cpu.asInteger() > 4",
         "int(spec.q.cpu) > 4",

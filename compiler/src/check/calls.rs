@@ -101,7 +101,7 @@ impl<'a> Checker<'a> {
                 .strict()
                 .typed(Ty::Image),
             ("dyn", [value]) => value.clone(),
-            ("quantity", [text]) if !has_invalid => self.quantity(text),
+            ("quantity", [text]) if !has_invalid => self.written_quantity(text),
             ("quantity", [_]) => Expr::invalid(),
             _ => self.call_by_name(&name.text, CallStyle::Function, values, name.span),
         }
@@ -160,6 +160,7 @@ impl<'a> Checker<'a> {
         let own = self
             .library
             .visible_from(self.environment.unit)
+            .take(super::names::MAX_SUGGESTIBLE)
             .filter(|defined| defined.is_function());
         let mut known: Vec<&str> = Function::for_rules().map(Function::name).collect();
         known.extend(MACROS.into_iter().chain(["has", "image"]));

@@ -4,7 +4,7 @@ use super::Checker;
 use super::coercions::amounts::{harmonised, printed};
 use super::library::Callee;
 use crate::diagnostic::Code;
-use crate::ir::{Expr, Literal, Ty};
+use crate::ir::{self, Expr, Extent, Function, Literal, Ty};
 use crate::syntax::{self, ExprKind};
 
 /// No expression of this many nodes fits in the 100,000 characters that the server accepts.
@@ -179,7 +179,16 @@ impl Checker<'_> {
 
     fn interpolated(&mut self, piece: Expr) -> Expr {
         match piece.ty {
-            Ty::Int | Ty::Double | Ty::Bool | Ty::IntOrString => piece.stringified(),
+            Ty::Double if is_left_to_server(&piece) => {
+                Expr::call(Function::DECIMAL_TEXT, vec![piece], Ty::String)
+            }
+            Ty::Double => match piece.as_literal() {
+                Some(Literal::Double(number)) if (1e6..1e18).contains(&number.abs()) => {
+                    Expr::text(&number.to_string())
+                }
+                _ => piece.stringified(),
+            },
+            Ty::Int | Ty::Bool | Ty::IntOrString => piece.stringified(),
             Ty::Any => {
                 let is_scalar = piece.has_any_type(&[Ty::String, Ty::Int, Ty::Bool, Ty::Double]);
                 piece.stringified().guarded(is_scalar)
@@ -187,4 +196,12 @@ impl Checker<'_> {
             _ => self.expect(piece, &Ty::String),
         }
     }
+}
+
+/// Anything else may yet fold to a constant, which a call of the compiler's own would prevent.
+fn is_left_to_server(number: &Expr) -> bool {
+    !number.reads(Extent::Value).is_empty()
+        || number.any(&mut |part| {
+            matches!(part.kind, ir::ExprKind::Call { function, .. } if function.is_own())
+        })
 }

@@ -30,7 +30,30 @@ pub(super) struct ForLoop<'s> {
     pub(super) body: &'s [syntax::Statement],
 }
 
+/// What a loop takes a range for where no schema says what it is.
+#[derive(Clone, Copy)]
+pub(super) enum UntypedRange {
+    List,
+    Map,
+    /// Either, as in CEL. Only for a test, which needs neither a place nor an order.
+    ItemsOrKeys,
+}
+
 impl LoopNames<'_> {
+    /// Whether it has two names, or looks its one name up in the range, as in `m.all(k, m[k] > 1)`.
+    pub(super) fn ask_for_map<'e>(
+        self,
+        range: &syntax::Expr,
+        inside: impl IntoIterator<Item = &'e syntax::Expr>,
+    ) -> bool {
+        let mut parts = inside.into_iter().flat_map(syntax::Expr::descendants);
+        self.key.is_some()
+            || parts.any(|part| {
+                matches!(&part.kind, syntax::ExprKind::Index { owner, key }
+                    if key.is_variable(self.item) && owner.is_same(range))
+            })
+    }
+
     fn variables_over(self, range: &Expr) -> LoopVariables {
         match self.key {
             None if range.ty.is_map() => LoopVariables::new(range, Some(self.item), "value"),
@@ -40,15 +63,21 @@ impl LoopNames<'_> {
 }
 
 impl Checker<'_> {
-    pub(super) fn iterable(&mut self, written: &syntax::Expr, names: LoopNames<'_>) -> Expr {
+    pub(super) fn iterable(&mut self, written: &syntax::Expr, untyped: UntypedRange) -> Expr {
         let range = self.expression(written);
         match &range.ty {
             _ if range.is_invalid() => range.typed(Ty::Never),
             Ty::List(_) | Ty::Map(_) | Ty::Record(_) | Ty::Never => range,
             Ty::Struct(open) if open.keeps_unknown_fields => range.typed(Ty::map(Ty::Any)),
-            // No schema says which it is, so the number of names does.
-            Ty::Any if names.key.is_some() => self.expect(range, &Ty::map(Ty::Any)),
-            Ty::Any => self.expect(range, &Ty::list(Ty::Any)),
+            Ty::Any => match untyped {
+                UntypedRange::List => self.expect(range, &Ty::list(Ty::Any)),
+                UntypedRange::Map => self.expect(range, &Ty::map(Ty::Any)),
+                UntypedRange::ItemsOrKeys => {
+                    let span = range.span();
+                    let has_rounds = range.has_any_type(&[Ty::list(Ty::Any), Ty::map(Ty::Any)]);
+                    range.guarded(has_rounds).typed(Ty::list(Ty::Any)).at(span)
+                }
+            },
             other => {
                 let message = format!("cannot loop over {other}");
                 self.refuse(
@@ -88,7 +117,19 @@ impl Checker<'_> {
         written: &ForLoop<'_>,
         range: &syntax::Expr,
     ) -> Vec<Statement> {
-        let range = self.iterable(range, written.names);
+        let statements = written.body.iter();
+        let inside = statements.flat_map(syntax::Statement::expressions);
+        let untyped = if written
+            .names
+            .ask_for_map(range, inside.chain(written.filter))
+        {
+            UntypedRange::Map
+        } else if self.is_validating() {
+            UntypedRange::ItemsOrKeys
+        } else {
+            UntypedRange::List
+        };
+        let range = self.iterable(range, untyped);
         // A `require` has no place to write to, and stays one validation if its loop stays.
         let writes = !self.is_validating();
         if let Some(lists) = range.container_lists().filter(|_| writes) {

@@ -2,9 +2,9 @@
 
 use super::Checker;
 use super::coercions::amounts::printed;
-use super::loops::LoopNames;
-use crate::diagnostic::Code;
-use crate::ir::{Expr, ExprKind, Loop, LoopKind, Substitutions, Ty};
+use super::loops::{LoopNames, UntypedRange};
+use crate::diagnostic::{Code, Span};
+use crate::ir::{Expr, ExprKind, LogicOp, Loop, LoopKind, Substitutions, Ty};
 use crate::object::Str;
 use crate::syntax::{self, Name};
 
@@ -84,7 +84,12 @@ impl Checker<'_> {
             let help = "write `list.all(item, test)`, and likewise `exists`, `filter` and `map`";
             return self.refuse(Code::BadCall, name.span, message, help);
         };
-        let range = self.iterable(range, names);
+        let untyped = match call.kind {
+            _ if names.ask_for_map(range, arguments) => UntypedRange::Map,
+            LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => UntypedRange::ItemsOrKeys,
+            LoopKind::List | LoopKind::Map | LoopKind::MergedMap => UntypedRange::List,
+        };
+        let range = self.iterable(range, untyped);
         if call.kind == LoopKind::Map && range.ty.is_list() {
             let help = "the keys of a map are strings here";
             return self.refuse(
@@ -96,9 +101,9 @@ impl Checker<'_> {
         }
         let (variables, filter, body) = self.scoped(|this| {
             let variables = this.bind_loop(&range, names);
-            let filter = call
-                .filter
-                .map_or(Expr::truth(true), |filter| this.condition(filter));
+            let filter = call.filter.map_or(Expr::truth(true), |filter| {
+                located(&this.condition(filter), filter.span)
+            });
             let body = match call.kind {
                 LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => this.condition(call.body),
                 LoopKind::List => this.expression(call.body),
@@ -118,6 +123,18 @@ impl Checker<'_> {
             let looped = variables.build(call.kind, filter, body);
             folded(&looped).unwrap_or(looped)
         }
+    }
+}
+
+/// Gives each part of a filter a span. That tells it from the tests that are added to it for an
+/// absent result, of which one `has` may stand for several.
+fn located(filter: &Expr, span: Span) -> Expr {
+    match &filter.kind {
+        ExprKind::Logic {
+            op: LogicOp::And, ..
+        } => filter.with_kind(filter.kind.map_children(|part| located(part, span))),
+        _ if filter.span().is_unset() => filter.clone().at(span),
+        _ => filter.clone(),
     }
 }
 

@@ -62,7 +62,7 @@ impl Checker<'_> {
     }
 
     fn coalesce(&mut self, a: &Expr, b: &Expr) -> Expr {
-        self.alternatives(a, b, |a, b| a.strict().or_else(b))
+        self.alternatives(a, b, |a, b| a.before_fallback().or_else(b))
     }
 
     fn sum(&mut self, a: &Expr, b: &Expr, span: Span) -> Expr {

@@ -80,6 +80,7 @@ known_functions! {
     CONTAINS = "contains",
     DATETIME_FORMAT = "format.datetime",
     DOUBLE = "double",
+    DURATION = "duration",
     EQUALS = "_==_",
     ESCAPE_KEY = "jsonpatch.escapeKey",
     FIND = "find",
@@ -101,6 +102,8 @@ known_functions! {
     MIN = "min",
     NEGATE = "-_",
     QUANTITY = "quantity",
+    REPLACE = "replace",
+    SEMVER = "semver",
     SIGN = "sign",
     SIZE = "size",
     SPLIT = "split",
@@ -128,6 +131,8 @@ impl Function {
     pub(crate) const NEAREST_AMOUNT: Self = Self("@nearest");
     /// The quotient of two amounts' values, of which the second is not zero.
     pub(crate) const AMOUNT_RATIO: Self = Self("@ratio");
+    /// A double as text, in plain digits where CEL would write `1.048576e+06`.
+    pub(crate) const DECIMAL_TEXT: Self = Self("@decimal");
     pub(crate) const AMOUNTS_SUM: Self = Self("@sum");
     /// An item of a list that has some, as it stands there.
     pub(crate) const AMOUNTS_MIN: Self = Self("@min");

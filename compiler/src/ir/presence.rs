@@ -145,20 +145,40 @@ impl Expr {
             }
     }
 
-    /// As `has`, `??` and `default` see it: a dropped zero value is absent.
+    /// As `has` and `default` see it: a dropped zero value is absent.
     pub(crate) fn strict(&self) -> Expr {
-        self.with_kind(match &self.kind {
-            ExprKind::OrZero { member, .. } => {
-                return member.clone().written_at(self.provenance.clone());
+        self.with_dropped_zeros(|member, _| member.clone())
+    }
+
+    /// As `??` sees it, which is the same but for a Scale. That always states a count, so one that
+    /// it leaves out is a zero that was asked for.
+    pub(crate) fn before_fallback(&self) -> Expr {
+        self.with_dropped_zeros(|member, zero| match (member.field(), member.parent()) {
+            (Some((definition, _)), Some((owner, _)))
+                if definition.id == "autoscaling.v1.ScaleSpec" =>
+            {
+                member.clone().or_else(zero.clone()).absent_with(owner)
             }
-            ExprKind::Named(named) => ExprKind::Named(named.with_value(named.value.strict())),
+            _ => member.clone(),
+        })
+    }
+
+    /// `read` is given each member whose zero the server drops, and that zero.
+    fn with_dropped_zeros(&self, read: fn(&Expr, &Expr) -> Expr) -> Expr {
+        self.with_kind(match &self.kind {
+            ExprKind::OrZero { member, zero } => {
+                return read(member, zero).written_at(self.provenance.clone());
+            }
+            ExprKind::Named(named) => {
+                ExprKind::Named(named.with_value(named.value.with_dropped_zeros(read)))
+            }
             ExprKind::Coalesce { value, fallback } => ExprKind::Coalesce {
                 value: value.clone(),
-                fallback: fallback.strict(),
+                fallback: fallback.with_dropped_zeros(read),
             },
             ExprKind::Guarded { test, value } => ExprKind::Guarded {
                 test: test.clone(),
-                value: value.strict(),
+                value: value.with_dropped_zeros(read),
             },
             ExprKind::Conditional {
                 test,
@@ -166,8 +186,8 @@ impl Expr {
                 otherwise,
             } => ExprKind::Conditional {
                 test: test.clone(),
-                then: then.strict(),
-                otherwise: otherwise.strict(),
+                then: then.with_dropped_zeros(read),
+                otherwise: otherwise.with_dropped_zeros(read),
             },
             _ => return self.clone(),
         })

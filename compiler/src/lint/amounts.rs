@@ -1,9 +1,17 @@
 //! `asInteger()` of a number of CPUs, which often has a fraction and is then absent.
 
-use crate::diagnostic::{Code, Reporter};
+use crate::diagnostic::{Code, Reporter, Span};
 use crate::ir::{Expr, ExprKind, Function, ResourcePolicy, Statement};
 
 pub(super) fn fractions_as_integers(body: &ResourcePolicy, reporter: &mut Reporter<'_>) {
+    for span in cpus_as_integers(body) {
+        let message = "`asInteger()` is absent for a fraction of a CPU, such as 500m";
+        let help = "compare and add the quantities themselves, or write `int(…)`, which rounds up";
+        reporter.say(Code::AmountMisread, span, message, help);
+    }
+}
+
+pub(super) fn cpus_as_integers(body: &ResourcePolicy) -> Vec<Span> {
     let statements = Statement::all_in(&body.body);
     let expressions = statements.into_iter().flat_map(Statement::expressions);
     let mut conversions = Vec::new();
@@ -21,11 +29,7 @@ pub(super) fn fractions_as_integers(body: &ResourcePolicy, reporter: &mut Report
             _ => asks_first |= calls(inner, Function::AMOUNT_IS_WHOLE) && !inner.span().is_unset(),
         });
     }
-    for span in conversions.into_iter().filter(|_| !asks_first) {
-        let message = "`asInteger()` is absent for a fraction of a CPU, such as 500m";
-        let help = "compare and add the quantities themselves, or write `int(…)`, which rounds up";
-        reporter.say(Code::AmountMisread, span, message, help);
-    }
+    if asks_first { Vec::new() } else { conversions }
 }
 
 fn calls(expr: &Expr, wanted: Function) -> bool {

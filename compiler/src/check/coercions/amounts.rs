@@ -2,7 +2,7 @@
 //!
 //! A parsed one is printed when it goes into a map, an object or text. Only lists hold them.
 
-use super::spellings::Spelling;
+use super::spellings::{Spelling, is_free_form};
 use crate::check::Checker;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::ir::{Expr, ExprKind, Function, LoopVariables, Ty};
@@ -221,6 +221,12 @@ fn untyped_operand(number: &Expr) -> Option<&Expr> {
 impl Checker<'_> {
     /// As a parsed quantity, which is absent for text that is none.
     pub(in crate::check) fn quantity(&mut self, value: &Expr) -> Expr {
+        self.joined_as_amount(value);
+        self.written_quantity(value)
+    }
+
+    /// `quantity(…)`, with which the author says that the whole text is one amount.
+    pub(in crate::check) fn written_quantity(&mut self, value: &Expr) -> Expr {
         if let Some(parsed) = unprinted(value) {
             return parsed.at(value.span());
         }
@@ -247,6 +253,20 @@ impl Checker<'_> {
         text.parsed_as_quantity()
             .guarded(is_quantity)
             .at(value.span())
+    }
+
+    /// Warns where two texts that may each be an amount are joined, and then taken for one.
+    pub(in crate::check) fn joined_as_amount(&mut self, value: &Expr) {
+        let ExprKind::Concat { pieces } = &value.bare().kind else {
+            return;
+        };
+        let mut neighbours = pieces.windows(2);
+        if neighbours.any(|pair| pair.iter().all(is_free_form)) {
+            let message = "this joins two texts, and adds no amounts";
+            let help = "write `quantity(a) + b` to add them, or `quantity(a + b)` for a number and \
+                        its unit";
+            self.report(Diagnostic::new(Code::AmountMisread, value.span(), message).help(help));
+        }
     }
 
     pub(in crate::check) fn untyped_as_number(&mut self, span: Span) {

@@ -6,6 +6,8 @@ use crate::ir::{Expr, ExprKind, Function, Loop, Ty};
 use crate::object::Quantity;
 
 const MAX_STEPS: usize = 1000;
+/// Well within what a duration can hold.
+const MAX_MINUTES: f64 = 1e7;
 
 /// What constant text looks like.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,8 +20,10 @@ pub(in crate::check) enum Spelling {
     Whole,
     /// `1.5`, which may also be a version.
     Decimal,
-    /// `30s` or `16GB`: a number, and then letters that no quantity has.
+    /// `30s`, `1h30m` or `16GB`: a number, and then letters that no quantity has.
     UnknownUnit,
+    /// `1.9.0` or `v1.9`
+    Version,
     Other,
 }
 
@@ -29,6 +33,9 @@ impl Spelling {
     }
 
     fn of_text(text: &str) -> Self {
+        if is_version(text) {
+            return Self::Version;
+        }
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let unit = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         let number = unsigned.strip_suffix(unit).unwrap_or_default();
@@ -41,6 +48,12 @@ impl Spelling {
             "%" => Self::Percentage,
             _ if Quantity::parse(text).is_ok() => Self::WithUnit,
             _ if unit.chars().all(|c| c.is_ascii_alphabetic()) => Self::UnknownUnit,
+            _ if unit
+                .chars()
+                .all(|c| c.is_ascii_digit() || ".hms".contains(c)) =>
+            {
+                Self::UnknownUnit
+            }
             _ => Self::Other,
         }
     }
@@ -48,6 +61,32 @@ impl Spelling {
     pub(in crate::check) fn is_amount(self) -> bool {
         matches!(self, Self::WithUnit | Self::Whole | Self::Decimal)
     }
+}
+
+/// A date such as `2026.01.31` is none, and is in order as text.
+fn is_version(text: &str) -> bool {
+    let (fewest_parts, rest) = match text.strip_prefix('v') {
+        Some(rest) => (2, rest),
+        None => (3, text),
+    };
+    let release = rest.split(['-', '+']).next().unwrap_or(rest);
+    let parts: Vec<&str> = release.split('.').collect();
+    (fewest_parts..=3).contains(&parts.len())
+        && parts.iter().all(|part| part.parse::<u32>().is_ok())
+        && parts
+            .first()
+            .is_some_and(|major| major.len() < "2026".len())
+}
+
+/// Whether it may be text such as `"30m"`, which is thousandths or else minutes.
+pub(in crate::check) fn may_be_minutes(value: &Expr) -> bool {
+    Search::new().any_source(value, &|source| match &source.kind {
+        ExprKind::Concat { pieces } => pieces.last().and_then(Expr::as_text) == Some("m"),
+        _ => source.as_text().is_some_and(|text| {
+            let count = text.strip_suffix('m').map(str::parse::<f64>);
+            count.is_some_and(|count| count.is_ok_and(|count| count.abs() < MAX_MINUTES))
+        }),
+    })
 }
 
 /// Whether it is text such as `"16Gi"` or `f"{size}Gi"`, or falls back on that.

@@ -111,6 +111,7 @@ fn expanded(function: Function, arguments: &[Expr]) -> Option<Expr> {
         (Function::AMOUNT_IS_WHOLE, [amount]) => is_whole(amount),
         (Function::NEAREST_AMOUNT, [number]) => nearest(number),
         (Function::AMOUNT_RATIO, [dividend, divisor]) => ratio(dividend, divisor),
+        (Function::DECIMAL_TEXT, [number]) => decimal_text(number),
         (Function::AMOUNTS_SUM, [list]) => sum(list),
         (Function::AMOUNTS_MIN, [list]) => extreme(list, Function::MIN),
         (Function::AMOUNTS_MAX, [list]) => extreme(list, Function::MAX),
@@ -263,6 +264,24 @@ fn ratio(dividend: &Expr, divisor: &Expr) -> Expr {
         ),
         operate(dividend, Operator::Divide, divisor.clone()),
     )
+}
+
+/// CEL gives a number an exponent from a million up. It stays where the number is no int any more.
+fn decimal_text(number: &Expr) -> Expr {
+    let written = number.stringified();
+    let plain = to_int(number.clone()).stringified().bind("whole", |whole| {
+        let without_point = vec![Expr::text("."), Expr::text("")];
+        let digits = written
+            .method(Function::REPLACE, without_point, Ty::String)
+            .method(Function::FIND, vec![Expr::text("^[^e]*")], Ty::String);
+        let fraction = digits.method(Function::SUBSTRING, vec![whole.length()], Ty::String);
+        Expr::choose(
+            to_double(to_int(number.clone())).equals(number),
+            whole.clone(),
+            Expr::concat([whole.clone(), Expr::text("."), fraction], Ty::String),
+        )
+    });
+    Expr::choose(written.matches("e[+](0.|1[0-7])$"), plain, written.clone())
 }
 
 fn text(amount: &Expr) -> Expr {

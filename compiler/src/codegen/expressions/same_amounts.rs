@@ -4,10 +4,13 @@ use super::amounts::parsed;
 use crate::ir::{Expr, Function, LoopVariables, Ty, Variable};
 use crate::object::Str;
 
-/// A pod's spec has about 40 places that lead to a quantity, on 10 levels. With more than these,
-/// the expression would come near the server's limits, so the deepest are compared as written.
-const MAX_PLACES: usize = 80;
-const MAX_LEVELS: usize = 24;
+/// Each takes a few lines of CEL. A list of containers has five: itself, a container, `resources`,
+/// `limits` and `requests` as one, and a quantity. A type with more is compared as written.
+const MAX_PLACES: usize = 6;
+/// Its `divisor` is a unit to count in, and would double the places of every container.
+const UNIT_SELECTOR: &str = "resourceFieldRef";
+
+struct TooManyPlaces;
 
 /// Where the quantities in a value are.
 #[derive(PartialEq)]
@@ -17,7 +20,7 @@ enum Amounts {
     },
     InItems(Box<Amounts>),
     InEntries(Box<Amounts>),
-    /// Fields that are alike share their code, as a pod's three lists of containers do.
+    /// Fields that are alike share their code, as `limits` and `requests` do.
     InFields(Vec<(Vec<Str>, Amounts)>),
 }
 
@@ -28,46 +31,51 @@ enum Source {
     Untyped,
 }
 
-/// For two values of this type, or of none.
+/// For two values of this type, or of none. False leaves the answer to plain `==`.
 pub(super) fn same(a: &Expr, b: &Expr, ty: &Ty) -> Expr {
-    let fitting = (0..=MAX_LEVELS)
-        .rev()
-        .map_while(|levels| Amounts::of(ty, levels))
-        .find(|amounts| amounts.places() <= MAX_PLACES);
-    match fitting {
-        Some(amounts) if matches!(a.ty, Ty::Any) || matches!(b.ty, Ty::Any) => {
+    match Amounts::of(ty, MAX_PLACES) {
+        Ok(Some(amounts)) if matches!(a.ty, Ty::Any) || matches!(b.ty, Ty::Any) => {
             amounts.same_if_alike(a, b, Source::Untyped)
         }
-        Some(amounts) => amounts.same(a, b, Source::Typed),
-        None => Expr::truth(false),
+        Ok(Some(amounts)) => amounts.same(a, b, Source::Typed),
+        Ok(None) | Err(TooManyPlaces) => Expr::truth(false),
     }
 }
 
 impl Amounts {
-    /// None if there is none within so many levels.
-    fn of(ty: &Ty, levels: usize) -> Option<Self> {
+    /// None if it holds no quantity.
+    fn of(ty: &Ty, max_places: usize) -> Result<Option<Self>, TooManyPlaces> {
         if !ty.holds_quantity() {
-            return None;
+            return Ok(None);
         }
-        let inside = |member: &Ty| Self::of(member, levels.checked_sub(1)?);
-        match ty {
+        let max_inside = max_places.checked_sub(1).ok_or(TooManyPlaces)?;
+        let found = match ty {
             Ty::Quantity { valid } => Some(Self::Here { valid: *valid }),
-            Ty::List(item) => Some(Self::InItems(inside(item)?.into())),
-            Ty::Map(value) => Some(Self::InEntries(inside(value)?.into())),
-            _ => {
-                let mut groups: Vec<(Vec<Str>, Self)> = Vec::new();
-                for (name, member) in ty.members() {
-                    let Some(own) = inside(&member) else {
-                        continue;
-                    };
-                    match groups.iter_mut().find(|(_, known)| *known == own) {
-                        Some((names, _)) => names.push(name),
-                        None => groups.push((vec![name], own)),
-                    }
-                }
-                (!groups.is_empty()).then_some(Self::InFields(groups))
+            Ty::List(item) => Self::of(item, max_inside)?.map(|own| Self::InItems(own.into())),
+            Ty::Map(value) => Self::of(value, max_inside)?.map(|own| Self::InEntries(own.into())),
+            _ => Self::in_fields(ty, max_inside)?,
+        };
+        match found {
+            Some(amounts) if amounts.places() > max_places => Err(TooManyPlaces),
+            _ => Ok(found),
+        }
+    }
+
+    fn in_fields(ty: &Ty, max_places: usize) -> Result<Option<Self>, TooManyPlaces> {
+        let mut groups: Vec<(Vec<Str>, Self)> = Vec::new();
+        for (name, member) in ty.members() {
+            if name == UNIT_SELECTOR {
+                continue;
+            }
+            let Some(own) = Self::of(&member, max_places)? else {
+                continue;
+            };
+            match groups.iter_mut().find(|(_, known)| *known == own) {
+                Some((names, _)) => names.push(name),
+                None => groups.push((vec![name], own)),
             }
         }
+        Ok((!groups.is_empty()).then_some(Self::InFields(groups)))
     }
 
     fn places(&self) -> usize {

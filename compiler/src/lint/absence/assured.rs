@@ -13,11 +13,13 @@ use crate::ir::{
 use crate::kubernetes::{Field, Operation, Resource, Shape, Struct};
 use crate::object::Value;
 
+#[derive(Clone)]
 pub(super) struct Assured<'a> {
     policy: &'a Policy,
     body: &'a ResourcePolicy,
     /// What the policy's own writes leave in every object.
     written: HashSet<Path>,
+    has_request_name: bool,
 }
 
 impl<'a> Assured<'a> {
@@ -31,6 +33,16 @@ impl<'a> Assured<'a> {
             policy,
             body,
             written: writes.flat_map(|write| always_left_by(&write)).collect(),
+            has_request_name: true,
+        }
+    }
+
+    /// The deletion of a whole collection has no `request.name`. For a test, that is a finding of
+    /// its own.
+    pub(super) fn in_messages(&self) -> Self {
+        Self {
+            has_request_name: !self.body.operations.contains(&Operation::Delete),
+            ..self.clone()
         }
     }
 
@@ -69,7 +81,8 @@ impl<'a> Assured<'a> {
         };
         let keys = path.pattern();
         match (path.root, keys.as_slice()) {
-            (Root::Request, keys) => matches!(keys, ["name"] | ["userInfo", "groups"]),
+            (Root::Request, ["name"]) => self.has_request_name,
+            (Root::Request, keys) => keys == ["userInfo", "groups"],
             // An eviction or a binding is an order, and is never stored.
             (_, ["metadata", "uid" | "creationTimestamp"]) => {
                 !matches!(kind, "policy.v1.Eviction" | "core.v1.Binding")

@@ -4,7 +4,7 @@ use super::assured::Assured;
 use super::gaps::{Cause, Gap};
 use super::meaning::Meaning;
 use super::scenario::{Premise, Scenario};
-use super::shapes::{Ordering, is_collection};
+use super::shapes::{Ordering, is_collection, key_names};
 use crate::ir::{Expr, Ty, Variable};
 
 /// What a test is there for. The later in this list, the less is put down to the author's intent.
@@ -100,6 +100,7 @@ impl Case<'_> {
         let is_bound = self.demand.is_bound();
         match (self.gap.cause, &self.gap.meaning) {
             (Cause::NoItems, _) | (_, Meaning::NotApplicable) => false,
+            (Cause::ReadsAsZero, _) => self.is_met_by_meaning() == Some(false),
             (Cause::FailedConversion, _) => is_bound || self.role > Role::Guard,
             (Cause::OtherType, _) => is_bound && self.role > Role::Guard,
             (_, meaning) => match (self.is_met_by_meaning(), meaning) {
@@ -108,6 +109,7 @@ impl Case<'_> {
                 // `!= false` is how to say that a switch may be left out.
                 _ if matches!(self.gap.part.ty, Ty::Bool) => false,
                 (None, _) if is_collection(&self.gap.part) => false,
+                _ if !is_bound && self.only_rules_out_labels() => false,
                 _ => match self.role {
                     Role::Guard => false,
                     Role::Either => is_bound || self.refuses_empty_text(),
@@ -120,7 +122,7 @@ impl Case<'_> {
     /// For an item, which is left out of its list.
     pub(super) fn is_unmeant_as_item(&self) -> bool {
         match (self.gap.cause, &self.gap.meaning) {
-            (Cause::NoItems, _) | (_, Meaning::NotApplicable) => false,
+            (Cause::NoItems | Cause::ReadsAsZero, _) | (_, Meaning::NotApplicable) => false,
             (Cause::FailedConversion, _) => true,
             (Cause::OtherType, _) => self.demand.is_bound() && self.role > Role::Guard,
             (_, meaning) => match (self.is_met_by_meaning(), meaning) {
@@ -150,6 +152,15 @@ impl Case<'_> {
             (Demand::Large, _) => meaning.is_nothing().then_some(false),
             _ => self.is_met_by(meaning.stand_in()?),
         }
+    }
+
+    /// As `labels["protected"] != "true"` does, where no such key plainly means "not that".
+    fn only_rules_out_labels(&self) -> bool {
+        let is_label = matches!(
+            key_names(&self.gap.part).as_slice(),
+            [.., "labels" | "annotations" | "nodeSelector", _]
+        );
+        is_label && self.is_met_by(&Expr::text("")) == Some(true)
     }
 
     fn refuses_empty_text(&self) -> bool {

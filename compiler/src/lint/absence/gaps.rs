@@ -5,7 +5,9 @@ use super::meaning::{Meaning, is_alternative};
 use super::scenario::Premise;
 use super::shapes::{as_call, collection, conjuncts, unguarded, written_filter};
 use crate::diagnostic::Span;
-use crate::ir::{AbsentItems, Expr, ExprKind, Function, Literal, LoopKind, Operator, Ty};
+use crate::ir::{
+    AbsentItems, Expr, ExprKind, Function, Literal, LoopKind, Operator, Path, Root, Ty,
+};
 
 /// No more are listed for one value, since only the first that matters is reported.
 const MAX_GAPS: usize = 64;
@@ -25,6 +27,8 @@ pub(super) struct Gap {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
     Missing,
+    /// It is left out and reads as its zero, although Kubernetes takes it for another value.
+    ReadsAsZero,
     NoTag,
     FailedConversion,
     /// An untyped value is not of the type that its use needs.
@@ -99,7 +103,9 @@ impl Finder<'_> {
 
     fn add(&mut self, absent: &Expr, guard: &Expr, cause: Cause, naming: Naming<'_>) {
         let meaning = match cause {
-            Cause::Missing => Meaning::of(naming.path.unwrap_or(absent), absent),
+            Cause::Missing | Cause::ReadsAsZero => {
+                Meaning::of(naming.path.unwrap_or(absent), absent)
+            }
             Cause::NoTag => Meaning::Like(Expr::text("latest")),
             Cause::FailedConversion | Cause::OtherType | Cause::NoItems => Meaning::Unknown,
         };
@@ -135,6 +141,16 @@ impl Finder<'_> {
             ExprKind::OrZero { member, .. } => {
                 if let Some((owner, _)) = member.parent() {
                     self.value(owner, naming.along(value));
+                }
+                if matches!(Meaning::of(value, member), Meaning::Like(_))
+                    && !self.assured.has(member)
+                {
+                    self.add(
+                        member,
+                        &member.present(),
+                        Cause::ReadsAsZero,
+                        naming.along(value),
+                    );
                 }
             }
             ExprKind::Guarded { test, value: inner } => self.guarded(value, test, inner, naming),
@@ -199,6 +215,10 @@ impl Finder<'_> {
             .map(|step| Premise::holds(&step.present()))
             .collect();
         premises.extend(self.assured.limit_behind(member).map(Premise::Absent));
+        if member.path() == Some(Path::new(Root::Request, ["name"])) {
+            let operation = owner.strict_field("operation");
+            premises.extend(operation.map(|each| Premise::StandIn(each, Expr::text("DELETE"))));
+        }
         if let Some(Literal::Int(index)) = key.as_literal() {
             premises.push(Premise::Length(owner.clone(), *index));
             if let (1, Some(("split", [text, separator, ..]))) = (index, as_call(owner)) {

@@ -59,6 +59,8 @@ impl Meaning {
             [.., "appArmorProfile", "type"] => like_text("RuntimeDefault"),
             [.., "securityContext", "procMount"] => like_text("Default"),
             [.., "mountPropagation"] => like_text("None"),
+            [.., "spec", "serviceAccountName"] => like_text("default"),
+            ["metadata", "labels", "pod-security.kubernetes.io/enforce"] => like_text("privileged"),
             [.., "os", "name"] => like_text("linux"),
             // Leaving these out asks for nothing special.
             [

@@ -20,6 +20,7 @@ use gaps::Cause;
 use scenario::{Premise, Scenario};
 
 use super::Linter;
+use super::amounts::cpus_as_integers;
 use crate::ir::{Effects, Expr, Frame, Policy, Requirement, ResourcePolicy, happens};
 
 /// How many `require`s on either side of one are asked whether they refuse what it lets pass.
@@ -35,18 +36,23 @@ impl Linter<'_> {
         let assured = Assured::new(policy, body);
         let failures = failures(policy, body);
         let missing_tags = self.missing_tags(policy, body, &assured, &failures);
+        let misread = cpus_as_integers(body);
+        let in_messages = assured.in_messages();
         for (index, requirement) in requirements.iter().enumerate() {
             let first = index.saturating_sub(NEIGHBOURS);
             let last = failures.len().min(index + NEIGHBOURS);
             let around = failures.get(first..last).unwrap_or_default();
             for lapse in passes::lapses(&assured, body, requirement, around) {
-                if !missing_tags.contains(&lapse.gap.span) {
+                let span = lapse.gap.span;
+                let has_own_finding = missing_tags.contains(&span)
+                    || misread.iter().any(|conversion| conversion.contains(span));
+                if !has_own_finding {
                     self.reporter.report(lapse.diagnostic(self.sources));
                 }
             }
             // The server shows the message of the first `require` that fails.
             let earlier = failures.get(first..index).unwrap_or_default();
-            self.message_may_vanish(&assured, body, requirement, earlier);
+            self.message_may_vanish(&in_messages, body, requirement, earlier);
         }
     }
 
@@ -65,7 +71,7 @@ impl Linter<'_> {
         shown.extend(requirement.frames.iter().map(Premise::inside));
         shown.push(Premise::Outcome(requirement.test.clone(), false));
         let mut possible = gaps.iter().filter(|gap| {
-            gap.cause != Cause::OtherType
+            !matches!(gap.cause, Cause::OtherType | Cause::ReadsAsZero)
                 && Scenario::new(assured, &gap.premises)
                     .within(&shown)
                     .escapes(earlier_failures)

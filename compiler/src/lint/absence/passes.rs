@@ -266,6 +266,10 @@ impl Search<'_> {
             ExprKind::Coalesce { value, .. } if test.image_asked_for_tag().is_none() => {
                 self.operand(value, &demand, role)
             }
+            // It is never absent, but may read a zero that stands for something else.
+            ExprKind::Binary { .. } | ExprKind::Call { .. } if test.always_has_value() => {
+                self.operand(test, &demand, role)
+            }
             _ => None,
         }
     }
@@ -485,7 +489,10 @@ impl Search<'_> {
     fn gets_through(&mut self, gap: &Gap) -> bool {
         self.scenarios += 1;
         let unset = also_unset(&gap.part).iter().copied().map(Premise::Unset);
-        let premises: Vec<Premise> = gap.premises.iter().cloned().chain(unset).collect();
+        let mut premises: Vec<Premise> = gap.premises.iter().cloned().chain(unset).collect();
+        // With a digest, a missing tag means nothing.
+        let image = gap.guard.image_asked_for_tag();
+        premises.extend(image.map(|image| Premise::Outcome(image.names_digest(), false)));
         self.scenarios <= MAX_SCENARIOS
             && Scenario::new(self.assured, &premises)
                 .within(&self.premises)

@@ -36,8 +36,10 @@ impl Gap {
 
     /// Whether `has` takes it as it is written, and then rules this gap out.
     fn can_be_asked(&self, quoted: &str) -> bool {
-        matches!(self.cause, Cause::Missing | Cause::NoTag)
-            && !matches!(self.part.kind, ExprKind::Coalesce { .. })
+        matches!(
+            self.cause,
+            Cause::Missing | Cause::ReadsAsZero | Cause::NoTag
+        ) && !matches!(self.part.kind, ExprKind::Coalesce { .. })
             && !quoted.ends_with(')')
     }
 

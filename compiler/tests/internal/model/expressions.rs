@@ -158,6 +158,12 @@ impl Model<'_> {
         }
     }
 
+    /// `spec.replicas` is the only int32 that a Scale drops.
+    fn is_count_of_scale(&self, reading: &Reading) -> bool {
+        let shape = reading.schema.as_ref().map(|schema| &schema.shape);
+        self.scenario.resource.subresource == "scale" && matches!(shape, Some(Shape::Int32))
+    }
+
     fn binary(&mut self, operator: &str, left: &Expr, right: &Expr) -> Reading {
         let a = self.read(left);
         let b = self.read(right);
@@ -168,6 +174,7 @@ impl Model<'_> {
             ("&&", ..) => Reading::of(a.is_true() && b.is_true()),
             ("||", ..) => Reading::of(a.is_true() || b.is_true()),
             ("??", ..) if a.is_there() => a.copied(),
+            ("??", Some(count), _) if self.is_count_of_scale(&a) => Reading::of(count.clone()),
             ("??", ..) => b.copied(),
             ("==", a, b) => Reading::of(a == b),
             ("!=", a, b) => Reading::of(a != b),
