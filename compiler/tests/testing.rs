@@ -263,7 +263,7 @@ fn a_loop_over_an_empty_constant_is_never_reached_and_still_counts_as_a_write() 
         test "t" { old Pod {} given Pod {} expect unchanged }"#;
     let sandbox = Sandbox::new(&[("a.admit", source)]);
     sandbox
-        .run("admitc test --min-coverage 1")
+        .run("admitc test --min-coverage 20")
         .exits(1, "never reached: set spec.schedulerName");
     sandbox.run("admitc test").passes();
 }

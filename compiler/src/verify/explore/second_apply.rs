@@ -9,7 +9,12 @@ use crate::verify::Compiled;
 /// Whether a second apply could be refused at all.
 pub(super) fn is_at_risk(policy: &Compiled, request: &GeneratedRequest, outcome: &Outcome) -> bool {
     let mut targets = policy.targets_for(&request.resource);
+    // The Priority plugin fills these in, and generated requests run without it.
+    let states_priority = ["priority", "preemptionPolicy"]
+        .iter()
+        .any(|field| request.resource.is_pod() && request.object.field("spec").has(field));
     request.operation == Operation::Create
+        && !states_priority
         && outcome.denial.is_none()
         && outcome.changed()
         && targets.any(|target| target.writes_locked_field)

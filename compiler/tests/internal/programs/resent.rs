@@ -50,8 +50,13 @@ fn differences(program: &Program, sample: &Sample) -> Option<Vec<String>> {
         _ => return None,
     };
     let created = admit(program, creation);
+    let result = Request {
+        object: created.object.clone(),
+        ..creation.clone()
+    };
     // `check` refuses a policy that changes its own result.
-    let is_sound = created.denial.is_none() && created.edits.len() == 1;
+    let is_sound =
+        created.denial.is_none() && created.edits.len() == 1 && !admit(program, &result).changed();
     if !is_sound || created.object.at(part) == created.before_policies.at(part) {
         return None;
     }
