@@ -260,6 +260,14 @@ fn a_policy_must_let_its_own_params_be_created() {
 }
 
 #[test]
+fn the_grace_period_of_a_deletion_cannot_be_written() {
+    assert_codes(&[(
+        "match ConfigMap set metadata.deletionGracePeriodSeconds = 1",
+        &["W0304"],
+    )]);
+}
+
+#[test]
 fn a_gated_field_is_found_inside_a_literal_and_only_while_its_gate_is_off() {
     let volume =
         r#"policy a { match Pod add { name: "v", image: { reference: "a:1" } } to spec.volumes }"#;

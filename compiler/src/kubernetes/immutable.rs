@@ -88,6 +88,7 @@ pub(crate) enum Lock {
 pub(crate) fn lock(resource: &Resource, path: &[&str]) -> Option<Lock> {
     match (resource.struct_id(), resource.subresource.as_str(), path) {
         _ if is_frozen(resource, path) => Some(Lock::Immutable),
+        (_, "", ["metadata", "deletionGracePeriodSeconds"]) => Some(Lock::Immutable),
         ("core.v1.Pod", "", ["spec", "containers" | "initContainers", _, "image"]) => {
             Some(Lock::Restarts)
         }

@@ -4,7 +4,7 @@ use super::Linter;
 use crate::diagnostic::Code;
 use crate::ir::{Expr, Write};
 use crate::kubernetes::gates::closed_gate;
-use crate::kubernetes::{Release, Schema};
+use crate::kubernetes::{Field, Release, Schema, Struct};
 
 struct Gated<'e> {
     field: &'e str,
@@ -20,7 +20,7 @@ impl Linter<'_> {
         let on_the_way = write.place.lineage().into_iter().find_map(|step| {
             let (owner, field) = step.field()?;
             Some(Gated {
-                gate: closed_gate(release, &owner.id, &field.name)?,
+                gate: gate_of(owner, field, release)?,
                 field: &field.name,
             })
         });
@@ -45,6 +45,11 @@ impl Linter<'_> {
     }
 }
 
+/// None for a field that the release lacks altogether, which is an error already.
+fn gate_of(owner: &Struct, field: &Field, release: Release) -> Option<&'static str> {
+    closed_gate(release, &owner.id, &field.name).filter(|_| field.exists_in(release))
+}
+
 fn in_literal<'e>(value: &'e Expr, schema: &Schema, release: Release) -> Option<Gated<'e>> {
     if let Some(items) = value.as_list() {
         let schema = schema.element()?;
@@ -54,10 +59,11 @@ fn in_literal<'e>(value: &'e Expr, schema: &Schema, release: Release) -> Option<
     }
     let owner = schema.as_struct()?;
     value.as_record()?.iter().find_map(|member| {
-        let field = member.key.as_text()?;
-        match closed_gate(release, &owner.id, field) {
-            Some(gate) => Some(Gated { field, gate }),
-            None => in_literal(&member.value, &owner.field(field)?.schema, release),
+        let name = member.key.as_text()?;
+        let field = owner.field(name)?;
+        match gate_of(owner, field, release) {
+            Some(gate) => Some(Gated { field: name, gate }),
+            None => in_literal(&member.value, &field.schema, release),
         }
     })
 }

@@ -108,6 +108,7 @@ impl Linter<'_> {
             self.futile_default(&body.resource, write);
             self.plugin_trap(&body.resource, write);
             self.gated_field(write);
+            self.grace_period(write);
             self.depends_on_map_order(write);
         }
         // A constant may be set otherwise, so the writes above were checked whatever it says.

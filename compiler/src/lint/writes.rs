@@ -75,6 +75,16 @@ impl Linter<'_> {
         })
     }
 
+    /// It belongs to the server like the others, but released rules may write it.
+    pub(super) fn grace_period(&mut self, write: &Write) {
+        if write.path.pattern() == ["metadata", "deletionGracePeriodSeconds"] {
+            let message = "the server clears this on create, and refuses an update that changes it";
+            let help = "for a Pod, write `spec.terminationGracePeriodSeconds`";
+            self.reporter
+                .say(Code::DeadWrite, write.place.span(), message, help);
+        }
+    }
+
     /// Without `on`, lowering keeps the stored value instead.
     pub(super) fn immutable_on_update(&mut self, body: &ResourcePolicy, write: &Write) {
         if body.names_update && write.changes_immutable_field(&body.resource) {

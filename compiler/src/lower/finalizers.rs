@@ -189,11 +189,17 @@ impl<'a> Dependence<'a> {
     fn guards_removal(&self) -> bool {
         let names_finalizers =
             |reads: &[Read]| reads.iter().any(|read| read.path.is_to_finalizers());
+        let looks_for_removal = !self.body.operations.contains(&Operation::Create)
+            || self.reads.iter().any(|read| {
+                let path = &read.path;
+                (path.root == Root::Old && path.is_to_finalizers())
+                    || path.pattern() == ["metadata", "deletionTimestamp"]
+            });
         let requirements = self.body.effects().requirements;
         let mut of_each = requirements
             .iter()
             .map(|each| each.test.reads(Extent::Value));
-        (self.is_about_the_change() && names_finalizers(&self.reads))
+        (looks_for_removal && names_finalizers(&self.reads))
             || of_each.any(|reads| names_finalizers(&reads) && asks_who(&reads))
     }
 

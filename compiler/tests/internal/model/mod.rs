@@ -59,7 +59,11 @@ impl Scenario<'_> {
         if self.operation == Operation::Update && only_finalizers_differ(object, self.old) {
             return vec![object.clone()];
         }
-        let writes = self.run(Phase::Mutation, object).writes;
+        let mut writes = self.run(Phase::Mutation, object).writes;
+        if self.operation == Operation::Update && self.resource.subresource.is_empty() {
+            let fixed = ["metadata", "deletionGracePeriodSeconds"];
+            writes.retain(|write| !is_inside(&write.path, &fixed));
+        }
         let frozen = self.frozen_part();
         if frozen.is_some_and(|part| writes.iter().any(|write| is_inside(&write.path, part))) {
             return vec![object.clone()];
