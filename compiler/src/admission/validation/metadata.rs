@@ -74,8 +74,9 @@ fn finalizers(faults: &mut Faults, resource: &Resource, finalizers: &Value, path
         faults.syntax(path, finalizer, names::qualified_name);
         let is_standard = finalizer.contains('/')
             || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion");
-        // Only the core group insists on it.
-        if !is_standard && resource.is_builtin() && resource.group.is_empty() {
+        // Not every group insists on it.
+        let insists = matches!(resource.group.as_str(), "" | "apps" | "batch");
+        if !is_standard && resource.is_builtin() && insists {
             let detail = "name is neither a standard finalizer name nor is it fully qualified";
             faults.invalid(&path.index(index), &finalizer.into(), detail);
         }
