@@ -30,29 +30,16 @@ pub(crate) struct TestSource<'a> {
     pub(crate) samples: &'a HashMap<Span, FileId>,
 }
 
-/// A request, what it finds in the cluster, and the answer.
+/// A scenario with its answer, which grows with the number of policies and so is not kept.
 pub(crate) struct Case {
-    pub(crate) catalog: Catalog,
-    pub(crate) context: Context,
-    pub(crate) request: Request,
+    pub(crate) scenario: Scenario,
     pub(crate) outcome: Outcome,
 }
 
-impl Case {
-    pub(crate) fn cluster<'a>(&'a self, policies: &'a Policies) -> Cluster<'a> {
-        Cluster {
-            catalog: &self.catalog,
-            policies,
-            context: &self.context,
-            builtin_plugins: BuiltinPlugins::On,
-        }
-    }
-}
-
-/// A case without its answer, which grows with the number of policies and so is not kept.
+/// A request, and what it finds in the cluster.
 pub(crate) struct Scenario {
     pub(crate) catalog: Catalog,
-    context: Context,
+    pub(super) context: Context,
     pub(crate) request: Request,
 }
 
@@ -107,11 +94,7 @@ pub(crate) fn run_test(source: TestSource<'_>, suite: &Suite, test: &Test) -> Te
     let mut notes = Vec::new();
     let scenario = case.map(|case| {
         notes = case.outcome.notes;
-        Scenario {
-            catalog: case.catalog,
-            context: case.context,
-            request: case.request,
-        }
+        case.scenario
     });
     TestResult {
         unit: suite.unit,
@@ -283,19 +266,14 @@ impl Setup<'_> {
             }
             request.old = old.object;
         }
-        let cluster = Cluster {
-            catalog: &catalog,
-            policies: &suite.policies,
-            context: &context,
-            builtin_plugins: BuiltinPlugins::On,
-        };
-        let outcome = cluster.admit_keeping(&request, history_for(test));
-        Some(Case {
+        let scenario = Scenario {
             catalog,
             context,
             request,
-            outcome,
-        })
+        };
+        let cluster = scenario.cluster(&suite.policies);
+        let outcome = cluster.admit_keeping(&scenario.request, history_for(test));
+        Some(Case { scenario, outcome })
     }
 
     fn cluster_content(&mut self, mut objects: Vec<Supplied>) -> Option<(Catalog, Context)> {

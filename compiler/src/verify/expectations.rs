@@ -84,7 +84,7 @@ impl ExpectationChecker<'_, '_> {
     /// Fails a test whose expectations could hold for the wrong reason.
     fn is_meaningful(&mut self, expectations: &[(Span, &Expectation)]) -> Option<()> {
         let name = self.test.name.span;
-        let resource = &self.case.request.resource;
+        let resource = &self.case.scenario.request.resource;
         if expectations.is_empty() {
             return self.setup.refuse(
                 name,
@@ -189,9 +189,8 @@ impl ExpectationChecker<'_, '_> {
     }
 
     fn second_run(&mut self) {
-        let Case {
-            request, outcome, ..
-        } = self.case;
+        let Case { scenario, outcome } = self.case;
+        let request = &scenario.request;
         if !outcome.changed() || outcome.denial.is_some() {
             return;
         }
@@ -199,7 +198,7 @@ impl ExpectationChecker<'_, '_> {
             object: outcome.object.clone(),
             ..request.clone()
         };
-        let again = self.case.cluster(&self.suite.policies).admit_once(
+        let again = self.case.scenario.cluster(&self.suite.policies).admit_once(
             &resent,
             Order::default(),
             History::Ends,
@@ -228,11 +227,10 @@ impl ExpectationChecker<'_, '_> {
 
     /// None if it is absent.
     fn value(&self, expr: &Expr) -> Result<Option<Val>, NoValue> {
-        let Case {
-            request, outcome, ..
-        } = self.case;
+        let Case { scenario, outcome } = self.case;
+        let request = &scenario.request;
         let program = probe::compile(expr, &RequestShape::default())?;
-        let cluster = self.case.cluster(&self.suite.policies);
+        let cluster = self.case.scenario.cluster(&self.suite.policies);
         let object = match request.operation() {
             Operation::Delete => cluster.stored(request),
             _ => outcome.object.clone(),
@@ -248,7 +246,7 @@ impl ExpectationChecker<'_, '_> {
         let Some(checked) = self
             .setup
             .checker()
-            .expectation(written, &self.case.request.resource)
+            .expectation(written, &self.case.scenario.request.resource)
         else {
             // The mistake may be in an item of another file that was lost to a syntax error.
             if self.setup.failures.is_empty() {
@@ -288,7 +286,7 @@ impl ExpectationChecker<'_, '_> {
 
     fn shown(&self, side: &Expr) -> String {
         // A part or an encoding of a Secret's value would pass the mask.
-        let is_hidden = reads_secret_values(side, &self.case.request);
+        let is_hidden = reads_secret_values(side, &self.case.scenario.request);
         match self.value(side) {
             Ok(Some(value)) if is_hidden && !matches!(value, Val::Bool(_) | Val::Int(_)) => {
                 MASK.to_owned()
@@ -303,9 +301,8 @@ impl ExpectationChecker<'_, '_> {
     }
 
     fn result(&mut self, sample: &Sample, span: Span) {
-        let Case {
-            request, outcome, ..
-        } = self.case;
+        let Case { scenario, outcome } = self.case;
+        let request = &scenario.request;
         let Some(wanted) = self.setup.object(sample, span) else {
             // A test that did not compare must not count as passed.
             if self.setup.failures.is_empty() {
@@ -324,6 +321,7 @@ impl ExpectationChecker<'_, '_> {
         // The built-in plugins may have run before or after a policy, so both sides get them anew.
         let found = self.without_policies(
             self.case
+                .scenario
                 .cluster(&Policies::default())
                 .manifest(request, outcome),
         );
@@ -337,9 +335,10 @@ impl ExpectationChecker<'_, '_> {
     fn without_policies(&self, object: Value) -> Value {
         let request = Request {
             object,
-            ..self.case.request.clone()
+            ..self.case.scenario.request.clone()
         };
         self.case
+            .scenario
             .cluster(&Policies::default())
             .admit(&request)
             .object

@@ -1,12 +1,12 @@
 //! The text that `expect snapshot` keeps of a test's answer.
 
 use super::case::{Case, Scenario};
-use crate::admission::{Outcome, Policies};
+use crate::admission::Outcome;
 use crate::object::{Secrets, checksum, is_secret, text_diff, without_values_of};
 
 impl Scenario {
     pub(crate) fn secrets(&self) -> Secrets {
-        let of_params = self.cluster(&Policies::default()).context.secret_values();
+        let of_params = self.context.secret_values();
         Secrets::new([&self.request.object, &self.request.old], of_params)
     }
 }
@@ -14,11 +14,11 @@ impl Scenario {
 impl Case {
     pub(super) fn secrets(&self) -> Secrets {
         let objects = [
-            &self.request.object,
-            &self.request.old,
+            &self.scenario.request.object,
+            &self.scenario.request.old,
             &self.outcome.object,
         ];
-        Secrets::new(objects, self.context.secret_values())
+        Secrets::new(objects, self.scenario.context.secret_values())
     }
 
     pub(super) fn snapshot(&self) -> String {
@@ -39,7 +39,7 @@ impl Case {
     fn less_masked_snapshot(&self) -> String {
         let mut text = changes(&self.outcome);
         if let Some(denial) = &self.outcome.denial {
-            let message = without_values_of(&denial.message, &self.request.object);
+            let message = without_values_of(&denial.message, &self.scenario.request.object);
             text += &format!("denied: {message}\n");
         }
         if text.is_empty() {
