@@ -282,7 +282,7 @@ impl Request {
         let mut old = self.decoded(given, decoder)?;
         // A hand-written Pod would have got these at its creation, so an update must not seem to
         // add them.
-        let is_whole_pod = resource.holds("core.v1.Pod") && resource.subresource.is_empty();
+        let is_whole_pod = resource.is_pod();
         if cluster.builtin_plugins.are_on() && is_whole_pod && !old.field("metadata").has("uid") {
             plugins::add_default_tolerations(&mut old);
         }

@@ -117,9 +117,7 @@ impl Checker<'_> {
     /// A Pod's containers and resources can also change through subresources.
     pub(super) fn with_pod_subresources(&self, matched: &[Matched]) -> Vec<Matched> {
         let mut all = matched.to_vec();
-        let pod = matched
-            .iter()
-            .find(|each| each.resource.name() == "pods" && each.resource.is_builtin());
+        let pod = matched.iter().find(|each| each.resource.is_pod());
         let Some(pod) = pod.filter(|pod| pod.operations.contains(&Operation::Update)) else {
             return all;
         };

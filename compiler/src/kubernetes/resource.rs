@@ -132,6 +132,11 @@ impl Resource {
         matches!(self.subresource.as_str(), "" | "status")
     }
 
+    /// Whether it is a Pod or has a pod template, and is no subresource.
+    pub(crate) fn is_workload(&self) -> bool {
+        self.pod_path().is_some() && self.subresource.is_empty()
+    }
+
     /// Whether it is `pods` itself, and no subresource.
     pub(crate) fn is_pod(&self) -> bool {
         self.holds("core.v1.Pod") && self.subresource.is_empty()

@@ -14,7 +14,7 @@ const SEEN_AFTER_WRITE: &str = "validation sees the object after the write, so t
                                 switch the `require` off; test something else";
 
 /// The requirement's test, and the conditions and computed ranges around it.
-pub(super) fn deciding_tests<'a>(
+fn deciding_tests<'a>(
     body: &'a ResourcePolicy,
     requirement: &'a Requirement,
 ) -> impl Iterator<Item = &'a Expr> {

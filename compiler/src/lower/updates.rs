@@ -44,13 +44,9 @@ fn has_locked_write(body: &ResourcePolicy) -> bool {
     writes_fixed_part(body) || writes.iter().any(|write| lock_on(body, write).is_some())
 }
 
-fn is_workload(body: &ResourcePolicy) -> bool {
-    body.resource.pod_path().is_some() && body.resource.subresource.is_empty()
-}
-
 impl Updates {
     pub(super) fn of(all: &[ResourcePolicy]) -> Self {
-        let workloads = all.iter().filter(|body| is_workload(body));
+        let workloads = all.iter().filter(|body| body.resource.is_workload());
         let (locked, free): (Vec<_>, Vec<_>) = workloads.partition(|body| has_locked_write(body));
         let free_kinds: Vec<Expr> = free
             .iter()
@@ -127,7 +123,10 @@ impl ResourceUpdates<'_> {
     fn lock_guard(&self, write: &Write, operations: &[Operation]) -> Expr {
         let on_update = if self.has_locked_write && operations.contains(&Operation::Update) {
             self.on_update(write)
-        } else if !self.has_locked_write && is_workload(self.body) && self.shared.stored.is_some() {
+        } else if !self.has_locked_write
+            && self.body.resource.is_workload()
+            && self.shared.stored.is_some()
+        {
             self.as_for_a_job(write)
         } else {
             OnUpdate::Happens
@@ -157,7 +156,7 @@ impl ResourceUpdates<'_> {
         let stored = self.shared.stored.as_ref();
         let test = ChangeTest {
             write,
-            stored: stored.filter(|_| is_workload(self.body)),
+            stored: stored.filter(|_| self.body.resource.is_workload()),
             change,
         };
         test.build()
@@ -173,7 +172,7 @@ impl ResourceUpdates<'_> {
     }
 
     fn may_change(&self) -> Expr {
-        if is_workload(self.body) {
+        if self.body.resource.is_workload() {
             self.shared.may_change.clone()
         } else if self.body.operations.contains(&Operation::Create) {
             is_operation(Operation::Create)

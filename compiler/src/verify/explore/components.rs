@@ -1,7 +1,7 @@
 //! Policies that refuse what a cluster's own components have to do.
 
 use super::request::GeneratedRequest;
-use crate::admission::{Denial, FailureCause, Order};
+use crate::admission::{Denial, FailureCause};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Overlap, Path, Root};
 use crate::kubernetes::Operation;
@@ -56,7 +56,7 @@ const VITAL_REQUESTS: [VitalRequest; 3] = [
 ];
 
 fn denial(policy: &Compiled, request: &GeneratedRequest) -> Option<Denial> {
-    let outcome = request.admit(&policy.catalog, &policy.policies, Order::default())?;
+    let outcome = request.admit_under(policy)?;
     outcome.denial.filter(|denial| denial.policy.is_some())
 }
 
@@ -125,7 +125,7 @@ pub(super) fn changes_replica_set(policy: &Compiled) -> Option<Diagnostic> {
         let mut request =
             GeneratedRequest::selected(&target.resource, Operation::Create, &[policy], 0);
         make_owned(&mut request);
-        let outcome = request.admit(&policy.catalog, &policy.policies, Order::default())?;
+        let outcome = request.admit_under(policy)?;
         if outcome.object.at("spec.template") == outcome.before_policies.at("spec.template") {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use super::edits::add_mounted_volumes;
 use super::request::GeneratedRequest;
-use crate::admission::{FailureCause, Order};
+use crate::admission::FailureCause;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Extent, Path, PathStep, Root};
 use crate::object::Value;
@@ -42,8 +42,7 @@ pub(super) fn check<'r>(
 }
 
 fn passes_limit(policy: &Compiled, request: &GeneratedRequest, percent: usize) -> bool {
-    let outcome =
-        scaled(request, policy, percent).admit(&policy.catalog, &policy.policies, Order::default());
+    let outcome = scaled(request, policy, percent).admit_under(policy);
     outcome.is_some_and(|outcome| {
         outcome
             .failures

@@ -80,7 +80,7 @@ fn second_change(
                 object: outcome.object.clone(),
                 ..request.clone()
             };
-            let again = resent.admit(&policy.catalog, &policy.policies, Order::default())?;
+            let again = resent.admit_under(policy)?;
             again
                 .changed()
                 .then(|| text_diff(&again.before_policies, &again.object))
@@ -89,7 +89,7 @@ fn second_change(
 }
 
 fn evidence(policy: &Compiled, flaw: Flaw, request: &GeneratedRequest) -> Option<String> {
-    let outcome = request.admit(&policy.catalog, &policy.policies, Order::default())?;
+    let outcome = request.admit_under(policy)?;
     let (found, evidence) = find(policy, request, &outcome)?;
     (found == flaw).then_some(evidence)
 }

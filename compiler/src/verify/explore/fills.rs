@@ -44,7 +44,7 @@ pub(super) fn check(policy: &Compiled, all: &[Compiled], catalog: &Catalog) -> V
     };
     let workload = requiring().find(|target| {
         let resource = &target.resource;
-        resource.subresource.is_empty() && resource.pod_path().is_some() && !resource.is_pod()
+        resource.is_workload() && !resource.is_pod()
     });
     let debug = requiring().find(|target| target.resource.subresource == "ephemeralcontainers");
     let detours = [

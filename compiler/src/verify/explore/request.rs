@@ -189,6 +189,11 @@ impl GeneratedRequest {
         Some(cluster.admit_in(&self.request(), order))
     }
 
+    /// In a cluster that has only this policy.
+    pub(super) fn admit_under(&self, policy: &Compiled) -> Option<Outcome> {
+        self.admit(&policy.catalog, &policy.policies, Order::default())
+    }
+
     /// Whether the server would take it, and all that it finds, if there were no policies.
     pub(super) fn is_valid(&self, catalog: &Catalog) -> bool {
         self.is_admitted(catalog)

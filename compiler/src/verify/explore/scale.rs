@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::request::GeneratedRequest;
-use crate::admission::{Order, Stage};
+use crate::admission::Stage;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::kubernetes::{Operation, Resource};
 use crate::verify::Compiled;
@@ -20,7 +20,7 @@ pub(super) fn lets_zero_through(policy: &Compiled) -> Option<Diagnostic> {
         })?;
         let is_refused = |resource: &Arc<Resource>, field: &str, count: i64| {
             let request = scaling(policy, resource, field, count);
-            let outcome = request.admit(&policy.catalog, &policy.policies, Order::default());
+            let outcome = request.admit_under(policy);
             let denial = outcome.and_then(|outcome| outcome.denial);
             denial.is_some_and(|denial| denial.stage == Stage::Policy)
         };

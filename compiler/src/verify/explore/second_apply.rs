@@ -1,7 +1,7 @@
 //! A manifest that creates an object, and is then refused when it is applied again unchanged.
 
 use super::request::GeneratedRequest;
-use crate::admission::{Denial, Order, Outcome, Stage};
+use crate::admission::{Denial, Outcome, Stage};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::kubernetes::Operation;
 use crate::verify::Compiled;
@@ -32,7 +32,7 @@ pub(super) fn refusal(
         old: outcome.object.clone(),
         ..request.clone()
     };
-    let answer = second.admit(&policy.catalog, &policy.policies, Order::default())?;
+    let answer = second.admit_under(policy)?;
     answer
         .denial
         .filter(|denial| denial.stage == Stage::Validation)
@@ -41,7 +41,7 @@ pub(super) fn refusal(
 /// With the smallest manifest that shows it.
 pub(super) fn report(policy: &Compiled, request: GeneratedRequest) -> Option<Diagnostic> {
     let refusal_of = |request: &GeneratedRequest| {
-        let outcome = request.admit(&policy.catalog, &policy.policies, Order::default())?;
+        let outcome = request.admit_under(policy)?;
         is_at_risk(policy, request, &outcome).then(|| refusal(policy, request, &outcome))?
     };
     let witness = request.shrunk(&policy.catalog, |smaller| refusal_of(smaller).is_some());
