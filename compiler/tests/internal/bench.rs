@@ -5,7 +5,10 @@ use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, object, read_documents};
 use crate::server::{Server, Verdict};
 
-pub(super) const VERSION: Release = Release::OLDEST;
+/// The release of the server in `KUBEBUILDER_ASSETS`, which `ADMITC_KUBERNETES` names.
+pub(super) fn release() -> Release {
+    std::env::var("ADMITC_KUBERNETES").map_or(Release::OLDEST, |text| text.parse().unwrap())
+}
 
 pub(super) fn yaml(text: &str) -> Value {
     read_documents(text)
@@ -16,7 +19,7 @@ pub(super) fn yaml(text: &str) -> Value {
 }
 
 pub(super) fn catalog() -> Catalog {
-    let mut catalog = Catalog::new(VERSION);
+    let mut catalog = Catalog::new(release());
     catalog
         .add_crd(&yaml(include_str!("grammars/widget.yaml")))
         .unwrap();
@@ -75,6 +78,7 @@ pub(super) struct Bench {
 impl Bench {
     pub(super) fn start(builtin_plugins: BuiltinPlugins) -> Self {
         let mut server = Server::start(builtin_plugins, []).unwrap();
+        assert_eq!(server.release(), release(), "set ADMITC_KUBERNETES");
         let catalog = catalog();
         server.define(&catalog).unwrap();
         let mut bench = Self {
@@ -94,7 +98,7 @@ impl Bench {
         bench.server.install(&objects).unwrap();
         assert_eq!(
             bench.difference(
-                &Policies::load(&objects, VERSION).unwrap(),
+                &Policies::load(&objects, release()).unwrap(),
                 widget("ready", Value::Null)
             ),
             None

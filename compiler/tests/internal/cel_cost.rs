@@ -1,7 +1,7 @@
 //! The cost meter against the server's. Each expression is repeated until it passes the limit.
 
 use super::assert_none;
-use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
+use super::bench::{Bench, json_patch, policy, release, widget, yaml};
 use crate::admission::{BuiltinPlugins, Policies, Request};
 use crate::cel::EXPRESSION_LIMIT;
 use crate::object::Value;
@@ -72,7 +72,7 @@ fn the_limit_is_reached_at_the_same_size() {
     let mut bench = Bench::start(BuiltinPlugins::Off);
     let objects: Vec<Value> = (0..BODIES.len()).flat_map(repeating_policy).collect();
     bench.server.install(&objects).unwrap();
-    let policies = Policies::load(&objects, VERSION).unwrap();
+    let policies = Policies::load(&objects, release()).unwrap();
     let cluster = bench.cluster(&policies);
     let mut differences = Vec::new();
     for (index, body) in BODIES.iter().enumerate() {

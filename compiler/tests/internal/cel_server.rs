@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::bench::{Bench, VERSION, json_patch, policy, widget, yaml};
+use super::bench::{Bench, json_patch, policy, release, widget, yaml};
 use super::grammar::Grammar;
 use super::{assert_none, scaled};
 use crate::admission::{BuiltinPlugins, Policies};
@@ -31,7 +31,7 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
     for (index, expression) in expressions.iter().enumerate() {
         let alone = policy("alone", "Ignore", vec![mutation(index, expression)]);
         match (
-            Policies::load(&alone, VERSION),
+            Policies::load(&alone, release()),
             bench.server.create_policy(&alone[0], "?dryRun=All"),
         ) {
             (Ok(_), Ok(_)) => accepted.push((index, expression)),
@@ -62,7 +62,7 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
         ));
     }
     bench.server.install(&objects).unwrap();
-    let policies = Policies::load(&objects, VERSION).unwrap();
+    let policies = Policies::load(&objects, release()).unwrap();
     for (number, batch) in accepted.chunks(BATCH).enumerate() {
         let request = bench.request(widget(
             &format!("batch-{number}"),

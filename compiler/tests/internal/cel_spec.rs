@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::{env, fs};
 
 use super::assert_none;
-use super::bench::{Bench, VERSION};
+use super::bench::{Bench, release};
 use super::cel_server::differences;
 use super::textproto::Message;
 use crate::admission::BuiltinPlugins;
@@ -44,7 +44,7 @@ impl Inputs for NoInputs {
 /// None if it is refused.
 pub(super) fn compiled(source: &str) -> Option<Program> {
     let environment = Environment {
-        release: VERSION,
+        release: release(),
         place: Place::Policy,
         has_params: false,
         variables: None,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::bench::{Bench, VERSION, json_patch, policy, yaml};
+use super::bench::{Bench, json_patch, policy, release, yaml};
 use super::grammar::Grammar;
 use super::{assert_none, scaled};
 use crate::admission::{BuiltinPlugins, Policies};
@@ -62,7 +62,7 @@ fn random_case(grammar: &mut Grammar, name: &str) -> Option<Case> {
     let (rule, sample, mutation) = grammar.rng.choice(KINDS).unwrap();
     let expression = grammar.expand(rule, 8);
     let policy_objects = policy(name, "Fail", vec![mutation(expression.clone())]);
-    let policies = Policies::load(&policy_objects, VERSION).ok()?;
+    let policies = Policies::load(&policy_objects, release()).ok()?;
     let mut object = yaml(sample);
     object.set("metadata.name", name);
     Some(Case {

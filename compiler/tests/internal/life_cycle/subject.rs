@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::admission::{
     BuiltinPlugins, Cluster, Context, Outcome, Policies, PolicyKind, Request, RequestOptions,
 };
-use crate::internal_tests::bench::{VERSION, yaml};
+use crate::internal_tests::bench::{release, yaml};
 use crate::internal_tests::model::matches;
 use crate::kubernetes::{Catalog, Operation, Resource};
 use crate::object::{Value, object};
@@ -120,7 +120,7 @@ impl Subject {
         };
         let cluster = Cluster {
             catalog: &self.catalog,
-            policies: &Policies::load(objects, VERSION).unwrap(),
+            policies: &Policies::load(objects, release()).unwrap(),
             context: &context,
             builtin_plugins: BuiltinPlugins::On,
         };

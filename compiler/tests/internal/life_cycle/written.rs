@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::subject::{Origin, Subject, says_on_update};
 use crate::admission::Request;
-use crate::internal_tests::bench::{VERSION, yaml};
+use crate::internal_tests::bench::{release, yaml};
 use crate::kubernetes::Operation;
 use crate::object::{Value, object};
 use crate::project::{Depth, LoadError, Project, ProjectSettings, SourceProvider, has_extension};
@@ -75,7 +75,7 @@ pub(super) fn subjects() -> Vec<Subject> {
 fn load(path: &Path) -> Option<Subject> {
     let shown = path.strip_prefix(ROOT).unwrap().display().to_string();
     let settings = ProjectSettings {
-        release: VERSION,
+        release: release(),
         ..ProjectSettings::default()
     };
     let project = Project::load_file(&Files, &settings, path).unwrap();

@@ -8,7 +8,7 @@ use crate::admission::{
     BuiltinPlugins, Cluster, Context, Denial, History, Outcome, Policies, Stage, stored_form,
 };
 use crate::diagnostic::Code;
-use crate::internal_tests::bench::{VERSION, yaml};
+use crate::internal_tests::bench::{release, yaml};
 use crate::internal_tests::model::{Phase, Scenario, Violation};
 use crate::kubernetes::Catalog;
 use crate::object::{Value, text_diff};
@@ -32,7 +32,7 @@ static OBSERVER: LazyLock<Policies> = LazyLock::new(|| {
         kind: ValidatingAdmissionPolicyBinding
         metadata: {name: observer}
         spec: {policyName: observer, validationActions: [Deny]}";
-    Policies::load(&[yaml(policy), yaml(binding)], VERSION).unwrap()
+    Policies::load(&[yaml(policy), yaml(binding)], release()).unwrap()
 });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -153,7 +153,7 @@ impl Program {
 }
 
 fn defaulted(scenario: &Scenario<'_>, object: &Value) -> Value {
-    stored_form(object, scenario.resource, VERSION).unwrap()
+    stored_form(object, scenario.resource, release()).unwrap()
 }
 
 fn compare_objects(scenario: &Scenario<'_>, outcome: &Outcome) -> Result<(), Fault> {
