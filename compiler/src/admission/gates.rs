@@ -3,112 +3,166 @@
 
 use super::Outcome;
 use super::request::Call;
-use crate::kubernetes::{CONTAINER_LISTS, Feature};
-use crate::object::Value;
+use crate::kubernetes::{CONTAINER_LISTS, GatedFields, Operation, Removal, Schema, Shape, Struct};
+use crate::object::{FieldPath, Step, Value};
 
-const SLICE_FIELDS: [&str; 2] = ["sharedCounters", "perDeviceNodeSelection"];
-const DEVICE_FIELDS: [&str; 5] = [
-    "allNodes",
-    "consumesCounters",
-    "nodeName",
-    "nodeSelector",
-    "taints",
-];
+/// A field of an object that is behind a gate which is off.
+struct GatedValue {
+    group: &'static GatedFields,
+    /// The path of the struct that holds it.
+    owner: Vec<Step>,
+    name: &'static str,
+}
 
 pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut Outcome) {
-    let release = call.cluster.catalog.release;
-    if !release.has(Feature::KnownDisabledGates) {
+    if !call.resource.is_builtin() {
         return;
     }
-    let mut dropped = Vec::new();
-    match call.resource.pod_path() {
-        Some("") => drop_from_pod(object, &mut dropped),
-        // Looking first keeps a template with nothing to drop from being copied.
-        Some(template) if has_gated_field(object.at(template).field("spec")) => {
-            drop_from_pod(object.place(template), &mut dropped)
-        }
-        None if call.resource.holds("resource.v1.ResourceSlice") && object.has("spec") => {
-            let spec = object.entry("spec");
-            remove(spec, &SLICE_FIELDS, &mut dropped);
-            for device in spec.each_mut("devices") {
-                remove(device, &DEVICE_FIELDS, &mut dropped);
-            }
-        }
-        _ => {}
+    let mut found = Search::through(call, object);
+    found.retain(|value| is_taken_from_request(call, value));
+    if found.is_empty() {
+        return;
     }
-    for field in dropped {
+    // Switching a gate off does not take away what objects already use.
+    let in_use = Search::through(call, &call.old);
+    found.retain(|value| {
+        !in_use
+            .iter()
+            .any(|old| std::ptr::eq(old.group, value.group))
+    });
+    let release = call.cluster.catalog.release;
+    for value in &found {
         outcome.note(format!(
-            "`{field}` is behind a feature gate in Kubernetes {release}, so the server drops it \
-             after mutation"
+            "`{}` is behind a feature gate in Kubernetes {release}, so the server drops it after \
+             mutation; the gate is `{}`",
+            value.name,
+            value.group.gate.name()
         ));
     }
+    remove_all(object, found);
 }
 
-fn remove(owner: &mut Value, paths: &[&'static str], dropped: &mut Vec<&'static str>) {
-    for path in paths {
-        if !owner.at(path).is_null() {
-            owner.unset(path);
-            dropped.push(path);
-        }
+/// Whether the endpoint stores this part of the request at all.
+fn is_taken_from_request(call: &Call<'_>, value: &GatedValue) -> bool {
+    let is_in_status = value.owner.first() == Some(&"status".into());
+    // A Node may register with its status.
+    if call.operation == Operation::Create && call.resource.holds("core.v1.Node") {
+        return true;
     }
+    is_in_status == (call.resource.subresource == "status")
 }
 
-/// The list goes with its last item.
-fn remove_items(owner: &mut Value, list: &str, goes: impl Fn(&Value) -> bool) {
-    let items = owner.field(list).items().iter();
-    let rest: Value = items.filter(|item| !goes(item)).cloned().collect();
-    if rest.is_zero() {
-        owner.unset(list);
-    } else {
-        owner.set(list, rest);
+struct Search<'a> {
+    call: &'a Call<'a>,
+    found: Vec<GatedValue>,
+}
+
+impl Search<'_> {
+    fn through(call: &Call<'_>, object: &Value) -> Vec<GatedValue> {
+        let mut search = Search {
+            call,
+            found: Vec::new(),
+        };
+        search.value(object, &call.resource.schema, &FieldPath::Root);
+        search.found
     }
-}
 
-fn image_volumes(spec: &Value) -> impl Iterator<Item = &Value> {
-    spec.field("volumes")
-        .items()
-        .iter()
-        .filter(|volume| volume.has("image"))
-}
-
-fn has_stop_signal(container: &Value) -> bool {
-    container.field("lifecycle").has("stopSignal")
-}
-
-fn has_gated_field(spec: &Value) -> bool {
-    let mut containers = CONTAINER_LISTS
-        .iter()
-        .flat_map(|list| spec.field(list).items());
-    spec.has("hostnameOverride")
-        || image_volumes(spec).next().is_some()
-        || containers.any(has_stop_signal)
-}
-
-/// `pod` may also be a template.
-fn drop_from_pod(pod: &mut Value, dropped: &mut Vec<&'static str>) {
-    if !has_gated_field(pod.field("spec")) {
-        return;
-    }
-    let spec = pod.entry("spec");
-    remove(spec, &["hostnameOverride"], dropped);
-    let images: Vec<Value> = image_volumes(spec)
-        .map(|volume| volume.field("name").clone())
-        .collect();
-    remove_items(spec, "volumes", |volume| volume.has("image"));
-    if !images.is_empty() {
-        dropped.push("volumes[].image");
-    }
-    for list in CONTAINER_LISTS {
-        for container in spec.each_mut(list) {
-            remove_items(container, "volumeMounts", |mount| {
-                images.contains(mount.field("name"))
-            });
-            if has_stop_signal(container) {
-                remove(container, &["lifecycle.stopSignal"], dropped);
-                if container.field("lifecycle").is_zero() {
-                    container.unset("lifecycle");
+    fn value(&mut self, value: &Value, schema: &Schema, path: &FieldPath<'_>) {
+        match &schema.shape {
+            Shape::Struct(definition) => self.fields(value, definition, path),
+            Shape::List(element, _) => {
+                for (index, item) in value.items().iter().enumerate() {
+                    self.value(item, element, &path.index(index));
                 }
             }
+            Shape::Map(element) => {
+                for (key, entry) in value.entries() {
+                    self.value(entry, element, &path.key(key));
+                }
+            }
+            _ => {}
         }
+    }
+
+    fn fields(&mut self, owner: &Value, definition: &Struct, path: &FieldPath<'_>) {
+        let release = self.call.cluster.catalog.release;
+        for &(name, group) in GatedFields::of(definition) {
+            let value = owner.field(name);
+            if !value.is_null()
+                && group.are_dropped(release, &self.call.resource)
+                && !is_spared(group, value, path)
+            {
+                let owner = path.steps();
+                self.found.push(GatedValue { group, owner, name });
+            }
+        }
+        for (name, value) in owner.entries() {
+            if matches!(value, Value::Map(_) | Value::List(_))
+                && let Some(field) = definition.field(name)
+            {
+                self.value(value, &field.schema, &path.field(name));
+            }
+        }
+    }
+}
+
+fn is_spared(group: &GatedFields, value: &Value, owner: &FieldPath<'_>) -> bool {
+    match group.removal {
+        Removal::UnlessSidecar => {
+            let is_init = matches!(
+                owner,
+                FieldPath::Index(FieldPath::Field(_, "initContainers"), _)
+            );
+            is_init && value.text() == "Always"
+        }
+        Removal::Owner => value.is_zero(),
+        Removal::Field | Removal::EmptiedOwner | Removal::VolumeAndMounts => false,
+    }
+}
+
+fn remove_all(object: &mut Value, found: Vec<GatedValue>) {
+    // Volumes and mounts go last, since that moves the items which the other paths point at.
+    let mut volumes = Vec::new();
+    for GatedValue { group, owner, name } in found {
+        // It may have gone with a field around it.
+        let Some(holder) = object.lookup_mut(&owner) else {
+            continue;
+        };
+        holder.remove(name);
+        match group.removal {
+            Removal::EmptiedOwner if holder.is_zero() => drop(object.take_at(&owner)),
+            Removal::Owner => drop(object.take_at(&owner)),
+            Removal::VolumeAndMounts => volumes.push(owner),
+            Removal::Field | Removal::UnlessSidecar | Removal::EmptiedOwner => {}
+        }
+    }
+    for volume in volumes.iter().rev() {
+        remove_volume(object, volume);
+    }
+}
+
+fn remove_volume(object: &mut Value, path: &[Step]) {
+    let (Some(volume), [spec_path @ .., _list, _index]) = (object.take_at(path), path) else {
+        return;
+    };
+    let Some(spec) = object.lookup_mut(spec_path) else {
+        return;
+    };
+    remove_if_empty(spec, "volumes");
+    for list in CONTAINER_LISTS {
+        for container in spec.each_mut(list) {
+            let mounts = container.field("volumeMounts").items().iter();
+            let others = mounts.filter(|mount| mount.field("name") != volume.field("name"));
+            let others: Value = others.cloned().collect();
+            container.set("volumeMounts", others);
+            remove_if_empty(container, "volumeMounts");
+        }
+    }
+}
+
+/// A list goes with its last item.
+fn remove_if_empty(owner: &mut Value, list: &str) {
+    if owner.field(list).is_zero() {
+        owner.unset(list);
     }
 }

@@ -3,10 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// A Kubernetes release, such as `1.36`. It has no order: ask it for a [`Feature`] instead.
+use super::gates::{Gate, GateSet, GateSettings};
+
+/// A Kubernetes release, such as `1.36`, with the feature gates that its cluster sets. It has no
+/// order: ask it for a [`Feature`] or a [`Gate`] instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Release {
     minor: u8,
+    /// The gates that are not at their default.
+    switched: GateSet,
 }
 
 /// Behaviour that only some releases have.
@@ -19,8 +24,6 @@ pub(crate) enum Feature {
     RepeatedKeysInApply,
     /// The `ImageVolume` gate is on.
     ImageVolumes,
-    /// It is known which fields the server drops because their gate is off.
-    KnownDisabledGates,
     /// Mutating policies are served as `v1`.
     StableMutatingPolicies,
     /// An `Object{…}` inside a list or map no longer crashes a JSON patch.
@@ -30,14 +33,11 @@ pub(crate) enum Feature {
 impl Feature {
     /// The first release that has it, of those that admitc knows.
     pub(crate) fn first_release(self) -> Release {
-        Release {
-            minor: self.lifetime().first.max(Release::OLDEST.minor),
-        }
+        Release::new(self.lifetime().first.max(Release::OLDEST.minor))
     }
 
     pub(crate) const fn lifetime(self) -> Lifetime {
         match self {
-            Self::KnownDisabledGates => Lifetime::between(0, 34),
             Self::ExtendedListFunctions | Self::RepeatedKeysInApply | Self::ImageVolumes => {
                 Lifetime::since(35)
             }
@@ -76,13 +76,34 @@ pub(crate) enum Availability {
 
 impl Release {
     /// Emitted CEL stays within what this release accepts.
-    pub(crate) const OLDEST: Self = Self { minor: 34 };
-    pub(crate) const NEWEST: Self = Self { minor: 37 };
+    pub(crate) const OLDEST: Self = Self::new(34);
+    pub(crate) const NEWEST: Self = Self::new(37);
+
+    const fn new(minor: u8) -> Self {
+        Self {
+            minor,
+            switched: GateSet::EMPTY,
+        }
+    }
 
     /// From the `minor` of a server's `/version`, such as `34+`. It may be newer than we know.
     pub(crate) fn of_server(minor: &str) -> Option<Self> {
         let minor = minor.trim_end_matches('+').parse().ok()?;
-        Some(Self { minor })
+        Some(Self::new(minor))
+    }
+
+    /// With these settings in place of any that it had. A gate that it lacks or locks stays as it
+    /// is: [`GateSettings::check`] tells the user.
+    pub(crate) fn with_gates(self, settings: &GateSettings) -> Self {
+        Self {
+            switched: settings.switched(self),
+            ..self
+        }
+    }
+
+    /// A gate is off before it arrives, and stays as it last was once it is removed.
+    pub(crate) fn enables(self, gate: Gate) -> bool {
+        gate.is_on_by_default(self) != self.switched.contains(gate)
     }
 
     pub(crate) fn has(self, feature: Feature) -> bool {
@@ -95,9 +116,9 @@ impl Release {
 
     pub(crate) fn availability(self, Lifetime { first, last }: Lifetime) -> Availability {
         if self.minor < first {
-            Availability::ArrivesIn(Self { minor: first })
+            Availability::ArrivesIn(Self::new(first))
         } else if self.minor > last {
-            Availability::GoneAfter(Self { minor: last })
+            Availability::GoneAfter(Self::new(last))
         } else {
             Availability::Available
         }
@@ -115,7 +136,7 @@ impl Release {
 
 impl Default for Release {
     fn default() -> Self {
-        Self { minor: 36 }
+        Self::new(36)
     }
 }
 
@@ -126,7 +147,7 @@ impl FromStr for Release {
         let numbers = text.trim_start_matches('v').split('.').map(str::parse);
         let known = Self::OLDEST.minor..=Self::NEWEST.minor;
         match numbers.collect::<Result<Vec<u8>, _>>().as_deref() {
-            Ok([1, minor] | [1, minor, _]) if known.contains(minor) => Ok(Self { minor: *minor }),
+            Ok([1, minor] | [1, minor, _]) if known.contains(minor) => Ok(Self::new(*minor)),
             _ => Err(format!(
                 "admitc knows Kubernetes {} to {}",
                 Self::OLDEST,

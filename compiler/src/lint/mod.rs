@@ -107,7 +107,7 @@ impl Linter<'_> {
         for write in &writes {
             self.futile_default(&body.resource, write);
             self.plugin_trap(&body.resource, write);
-            self.gated_field(write);
+            self.gated_field(&body.resource, write);
             self.grace_period(write);
             self.depends_on_map_order(write);
         }

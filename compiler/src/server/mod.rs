@@ -28,7 +28,7 @@ use store::Store;
 use webhook::Webhook;
 
 use crate::admission::BuiltinPlugins;
-use crate::kubernetes::Release;
+use crate::kubernetes::{GateSettings, Release};
 use crate::object::Value;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -78,10 +78,19 @@ fn wait(seconds: u64, mut is_done: impl FnMut() -> bool) -> bool {
 }
 
 impl Server {
-    /// Everyone may do anything on it, unless one of the policies that it is to run asks the
-    /// authorizer.
+    /// With its release's default gates.
     pub(crate) fn start<'a>(
         builtin_plugins: BuiltinPlugins,
+        policies: impl IntoIterator<Item = &'a Value>,
+    ) -> Result<Self, String> {
+        Self::start_with_gates(builtin_plugins, &GateSettings::default(), policies)
+    }
+
+    /// Everyone may do anything on it, unless one of the policies that it is to run asks the
+    /// authorizer. A gate that its release lacks is left out.
+    pub(crate) fn start_with_gates<'a>(
+        builtin_plugins: BuiltinPlugins,
+        gates: &GateSettings,
         policies: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Self, String> {
         let uses_rbac = policies
@@ -92,8 +101,9 @@ impl Server {
         let settings = Settings {
             builtin_plugins,
             uses_rbac,
+            gates: processes::gates_for_server(gates)?,
         };
-        let mut processes = Processes::start(&identity, settings)?;
+        let mut processes = Processes::start(&identity, &settings)?;
         let client = Client::new(processes.server_port, &processes.token, identity.cert.der());
         let has_answered = wait(120, || {
             processes.has_ended() || READINESS_PATHS.iter().all(|path| client.get(path).is_ok())
@@ -112,7 +122,7 @@ impl Server {
             webhook: Webhook::register(&client, &identity)?,
             client,
             store: Store::new(processes.etcd_port),
-            release,
+            release: release.with_gates(gates),
             uses_rbac,
             installed: Vec::new(),
             crds: Vec::new(),
@@ -123,6 +133,7 @@ impl Server {
         })
     }
 
+    /// With the gates that it was started with.
     pub(crate) fn release(&self) -> Release {
         self.release
     }

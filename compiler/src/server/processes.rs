@@ -8,10 +8,11 @@ use std::process::{Child, Command, Stdio};
 use rcgen::{CertifiedKey, KeyPair};
 
 use crate::admission::BuiltinPlugins;
+use crate::kubernetes::{Gate, GateSettings, Release};
 
 const MUTATING_PLUGINS: &str = "ServiceAccount,DefaultTolerationSeconds,Priority,\
     TaintNodesByCondition,StorageObjectInUseProtection,RuntimeClass,PodSecurity,LimitRanger,\
-    DefaultStorageClass,DefaultIngressClass";
+    DefaultStorageClass,DefaultIngressClass,PodTopologyLabels";
 
 /// Its standard input closes however admitc ends, even by SIGKILL. No signal handler can promise
 /// that.
@@ -25,11 +26,11 @@ read -r _
 kill -9 $server $etcd; wait; cd /; rm -rf "$1"
 "#;
 
-#[derive(Clone, Copy)]
 pub(super) struct Settings {
     pub(super) builtin_plugins: BuiltinPlugins,
     /// Without it, everyone may do anything.
     pub(super) uses_rbac: bool,
+    pub(super) gates: GateSettings,
 }
 
 pub(super) struct Processes {
@@ -60,6 +61,29 @@ pub(crate) fn program(name: &str) -> Result<PathBuf, String> {
     std::path::absolute(found).map_err(|error| format!("cannot find `{name}`: {error}"))
 }
 
+/// The wanted gates that the server can take, and that of mutating policies.
+pub(super) fn gates_for_server(wanted: &GateSettings) -> Result<GateSettings, String> {
+    let mut gates = wanted.clone();
+    if !wanted.is_empty()
+        && let Some(release) = release_of(&program("kube-apiserver")?)
+    {
+        gates = wanted.known_to(release);
+    }
+    gates
+        .set(Gate::MutatingAdmissionPolicy.name(), true)
+        .map_err(|fault| fault.to_string())?;
+    Ok(gates)
+}
+
+/// None if it is no release that admitc knows. It then judges the gates itself, when it starts.
+fn release_of(server: &Path) -> Option<Release> {
+    let answer = Command::new(server).arg("--version").output().ok()?;
+    // Such as `Kubernetes v1.34.3-eks-1`.
+    let answer = String::from_utf8(answer.stdout).ok()?;
+    let version = answer.split_whitespace().nth(1)?;
+    version.split(['-', '+']).next()?.parse().ok()
+}
+
 fn free_ports() -> io::Result<[u16; 3]> {
     let mut ports = [0; 3];
     // Each stays bound until all are known, so that they differ.
@@ -80,7 +104,7 @@ fn etcd_flags(port: u16, peer_port: u16) -> String {
     )
 }
 
-fn server_flags(port: u16, etcd_port: u16, settings: Settings) -> String {
+fn server_flags(port: u16, etcd_port: u16, settings: &Settings) -> String {
     let authorization = if settings.uses_rbac {
         "RBAC"
     } else {
@@ -91,6 +115,7 @@ fn server_flags(port: u16, etcd_port: u16, settings: Settings) -> String {
     } else {
         MUTATING_PLUGINS
     };
+    let gates = &settings.gates;
     format!(
         "--etcd-servers=http://127.0.0.1:{etcd_port} --secure-port={port} \
          --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
@@ -100,7 +125,7 @@ fn server_flags(port: u16, etcd_port: u16, settings: Settings) -> String {
          --allow-privileged=true --service-cluster-ip-range=10.0.0.0/16 \
          --service-account-issuer=https://127.0.0.1 --service-account-key-file=cert.pem \
          --service-account-signing-key-file=key.pem \
-         --feature-gates=MutatingAdmissionPolicy=true \
+         --feature-gates={gates} \
          --runtime-config=admissionregistration.k8s.io/v1beta1=true \
          --disable-admission-plugins={disabled}"
     )
@@ -116,7 +141,7 @@ fn private_folder() -> io::Result<tempfile::TempDir> {
 impl Processes {
     pub(super) fn start(
         identity: &CertifiedKey<KeyPair>,
-        settings: Settings,
+        settings: &Settings,
     ) -> Result<Self, String> {
         let programs = [program("etcd")?, program("kube-apiserver")?];
         let mut secret = [0; 24];
@@ -133,7 +158,7 @@ impl Processes {
         programs: &[PathBuf; 2],
         identity: &CertifiedKey<KeyPair>,
         token: String,
-        settings: Settings,
+        settings: &Settings,
     ) -> io::Result<Self> {
         let folder = private_folder()?;
         let [etcd_port, peer_port, server_port] = free_ports()?;
