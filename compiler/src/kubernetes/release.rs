@@ -26,8 +26,28 @@ pub(crate) enum Feature {
     ImageVolumes,
     /// Mutating policies are served as `v1`.
     StableMutatingPolicies,
-    /// An `Object{…}` inside a list or map no longer crashes a JSON patch.
+    /// An `Object{…}` inside a list or map crashes a JSON patch in none of its patch releases.
     NestedObjectsInPatch,
+    /// Expressions get built-in objects as wrappers round Go values, and not as JSON.
+    ReflectedValues,
+    /// A field of an `Object{…}` converts any list or map, member by member.
+    DeepObjectFields,
+    /// A field's name may stand in backticks.
+    QuotedFieldNames,
+    /// A macro's variable hides the dotted names that start with it, and `.name` reaches past it.
+    ScopedNames,
+    /// `or` and `orValue` fail on a value that is no optional.
+    FallbackNeedsOptional,
+    /// `indexOf` and `lastIndexOf` check their offset when they look for the empty string too.
+    BoundedEmptySearch,
+    /// `lists.range` fails on a size that is negative or over a million.
+    CheckedRangeSize,
+    /// The minutes of a time zone must be from 0 to 59.
+    CheckedZoneMinutes,
+    /// `startsWith` and `endsWith` cost by the length of their argument, and not of the text.
+    AffixCostByAffix,
+    /// `add` and `sub` change a quantity that is not held in 64 bits.
+    SumsChangeTheirOperand,
 }
 
 impl Feature {
@@ -42,7 +62,17 @@ impl Feature {
                 Lifetime::since(35)
             }
             Self::StableMutatingPolicies => Lifetime::since(36),
-            Self::NestedObjectsInPatch => Lifetime::since(37),
+            Self::SumsChangeTheirOperand => Lifetime::between(0, 36),
+            Self::NestedObjectsInPatch
+            | Self::ReflectedValues
+            | Self::DeepObjectFields
+            | Self::QuotedFieldNames
+            | Self::ScopedNames
+            | Self::FallbackNeedsOptional
+            | Self::BoundedEmptySearch
+            | Self::CheckedRangeSize
+            | Self::CheckedZoneMinutes
+            | Self::AffixCostByAffix => Lifetime::since(37),
         }
     }
 }
