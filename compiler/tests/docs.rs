@@ -27,12 +27,14 @@ fn pages() -> Vec<PathBuf> {
 fn each_rule_block_passes_without_warnings() {
     let mut count = 0;
     for page in pages() {
-        for (_, source) in blocks(&read(&page))
-            .into_iter()
-            .filter(|(tag, _)| *tag == "admit")
-        {
-            let ran =
-                Sandbox::new(&[("example.admit", source)]).run("admitc check --deny-warnings");
+        for (tag, source) in blocks(&read(&page)) {
+            let flags = match tag {
+                "admit" => "",
+                "admit static" => "--kubernetes 1.37 --format static",
+                _ => continue,
+            };
+            let ran = Sandbox::new(&[("example.admit", source)])
+                .run(&format!("admitc check --deny-warnings {flags}"));
             assert_eq!(ran.status, 0, "{}\n{}", page.display(), ran.err);
             count += 1;
         }

@@ -16,6 +16,7 @@
 
 mod absence;
 mod amounts;
+mod api_versions;
 mod apply;
 mod architecture;
 mod compile;
@@ -33,5 +34,6 @@ mod out_folder;
 mod outputs;
 mod real_tools;
 mod released;
+mod static_manifests;
 mod support;
 mod testing;

@@ -10,6 +10,7 @@ mod failure;
 mod finding;
 mod gates;
 mod inputs;
+mod installation;
 
 mod lint;
 mod manifest;
@@ -32,6 +33,7 @@ pub(crate) use context::Context;
 pub(crate) use decode::{stored_form, stored_part};
 pub(crate) use failure::{Failure, FailureCause};
 pub(crate) use finding::Finding;
+pub(crate) use installation::{Installation, misplaced, reserved_name};
 pub(crate) use lint::lint;
 pub(crate) use outcome::{Actor, Denial, History, Outcome, Stage};
 pub(crate) use policy::{Policies, PolicyKind, Selector, is_policy_object};
@@ -73,7 +75,9 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    fn arrange<T>(self, runs: &mut [T]) {
+    /// The static policies come first, and stay as they are.
+    fn arrange(self, all: &mut [policy::Selected<'_>]) {
+        let (_, runs) = all.split_at_mut(all.partition_point(|run| run.policy.is_static));
         if self.reversed {
             runs.reverse();
         }

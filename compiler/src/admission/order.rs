@@ -97,7 +97,8 @@ fn runs_with_reads<'a>(
             || all_written().any(|written| overlap(written, path))
     };
     let operation = request.operation().name();
-    let runs = outcome.runs.iter().map(|run| {
+    let movable = outcome.runs.iter().filter(|run| !run.policy.is_static);
+    let runs = movable.map(|run| {
         let reads = run.policy.object_reads().iter();
         RunAccesses {
             policy: &run.policy,

@@ -120,6 +120,7 @@ pub(super) struct Run {
 pub(crate) enum Skip {
     Unbound,
     Exempt,
+    NotStatic,
     Rules,
     Excluded,
     NamespaceSelector,
@@ -135,6 +136,7 @@ impl fmt::Display for Skip {
         f.write_str(match self {
             Self::Unbound => "it has no binding",
             Self::Exempt => "the server runs no policy on this kind",
+            Self::NotStatic => "the server runs only static policies on this kind",
             Self::Rules => "no rule covers this resource, name and operation",
             Self::Excluded => "an exclusion covers this request",
             Self::NamespaceSelector => "its namespace selector does not match",

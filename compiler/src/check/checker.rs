@@ -8,7 +8,7 @@ use super::locals::Locals;
 use super::statements::has_effect_in;
 use crate::diagnostic::{Code, Diagnostic, Help, Reporter, Sources, Span};
 use crate::ir::{Expr, Provenance, StatementId, Uses};
-use crate::kubernetes::{Catalog, Resource};
+use crate::kubernetes::{Catalog, Delivery, Resource};
 use crate::object::Str;
 use crate::syntax::{ClauseKind, Item, Module};
 
@@ -88,6 +88,7 @@ pub(crate) struct FileScope<'a> {
     pub(crate) library: Library<'a>,
     pub(crate) unit: usize,
     pub(crate) catalog: &'a Catalog,
+    pub(crate) delivery: Delivery,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,6 +131,7 @@ pub(super) enum Strictness {
 pub(crate) struct Checker<'a> {
     pub(super) library: Library<'a>,
     pub(super) catalog: &'a Catalog,
+    pub(super) delivery: Delivery,
     pub(super) reporter: Reporter<'a>,
     pub(super) observer: Option<&'a mut dyn Observer>,
     pub(super) environment: Environment,
@@ -152,6 +154,7 @@ impl<'a> Checker<'a> {
         Self {
             library: scope.library,
             catalog: scope.catalog,
+            delivery: scope.delivery,
             reporter: Reporter::new(diagnostics),
             observer: None,
             environment: Environment {

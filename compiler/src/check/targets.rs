@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Checker;
-use crate::diagnostic::{Code, Span};
-use crate::kubernetes::{Operation, Resource};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::kubernetes::{Delivery, Operation, POLICY_API_V1, Resource};
 use crate::syntax::{self, ClauseKind, KindName};
 
 /// A resource that a policy matches.
@@ -103,7 +103,7 @@ impl Checker<'_> {
                 message,
                 format!("it has {}", offered.join(", ")),
             );
-        } else if resource.is_exempt_from_policies() {
+        } else if resource.is_review() {
             let message = format!("the server runs no policy on `{}`", name.text);
             self.refuse(
                 Code::BadClause,
@@ -111,6 +111,26 @@ impl Checker<'_> {
                 message,
                 "limit it with RBAC instead",
             );
+        } else if resource.holds_policies() {
+            self.can_guard_policies(kind, resource);
+        }
+    }
+
+    fn can_guard_policies(&mut self, kind: &KindName, resource: &Resource) {
+        let name = &kind.name;
+        if self.delivery == Delivery::Api {
+            let message = format!("the server runs only static policies on `{}`", name.text);
+            let help = "set `format = \"static\"` in admitc.toml, or limit it with RBAC";
+            self.refuse(Code::BadClause, name.span, message, help);
+        } else if let Some(version) = &kind.api_version
+            && resource.api_version != POLICY_API_V1
+        {
+            let message = format!(
+                "this matches nothing unless `--runtime-config` turns `{}` on",
+                version.text
+            );
+            let found = Diagnostic::new(Code::ApiNeedsOptIn, version.span, message);
+            self.report(found.help("name no version, which matches all that are served"));
         }
     }
 

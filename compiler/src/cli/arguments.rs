@@ -34,6 +34,9 @@ pub(super) struct Settings {
     /// Override a constant
     #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = assignment)]
     pub(super) set: Vec<(String, String)>,
+    /// What `compile --out` writes, and so how policies reach the server [default: yaml]
+    #[arg(long, global = true, value_enum)]
+    pub(super) format: Option<Format>,
     /// Fail on warnings too
     #[arg(long, global = true)]
     pub(super) deny_warnings: bool,
@@ -100,9 +103,9 @@ pub(super) struct Compile {
     /// Write one file for each policy into this folder
     #[arg(long, value_name = "DIR")]
     pub(super) out: Option<PathBuf>,
-    /// What to put in the folder
-    #[arg(long, value_enum, default_value_t, requires = "out")]
-    pub(super) format: Format,
+    /// Where the API server finds the folder of `--format static` [default: the path of --out]
+    #[arg(long, value_name = "DIR", requires = "out", value_parser = path_on_node)]
+    pub(super) static_dir: Option<String>,
     /// Write nothing, show how the folder differs, and exit with 1 if it does
     #[arg(long, requires = "out")]
     pub(super) check: bool,
@@ -256,6 +259,15 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("write it as NAME=VALUE")
+}
+
+/// A control-plane node is a Linux machine, whatever this one is.
+pub(super) fn path_on_node(text: &str) -> Result<String, &'static str> {
+    if text.starts_with('/') {
+        Ok(text.to_owned())
+    } else {
+        Err("the API server takes only an absolute path, such as /etc/kubernetes/admission")
+    }
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

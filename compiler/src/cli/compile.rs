@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::arguments::{Check, Compile, Findings, Settings};
 use super::load::{Loaded, load};
 use super::out_folder::FolderUpdate;
-use super::{Status, Stop, reports, snapshots, terminal};
+use super::{Status, Stop, reports, snapshots, static_output, terminal};
 use crate::diagnostic::Diagnostic;
-use crate::emit::{self, Emitted};
+use crate::emit::{self, Emitted, Format};
 use crate::project::{Build, Depth, Inputs, Project, analyze};
 
 pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, Stop> {
@@ -17,6 +17,9 @@ pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, St
 }
 
 pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status, Stop> {
+    if settings.format.is_some() && arguments.out.is_none() {
+        return Err("`--format` says what to put in a folder; name one with `--out <DIR>`".into());
+    }
     let loaded = load(&arguments.paths, Inputs::Rules, settings)?;
     let templates = loaded.config.templates()?;
     let mut build = verify(&loaded)?;
@@ -50,14 +53,26 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
         .collect();
 
     if let Some(folder) = &arguments.out {
-        let files = emit::files(&policies, arguments.format, &templates)?;
+        let files = emit::files(&policies, loaded.config.format, &templates)?;
         warn_of_unlisted_references(&files);
         let update = FolderUpdate::new(folder, files)?;
-        return if arguments.check {
-            update.show()
-        } else {
-            update.carry_out()
-        };
+        let mut configuration = String::new();
+        if loaded.config.format == Format::Static {
+            static_output::check_folders(&update, &loaded.project.catalog)?;
+            let on_node = arguments.static_dir.as_ref();
+            configuration = static_output::configuration(
+                folder,
+                on_node.or(loaded.config.static_dir.as_ref()),
+            )?;
+        } else if arguments.static_dir.is_some() {
+            return Err("`--static-dir` needs `--format static`".into());
+        }
+        if arguments.check {
+            return update.show();
+        }
+        let status = update.carry_out()?;
+        terminal::print(&configuration)?;
+        return Ok(status);
     }
     let text = match argocd_list {
         Some(list) => list,

@@ -14,6 +14,7 @@ mod load;
 mod out_folder;
 mod reports;
 mod snapshots;
+mod static_output;
 mod terminal;
 mod test;
 

@@ -49,6 +49,7 @@ codes! {
     NeedsIdentity = "E0305",
     RequireBypassed = "E0306",
     EmptyPolicy = "E0307",
+    NotStatic = "E0308",
     // Running policies
     TestFailed = "E0401",
     BadTest = "E0402",
@@ -100,8 +101,10 @@ codes! {
     SecondApplyRefused = "W0407",
     PolicyWithoutBinding = "W0501",
     NoSchema = "W0502",
+    ApiNeedsOptIn = "W0504",
     OverwriteDrifts = "W0601",
     UsedPolicyLeftOut = "W0602",
+    ReservedName = "W0603",
 }
 
 impl Code {

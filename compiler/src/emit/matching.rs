@@ -5,9 +5,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Conventions;
 use crate::diagnostic::InternalError;
 use crate::ir::Selectors;
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Delivery, Operation, POLICY_GROUP, POLICY_RESOURCES};
 use crate::lower::Target;
 use crate::object::{Value, object};
 
@@ -25,10 +26,11 @@ pub(super) fn non_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>>
 
 pub(super) fn policy_resources(
     selectors: &Selectors,
-    skipped_namespaces: &[String],
+    conventions: &Conventions,
     targets: &[&Target],
 ) -> Result<api::MatchResources, InternalError> {
     let mut selectors = selectors.clone();
+    let skipped_namespaces = &conventions.skipped_namespaces;
     if !skipped_namespaces.is_empty() {
         selectors
             .namespaces
@@ -40,7 +42,11 @@ pub(super) fn policy_resources(
             });
     }
     let converts = targets.iter().any(|target| target.covers_other_versions);
+    // `*` matches the same in every format. Only a rule that names policy objects guards them.
+    let would_match_policies = conventions.delivery == Delivery::Static
+        && targets.iter().any(|target| target.resource.kind == "*");
     Ok(api::MatchResources {
+        exclude_resource_rules: would_match_policies.then(|| vec![policy_objects()]),
         match_policy: Some(if converts { "Equivalent" } else { "Exact" }.to_owned()),
         resource_rules: non_empty(rules(targets)),
         ..selected(&selectors)?
@@ -73,6 +79,14 @@ pub(super) fn binding_resources(
         }
     }
     Ok(Some(resources))
+}
+
+fn policy_objects() -> api::NamedRuleWithOperations {
+    api::NamedRuleWithOperations {
+        operations: Some(vec!["*".to_owned()]),
+        resources: non_empty(POLICY_RESOURCES.map(str::to_owned)),
+        ..rule(POLICY_GROUP, "*", "*", &[])
+    }
 }
 
 fn any_object(operations: &[Operation]) -> Vec<api::NamedRuleWithOperations> {

@@ -13,7 +13,7 @@ use super::matching::{convert, non_empty, policy_resources};
 use crate::codegen::{self, NamedCel, OutputError};
 use crate::diagnostic::InternalError;
 use crate::ir::Policy;
-use crate::kubernetes::Release;
+use crate::kubernetes::{Delivery, Release, STATIC_SUFFIX};
 use crate::lower::{Patch, Plan, ResourcePlan, Validations};
 use crate::object::Value;
 use bindings::{BindingParts, bindings};
@@ -24,12 +24,17 @@ pub(crate) struct Conventions {
     pub(crate) name_prefix: String,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) skipped_namespaces: Vec<String>,
+    pub(crate) delivery: Delivery,
 }
 
 impl Conventions {
     /// The name in a cluster of the policy or binding that the source calls `own`.
     pub(crate) fn name(&self, own: &str) -> String {
-        format!("{}{own}", self.name_prefix)
+        let mut name = format!("{}{own}", self.name_prefix);
+        if self.delivery == Delivery::Static && !name.ends_with(STATIC_SUFFIX) {
+            name.push_str(STATIC_SUFFIX);
+        }
+        name
     }
 }
 
@@ -125,11 +130,7 @@ impl ObjectBuilder<'_> {
         plans: &[ResourcePlan<Body>],
     ) -> Result<api::MatchResources, InternalError> {
         let targets: Vec<_> = plans.iter().map(|plan| &plan.target).collect();
-        policy_resources(
-            &self.policy.selectors,
-            &self.conventions.skipped_namespaces,
-            &targets,
-        )
+        policy_resources(&self.policy.selectors, self.conventions, &targets)
     }
 
     fn failure_policy(&self) -> String {
@@ -198,11 +199,19 @@ impl ObjectBuilder<'_> {
             message_expression: each.message_expression,
             reason: None,
         });
+        let mut constraints = self.constraints(plans)?;
+        // A server may also serve policy objects in a version that has no schema here.
+        if plans
+            .iter()
+            .any(|plan| plan.target.resource.holds_policies())
+        {
+            constraints.match_policy = Some("Equivalent".to_owned());
+        }
         let spec = api::ValidatingAdmissionPolicySpec {
             audit_annotations: None,
             failure_policy: Some(self.failure_policy()),
             match_conditions: conditions(cel.conditions),
-            match_constraints: Some(self.constraints(plans)?),
+            match_constraints: Some(constraints),
             param_kind: self.param_kind(),
             validations: non_empty(validations),
             variables: variables(cel.variables),

@@ -14,6 +14,7 @@ pub(crate) mod names;
 mod release;
 mod resource;
 mod schema;
+mod static_manifests;
 mod structs;
 
 pub(crate) use action::ValidationAction;
@@ -22,8 +23,11 @@ pub(crate) use complaint::Complaint;
 pub(crate) use field::{Field, Refusals, ScalarRule};
 pub(crate) use gates::{BadGate, Gate, GateSettings, GatedFields, Removal};
 pub(crate) use release::{Availability, Feature, Lifetime, Release};
-pub(crate) use resource::{Operation, Resource};
+pub(crate) use resource::{Operation, POLICY_API_V1, POLICY_GROUP, POLICY_RESOURCES, Resource};
 pub(crate) use schema::{ListType, Schema, Shape, builtin_schema};
+pub(crate) use static_manifests::{
+    Delivery, STATIC_SUFFIX, StaticFolder, admission_configuration, has_static_name,
+};
 pub(crate) use structs::{Struct, StructRef};
 
 pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";

@@ -7,6 +7,16 @@ use crate::object::{Str, Value};
 
 pub(super) const USUAL_SCALED_FIELD: &str = "spec.replicas";
 
+pub(crate) const POLICY_GROUP: &str = "admissionregistration.k8s.io";
+pub(crate) const POLICY_API_V1: &str = "admissionregistration.k8s.io/v1";
+/// The resources of that group that are policies or their bindings.
+pub(crate) const POLICY_RESOURCES: [&str; 4] = [
+    "mutatingadmissionpolicies",
+    "mutatingadmissionpolicybindings",
+    "validatingadmissionpolicies",
+    "validatingadmissionpolicybindings",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Operation {
     Create,
@@ -152,13 +162,22 @@ impl Resource {
             && self.group == other.group
     }
 
-    /// Whether the server keeps policies away from it, so that a broken one can be repaired.
+    /// Whether the server keeps the policies of its API away from it.
     pub(crate) fn is_exempt_from_policies(&self) -> bool {
-        match self.group.as_str() {
-            "admissionregistration.k8s.io" => self.plural.contains("admissionpolic"),
-            "authentication.k8s.io" | "authorization.k8s.io" => true,
-            _ => false,
-        }
+        self.holds_policies() || self.is_review()
+    }
+
+    /// Only static policies see policies and bindings, so that a broken one can be repaired.
+    pub(crate) fn holds_policies(&self) -> bool {
+        self.group == POLICY_GROUP && POLICY_RESOURCES.contains(&self.plural.as_str())
+    }
+
+    /// Whether it is a question about a user, which no policy sees.
+    pub(crate) fn is_review(&self) -> bool {
+        matches!(
+            self.group.as_str(),
+            "authentication.k8s.io" | "authorization.k8s.io"
+        )
     }
 }
 

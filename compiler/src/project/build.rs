@@ -22,7 +22,7 @@ pub(crate) enum Depth<'a> {
     Emit,
     /// And run the tests that have this in their name.
     Test { filter: &'a str, coverage: bool },
-    /// And run all tests and generated objects.
+    /// And run all tests and generated objects, and see that policy YAML can be installed.
     Verify,
 }
 
@@ -86,6 +86,7 @@ impl Project {
             Depth::Emit => {}
             Depth::Test { filter, .. } => self.run_tests(&mut build, filter),
             Depth::Verify => {
+                build.diagnostics.extend(self.obstacles_to_yaml());
                 self.run_tests(&mut build, "");
                 build
                     .diagnostics

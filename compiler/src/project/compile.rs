@@ -28,6 +28,7 @@ impl Project {
             library: self.library(),
             unit,
             catalog: &file.catalog,
+            delivery: self.conventions.delivery,
         }
     }
 
@@ -39,7 +40,10 @@ impl Project {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Compiled> {
         let policy = analyze(scope, written, diagnostics)?;
-        if matches!(depth, Depth::Check) {
+        let obstacles = self.obstacles_to_rule(&policy);
+        let is_refused = obstacles.iter().any(Diagnostic::is_error);
+        diagnostics.extend(obstacles);
+        if is_refused || matches!(depth, Depth::Check) {
             return None;
         }
         diagnostics.push(match self.emit(scope, &policy, depth) {

@@ -40,10 +40,21 @@ pub(super) fn load(
         Ok(policies) => (Some(policies), Vec::new()),
         Err(findings) => (None, findings),
     };
+    diagnostics.extend(located(files, sources, findings));
+    policies
+}
+
+/// The findings are about the [`objects`] of these files.
+pub(super) fn located(
+    files: &[ObjectFile],
+    sources: &Sources,
+    findings: Vec<Finding>,
+) -> Vec<Diagnostic> {
     let documents: Vec<(FileId, &Document)> = files
         .iter()
         .flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
         .collect();
+    let mut diagnostics = Vec::new();
     for finding in findings {
         diagnostics.push(match documents.get(finding.object) {
             Some((file, document)) => {
@@ -57,7 +68,7 @@ pub(super) fn load(
                 .report(&finding.message, Span::default()),
         });
     }
-    policies
+    diagnostics
 }
 
 /// The field that a finding is about, or in an expression the word.

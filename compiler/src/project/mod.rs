@@ -4,6 +4,7 @@
 
 mod build;
 mod compile;
+mod delivery;
 mod error;
 mod handwritten;
 mod load;
@@ -11,6 +12,7 @@ mod names;
 mod overrides;
 mod references;
 mod source;
+mod static_folder;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -25,6 +27,7 @@ pub(crate) use references::{Reference, Target};
 pub(crate) use source::{
     OBJECT_EXTENSIONS, RULE_EXTENSIONS, SourceProvider, folder_of, has_extension, shown,
 };
+pub(crate) use static_folder::check_static_folder;
 
 use crate::check::{Library, Override, Unit};
 use crate::diagnostic::{Code, Diagnostic, FileId, Sources, Span};

@@ -48,8 +48,13 @@ impl Server {
         let response = self
             .client
             .send(method, &path, &body, Some(&request.options.user));
+        // No webhook sees a policy object, so the response has to show what policies made of it.
+        let object = match &response.body {
+            Ok(stored) if resource.holds_policies() && !body.is_null() => stored.clone(),
+            _ => self.webhook.take(),
+        };
         Answer {
-            object: self.webhook.take(),
+            object,
             denial: response.body.err(),
             warnings: response.warnings,
         }

@@ -7,6 +7,7 @@ mod context;
 mod difference;
 mod policies;
 mod processes;
+mod static_policies;
 mod store;
 mod webhook;
 
@@ -28,7 +29,7 @@ use store::Store;
 use webhook::Webhook;
 
 use crate::admission::BuiltinPlugins;
-use crate::kubernetes::{GateSettings, Release};
+use crate::kubernetes::{Gate, GateSettings, Release};
 use crate::object::Value;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -47,6 +48,7 @@ pub(crate) struct Server {
     uses_rbac: bool,
     /// The paths of the policies and bindings that are installed.
     installed: Vec<String>,
+    has_static_policies: bool,
     crds: Vec<Value>,
     /// The kinds of params that a policy has ever named.
     param_kinds: BTreeSet<String>,
@@ -54,7 +56,7 @@ pub(crate) struct Server {
     generation: usize,
     /// Until then the server's caches may be behind, so a wrong answer is asked for again.
     unsettled_until: Instant,
-    _processes: Processes,
+    processes: Processes,
 }
 
 #[expect(
@@ -93,15 +95,24 @@ impl Server {
         gates: &GateSettings,
         policies: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Self, String> {
+        let policies: Vec<&Value> = policies.into_iter().collect();
+        let loads_static = policies.iter().copied().any(static_policies::is_static);
+        let mut gates = gates.clone();
+        if loads_static {
+            gates
+                .set(Gate::ManifestBasedAdmissionControlConfig.name(), true)
+                .map_err(|fault| fault.to_string())?;
+        }
         let uses_rbac = policies
-            .into_iter()
+            .iter()
             .any(|policy| policy.field("spec").to_string().contains("authorizer"));
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])
             .map_err(|error| error.to_string())?;
         let settings = Settings {
             builtin_plugins,
             uses_rbac,
-            gates: processes::gates_for_server(gates)?,
+            loads_static,
+            gates: processes::gates_for_server(&gates)?,
         };
         let mut processes = Processes::start(&identity, &settings)?;
         let client = Client::new(processes.server_port, &processes.token, identity.cert.der());
@@ -118,19 +129,24 @@ impl Server {
         let version = client.get("/version")?;
         let release =
             Release::of_server(version.field("minor").text()).ok_or("the server has no version")?;
-        Ok(Self {
+        let server = Self {
             webhook: Webhook::register(&client, &identity)?,
             client,
             store: Store::new(processes.etcd_port),
-            release: release.with_gates(gates),
+            release: release.with_gates(&gates),
             uses_rbac,
             installed: Vec::new(),
+            has_static_policies: false,
             crds: Vec::new(),
             param_kinds: BTreeSet::new(),
             generation: 0,
             unsettled_until: Instant::now(),
-            _processes: processes,
-        })
+            processes,
+        };
+        if loads_static {
+            server.can_load_static()?;
+        }
+        Ok(server)
     }
 
     /// With the gates that it was started with.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::static_policies::is_static;
 use super::{Server, wait};
 use crate::admission::{PolicyKind, is_policy_object};
 use crate::kubernetes::Catalog;
@@ -15,7 +16,7 @@ const CRD_DELAY_SECONDS: u64 = 12;
 
 /// A mutating and a validating policy that act only on one ConfigMap, and leave `name` as their
 /// trace. With params, they act on nothing.
-fn markers(name: &str, param_kind: &Value) -> [Value; 4] {
+pub(super) fn markers(name: &str, param_kind: &Value) -> [Value; 4] {
     let target = if param_kind.is_null() {
         MARKER
     } else {
@@ -122,15 +123,18 @@ impl Server {
 
     /// Replaces the installed policies.
     pub(crate) fn install(&mut self, objects: &[Value]) -> Result<(), String> {
+        // They may guard policy objects, and so refuse what follows.
+        self.install_static(&[])?;
         for object in objects {
             self.keep_watching(object.at("spec.paramKind"))?;
         }
         for path in std::mem::take(&mut self.installed) {
             self.client.send("DELETE", &path, &Value::Null, None).body?;
         }
-        self.generation += 1;
-        let marker = format!("{MARKER}-{}", self.generation);
-        let policies = objects.iter().filter(|object| is_policy_object(object));
+        let marker = self.next_marker();
+        let policies = objects
+            .iter()
+            .filter(|object| is_policy_object(object) && !is_static(object));
         // The markers go last, so the others are live once they are.
         for object in policies.chain(&markers(&marker, &Value::Null)) {
             let path = self
@@ -142,8 +146,14 @@ impl Server {
         if !wait(120, || self.is_live(&marker, started)) {
             return Err("the server does not act on the policies".to_owned());
         }
+        self.install_static(objects)?;
         self.unsettle(2);
         Ok(())
+    }
+
+    pub(super) fn next_marker(&mut self) -> String {
+        self.generation += 1;
+        format!("{MARKER}-{}", self.generation)
     }
 
     /// Once the last policy with some kind of params is gone, the server never again sees that kind
@@ -158,7 +168,7 @@ impl Server {
         Ok(())
     }
 
-    fn is_live(&self, marker: &str, installed_at: Instant) -> bool {
+    pub(super) fn is_live(&self, marker: &str, installed_at: Instant) -> bool {
         let probe = object! {
             "metadata" => object! { "name" => MARKER },
             "data" => object! { "a" => "" },

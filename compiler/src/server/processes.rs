@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use rcgen::{CertifiedKey, KeyPair};
 
+use super::static_policies;
 use crate::admission::BuiltinPlugins;
 use crate::kubernetes::{Gate, GateSettings, Release};
 
@@ -30,6 +31,7 @@ pub(super) struct Settings {
     pub(super) builtin_plugins: BuiltinPlugins,
     /// Without it, everyone may do anything.
     pub(super) uses_rbac: bool,
+    pub(super) loads_static: bool,
     pub(super) gates: GateSettings,
 }
 
@@ -116,6 +118,11 @@ fn server_flags(port: u16, etcd_port: u16, settings: &Settings) -> String {
         MUTATING_PLUGINS
     };
     let gates = &settings.gates;
+    let admission_file = if settings.loads_static {
+        static_policies::CONFIGURATION_FILE
+    } else {
+        ""
+    };
     format!(
         "--etcd-servers=http://127.0.0.1:{etcd_port} --secure-port={port} \
          --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
@@ -127,6 +134,7 @@ fn server_flags(port: u16, etcd_port: u16, settings: &Settings) -> String {
          --service-account-signing-key-file=key.pem \
          --feature-gates={gates} \
          --runtime-config=admissionregistration.k8s.io/v1beta1=true \
+         --admission-control-config-file={admission_file} \
          --disable-admission-plugins={disabled}"
     )
 }
@@ -170,6 +178,7 @@ impl Processes {
         for (name, text) in files {
             std::fs::write(folder.path().join(name), text)?;
         }
+        static_policies::prepare(folder.path())?;
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", GUARD, "admitc-server"])
@@ -194,6 +203,10 @@ impl Processes {
             etcd_port,
             token,
         })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     pub(super) fn has_ended(&mut self) -> bool {

@@ -1,5 +1,6 @@
 //! The four kinds of object that make up admission policies.
 
+use crate::kubernetes::POLICY_API_V1;
 use crate::object::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +12,14 @@ pub(crate) enum PolicyKind {
 }
 
 impl PolicyKind {
+    /// Those that any of the kinds has ever had.
+    pub(crate) const API_VERSIONS: [&str; 3] = [
+        POLICY_API_V1,
+        "admissionregistration.k8s.io/v1beta1",
+        Self::ALPHA,
+    ];
+    pub(super) const ALPHA: &str = "admissionregistration.k8s.io/v1alpha1";
+
     const ALL: [Self; 4] = [
         Self::Mutating,
         Self::MutatingBinding,

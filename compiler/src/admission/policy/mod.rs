@@ -6,6 +6,7 @@ mod matching;
 mod selection;
 mod selector;
 
+use std::cmp::Ordering;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use kind::{PolicyKind, is_policy_object};
@@ -19,7 +20,7 @@ use crate::cel::{Access, Global, Program, Variable};
 use crate::kubernetes::{Release, Resource};
 use crate::object::{FieldPath, Step, Str, Value};
 
-/// Sorted by name, which is the order that they run in here.
+/// In the order that they run in here: the static ones and then the others, each by name.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policies {
     pub(super) mutating: Vec<Arc<Policy>>,
@@ -41,8 +42,8 @@ impl Policies {
             all.mutating.extend_from_slice(&set.mutating);
             all.validating.extend_from_slice(&set.validating);
         }
-        all.mutating.sort_by(|a, b| a.name.cmp(&b.name));
-        all.validating.sort_by(|a, b| a.name.cmp(&b.name));
+        all.mutating.sort_by(|a, b| a.order_of_running(b));
+        all.validating.sort_by(|a, b| a.order_of_running(b));
         all
     }
 
@@ -64,6 +65,10 @@ impl Policies {
         kinds.any(|(api_version, kind)| api_version == "v1" && kind == "Secret")
     }
 
+    pub(crate) fn has_static(&self) -> bool {
+        self.all().any(|policy| policy.is_static)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.all().next().is_none()
     }
@@ -81,6 +86,8 @@ pub(super) struct Policy {
     /// A position in the objects that were loaded.
     pub(super) object: usize,
     pub(super) name: Str,
+    /// Whether the server reads it from a file. It then has a fixed place in the order.
+    pub(super) is_static: bool,
     pub(super) matcher: Matcher,
     /// `apiVersion` and `kind`.
     pub(super) param_kind: Option<(Str, Str)>,
@@ -96,6 +103,11 @@ pub(super) struct Policy {
 }
 
 impl Policy {
+    fn order_of_running(&self, other: &Self) -> Ordering {
+        let static_first = other.is_static.cmp(&self.is_static);
+        static_first.then_with(|| self.name.cmp(&other.name))
+    }
+
     /// Every expression, with its path in the policy object.
     pub(super) fn programs(&self) -> Vec<(Vec<Step>, &Program)> {
         let mut all = Vec::new();

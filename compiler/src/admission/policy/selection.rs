@@ -84,8 +84,11 @@ impl<'a> Selection<'a> {
         object: &Value,
         outcome: &mut Outcome,
     ) -> Result<(), Skip> {
-        if call.resource.is_exempt_from_policies() {
+        if call.resource.is_review() {
             return Err(Skip::Exempt);
+        }
+        if call.resource.holds_policies() && !policy.is_static {
+            return Err(Skip::NotStatic);
         }
         let equivalent = policy.matcher.test(call, object)?;
         if policy.bindings.is_empty() {

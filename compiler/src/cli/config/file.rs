@@ -5,11 +5,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::ValueEnum;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Config;
+use crate::cli::arguments::path_on_node;
 use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
+use crate::emit::Format;
 use crate::kubernetes::{Complaint, names};
 use crate::project::ConstantSetting;
 
@@ -23,6 +26,8 @@ struct Layer {
     name_prefix: Option<Spanned<String>>,
     skip_namespaces: Option<Vec<Spanned<String>>>,
     templates: Option<PathBuf>,
+    format: Option<Spanned<String>>,
+    static_dir: Option<Spanned<String>>,
     constants: BTreeMap<String, Spanned<serde_json::Value>>,
     labels: BTreeMap<Spanned<String>, Spanned<String>>,
     env: BTreeMap<Spanned<String>, Layer>,
@@ -138,11 +143,30 @@ impl Layer {
         if let Some(templates) = &self.templates {
             config.templates = Some(source.resolve(templates));
         }
+        if let Some(name) = &self.format {
+            config.format = format_called(name)?;
+        }
+        if let Some(path) = &self.static_dir {
+            let absolute = path_on_node(path.get_ref())
+                .map_err(|help| BadSetting::new(path.span(), "this path is relative", help))?;
+            config.static_dir = Some(absolute);
+        }
         if let Some(deny_warnings) = self.deny_warnings {
             config.deny_warnings = deny_warnings;
         }
         Ok(())
     }
+}
+
+fn format_called(name: &Spanned<String>) -> Result<Format, BadSetting> {
+    Format::from_str(name.get_ref(), false).map_err(|_| {
+        let known = Format::value_variants().iter();
+        let names: Vec<String> = known
+            .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()))
+            .collect();
+        let help = format!("the formats are {}", names.join(", "));
+        BadSetting::new(name.span(), format!("there is no format `{name}`"), help)
+    })
 }
 
 fn valid(text: &Spanned<String>, what: &str, faults: &[Complaint]) -> Result<String, BadSetting> {

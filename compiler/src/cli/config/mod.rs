@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::arguments::Settings;
 use super::files::Disk;
-use super::{Status, Stop, terminal};
+use super::{Status, Stop, static_output, terminal};
 use crate::diagnostic::Sources;
-use crate::emit::{OVERRIDABLE, Templates};
+use crate::emit::{Format, OVERRIDABLE, Templates};
 use crate::project::{ConstantSetting, ProjectSettings, SourceProvider, shown};
 
 const FILE_NAME: &str = "admitc.toml";
@@ -19,6 +19,9 @@ pub(super) struct Config {
     pub(super) root: Option<PathBuf>,
     pub(super) project: ProjectSettings,
     pub(super) deny_warnings: bool,
+    pub(super) format: Format,
+    /// Where a control-plane node has the output of the static format.
+    pub(super) static_dir: Option<String>,
     templates: Option<PathBuf>,
 }
 
@@ -43,6 +46,11 @@ impl Config {
             config.project.constants.insert(name.clone(), setting);
         }
         config.deny_warnings |= settings.deny_warnings;
+        config.format = settings.format.unwrap_or(config.format);
+        config.project.conventions.delivery = config.format.delivery();
+        if config.format == Format::Static {
+            static_output::check_target(config.project.release)?;
+        }
         Ok(config)
     }
 

@@ -14,7 +14,8 @@ use lock::FolderLock;
 use super::files::cannot;
 use super::terminal::{self, counted};
 use super::{Status, Stop};
-use crate::emit::is_generated;
+use crate::emit::{FOLDER_NOTE, is_generated, is_static_output};
+use crate::kubernetes::StaticFolder;
 use crate::project::{folder_of, shown};
 
 /// None stands for a file that is not there.
@@ -40,6 +41,27 @@ impl<'a> FolderUpdate<'a> {
             ));
         }
         Ok(Self { folder, files })
+    }
+
+    /// The files that a subfolder will hold, with the text of those that admitc writes.
+    pub(super) fn result_in(
+        &self,
+        subfolder: &str,
+    ) -> Result<BTreeMap<PathBuf, Option<&str>>, String> {
+        let subfolder = self.folder.join(subfolder);
+        let mut files = BTreeMap::new();
+        for path in entries(&subfolder)? {
+            if !path.is_dir() && !is_own_static_file(&path)? {
+                files.insert(path, None);
+            }
+        }
+        for (name, text) in &self.files {
+            let path = self.folder.join(name);
+            if path.starts_with(&subfolder) {
+                files.insert(path, Some(text.as_str()));
+            }
+        }
+        Ok(files)
     }
 
     /// They hold only while the folder is locked.
@@ -183,7 +205,19 @@ fn present(folder: &Path) -> Result<Vec<PathBuf>, String> {
     if templates.is_dir() && folder.join("Chart.yaml").exists() {
         paths.extend(entries(&templates)?);
     }
+    let static_folders = StaticFolder::ALL.map(|each| folder.join(each.name()));
+    for subfolder in static_folders.iter().filter(|each| each.is_dir()) {
+        for path in entries(subfolder)? {
+            if is_own_static_file(&path)? {
+                paths.push(path);
+            }
+        }
+    }
     Ok(paths)
+}
+
+fn is_own_static_file(path: &Path) -> Result<bool, String> {
+    Ok(generated(path)?.is_some_and(|bytes| is_static_output(&String::from_utf8_lossy(&bytes))))
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, String> {
@@ -198,7 +232,10 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, String> {
 /// The content of a file that is admitc's own. A link never is.
 fn generated(path: &Path) -> Result<Option<Vec<u8>>, String> {
     let is_file = path.symlink_metadata().is_ok_and(|file| file.is_file());
-    if !is_file || path.extension().is_none_or(|extension| extension != "yaml") {
+    let is_yaml = path
+        .extension()
+        .is_some_and(|extension| extension == "yaml");
+    if !is_file || !(is_yaml || path.ends_with(FOLDER_NOTE)) {
         return Ok(None);
     }
     let bytes = fs::read(path).map_err(|error| cannot("read", path, &error))?;

@@ -119,6 +119,12 @@ impl Gate {
         *ROWS.get(self as usize)?
     }
 
+    /// Whether the release's servers take its name.
+    pub(crate) fn exists_in(self, release: Release) -> bool {
+        self.known()
+            .is_some_and(|known| release.is_within(known.lifetime))
+    }
+
     pub(super) fn is_on_by_default(self, release: Release) -> bool {
         self.known()
             .is_some_and(|known| known.is_on_by_default(release))

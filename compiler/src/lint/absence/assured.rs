@@ -230,7 +230,29 @@ fn is_always_in_struct((owner, field): (&Struct, &Field)) -> bool {
                 "apps.v1.RollingUpdateDeployment" | "apps.v1.RollingUpdateDaemonSet",
                 "maxUnavailable" | "maxSurge"
             )
-            | ("admissionregistration.v1.RuleWithOperations", "scope")
+            | (
+                "admissionregistration.v1.RuleWithOperations"
+                    | "admissionregistration.v1.NamedRuleWithOperations"
+                    | "admissionregistration.v1beta1.NamedRuleWithOperations",
+                "scope"
+            )
+            | (
+                "admissionregistration.v1.MatchResources"
+                    | "admissionregistration.v1beta1.MatchResources",
+                "matchPolicy" | "namespaceSelector" | "objectSelector"
+            )
+            | (
+                "admissionregistration.v1.ValidatingAdmissionPolicySpec"
+                    | "admissionregistration.v1.MutatingAdmissionPolicySpec"
+                    | "admissionregistration.v1beta1.MutatingAdmissionPolicySpec",
+                "failurePolicy" | "matchConstraints"
+            )
+            | (
+                "admissionregistration.v1.ValidatingAdmissionPolicyBindingSpec"
+                    | "admissionregistration.v1.MutatingAdmissionPolicyBindingSpec"
+                    | "admissionregistration.v1beta1.MutatingAdmissionPolicyBindingSpec",
+                "policyName" | "validationActions"
+            )
             | (
                 "admissionregistration.v1.ValidatingWebhook"
                     | "admissionregistration.v1.MutatingWebhook",

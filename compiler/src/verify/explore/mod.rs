@@ -10,6 +10,7 @@ mod order;
 mod request;
 mod scale;
 mod second_apply;
+mod startup;
 mod values;
 mod versions;
 mod walk;
@@ -123,6 +124,7 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
     found.extend(components::blocks_kube_system(policy));
     found.extend(components::refuses_own_params(policy));
     found.extend(components::changes_replica_set(policy));
-    found.extend(components::blocks_control_plane(policy));
+    found
+        .extend(startup::blocks_start(policy).or_else(|| components::blocks_control_plane(policy)));
     found
 }

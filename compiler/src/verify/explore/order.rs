@@ -29,6 +29,10 @@ pub(super) fn check(
     count: usize,
     catalog: &Catalog,
 ) -> Option<Diagnostic> {
+    // The server runs those in the order of their names.
+    if policy.policies.has_static() {
+        return None;
+    }
     let mut rivalries: Vec<Rivalry<'_>> = earlier
         .iter()
         .filter_map(|other| Rivalry::between(other, policy, catalog))

@@ -1,8 +1,7 @@
 //! Reads the `spec` of a binding.
 
 use super::PolicyReader;
-use super::reader::ALPHA;
-use crate::admission::policy::{Binding, ParamRef};
+use crate::admission::policy::{Binding, ParamRef, PolicyKind};
 use crate::kubernetes::{ValidationAction, names};
 use crate::object::{FieldPath, Str, Value};
 
@@ -54,7 +53,7 @@ impl PolicyReader {
             self.refuse(path, "exactly one of name and selector must be specified");
         }
         // Only v1alpha1 has a default for it.
-        if api_version != ALPHA {
+        if api_version != PolicyKind::ALPHA {
             self.required(reference, ACTION, path);
         }
         let action = self.field_in(reference, ACTION, &["Deny", "Allow"], path);

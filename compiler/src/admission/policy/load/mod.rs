@@ -7,6 +7,7 @@ mod expressions;
 mod policies;
 mod reader;
 mod rules;
+mod statics;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use reader::PolicyReader;
 use super::{Binding, Policies, Policy, PolicyKind};
 use crate::admission::Finding;
 use crate::diagnostic::Code;
-use crate::kubernetes::Release;
+use crate::kubernetes::{Gate, Release, STATIC_SUFFIX};
 use crate::object::Value;
 
 /// Starting threads takes longer than compiling this many policies.
@@ -69,8 +70,8 @@ pub(super) fn load(objects: &[Value], release: Release) -> Result<Policies, Vec<
     }
     let mut orphans = Vec::new();
     Ok(Policies {
-        mutating: mutating.join(&mut orphans),
-        validating: validating.join(&mut orphans),
+        mutating: mutating.join(release, &mut orphans),
+        validating: validating.join(release, &mut orphans),
         orphans,
     })
 }
@@ -86,18 +87,24 @@ fn read(
 }
 
 impl Family {
-    fn join(mut self, orphans: &mut Vec<Binding>) -> Vec<Arc<Policy>> {
+    fn join(mut self, release: Release, orphans: &mut Vec<Binding>) -> Vec<Arc<Policy>> {
+        // A binding of the API then finds no static policy, since the server keeps them apart.
+        let has_two_sources = release.enables(Gate::ManifestBasedAdmissionControlConfig);
         self.policies.sort_by(|a, b| a.name.cmp(&b.name));
         self.bindings.sort_by(|a, b| a.name.cmp(&b.name));
         for binding in self.bindings {
             let position = self
                 .policies
                 .binary_search_by(|policy| policy.name.cmp(&binding.policy));
+            let is_static = binding.name.ends_with(STATIC_SUFFIX);
             match position.ok().and_then(|at| self.policies.get_mut(at)) {
-                Some(policy) => policy.bindings.push(binding),
-                None => orphans.push(binding),
+                Some(policy) if policy.is_static == is_static || !has_two_sources => {
+                    policy.bindings.push(binding);
+                }
+                _ => orphans.push(binding),
             }
         }
+        self.policies.sort_by(Policy::order_of_running);
         self.policies.into_iter().map(Arc::new).collect()
     }
 }

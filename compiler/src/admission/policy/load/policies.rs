@@ -67,6 +67,7 @@ impl PolicyReader {
         };
         Policy {
             object: self.index,
+            is_static: self.is_static(&name),
             name,
             matcher: self.matcher(constraints, &path.field("matchConstraints")),
             param_kind,

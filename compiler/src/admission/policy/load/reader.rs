@@ -7,13 +7,6 @@ use crate::diagnostic::{Code, Help};
 use crate::kubernetes::{Complaint, Release, Schema, builtin_schema, names};
 use crate::object::{FieldPath, Str, Value};
 
-pub(super) const ALPHA: &str = "admissionregistration.k8s.io/v1alpha1";
-const API_VERSIONS: [&str; 3] = [
-    "admissionregistration.k8s.io/v1",
-    "admissionregistration.k8s.io/v1beta1",
-    ALPHA,
-];
-
 /// It goes on after a fault with a stand-in, to find the others. Nothing is loaded then.
 pub(super) struct PolicyReader {
     /// A position in the objects that are loaded.
@@ -36,7 +29,7 @@ impl PolicyReader {
     pub(super) fn read(mut self, written: &Value) -> Result<Loaded, Vec<Finding>> {
         let root = FieldPath::Root;
         self.required(written, "apiVersion", &root);
-        self.field_in(written, "apiVersion", &API_VERSIONS, &root);
+        self.field_in(written, "apiVersion", &PolicyKind::API_VERSIONS, &root);
         let version = if self.kind.is_mutating() {
             "v1beta1"
         } else {
@@ -60,6 +53,7 @@ impl PolicyReader {
             names::dns_subdomain,
             &root.field("metadata"),
         );
+        self.static_manifest(&name, written);
         let spec = object.field("spec");
         let loaded = if self.kind.is_binding() {
             let api_version = written.field("apiVersion").text();

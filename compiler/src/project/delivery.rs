@@ -1,0 +1,71 @@
+//! Whether each policy can reach the target in the way that the project delivers them.
+
+use super::{Project, handwritten};
+use crate::admission::{Installation, reserved_name};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::emit::is_generated;
+use crate::kubernetes::{Delivery, STATIC_SUFFIX, names};
+use crate::lint::ApprovedPolicy;
+
+impl Project {
+    pub(super) fn obstacles_to_rule(&self, policy: &ApprovedPolicy) -> Vec<Diagnostic> {
+        let mut named = vec![(&policy.name, policy.span)];
+        named.extend(policy.bindings.iter().map(|each| (&each.name, each.span)));
+        named.dedup();
+        let mut found: Vec<Diagnostic> = named
+            .into_iter()
+            .filter_map(|(name, span)| self.unfit_name(name, span))
+            .collect();
+        if self.conventions.delivery == Delivery::Static {
+            let params = policy.bindings.iter().flat_map(|binding| &binding.params);
+            found.extend(params.map(|params| no_params(params.span)));
+        }
+        found
+    }
+
+    fn unfit_name(&self, own: &str, span: Span) -> Option<Diagnostic> {
+        let name = self.conventions.name(own);
+        match self.conventions.delivery {
+            Delivery::Api => name.ends_with(STATIC_SUFFIX).then(|| {
+                let (code, message, help) = reserved_name(&name, self.catalog.release);
+                Diagnostic::new(code, span, message).help(help)
+            }),
+            Delivery::Static => {
+                let complaint = names::dns_subdomain(&name).into_iter().next()?;
+                let message = format!("with `{STATIC_SUFFIX}` at its end, this name {complaint}");
+                Some(Diagnostic::new(Code::NotStatic, span, message).help("shorten it"))
+            }
+        }
+    }
+
+    /// For the policy YAML among the inputs, and that which they name with `use`.
+    pub(super) fn obstacles_to_yaml(&self) -> Vec<Diagnostic> {
+        let used = self.inputs().flat_map(|(_, _, file)| &file.uses);
+        let mut diagnostics = Vec::new();
+        for file in self.handwritten.iter().chain(used) {
+            // `compile` has seen to it that the names in its output suit their format.
+            let delivery = if is_generated(self.sources.text(file.file)) {
+                Delivery::Static
+            } else {
+                self.conventions.delivery
+            };
+            let installation = Installation {
+                release: self.catalog.release,
+                oldest: self.catalog.release,
+                delivery,
+            };
+            let files = std::slice::from_ref(file);
+            let findings = installation.obstacles(&handwritten::objects(files));
+            diagnostics.extend(handwritten::located(files, &self.sources, findings));
+        }
+        diagnostics
+    }
+}
+
+fn no_params(span: Span) -> Diagnostic {
+    let message =
+        "a static policy cannot have params, since it runs before the server can read any object";
+    let help = "use a `const`, which `--set` and admitc.toml can override; or compile this \
+                policy apart, in another format";
+    Diagnostic::new(Code::NotStatic, span, message).help(help)
+}
