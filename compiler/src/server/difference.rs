@@ -86,7 +86,7 @@ impl Difference {
         Self { kind, text }
     }
 
-    pub(super) fn between(outcome: &Outcome, answer: &Answer) -> Option<Self> {
+    pub(crate) fn between(outcome: &Outcome, answer: &Answer) -> Option<Self> {
         match (&outcome.denial, &answer.denial) {
             (None, None) => Self::in_results(outcome, answer),
             (None, Some(refusal)) => {

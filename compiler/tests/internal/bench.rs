@@ -1,9 +1,11 @@
 //! What the differential tests share: a custom resource, and policies that each match one name.
 
-use crate::admission::{BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions};
+use crate::admission::{
+    BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions,
+};
 use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, object, read_documents};
-use crate::server::{Server, Verdict};
+use crate::server::{Answer, Server, Verdict};
 
 /// The release of the server in `KUBEBUILDER_ASSETS`, which `ADMITC_KUBERNETES` names.
 pub(super) fn release() -> Release {
@@ -19,7 +21,11 @@ pub(super) fn yaml(text: &str) -> Value {
 }
 
 pub(super) fn catalog() -> Catalog {
-    let mut catalog = Catalog::new(release());
+    catalog_of(release())
+}
+
+pub(super) fn catalog_of(release: Release) -> Catalog {
+    let mut catalog = Catalog::new(release);
     catalog
         .add_crd(&yaml(include_str!("grammars/widget.yaml")))
         .unwrap();
@@ -66,6 +72,43 @@ pub(super) fn policy(name: &str, failure_policy: &str, mutations: Vec<Value>) ->
         spec: {{policyName: {name}}}"
     ));
     [policy, binding]
+}
+
+/// A validating policy that admits everything. Its visit shows the object as validation sees it,
+/// whether or not another policy runs.
+pub(super) fn observer(release: Release) -> Policies {
+    let policy = "
+        apiVersion: admissionregistration.k8s.io/v1
+        kind: ValidatingAdmissionPolicy
+        metadata: {name: observer}
+        spec:
+          validations: [{expression: 'true'}]
+          matchConstraints:
+            resourceRules:
+              - {apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'], operations: ['*']}";
+    let binding = "
+        apiVersion: admissionregistration.k8s.io/v1
+        kind: ValidatingAdmissionPolicyBinding
+        metadata: {name: observer}
+        spec: {policyName: observer, validationActions: [Deny]}";
+    Policies::load(&[yaml(policy), yaml(binding)], release).unwrap()
+}
+
+/// A server or a judge: upstream's code, to which the evaluator is held. `policies` are those that
+/// were installed, and `object` is created.
+pub(super) trait Referee {
+    fn release(&self) -> Release;
+
+    /// Why this policy cannot be created.
+    fn refusal_of(&mut self, policy: &Value) -> Option<String>;
+
+    /// Replaces the policies and bindings.
+    fn install(&mut self, objects: &[Value]);
+
+    /// Ours and the referee's.
+    fn answers(&mut self, policies: &Policies, object: Value) -> (Outcome, Answer);
+
+    fn difference(&mut self, policies: &Policies, object: Value) -> Option<String>;
 }
 
 pub(super) struct Bench {
@@ -126,8 +169,28 @@ impl Bench {
         )
         .unwrap()
     }
+}
 
-    pub(super) fn difference(&mut self, policies: &Policies, object: Value) -> Option<String> {
+impl Referee for Bench {
+    fn release(&self) -> Release {
+        self.catalog.release
+    }
+
+    fn refusal_of(&mut self, policy: &Value) -> Option<String> {
+        self.server.create_policy(policy, "?dryRun=All").err()
+    }
+
+    fn install(&mut self, objects: &[Value]) {
+        self.server.install(objects).unwrap();
+    }
+
+    fn answers(&mut self, policies: &Policies, object: Value) -> (Outcome, Answer) {
+        let request = self.request(object);
+        let outcome = self.cluster(policies).admit(&request);
+        (outcome, self.server.ask(&request))
+    }
+
+    fn difference(&mut self, policies: &Policies, object: Value) -> Option<String> {
         let request = self.request(object);
         let cluster = Cluster {
             catalog: &self.catalog,

@@ -1,11 +1,11 @@
-//! Random CEL expressions, offline and on the server: the same refusals, failures, values and
-//! types.
+//! Random CEL expressions, offline and by upstream's code: the same refusals, failures, values
+//! and types.
 
 use std::collections::BTreeSet;
 
-use super::bench::{Bench, json_patch, policy, release, widget, yaml};
+use super::bench::{Bench, Referee, json_patch, policy, widget, yaml};
 use super::grammar::Grammar;
-use super::{assert_none, scaled};
+use super::{assert_none, judge, scaled};
 use crate::admission::{BuiltinPlugins, Policies};
 use crate::object::Value;
 
@@ -25,25 +25,26 @@ fn mutation(index: usize, expression: &str) -> Value {
 }
 
 /// The expressions on which the two disagree, with both answers.
-pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<String> {
+pub(super) fn differences(referee: &mut impl Referee, expressions: &[String]) -> Vec<String> {
+    let release = referee.release();
     let mut differences = Vec::new();
     let mut accepted = Vec::new();
     for (index, expression) in expressions.iter().enumerate() {
         let alone = policy("alone", "Ignore", vec![mutation(index, expression)]);
         match (
-            Policies::load(&alone, release()),
-            bench.server.create_policy(&alone[0], "?dryRun=All"),
+            Policies::load(&alone, release),
+            referee.refusal_of(&alone[0]),
         ) {
-            (Ok(_), Ok(_)) => accepted.push((index, expression)),
-            (Ok(_), Err(reason)) => differences.push(format!(
+            (Ok(_), None) => accepted.push((index, expression)),
+            (Ok(_), Some(reason)) => differences.push(format!(
                 "{expression}\n  only the server refuses it: {:.300}",
                 reason.rsplit("\": ").next().unwrap()
             )),
-            (Err(findings), Ok(_)) => differences.push(format!(
+            (Err(findings), None) => differences.push(format!(
                 "{expression}\n  only we refuse it: {}",
                 findings[0].message
             )),
-            (Err(_), Err(_)) => {}
+            (Err(_), Some(_)) => {}
         }
     }
     println!(
@@ -61,15 +62,11 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
             mutations.collect(),
         ));
     }
-    bench.server.install(&objects).unwrap();
-    let policies = Policies::load(&objects, release()).unwrap();
+    referee.install(&objects);
+    let policies = Policies::load(&objects, release).unwrap();
     for (number, batch) in accepted.chunks(BATCH).enumerate() {
-        let request = bench.request(widget(
-            &format!("batch-{number}"),
-            yaml(&format!("data: {DATA}")),
-        ));
-        let ours = bench.cluster(&policies).admit(&request);
-        let theirs = bench.server.ask(&request);
+        let object = widget(&format!("batch-{number}"), yaml(&format!("data: {DATA}")));
+        let (ours, theirs) = referee.answers(&policies, object);
         assert_eq!(theirs.denial, None, "{batch:#?}");
         for (index, expression) in batch {
             let [ours, theirs] = [&ours.object, &theirs.object]
@@ -85,17 +82,24 @@ pub(super) fn differences(bench: &mut Bench, expressions: &[String]) -> Vec<Stri
     differences
 }
 
-#[test]
-#[ignore = "needs kube-apiserver"]
-fn random_expressions_mean_the_same_on_the_server() {
-    let mut grammar = Grammar::new(include_str!("grammars/cel.txt"), 1);
+fn compare(referee: &mut impl Referee, seed: u64) {
+    let mut grammar = Grammar::new(include_str!("grammars/cel.txt"), seed);
     let mut expressions = BTreeSet::new();
     while expressions.len() < scaled(3000) {
         expressions.insert(grammar.expand("any", 2 + expressions.len() % 4));
     }
     let expressions: Vec<String> = expressions.into_iter().collect();
-    assert_none(
-        &differences(&mut Bench::start(BuiltinPlugins::Off), &expressions),
-        expressions.len(),
-    );
+    assert_none(&differences(referee, &expressions), expressions.len());
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn random_expressions_mean_the_same_on_the_server() {
+    compare(&mut Bench::start(BuiltinPlugins::Off), 1);
+}
+
+#[test]
+#[ignore = "needs the judges"]
+fn random_expressions_mean_the_same_to_each_judge() {
+    judge::for_each(compare);
 }

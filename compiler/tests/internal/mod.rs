@@ -1,16 +1,18 @@
 //! Checks against things that share no code with what they check: a reference model, the CEL
-//! specification's cases, and a real kube-apiserver. `ADMITC_SCALE` multiplies the number of random
-//! cases.
+//! specification's cases, a real kube-apiserver, and the policy plugins of later releases.
+//! `ADMITC_SCALE` multiplies the number of random cases.
 
 mod bench;
 mod cel_answers;
 mod cel_cost;
 mod cel_server;
 mod cel_spec;
+mod files;
 mod formatting;
 mod grammar;
 mod install_server;
 mod ir;
+mod judge;
 mod life_cycle;
 mod model;
 mod objects_server;

@@ -1,11 +1,12 @@
-//! Random JSON patches and apply configurations, offline and on the server.
+//! Random JSON patches and apply configurations, offline and by upstream's code.
 
 use std::collections::HashSet;
 
-use super::bench::{Bench, json_patch, policy, release, yaml};
+use super::bench::{Bench, Referee, json_patch, policy, yaml};
 use super::grammar::Grammar;
-use super::{assert_none, scaled};
+use super::{assert_none, judge, scaled};
 use crate::admission::{BuiltinPlugins, Policies};
+use crate::kubernetes::Release;
 use crate::object::{Value, object};
 
 const POD: &str = "
@@ -58,11 +59,11 @@ fn apply_configuration(expression: String) -> Value {
 }
 
 /// None if the expression does not compile.
-fn random_case(grammar: &mut Grammar, name: &str) -> Option<Case> {
+fn random_case(grammar: &mut Grammar, name: &str, release: Release) -> Option<Case> {
     let (rule, sample, mutation) = grammar.rng.choice(KINDS).unwrap();
     let expression = grammar.expand(rule, 8);
     let policy_objects = policy(name, "Fail", vec![mutation(expression.clone())]);
-    let policies = Policies::load(&policy_objects, release()).ok()?;
+    let policies = Policies::load(&policy_objects, release).ok()?;
     let mut object = yaml(sample);
     object.set("metadata.name", name);
     Some(Case {
@@ -73,15 +74,18 @@ fn random_case(grammar: &mut Grammar, name: &str) -> Option<Case> {
     })
 }
 
-fn compare(mut bench: Bench, seed: u64) {
+fn compare(referee: &mut impl Referee, seed: u64) {
     let mut grammar = Grammar::new(include_str!("grammars/patches.txt"), seed);
     let mut differences = Vec::new();
     let mut seen = HashSet::new();
     for _ in 0..scaled(1) {
         let mut cases = Vec::new();
         while cases.len() < CASES_PER_ROUND {
-            if let Some(case) = random_case(&mut grammar, &format!("p{}", cases.len()))
-                && seen.insert(case.expression.clone())
+            if let Some(case) = random_case(
+                &mut grammar,
+                &format!("p{}", cases.len()),
+                referee.release(),
+            ) && seen.insert(case.expression.clone())
             {
                 cases.push(case);
             }
@@ -90,9 +94,9 @@ fn compare(mut bench: Bench, seed: u64) {
             .iter()
             .flat_map(|case| case.policy_objects.clone())
             .collect();
-        bench.server.install(&objects).unwrap();
+        referee.install(&objects);
         for case in cases {
-            if let Some(difference) = bench.difference(&case.policies, case.object) {
+            if let Some(difference) = referee.difference(&case.policies, case.object) {
                 differences.push(format!("{}\n{difference:.500}", case.expression));
             }
         }
@@ -105,11 +109,17 @@ fn compare(mut bench: Bench, seed: u64) {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn random_mutations_do_the_same_on_the_server() {
-    compare(Bench::start(BuiltinPlugins::Off), 0);
+    compare(&mut Bench::start(BuiltinPlugins::Off), 0);
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn random_mutations_do_the_same_with_the_built_in_plugins() {
-    compare(Bench::start(BuiltinPlugins::On), 1);
+    compare(&mut Bench::start(BuiltinPlugins::On), 1);
+}
+
+#[test]
+#[ignore = "needs the judges"]
+fn random_mutations_do_the_same_before_each_judge() {
+    judge::for_each(compare);
 }

@@ -2,20 +2,19 @@
 //! what it needs in the cluster.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
 use super::subject::{Origin, Subject, says_on_update};
 use crate::admission::Request;
 use crate::internal_tests::bench::{release, yaml};
+use crate::internal_tests::files::{Files, ROOT};
 use crate::kubernetes::Operation;
 use crate::object::{Value, object};
-use crate::project::{Depth, LoadError, Project, ProjectSettings, SourceProvider, has_extension};
+use crate::project::{Depth, Project, ProjectSettings, SourceProvider};
 use crate::verify::smallest;
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const FOLDERS: [&str; 3] = [
     "policies",
     "examples",
@@ -39,25 +38,6 @@ const BUSY_POD_SPEC: &str = "
         resources: {limits: {memory: 1Gi}}
         securityContext: {capabilities: {add: [NET_BIND_SERVICE]}}
       - {name: helper, image: 'registry.example.com/helper:1'}";
-
-struct Files;
-
-impl SourceProvider for Files {
-    fn canonical(&self, path: &Path) -> PathBuf {
-        path.canonicalize().unwrap()
-    }
-
-    fn find(&self, path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, LoadError> {
-        let entries = WalkDir::new(path).sort_by_file_name().into_iter();
-        let paths = entries.map(|entry| entry.unwrap().into_path());
-        let wanted = paths.filter(|path| path.is_file() && has_extension(path, extensions));
-        Ok(wanted.collect())
-    }
-
-    fn read(&self, path: &Path) -> Result<String, LoadError> {
-        Ok(std::fs::read_to_string(path).unwrap())
-    }
-}
 
 pub(super) fn subjects() -> Vec<Subject> {
     let mut subjects = Vec::new();

@@ -4,6 +4,7 @@
 mod compare;
 mod forms;
 mod generate;
+mod judged;
 mod requests;
 mod resent;
 mod shrink;
