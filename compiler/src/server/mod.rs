@@ -19,7 +19,7 @@ pub(crate) use client::{Client, path_of};
 pub(crate) use compare::Verdict;
 pub(crate) use difference::Difference;
 #[cfg(test)]
-pub(crate) use difference::{DifferenceKind, comparable};
+pub(crate) use difference::{Answer, DifferenceKind, comparable};
 #[cfg(test)]
 pub(crate) use processes::program;
 

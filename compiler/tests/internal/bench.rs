@@ -169,6 +169,21 @@ impl Bench {
         )
         .unwrap()
     }
+
+    pub(super) fn difference(&mut self, policies: &Policies, object: Value) -> Option<String> {
+        let request = self.request(object);
+        let cluster = Cluster {
+            catalog: &self.catalog,
+            policies,
+            context: &self.context,
+            builtin_plugins: self.builtin_plugins,
+        };
+        match self.server.compare(&cluster, &request).unwrap() {
+            Verdict::Same => None,
+            Verdict::Differs(difference) => Some(difference.to_string()),
+            Verdict::NotSent(reason) => Some(reason.to_owned()),
+        }
+    }
 }
 
 impl Referee for Bench {
@@ -191,17 +206,6 @@ impl Referee for Bench {
     }
 
     fn difference(&mut self, policies: &Policies, object: Value) -> Option<String> {
-        let request = self.request(object);
-        let cluster = Cluster {
-            catalog: &self.catalog,
-            policies,
-            context: &self.context,
-            builtin_plugins: self.builtin_plugins,
-        };
-        match self.server.compare(&cluster, &request).unwrap() {
-            Verdict::Same => None,
-            Verdict::Differs(difference) => Some(difference.to_string()),
-            Verdict::NotSent(reason) => Some(reason.to_owned()),
-        }
+        Bench::difference(self, policies, object)
     }
 }

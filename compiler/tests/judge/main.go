@@ -49,7 +49,7 @@ func (j *judge) answer(asked question) (answer, error) {
 		version := compatibility.DefaultBuildEffectiveVersion().BinaryVersion()
 		return answer{Release: fmt.Sprintf("%d.%d", version.Major(), version.Minor())}, nil
 	case asked.Create != nil:
-		return refusing(validatePolicy(asked.Create)), nil
+		return refusing(surviving(func() error { return validatePolicy(asked.Create) })), nil
 	case asked.Install != nil:
 		return j.install(asked.Install)
 	case j.cluster == nil:
@@ -78,6 +78,16 @@ func (j *judge) install(wanted *contents) (answer, error) {
 	}
 	j.cluster = cluster
 	return answer{}, nil
+}
+
+// surviving turns a panic into a refusal, as the server's request handler does.
+func surviving(handle func() error) (refusal error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			refusal = fmt.Errorf("the request handler panics: %v", cause)
+		}
+	}()
+	return handle()
 }
 
 func refusing(reason error) answer {

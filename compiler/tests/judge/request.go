@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -91,7 +90,7 @@ func (c *cluster) sendOnce(sent *request, run plugin) (answer, error) {
 
 	var given answer
 	ctx := warning.WithWarningRecorder(context.Background(), &given)
-	if refusal := surviving(run)(ctx, attributes, interfaces); refusal != nil {
+	if refusal := surviving(func() error { return run(ctx, attributes, interfaces) }); refusal != nil {
 		if isNotReady(refusal) {
 			return answer{}, errNotReady
 		}
@@ -104,18 +103,6 @@ func (c *cluster) sendOnce(sent *request, run plugin) (answer, error) {
 
 func (given *answer) AddWarning(_, text string) {
 	given.Warnings = append(given.Warnings, text)
-}
-
-// surviving turns a panic into a refusal, as the server's request handler does.
-func surviving(run plugin) plugin {
-	return func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) (err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("the request handler panics: %v", cause)
-			}
-		}()
-		return run(ctx, a, o)
-	}
 }
 
 func (sent *request) attributes(decode func([]byte) (runtime.Object, error)) (admission.Attributes, error) {

@@ -28,7 +28,7 @@ pub(crate) fn neighbours() -> Vec<Value> {
               matchConstraints:
                 resourceRules:
                   - {{apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'], operations: ['*']}}
-              matchConditions: [{{name: never, expression: \"request.name == '-'\"}}]
+              matchConditions: [{{name: never, expression: 'false'}}]
               mutations:
                 - patchType: ApplyConfiguration
                   applyConfiguration: {{expression: 'Object{{}}'}}"
