@@ -4,13 +4,19 @@ mod amounts;
 mod same_amounts;
 
 use super::Generated;
+use super::comparisons::Spellings;
+use super::patch_values::as_unwrapped;
+use super::reflected::Reflected;
 use super::scope::{PolicyVariables, Scope};
 use super::tree::{Access, Cel, Entry, settled};
 use crate::cel::Type;
 use crate::diagnostic::InternalError;
 use crate::ir::{
-    AbsentItems, Expr, ExprKind, Facts, Function, Let, LogicOp, Loop, LoopKind, Root, Ty, Variable,
+    AbsentItems, Expr, ExprKind, Facts, Function, Let, LogicOp, Loop, LoopKind, Operator, Root, Ty,
+    Variable,
 };
+use same_amounts::compares_amounts;
+pub(super) use same_amounts::has_spelt_amounts;
 
 /// A named value with no more nodes than this is written out at each use.
 const MAX_INLINE_SIZE: usize = 3;
@@ -18,8 +24,15 @@ const MAX_INLINE_SIZE: usize = 3;
 pub(super) struct Generator<'s> {
     pub(super) scope: &'s mut Scope,
     variables: PolicyVariables,
-    /// The variables of the macros around this point, and their names in CEL.
-    pub(super) locals: Vec<(Variable, Cel)>,
+    /// The variables of the macros around this point.
+    pub(super) locals: Vec<Local>,
+}
+
+pub(super) struct Local {
+    pub(super) variable: Variable,
+    /// Its name in CEL, or the value that it stands in for.
+    pub(super) cel: Cel,
+    pub(super) reflected: Option<Reflected>,
 }
 
 /// An item of a list literal, or a member of a map literal.
@@ -78,6 +91,9 @@ impl<'s> Generator<'s> {
     /// The value of an expression that is known to have one.
     pub(super) fn value(&mut self, expr: &Expr, facts: &Facts) -> Generated {
         self.scope.count_node()?;
+        if let Some(inner) = as_unwrapped(expr) {
+            return self.plain_value(inner, facts);
+        }
         if is_test(expr)
             && let Some(known) = facts.outcome(expr)
         {
@@ -130,6 +146,11 @@ impl<'s> Generator<'s> {
                 }
                 Ok(Cel::call(*function, *style, arguments))
             }
+            ExprKind::Binary {
+                op: Operator::In,
+                left,
+                right,
+            } => self.is_in(left, right, facts),
             ExprKind::Binary { op, left, right } => Ok(Cel::binary(
                 *op,
                 self.value(left, facts)?,
@@ -152,7 +173,7 @@ impl<'s> Generator<'s> {
             ExprKind::Coalesce { value, fallback } => self.coalesce(value, fallback, facts),
             ExprKind::Not { operand } => Ok(self.value(operand, facts)?.not()),
             ExprKind::Logic { op, operands } => self.logic(*op, operands, facts),
-            ExprKind::Equal { left, right } => self.equal(left, right, facts),
+            ExprKind::Equal { left, right } => self.equal(left, right, Spellings::Matter, facts),
             ExprKind::Conditional {
                 test,
                 then,
@@ -208,8 +229,12 @@ impl<'s> Generator<'s> {
     }
 
     fn local(&self, variable: &Variable) -> Generated {
-        match self.locals.iter().rfind(|(local, _)| local == variable) {
-            Some((_, name)) => Ok(name.clone()),
+        match self
+            .locals
+            .iter()
+            .rfind(|local| local.variable == *variable)
+        {
+            Some(local) => Ok(local.cel.clone()),
             None => Err(InternalError::new(format!(
                 "`{}` is used outside its loop",
                 variable.name
@@ -250,8 +275,15 @@ impl<'s> Generator<'s> {
     fn logic(&mut self, op: LogicOp, operands: &[Expr], facts: &Facts) -> Generated {
         let mut facts = facts.clone();
         let mut generated = Vec::new();
-        for operand in operands {
-            let cel = self.value(operand, &facts)?;
+        for (index, operand) in operands.iter().enumerate() {
+            let cel = match (&operand.kind, op, operands.get(index + 1)) {
+                (ExprKind::Equal { left, right }, LogicOp::Or, Some(next))
+                    if compares_amounts(next, left, right) && facts.outcome(operand).is_none() =>
+                {
+                    self.equal(left, right, Spellings::AreIgnored, &facts)?
+                }
+                _ => self.value(operand, &facts)?,
+            };
             if cel.as_bool() == Some(op.decisive()) {
                 return Ok(cel);
             }

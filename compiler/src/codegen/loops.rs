@@ -1,7 +1,9 @@
 //! Loops to CEL's macros, and what the oldest release has no macro for.
 
 use super::Generated;
-use super::expressions::Generator;
+use super::expressions::{Generator, Local};
+use super::patch_values::as_unwrapped;
+use super::reflected::Reflected;
 use super::scope::unique_name;
 use super::tree::{Cel, is_open, settled};
 use crate::cel::Type;
@@ -13,6 +15,17 @@ pub(super) struct LoopHead<'e> {
     /// With a range that is never absent.
     pub(super) variables: &'e LoopVariables,
     pub(super) filter: &'e Expr,
+    pub(super) result: LoopResult<'e>,
+}
+
+/// What the rounds give, which decides whether the range has to be plain.
+#[derive(Clone, Copy)]
+pub(super) enum LoopResult<'e> {
+    /// Values that may stay reflected.
+    Values,
+    /// The values of this expression, for a patch.
+    PlainValues(&'e Expr),
+    Operations,
 }
 
 /// A range, with the types that the server's checker gives the variables of a macro over it.
@@ -59,6 +72,7 @@ impl Generator<'_> {
             kind: *kind,
             variables,
             filter,
+            result: as_unwrapped(body).map_or(LoopResult::Values, LoopResult::PlainValues),
         };
         self.macro_call(
             &head,
@@ -79,8 +93,14 @@ impl Generator<'_> {
             kind,
             variables,
             filter,
+            ..
         } = *head;
-        let range = self.value(&variables.range, facts)?;
+        let (range, reflected) = if self.needs_plain_range(head, &body_mentions) {
+            (self.plain_value(&variables.range, facts)?, None)
+        } else {
+            let range = &variables.range;
+            (self.value(range, facts)?, self.reflected(range))
+        };
         if range.is_empty_list() && kind != LoopKind::MergedMap {
             return self.value(&kind.without_rounds(), facts);
         }
@@ -97,11 +117,11 @@ impl Generator<'_> {
         let outer = self.locals.len();
         let names = if needs_both {
             vec![
-                self.declare(&variables.key, &range.key),
-                self.declare(&variables.item, &range.item),
+                self.declare(&variables.key, &range.key, reflected),
+                self.declare(&variables.item, &range.item, reflected),
             ]
         } else {
-            vec![self.declare(usual, usual_type)]
+            vec![self.declare(usual, usual_type, reflected)]
         };
         let inside = facts.in_round(variables);
         let test = self.value(filter, &inside)?;
@@ -117,12 +137,32 @@ impl Generator<'_> {
         }
     }
 
-    fn declare(&mut self, variable: &Variable, ty: &Type) -> Cel {
+    fn needs_plain_range(
+        &self,
+        head: &LoopHead<'_>,
+        body_mentions: impl Fn(&Variable) -> bool,
+    ) -> bool {
+        let LoopVariables { range, item, .. } = head.variables;
+        let depth = self.reflected(range).map(|reflected| reflected.depth);
+        match (head.result, depth) {
+            (LoopResult::Values, _) | (_, None) => false,
+            // One copy of the range costs less than one for each item.
+            (LoopResult::PlainValues(body), Some(0)) => self.is_plain_but_for(item, body),
+            // An item that was built around reflected parts cannot be made plain later.
+            (_, Some(depth)) => depth > 1 && body_mentions(item),
+        }
+    }
+
+    fn declare(&mut self, variable: &Variable, ty: &Type, range: Option<Reflected>) -> Cel {
         let name = unique_name(&variable.name, |name| {
-            self.locals.iter().any(|(_, taken)| taken.is_word(name))
+            self.locals.iter().any(|local| local.cel.is_word(name))
         });
         let name = Cel::word(name, ty.clone());
-        self.locals.push((variable.clone(), name.clone()));
+        self.locals.push(Local {
+            variable: variable.clone(),
+            cel: name.clone(),
+            reflected: range.and_then(|range| range.member(&variable.ty)),
+        });
         name
     }
 
@@ -152,7 +192,12 @@ impl Generator<'_> {
             return Ok(Cel::list(Vec::new()));
         }
         let stand_in = Variable::new("rows", Ty::list(Ty::list(Ty::Any)));
-        self.locals.push((stand_in.clone(), rows));
+        self.locals.push(Local {
+            variable: stand_in.clone(),
+            cel: rows,
+            // The items are only moved.
+            reflected: None,
+        });
         let items = self.value(&stand_in.expr().bind("rows", items_by_position), facts);
         self.locals.pop();
         items

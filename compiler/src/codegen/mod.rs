@@ -1,14 +1,17 @@
-//! A plan to CEL text that the oldest supported release accepts.
+//! A plan to CEL text that the oldest supported release accepts, and that all run alike.
 //!
 //! Each resource of a policy gets its own CEL tree, without the tests that are known to hold at
 //! each point. Resources whose trees are equal share one, and the others are told apart by a test.
 
+mod comparisons;
 mod dispatch;
 mod expressions;
 mod loops;
 mod patch;
+mod patch_values;
 mod paths;
 mod print;
+mod reflected;
 mod scope;
 mod tree;
 
@@ -141,7 +144,7 @@ impl<'p, Body> PolicyGenerator<'p, Body> {
     ) -> Generated {
         let mut generated = Vec::new();
         for (plan, case) in cases {
-            self.scope.start_expression();
+            self.scope.start_expression(&plan.target.resource);
             let facts = Facts::default().given(&Expr::all(plan.match_conditions.values().cloned()));
             let mut generator = Generator::new(&mut self.scope, PolicyVariables::InReach);
             generated.push((
@@ -155,7 +158,7 @@ impl<'p, Body> PolicyGenerator<'p, Body> {
     fn condition(&mut self, id: ConditionId) -> Generated {
         let mut generated = Vec::new();
         for plan in self.plans {
-            self.scope.start_expression();
+            self.scope.start_expression(&plan.target.resource);
             let mut generator = Generator::new(&mut self.scope, PolicyVariables::OutOfReach);
             let cel = generator.test_or_true(plan.match_conditions.get(&id), &Facts::default())?;
             generated.push((plan.target.resource.clone(), cel));

@@ -2,7 +2,7 @@
 
 use super::Generated;
 use super::expressions::Generator;
-use super::loops::LoopHead;
+use super::loops::{LoopHead, LoopResult};
 use super::tree::Cel;
 use crate::ir::{Expr, ExprKind, Facts, Function, LoopKind, Ty};
 use crate::lower::{Patch, PatchOperation, Pointer, PointerBase, PointerStep, Sequence};
@@ -29,6 +29,7 @@ impl Generator<'_> {
                     kind: LoopKind::List,
                     variables: &variables.or_empty(),
                     filter,
+                    result: LoopResult::Operations,
                 },
                 |variable| item.mentions(variable),
                 |this, facts| this.operation(item, facts),
@@ -44,6 +45,7 @@ impl Generator<'_> {
                         kind: LoopKind::List,
                         variables: &variables.or_empty(),
                         filter,
+                        result: LoopResult::Operations,
                     },
                     |variable| body.mentions(variable, PatchOperation::mentions),
                     |this, facts| this.patch(body, facts),
@@ -65,9 +67,9 @@ impl Generator<'_> {
             ("path", self.pointer(operation.path(), facts)?),
         ];
         if let Some(value) = operation.value() {
-            fields.push(("value", self.value(value, facts)?));
+            fields.push(("value", self.plain_value(value, facts)?));
         }
-        Ok(Cel::json_patch(fields))
+        Ok(Cel::structure("JSONPatch", fields))
     }
 
     fn pointer(&mut self, pointer: &Pointer, facts: &Facts) -> Generated {

@@ -1,6 +1,7 @@
 //! Reads that may find nothing: optional chains, tests for presence, fallbacks and equality.
 
 use super::Generated;
+use super::comparisons::Spellings;
 use super::expressions::Generator;
 use super::tree::{Access, Cel, Node};
 use crate::ir::{Expr, ExprKind, Facts, Literal, LogicOp, Notation, Presence, Ty};
@@ -171,35 +172,51 @@ impl Generator<'_> {
     }
 
     /// Absent equals only absent.
-    pub(super) fn equal(&mut self, left: &Expr, right: &Expr, facts: &Facts) -> Generated {
+    pub(super) fn equal(
+        &mut self,
+        left: &Expr,
+        right: &Expr,
+        spellings: Spellings,
+        facts: &Facts,
+    ) -> Generated {
+        let comparison = self.comparison(left, right, spellings);
         match [left, right].map(|side| facts.doubts(side).is_empty()) {
-            [true, true] => Ok(self.value(left, facts)?.equals(self.value(right, facts)?)),
+            [true, true] => Ok(comparison.of(self.value(left, facts)?, self.value(right, facts)?)),
             _ if left.never_has_value() => Ok(self.value(&right.presence(), facts)?.not()),
             _ if right.never_has_value() => Ok(self.value(&left.presence(), facts)?.not()),
-            [false, false] => Ok(self
-                .optional(left, facts)?
-                .equals(self.optional(right, facts)?)),
-            [false, true] => self.equals_present(left, right, facts),
-            [true, false] => self.equals_present(right, left, facts),
+            [false, false] => {
+                Ok(comparison.of(self.optional(left, facts)?, self.optional(right, facts)?))
+            }
+            [false, true] => self.equals_present(left, right, spellings, facts),
+            [true, false] => self.equals_present(right, left, spellings, facts),
         }
     }
 
     /// Whether `doubtful` is there and equals `sure`, which is there.
-    fn equals_present(&mut self, doubtful: &Expr, sure: &Expr, facts: &Facts) -> Generated {
+    fn equals_present(
+        &mut self,
+        doubtful: &Expr,
+        sure: &Expr,
+        spellings: Spellings,
+        facts: &Facts,
+    ) -> Generated {
+        let comparison = self.comparison(doubtful, sure, spellings);
         let doubtful = match &doubtful.bare().kind {
             ExprKind::OrZero { member, zero } if zero.equals(sure).is_false() => member,
             _ => doubtful,
         };
         let stand_in = sure.as_literal().and_then(other_than);
         if let Some((stand_in, chain)) = stand_in.zip(self.as_chain(doubtful, facts)?) {
-            return Ok(chain
-                .or_value(Cel::literal(stand_in))
-                .equals(self.value(sure, facts)?));
+            return Ok(comparison.of(
+                chain.or_value(Cel::literal(stand_in)),
+                self.value(sure, facts)?,
+            ));
         }
         Ok(match self.guarded(doubtful, facts)? {
-            Some((test, value)) => {
-                Cel::logic(LogicOp::And, [test, value.equals(self.value(sure, facts)?)])
-            }
+            Some((test, value)) => Cel::logic(
+                LogicOp::And,
+                [test, comparison.of(value, self.value(sure, facts)?)],
+            ),
             None => Cel::truth(false),
         })
     }

@@ -116,14 +116,16 @@ fn doc(cel: &Cel) -> Doc {
         Node::List(entries) => match entries.as_slice() {
             [] => text("[]"),
             // The item's own brackets give the indentation.
-            [only] if matches!(*only.value.node, Node::JsonPatch(_) | Node::Map(_)) => {
+            [only] if matches!(*only.value.node, Node::Struct { .. } | Node::Map(_)) => {
                 text("[").append(entry(only)).append(text("]"))
             }
             _ => bracketed("[", entries.iter().map(entry), "]"),
         },
         Node::Map(entries) if entries.is_empty() => text("{}"),
         Node::Map(entries) => bracketed("{", entries.iter().map(entry), "}"),
-        Node::JsonPatch(entries) => bracketed("JSONPatch{", entries.iter().map(entry), "}"),
+        Node::Struct { name, fields } => {
+            text(name).append(bracketed("{", fields.iter().map(entry), "}"))
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::dispatch::dispatch;
+use super::reflected::has_reflected_objects;
 use super::tree::{Cel, Node, settled};
 use super::{Generated, OutputError};
 use crate::cel::{Type, type_identifier};
@@ -54,6 +55,8 @@ pub(super) struct Scope {
     variables: Vec<(Str, Cel)>,
     /// What stands for each `let` that has been given a variable.
     pub(super) lets: HashMap<VariableId, Cel>,
+    /// For the resource whose expression is being generated.
+    pub(super) objects_are_reflected: bool,
     nodes: usize,
 }
 
@@ -78,11 +81,13 @@ impl Scope {
             shape,
             variables: Vec::new(),
             lets: HashMap::new(),
+            objects_are_reflected: true,
             nodes: 0,
         }
     }
 
-    pub(super) fn start_expression(&mut self) {
+    pub(super) fn start_expression(&mut self, resource: &Resource) {
+        self.objects_are_reflected = has_reflected_objects(resource);
         self.nodes = 0;
     }
 

@@ -81,9 +81,11 @@ known_functions! {
     DATETIME_FORMAT = "format.datetime",
     DOUBLE = "double",
     DURATION = "duration",
+    DYN = "dyn",
     EQUALS = "_==_",
     ESCAPE_KEY = "jsonpatch.escapeKey",
     FIND = "find",
+    FIRST = "first",
     FORMAT = "format",
     HAS_VALUE = "hasValue",
     INDEX_OF = "indexOf",
@@ -141,8 +143,13 @@ impl Function {
     /// Whether two values are equal but for how their quantities are spelt. The type of a third
     /// argument says where those are.
     pub(crate) const SAME_AMOUNTS: Self = Self("@same");
+}
 
-    /// Whether it is one of the above.
+impl Function {
+    /// Its argument, with nothing in it that the server reads by reflection.
+    pub(crate) const UNWRAPPED: Self = Self("@unwrapped");
+
+    /// Whether `codegen` writes it out.
     pub(crate) fn is_own(self) -> bool {
         self.0.starts_with('@') && self.definition().is_none()
     }

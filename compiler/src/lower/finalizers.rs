@@ -5,7 +5,8 @@
 
 use super::changes::{is_operation, request, request_kind, stored_object};
 use super::unchanged::{
-    all_but_finalizers_is_unchanged, is_unchanged, metadata, parts_are_unchanged, sent_object,
+    ComparedKind, all_but_finalizers_is_unchanged, is_unchanged, metadata, parts_are_unchanged,
+    sent_object,
 };
 use crate::ir::{
     Action, Expr, Extent, Frame, LoopVariables, Operator, Path, Policy, Read, ReadWriteSet,
@@ -30,11 +31,11 @@ fn is_being_deleted() -> Expr {
     Expr::all([is_operation(Operation::Update), stored_is_being_deleted()])
 }
 
-fn changes_only_finalizers() -> Expr {
+fn changes_only_finalizers(kind: ComparedKind<'_>) -> Expr {
     Expr::all([
         is_operation(Operation::Update),
         is_unchanged(finalizers).not(),
-        all_but_finalizers_is_unchanged(),
+        all_but_finalizers_is_unchanged(kind),
     ])
 }
 
@@ -59,8 +60,12 @@ pub(super) fn steps_of_deletion(policy: &Policy, bodies: &[&ResourcePolicy]) -> 
     let user = request().known(Expr::text("userInfo"), Ty::map(Ty::Any));
     let is_collector = user
         .optional_field("username")
+        .typed(Ty::String)
         .equals(&Expr::text(GARBAGE_COLLECTOR));
-    let kinds: Vec<Dependence<'_>> = bodies.iter().map(|body| Dependence::of(body)).collect();
+    let kinds: Vec<Dependence<'_>> = bodies
+        .iter()
+        .map(|body| Dependence::of(body, &policy.validating))
+        .collect();
     let [left, stored] =
         [sent_object(), stored_object()].map(|object| finalizers(&object).or_empty().length());
     let sheds_finalizer = Expr::all([
@@ -87,7 +92,12 @@ fn ends_object(bodies: &[&ResourcePolicy]) -> Expr {
     let mut tests = vec![finalizers(&sent_object()).presence().not()];
     if covers("core.v1.Pod") {
         let grace = metadata(&stored_object()).optional_field("deletionGracePeriodSeconds");
-        tests.push(grace.or_else(Expr::int(0)).equals(&Expr::int(0)));
+        tests.push(
+            grace
+                .or_else(Expr::int(0))
+                .typed(Ty::Int)
+                .equals(&Expr::int(0)),
+        );
     }
     // It has more finalizers in its spec.
     if covers("core.v1.Namespace") {
@@ -119,11 +129,13 @@ fn what_matters_is_unchanged(policy: &Policy, kinds: &[Dependence<'_>]) -> Expr 
 /// What a policy's outcome depends on. Messages are no part of it.
 pub(super) struct Dependence<'a> {
     body: &'a ResourcePolicy,
+    kind: ComparedKind<'a>,
     reads: Vec<Read>,
 }
 
 impl<'a> Dependence<'a> {
-    pub(super) fn of(body: &'a ResourcePolicy) -> Self {
+    /// `all` are the bodies of the same policy object.
+    pub(super) fn of(body: &'a ResourcePolicy, all: &[ResourcePolicy]) -> Self {
         let effects = body.effects();
         let around_writes = effects.writes.iter().flat_map(|each| &each.frames);
         let around_requirements = effects.requirements.iter().flat_map(|each| &each.frames);
@@ -138,7 +150,11 @@ impl<'a> Dependence<'a> {
             .flat_map(|value| value.reads(Extent::Value))
             .chain(around.flat_map(Frame::reads))
             .collect();
-        Self { body, reads }
+        Self {
+            body,
+            kind: ComparedKind::of(&body.resource, all),
+            reads,
+        }
     }
 
     fn is_on_finalizers(&self) -> bool {
@@ -171,9 +187,9 @@ impl<'a> Dependence<'a> {
         if to_finalizers.any(can_remove) {
             Expr::truth(false)
         } else if self.is_on_finalizers() {
-            Expr::all([is_being_deleted(), changes_only_finalizers()])
+            Expr::all([is_being_deleted(), changes_only_finalizers(self.kind)])
         } else {
-            changes_only_finalizers()
+            changes_only_finalizers(self.kind)
         }
     }
 
@@ -182,7 +198,7 @@ impl<'a> Dependence<'a> {
         if self.body.names_update || self.is_on_finalizers() {
             return Expr::truth(false);
         }
-        changes_only_finalizers()
+        changes_only_finalizers(self.kind)
     }
 
     /// Whether it says when a finalizer may go, or who may take it off.
@@ -205,14 +221,14 @@ impl<'a> Dependence<'a> {
 
     fn what_matters_is_unchanged(&self, policy: &Policy) -> Expr {
         if self.is_about_the_change() || asks_who(&self.reads) {
-            return all_but_finalizers_is_unchanged();
+            return all_but_finalizers_is_unchanged(self.kind);
         }
         let all_reads = ReadWriteSet::of(policy, self.body).reads;
         let selected = all_reads
             .iter()
             .filter(|read| read.route == Route::Selector);
         let paths = self.reads.iter().chain(selected).map(|read| &read.path);
-        parts_are_unchanged(paths, &self.body.resource.schema)
+        parts_are_unchanged(paths, self.kind)
     }
 }
 

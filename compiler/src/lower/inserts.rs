@@ -259,6 +259,7 @@ impl Inserts {
                 .item
                 .expr()
                 .optional_field("first")
+                .typed(Ty::Bool)
                 .equals(&Expr::truth(end == End::Front))
         });
         let is_repeat = other.exists(Expr::all([

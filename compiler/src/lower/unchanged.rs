@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::changes::stored_object;
-use crate::ir::{Expr, LoopKind, LoopVariables, Notation, Path, Presence, Root, Ty, Variable};
-use crate::kubernetes::{Schema, Shape};
+use crate::ir::{
+    Expr, Function, LoopKind, LoopVariables, Notation, Path, Presence, ResourcePolicy, Root, Ty,
+    Variable,
+};
+use crate::kubernetes::{OBJECT_META, Resource, Schema, Shape, builtin_schema};
 
 /// All of the metadata that a requester can change, but for the finalizers.
 const CHANGEABLE_METADATA: [&str; 4] = ["labels", "annotations", "ownerReferences", "generateName"];
@@ -25,24 +28,53 @@ pub(super) fn is_unchanged(part: impl Fn(&Expr) -> Expr) -> Expr {
 }
 
 fn metadata_is_unchanged() -> Expr {
-    Expr::all(
-        CHANGEABLE_METADATA
-            .map(|name| is_unchanged(|object| metadata(object).optional_field(name))),
-    )
+    let schema = builtin_schema(OBJECT_META);
+    Expr::all(CHANGEABLE_METADATA.map(|name| {
+        let ty = schema.member(name).map_or(Ty::Any, |own| Ty::of(own, true));
+        is_unchanged(|object| metadata(object).optional_field(name).typed(ty.clone()))
+    }))
 }
 
-pub(super) fn all_but_finalizers_is_unchanged() -> Expr {
-    Expr::all([
-        metadata_is_unchanged(),
-        is_unchanged(|object| without(object, "metadata")),
-    ])
+/// One of a policy's kinds, as far as it matters for comparing its objects.
+#[derive(Clone, Copy)]
+pub(super) struct ComparedKind<'r> {
+    resource: &'r Resource,
+    /// From 1.37, `==` on built-in structs does not see another spelling of a quantity.
+    is_compared_as_text: bool,
+}
+
+impl<'r> ComparedKind<'r> {
+    /// The built-in kinds in `all` are compared alike, which spares telling them apart.
+    pub(super) fn of(resource: &'r Resource, all: &[ResourcePolicy]) -> Self {
+        let mut resources = all.iter().map(|body| &body.resource);
+        let is_compared_as_text = resource.is_builtin()
+            && resources
+                .any(|each| each.is_builtin() && Ty::of(&each.schema, true).holds_quantity());
+        Self {
+            resource,
+            is_compared_as_text,
+        }
+    }
+}
+
+pub(super) fn all_but_finalizers_is_unchanged(kind: ComparedKind<'_>) -> Expr {
+    let rest = |object: &Expr| {
+        let rest = without(object, "metadata");
+        if kind.is_compared_as_text {
+            Expr::text("%s").method(Function::FORMAT, vec![Expr::list(vec![rest])], Ty::String)
+        } else {
+            rest.typed(Ty::of(&kind.resource.schema, true))
+        }
+    };
+    Expr::all([metadata_is_unchanged(), is_unchanged(rest)])
 }
 
 /// It compares at least the paths into the object, but for the finalizers, and may compare more.
 pub(super) fn parts_are_unchanged<'p>(
     paths: impl Iterator<Item = &'p Path>,
-    root: &Schema,
+    kind: ComparedKind<'_>,
 ) -> Expr {
+    let root = &kind.resource.schema;
     let parts = paths
         .filter(|path| path.root == Root::Object && !path.is_to_finalizers())
         .map(|path| fixed_keys(path, root));
@@ -60,12 +92,12 @@ pub(super) fn parts_are_unchanged<'p>(
         by_field
             .into_iter()
             .map(|(field, parts)| match (field, parts.as_slice()) {
-                (None, _) => all_but_finalizers_is_unchanged(),
+                (None, _) => all_but_finalizers_is_unchanged(kind),
                 (Some("metadata"), [only]) if only.len() == 1 => metadata_is_unchanged(),
                 (Some(field), _) if field != "metadata" && parts.len() > MAX_COMPARED_PARTS => {
-                    is_kept(&common_start(parts))
+                    is_kept(&common_start(parts), kind.resource)
                 }
-                _ => Expr::all(parts.iter().map(|part| is_kept(part))),
+                _ => Expr::all(parts.iter().map(|part| is_kept(part, kind.resource))),
             }),
     )
 }
@@ -74,6 +106,31 @@ pub(super) fn parts_are_unchanged<'p>(
 struct Key<'p> {
     name: &'p str,
     notation: Notation,
+}
+
+/// The type of a part that `==` compares alike in all kinds that have it, and otherwise `Any`. A
+/// test is shared by the kinds for which it reads the same, and their structs may differ.
+fn type_of_part(part: &[Key<'_>], resource: &Resource) -> Ty {
+    let mut schema = &resource.schema;
+    let mut may_be_null = false;
+    for key in part {
+        let fill = schema.field(key.name).and_then(|field| field.fill.as_ref());
+        may_be_null = fill.is_some_and(|fill| fill.is_null());
+        match schema.member(key.name) {
+            Some(member) => schema = member,
+            None => return Ty::Any,
+        }
+    }
+    let ty = Ty::of(schema, resource.is_builtin());
+    let is_alike = match ty {
+        Ty::Struct(_) => false,
+        Ty::List(_) | Ty::Map(_) => {
+            let is_metadata = part.first().is_some_and(|key| key.name == "metadata");
+            (resource.is_builtin() || is_metadata) && !may_be_null
+        }
+        _ => true,
+    };
+    if is_alike { ty } else { Ty::Any }
 }
 
 /// The start of the path, up to a list, a computed key or a value that the schema does not know.
@@ -99,16 +156,17 @@ fn common_start(parts: Vec<Vec<Key<'_>>>) -> Vec<Key<'_>> {
     common.into_iter().flatten().collect()
 }
 
-fn is_kept(part: &[Key<'_>]) -> Expr {
+fn is_kept(part: &[Key<'_>], resource: &Resource) -> Expr {
     is_unchanged(|object| {
-        part.iter().fold(object.clone(), |owner, key| {
+        let value = part.iter().fold(object.clone(), |owner, key| {
             owner.member(
                 Expr::text(key.name),
                 Presence::OPTIONAL,
                 key.notation,
                 Ty::Any,
             )
-        })
+        });
+        value.typed(type_of_part(part, resource))
     })
 }
 

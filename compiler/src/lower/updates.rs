@@ -5,8 +5,8 @@
 
 use super::changes::{Change, ChangeTest, Stored, is_operation, request_kind, stored_object};
 use super::finalizers::puts_no_finalizer_back;
-use super::unchanged::parts_are_unchanged;
-use crate::ir::{Expr, Extent, Frame, ResourcePolicy, Write};
+use super::unchanged::{ComparedKind, parts_are_unchanged};
+use crate::ir::{Expr, Extent, Frame, ResourcePolicy, Ty, Write};
 use crate::kubernetes::Operation;
 use crate::kubernetes::immutable::{Lock, lock};
 
@@ -140,7 +140,7 @@ impl ResourceUpdates<'_> {
                 self.changes_what_decides(write),
             ]),
         };
-        let is_marked = stored_object().optional_field("immutable");
+        let is_marked = stored_object().optional_field("immutable").typed(Ty::Bool);
         let is_marked = is_marked.equals(&Expr::truth(true));
         let passes = match lock_on(self.body, write) {
             Some(Lock::IfMarkedImmutable) if self.is_matched_on_update() => {
@@ -168,7 +168,8 @@ impl ResourceUpdates<'_> {
         reads.extend(write.frames.iter().flat_map(Frame::reads));
         // A new item of a loop's range is a new place already.
         let deciding = reads.iter().filter(|read| read.extent > Extent::Members);
-        parts_are_unchanged(deciding.map(|read| &read.path), &self.body.resource.schema).not()
+        let kind = ComparedKind::of(&self.body.resource, std::slice::from_ref(self.body));
+        parts_are_unchanged(deciding.map(|read| &read.path), kind).not()
     }
 
     fn may_change(&self) -> Expr {

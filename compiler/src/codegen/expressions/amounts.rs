@@ -4,8 +4,8 @@
 //! in the last digits. So that double gives a whole number near the amount, and an exact
 //! subtraction gives the small rest. CEL cannot catch an overflow, so amounts stop at [`LARGEST`].
 
-use super::Generator;
 use super::same_amounts::same;
+use super::{Generator, Local};
 use crate::codegen::Generated;
 use crate::codegen::tree::{Cel, Node};
 use crate::diagnostic::InternalError;
@@ -43,6 +43,7 @@ impl Generator<'_> {
         facts: &Facts,
     ) -> Generated {
         let outer = self.locals.len();
+        let has_untyped = arguments.iter().any(|each| matches!(each.ty, Ty::Any));
         let mut uses = Vec::new();
         let mut bindings = Vec::new();
         for (argument, mut cel) in arguments.iter().zip(self.values(arguments, facts)?) {
@@ -52,7 +53,13 @@ impl Generator<'_> {
                 cel = cel.dynamic();
             }
             let stand_in = Variable::new("argument", argument.ty.clone());
-            self.locals.push((stand_in.clone(), cel));
+            // Values of one type are compared as they would be if they were plain.
+            let reflected = self.reflected(argument).filter(|_| has_untyped);
+            self.locals.push(Local {
+                variable: stand_in.clone(),
+                cel,
+                reflected,
+            });
             if is_short || function == Function::NEAREST_AMOUNT {
                 uses.push(stand_in.expr());
             } else {

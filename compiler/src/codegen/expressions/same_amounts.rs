@@ -1,7 +1,7 @@
 //! Equality of lists, maps and objects in which quantities count by their amounts.
 
 use super::amounts::parsed;
-use crate::ir::{Expr, Function, LoopVariables, Ty, Variable};
+use crate::ir::{Expr, ExprKind, Function, LoopVariables, Ty, Variable};
 use crate::object::Str;
 
 /// Each takes a few lines of CEL. A list of containers has five: itself, a container, `resources`,
@@ -39,6 +39,33 @@ pub(super) fn same(a: &Expr, b: &Expr, ty: &Ty) -> Expr {
         }
         Ok(Some(amounts)) => amounts.same(a, b, Source::Typed),
         Ok(None) | Err(TooManyPlaces) => Expr::truth(false),
+    }
+}
+
+/// Whether a struct in it has a quantity, which the server may compare by amount. A `divisor` does
+/// not count, since each that is valid has one spelling.
+pub(in crate::codegen) fn has_spelt_amounts(ty: &Ty) -> bool {
+    match ty {
+        Ty::List(element) | Ty::Map(element) => has_spelt_amounts(element),
+        Ty::Record(members) => members.iter().any(|(_, ty)| has_spelt_amounts(ty)),
+        Ty::Struct(definition) if definition.builtin => {
+            !matches!(Amounts::of(ty, MAX_PLACES), Ok(None))
+        }
+        _ => false,
+    }
+}
+
+/// Whether `test` takes `a` and `b` as the same wherever their amounts are.
+pub(super) fn compares_amounts(test: &Expr, a: &Expr, b: &Expr) -> bool {
+    match &test.kind {
+        ExprKind::Coalesce { value, .. } => compares_amounts(value, a, b),
+        ExprKind::Call {
+            function: Function::SAME_AMOUNTS,
+            arguments,
+            ..
+        } => matches!(arguments.as_slice(), [one, other, sample]
+            if one == a && other == b && Amounts::of(&sample.ty, MAX_PLACES).is_ok()),
+        _ => false,
     }
 }
 

@@ -1,4 +1,4 @@
-//! List, map and `JSONPatch` literals, and joining.
+//! List, map and struct literals, and joining.
 
 use super::types::FREE;
 use super::{Cel, Entry, Node};
@@ -54,13 +54,14 @@ impl Cel {
         Self::new(Node::Map(entries), ty)
     }
 
-    pub(crate) fn json_patch(fields: Vec<(&'static str, Cel)>) -> Self {
-        let entries = fields.into_iter().map(|(name, value)| Entry {
-            key: Some(Self::word(name, Type::String)),
+    pub(crate) fn structure(name: &'static str, fields: Vec<(&'static str, Cel)>) -> Self {
+        let entries = fields.into_iter().map(|(field, value)| Entry {
+            key: Some(Self::word(field, Type::String)),
             value,
             optional: false,
         });
-        Self::new(Node::JsonPatch(entries.collect()), Type::named("JSONPatch"))
+        let fields = entries.collect();
+        Self::new(Node::Struct { name, fields }, Type::named(name))
     }
 
     pub(crate) fn is_empty_list(&self) -> bool {

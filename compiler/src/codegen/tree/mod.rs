@@ -70,7 +70,11 @@ pub(super) enum Node {
     },
     List(Vec<Entry>),
     Map(Vec<Entry>),
-    JsonPatch(Vec<Entry>),
+    /// `JSONPatch{…}` or `Object{…}`
+    Struct {
+        name: &'static str,
+        fields: Vec<Entry>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

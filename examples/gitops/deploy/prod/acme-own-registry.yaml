@@ -19,8 +19,8 @@ spec:
         && object.metadata.?annotations == oldObject.metadata.?annotations
         && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
         && object.metadata.?generateName == oldObject.metadata.?generateName
-        && object.transformMap(key, value, key != "metadata", value)
-        == oldObject.transformMap(key, value, key != "metadata", value))
+        && "%s".format([object.transformMap(key, value, key != "metadata", value)])
+        == "%s".format([oldObject.transformMap(key, value, key != "metadata", value)]))
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector:
