@@ -55,6 +55,14 @@ impl Model<'_> {
         }
     }
 
+    fn request(&self) -> Reading {
+        let groups: Value = self.scenario.user.groups.iter().cloned().collect();
+        Reading::of(object! {
+            "operation" => self.scenario.operation.name(),
+            "userInfo" => object! { "groups" => groups },
+        })
+    }
+
     fn pod(&self) -> Reading {
         let path = self.scenario.resource.pod_path().unwrap();
         path.split_terminator('.')
@@ -86,7 +94,9 @@ impl Model<'_> {
             "true" | "false" => Reading::of(name == "true"),
             "object" => self.root(self.object),
             "old" => self.root(self.scenario.old).copied(),
-            "request" => Reading::of(object! { "operation" => self.scenario.operation.name() }),
+            "params" => self.root(self.scenario.params.unwrap()).copied(),
+            "namespace" => Reading::of(self.scenario.namespace.clone()),
+            "request" => self.request(),
             "pod" => self.pod(),
             "containers" => self.containers(),
             _ => self.root(self.object).member(name.into()),
@@ -145,10 +155,18 @@ impl Model<'_> {
     /// Whether an expression is a list, which matters when it is absent. The model has no types,
     /// so it goes by the names that the grammars give to lists.
     fn is_list(&mut self, expression: &Expr) -> bool {
-        const LISTS: [&str; 6] = ["args", "drop", "finalizers", "searches", "tags", "words"];
+        const LISTS: [&str; 7] = [
+            "args",
+            "drop",
+            "env",
+            "finalizers",
+            "searches",
+            "tags",
+            "words",
+        ];
         match &expression.kind {
             ExprKind::Call { name, .. } => name.text == "split",
-            ExprKind::Name(name) => name.starts_with(['l', 'g']),
+            ExprKind::Name(name) => name.starts_with(['l', 'g', 'v']),
             ExprKind::Index { owner, .. } if is_field(owner, "groups") => true,
             ExprKind::Field { name, .. } => LISTS.contains(&name.text.as_str()),
             _ => self
@@ -195,10 +213,30 @@ impl Model<'_> {
             ("+", Some(Value::List(_)), _) | ("+", _, Some(Value::List(_))) => {
                 Reading::of([a.items(), b.items()].concat())
             }
+            ("+", Some(Value::Map(_)), _) | ("+", _, Some(Value::Map(_))) => merged([a, b]),
+            ("+", None, None) if is_map(&a) => merged([a, b]),
             ("+", None, None) if self.is_list(left) => Reading::of(Vec::new()),
             _ => Reading::absent(),
         }
     }
+}
+
+fn is_map(reading: &Reading) -> bool {
+    let shape = reading.schema.as_ref().map(|schema| &schema.shape);
+    matches!(shape, Some(Shape::Map(_)))
+}
+
+/// An absent map is empty, and the later of two entries wins.
+fn merged(maps: [Reading; 2]) -> Reading {
+    let mut all = Map::default();
+    for (key, value) in maps
+        .iter()
+        .flat_map(|map| &map.value)
+        .flat_map(Value::entries)
+    {
+        all.insert(key, value.clone());
+    }
+    Reading::of(all)
 }
 
 fn is_field(expression: &Expr, wanted: &str) -> bool {

@@ -14,6 +14,7 @@ pub(super) use matching::{Endpoint, Match, matches};
 use reading::Reading;
 use writes::Write;
 
+use crate::admission::User;
 use crate::kubernetes::{Operation, Resource};
 use crate::object::{Step, Str, Value};
 use crate::syntax::{ClauseKind, Expr, ExprKind, Module, Policy, Statement, StatementKind};
@@ -32,6 +33,10 @@ pub(super) struct Scenario<'a> {
     pub(super) operation: Operation,
     /// The stored object, or null.
     pub(super) old: &'a Value,
+    pub(super) user: &'a User,
+    pub(super) namespace: &'a Value,
+    /// The grammars give params the kind of the object.
+    pub(super) params: Option<&'a Value>,
 }
 
 /// A `require` that failed.

@@ -10,7 +10,7 @@ use crate::admission::{
 use crate::diagnostic::Code;
 use crate::internal_tests::bench::{release, yaml};
 use crate::internal_tests::model::{Phase, Scenario, Violation};
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, text_diff};
 use crate::project::{Build, Depth, Project};
 use crate::syntax::{Module, Policy};
@@ -68,6 +68,26 @@ pub(super) struct Program {
     pub(super) text: String,
     pub(super) project: Project,
     pub(super) build: Build,
+    /// Without one, it runs alone in an empty cluster of the release that it was compiled for.
+    pub(super) installation: Option<Installation>,
+}
+
+/// A cluster in which a program's YAML has been installed.
+pub(super) struct Installation {
+    pub(super) catalog: Catalog,
+    pub(super) policies: Policies,
+    pub(super) context: Context,
+}
+
+impl Installation {
+    pub(super) fn cluster(&self) -> Cluster<'_> {
+        Cluster {
+            catalog: &self.catalog,
+            policies: &self.policies,
+            context: &self.context,
+            builtin_plugins: BuiltinPlugins::Off,
+        }
+    }
 }
 
 impl Program {
@@ -88,6 +108,7 @@ impl Program {
             text: text.to_owned(),
             project,
             build,
+            installation: None,
         })
     }
 
@@ -111,11 +132,19 @@ impl Program {
     /// Gives the phases in which the policy changed or denied the request, if the model agrees.
     pub(super) fn compare(&self, sample: &Sample) -> Result<Vec<Phase>, Fault> {
         let request = &sample.request;
-        let cluster = Cluster {
+        let alone = Cluster {
             catalog: &self.project.catalog,
-            policies: &Policies::union([&self.build.policies(), &*OBSERVER]),
+            policies: &self.build.policies(),
             context: &Context::default(),
             builtin_plugins: BuiltinPlugins::Off,
+        };
+        let installed = self
+            .installation
+            .as_ref()
+            .map_or(alone, Installation::cluster);
+        let cluster = Cluster {
+            policies: &Policies::union([installed.policies, &*OBSERVER]),
+            ..installed
         };
         let outcome = cluster.admit_keeping(request, History::Visits);
         if let Some(failure) = outcome.failures.first() {
@@ -130,8 +159,11 @@ impl Program {
             resource: &request.resource,
             operation: request.operation(),
             old: &cluster.stored(request),
+            user: &request.options.user,
+            namespace: &cluster.context.namespace(&request.namespace),
+            params: cluster.context.stored().next().map(|(_, _, params)| params),
         };
-        compare_objects(&scenario, &outcome)?;
+        compare_objects(&scenario, &outcome, cluster.catalog.release)?;
         let mut effects = Vec::new();
         if outcome.changed() {
             effects.push(Phase::Mutation);
@@ -152,20 +184,18 @@ impl Program {
     }
 }
 
-fn defaulted(scenario: &Scenario<'_>, object: &Value) -> Value {
-    stored_form(object, scenario.resource, release()).unwrap()
-}
-
-fn compare_objects(scenario: &Scenario<'_>, outcome: &Outcome) -> Result<(), Fault> {
+fn compare_objects(
+    scenario: &Scenario<'_>,
+    outcome: &Outcome,
+    release: Release,
+) -> Result<(), Fault> {
+    let defaulted = |object| stored_form(object, scenario.resource, release).unwrap();
     let expected = scenario.mutate(&outcome.before_policies);
     if expected.contains(&outcome.object) {
         return Ok(());
     }
-    let expected: Vec<Value> = expected
-        .iter()
-        .map(|each| defaulted(scenario, each))
-        .collect();
-    let found = defaulted(scenario, &outcome.object);
+    let expected: Vec<Value> = expected.iter().map(defaulted).collect();
+    let found = defaulted(&outcome.object);
     if expected.contains(&found) {
         return Ok(());
     }

@@ -23,6 +23,9 @@ const TURNS: [usize; 8] = [0, 1, 2, 0, 1, 3, 0, 1];
 static LOADED: LazyLock<[Grammar; 4]> =
     LazyLock::new(|| GRAMMARS.map(|text| Grammar::new(text, 0)));
 
+static COPIES: LazyLock<Grammar> =
+    LazyLock::new(|| Grammar::new(include_str!("../grammars/copies.txt"), 0));
+
 pub(super) fn grammar_of(seed: usize) -> usize {
     TURNS[seed % TURNS.len()]
 }
@@ -33,8 +36,17 @@ pub(super) fn namespace(seed: usize) -> String {
 }
 
 pub(crate) fn program(seed: usize) -> String {
+    expanded(&LOADED[grammar_of(seed)], seed)
+}
+
+/// One that copies and compares lists, maps and structs. It needs params.
+pub(super) fn copying_program(seed: usize) -> String {
+    expanded(&COPIES, seed)
+}
+
+fn expanded(grammar: &Grammar, seed: usize) -> String {
     let depth = 6 + seed / TURNS.len() % 5;
-    let mut grammar = LOADED[grammar_of(seed)].seeded(seed as u64);
+    let mut grammar = grammar.seeded(seed as u64);
     let policy = grammar.expand("policy", depth);
     let namespace = namespace(seed);
     format!(

@@ -8,6 +8,7 @@ mod judged;
 mod requests;
 mod resent;
 mod shrink;
+mod upgraded;
 
 use std::collections::BTreeMap;
 
