@@ -1,9 +1,10 @@
-//! The files of the repository, for a project to be loaded from.
+//! Files on the disk: projects, objects and the binary.
 
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::object::{Value, read_documents};
 use crate::project::{LoadError, SourceProvider, has_extension};
 
 pub(super) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -25,4 +26,22 @@ impl SourceProvider for Files {
     fn read(&self, path: &Path) -> Result<String, LoadError> {
         Ok(std::fs::read_to_string(path).unwrap())
     }
+}
+
+/// Empty for a file that is not there.
+pub(super) fn documents(path: &Path) -> Vec<Value> {
+    if !path.exists() {
+        return Vec::new();
+    }
+    let documents = read_documents(&std::fs::read_to_string(path).unwrap());
+    let documents = documents
+        .into_iter()
+        .map(|document| document.unwrap().value);
+    documents.collect()
+}
+
+/// The binary that was built with this test.
+pub(super) fn admitc() -> PathBuf {
+    let this_test = std::env::current_exe().unwrap();
+    this_test.parent().unwrap().with_file_name("admitc")
 }

@@ -3,20 +3,19 @@
 use std::path::Path;
 use std::process::Command;
 
+use super::files::admitc;
 use crate::admission::BuiltinPlugins;
 use crate::object::{Value, read_documents};
 use crate::server::Server;
 
 /// Runs a script in the folder that has the kubeconfig, and gives what it prints.
 fn run(folder: &Path, script: &str) -> String {
-    let this_test = std::env::current_exe().unwrap();
-    let admitc = this_test.parent().unwrap().with_file_name("admitc");
     let output = Command::new("sh")
         .args(["-c", &format!("PATH=$KUBEBUILDER_ASSETS:$PATH; {script}")])
         .current_dir(folder)
         .env("KUBECONFIG", "kubeconfig")
         .env("HOME", folder)
-        .env("ADMITC", admitc)
+        .env("ADMITC", admitc())
         .env("POLICIES", concat!(env!("CARGO_MANIFEST_DIR"), "/policies"))
         .output()
         .unwrap();

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::Tally;
 use crate::admission::{BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions, User};
 use crate::internal_tests::bench::Referee;
-use crate::internal_tests::files::Files;
+use crate::internal_tests::files::{Files, documents};
 use crate::kubernetes::{Catalog, Release};
-use crate::object::{Value, read_documents};
+use crate::object::Value;
 use crate::project::{Depth, Inputs, Project, ProjectSettings};
 
 /// Rules, and then hand-written YAML.
@@ -26,18 +26,6 @@ struct Suite {
     policies: Policies,
     context: Context,
     requests: Vec<Request>,
-}
-
-/// Empty for a file that the suite does not have.
-fn documents(path: &Path) -> Vec<Value> {
-    if !path.exists() {
-        return Vec::new();
-    }
-    let documents = read_documents(&std::fs::read_to_string(path).unwrap());
-    let documents = documents
-        .into_iter()
-        .map(|document| document.unwrap().value);
-    documents.collect()
 }
 
 fn is_same_object(one: &Request, other: &Request) -> bool {

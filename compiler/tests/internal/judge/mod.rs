@@ -4,6 +4,7 @@
 mod compare;
 mod corpus;
 mod process;
+mod static_manifests;
 mod written;
 
 pub(super) use compare::{Judge, Tally, neighbours};

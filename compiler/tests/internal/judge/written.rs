@@ -4,10 +4,12 @@
 use std::path::Path;
 
 use super::{Judge, Tally, neighbours};
-use crate::admission::{BuiltinPlugins, Cluster, Request};
+use crate::admission::{BuiltinPlugins, Policies};
 use crate::internal_tests::bench::Referee;
 use crate::internal_tests::files::{Files, ROOT};
-use crate::project::{Depth, Project, ProjectSettings, SourceProvider};
+use crate::kubernetes::Release;
+use crate::project::{Build, Depth, Project, ProjectSettings, SourceProvider};
+use crate::verify::TestResult;
 
 const FOLDERS: [&str; 4] = [
     "policies",
@@ -16,20 +18,10 @@ const FOLDERS: [&str; 4] = [
     "compiler/tests/internal/life_cycle/cases",
 ];
 
-/// The request with what the built-in plugins add to it, since the judge lacks them.
-fn after_plugins(cluster: &Cluster<'_>, request: &Request) -> Request {
-    let mut request = request.clone();
-    let object = cluster.admit(&request).before_policies;
-    if !object.is_null() {
-        request.old = cluster.stored(&request);
-        request.object = object;
-    }
-    request
-}
-
-fn judge_file(judge: &mut Judge, path: &Path, tally: &mut Tally) {
+/// With its tests run.
+pub(super) fn build(path: &Path, release: Release) -> Build {
     let settings = ProjectSettings {
-        release: judge.release(),
+        release,
         ..ProjectSettings::default()
     };
     let project = Project::load_file(&Files, &settings, path).unwrap();
@@ -38,27 +30,31 @@ fn judge_file(judge: &mut Judge, path: &Path, tally: &mut Tally) {
         coverage: false,
     });
     let errors = build.diagnostics.iter().filter(|found| found.is_error());
-    let errors: Vec<&str> = errors.map(|error| &*error.message).collect();
-    assert!(errors.is_empty(), "{}: {errors:?}", path.display());
-    let Some(suite) = build.suites.first() else {
-        return;
-    };
-    judge.install(&[suite.objects.clone(), neighbours()].concat());
-    for test in &build.tests {
-        let name = format!("{}: {}", path.display(), test.name.text);
-        let failures = test.failures.iter();
-        let failures = failures.map(|failure| format!("{name}: {}", failure.message));
-        tally.differences.extend(failures);
-        let Some(scenario) = &test.scenario else {
-            continue;
-        };
-        let with_plugins = scenario.cluster(&suite.policies);
-        let cluster = Cluster {
-            builtin_plugins: BuiltinPlugins::Off,
-            ..with_plugins
-        };
-        let request = after_plugins(&with_plugins, &scenario.request);
-        tally.add(judge.compare(&cluster, &request), || name);
+    let failures = build.tests.iter().flat_map(|test| &test.failures);
+    let mistakes: Vec<&str> = errors.chain(failures).map(|it| &*it.message).collect();
+    assert!(mistakes.is_empty(), "{}: {mistakes:?}", path.display());
+    build
+}
+
+/// Sends each test's request, with what the built-in plugins add to it, since the judge lacks them.
+pub(super) fn judge_tests(
+    judge: &mut Judge,
+    tests: &[TestResult],
+    policies: &Policies,
+    tally: &mut Tally,
+) {
+    for test in tests {
+        let scenario = test.scenario.as_ref().unwrap();
+        let mut cluster = scenario.cluster(policies);
+        let mut request = scenario.request.clone();
+        let object = cluster.admit(&request).before_policies;
+        if !object.is_null() {
+            request.old = cluster.stored(&request);
+            request.object = object;
+        }
+        cluster.builtin_plugins = BuiltinPlugins::Off;
+        let case = || format!("test {:?}", test.name.text);
+        tally.add(judge.compare(&cluster, &request), case);
     }
 }
 
@@ -70,7 +66,11 @@ fn every_written_test_has_the_same_result() {
     super::for_each(|judge, _| {
         let mut tally = Tally::default();
         for path in paths.iter().flatten() {
-            judge_file(judge, path, &mut tally);
+            let build = build(path, judge.release());
+            if let Some(suite) = build.suites.first() {
+                judge.install(&[suite.objects.clone(), neighbours()].concat());
+                judge_tests(judge, &build.tests, &suite.policies, &mut tally);
+            }
         }
         tally.assert_agreement();
     });
