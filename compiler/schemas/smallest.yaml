@@ -50,6 +50,8 @@ storage.v1.VolumeAttachment: {spec: {source: {persistentVolumeName: example}}}
 flowcontrol.v1.FlowSchema: {spec: {priorityLevelConfiguration: {}}}
 flowcontrol.v1.PriorityLevelConfiguration: {spec: {type: Limited, limited: {limitResponse: {type: Reject}}}}
 resource.v1.ResourceSlice: {spec: {allNodes: true}}
+resource.v1.DeviceTaint: {effect: NoSchedule, timeAdded: "2000-01-01T00:00:00Z"}
+storagemigration.v1.StorageVersionMigration: {spec: {resource: {resource: secrets}}}
 apiregistration.v1.APIService: {metadata: {name: v1.api.example.com}, spec: {group: api.example.com, version: v1}}
 apiextensions.v1.CustomResourceDefinition:
   metadata: {name: examples.example.com}
@@ -63,3 +65,15 @@ certificates.v1.CertificateSigningRequest:
     signerName: example.com/example
     usages: [client auth]
     request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHUk1FVUNBUUF3RWpFUU1BNEdBMVVFQXd3SFpYaGhiWEJzWlRBcU1BVUdBeXRsY0FNaEFFWGdoQStyQmJNRQpsMzdCQzZJYmR5ZlBmOTMwY01qZnpiSi83L2hCcTFSVW9BQXdCUVlESzJWd0EwRUEvd2NOWFZnTFIrRFBCT1JpCjcxM2k0SWpJbXo1dkg2WkFXQ1RUZi9xOTlIV0c0QWVPWXVWeTlDZUJjL2FoTFd1Z0lzVllEdjN6OStKNXVOK1UKRmNtckRBPT0KLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==
+certificates.v1.ClusterTrustBundleSpec:
+  trustBundle: |
+    -----BEGIN CERTIFICATE-----
+    MIHnMIGaoAMCAQICAQEwBQYDK2VwMBIxEDAOBgNVBAMMB2V4YW1wbGUwIBcNMjYx
+    MjI5MDUwNjEwWhgPMjEyNjEyMDUwNTA2MTBaMBIxEDAOBgNVBAMMB2V4YW1wbGUw
+    KjAFBgMrZXADIQAEEzaZW0oH7Dm7CbtQpRPklYD4rTuBHQooK/InRJHqLqMTMBEw
+    DwYDVR0TAQH/BAUwAwEB/zAFBgMrZXADQQB+2HgU+AIw3Ms/bN920CN5lNLipPP8
+    XhMt1aVpKSmCRndjLFj9lnU0CMAcPnOny4H8iluJsF/1fGkCfzDPNZcL
+    -----END CERTIFICATE-----
+certificates.v1.PodCertificateRequestSpec:
+  signerName: example.com/example
+  stubPKCS10Request: MIGRMEUCAQAwEjEQMA4GA1UEAwwHZXhhbXBsZTAqMAUGAytlcAMhAEXghA+rBbMEl37BC6IbdyfPf930cMjfzbJ/7/hBq1RUoAAwBQYDK2VwA0EA/wcNXVgLR+DPBORi713i4IjImz5vH6ZAWCTTf/q99HWG4AeOYuVy9CeBc/ahLWugIsVYDv3z9+J5uN+UFcmrDA==

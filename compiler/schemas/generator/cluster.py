@@ -4,7 +4,6 @@ import base64
 import contextlib
 import http.client
 import json
-import os
 import secrets
 import socket
 import ssl
@@ -22,6 +21,10 @@ BUILTIN_PLUGINS = (
     "ServiceAccount,DefaultTolerationSeconds,Priority,TaintNodesByCondition,"
     "StorageObjectInUseProtection,RuntimeClass,PodSecurity,LimitRanger"
 )
+USUAL_FEATURES = (
+    "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true"
+)
+ALL_FEATURES = "--feature-gates=AllAlpha=true,AllBeta=true --runtime-config=api/all=true"
 
 
 class Cluster:
@@ -105,9 +108,8 @@ def register_webhook(cluster: Cluster, port: int, certificate: Path) -> None:
 
 
 @contextlib.contextmanager
-def running(disabled_plugins: str = BUILTIN_PLUGINS) -> Iterator[Cluster]:
-    """Starts etcd and kube-apiserver from KUBEBUILDER_ASSETS, and stops them afterwards."""
-    assets = Path(os.environ["KUBEBUILDER_ASSETS"])
+def running(assets: Path, features: str = USUAL_FEATURES) -> Iterator[Cluster]:
+    """Starts etcd and kube-apiserver from that folder, and stops them afterwards."""
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder, token = Path(name), secrets.token_hex(16)
         etcd, peer, port = free_port(), free_port(), free_port()
@@ -124,8 +126,7 @@ def running(disabled_plugins: str = BUILTIN_PLUGINS) -> Iterator[Cluster]:
                 "--token-auth-file=tokens --authorization-mode=RBAC --allow-privileged=true "
                 "--service-cluster-ip-range=10.0.0.0/16 --service-account-issuer=https://127.0.0.1 "
                 "--service-account-key-file=key.pem --service-account-signing-key-file=key.pem "
-                "--feature-gates=MutatingAdmissionPolicy=true "
-                f"--runtime-config=admissionregistration.k8s.io/v1beta1=true --disable-admission-plugins={disabled_plugins}"
+                f"{features} --disable-admission-plugins={BUILTIN_PLUGINS}"
             ),
         ]
         certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=probe"

@@ -1,13 +1,14 @@
-"""Rewrites the tables in the folder above. Needs KUBEBUILDER_ASSETS, cargo and openssl."""
+"""Rewrites the tables in the folder above, from a server of each release. Needs openssl."""
 
+import argparse
 from pathlib import Path
 
 import cluster
 import model
-import newer
 import openapi
 import probe
 import refusals
+import releases
 
 
 def reachable(structs: dict[str, model.Struct], roots: list[str]) -> dict[str, model.Struct]:
@@ -20,12 +21,22 @@ def reachable(structs: dict[str, model.Struct], roots: list[str]) -> dict[str, m
     return kept
 
 
-def main() -> None:
-    with cluster.running() as server:
+def examine(assets: Path) -> releases.Release:
+    with cluster.running(assets) as server:
+        minor = int(server.request("GET", "/version")[1]["minor"].rstrip("+"))
         structs, resources = openapi.read(server)
         probe.probe(server, structs, resources)
         refusals.probe(server, structs, resources)
-    newer.add(structs, resources)
+    # A field whose gate is off is dropped before validation, here and offline, so only this shows its rules.
+    with cluster.running(assets, cluster.ALL_FEATURES) as server:
+        refusals.probe(server, structs, resources)
+    return releases.Release(minor, structs, resources)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("assets", nargs="+", type=Path, help="for each release, a folder with kube-apiserver and etcd")
+    structs, resources = releases.join([examine(assets.resolve()) for assets in parser.parse_args().assets])
     folder = Path(__file__).resolve().parent.parent
     used = reachable(structs, [r.struct for r in resources])
     (folder / "types.tsv").write_text(model.types_table(used))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from cluster import Json
 
-OLDEST_MINOR = 34
 ZEROS: dict[str, Json] = {"string": "", "bytes": "", "int32": 0, "int64": 0, "number": 0, "bool": False}
 
 
@@ -42,7 +41,7 @@ class Resource:
     namespaced: bool
     operations: list[str]
     struct: str
-    since: int = OLDEST_MINOR
+    since: int = 0
 
     @property
     def url(self) -> str:

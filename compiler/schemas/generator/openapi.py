@@ -48,6 +48,7 @@ def field_of(schema: Json, required: bool, definitions: dict[str, Json]) -> Fiel
     if schema.get("x-kubernetes-map-type") == "atomic":
         field.flags.add("atomic")
     # A first guess, which stands only for the few types that no webhook is shown.
+    field.flags.add("unprobed")
     if field.zero is not None and (field.type[0] in "[{" or field.type == "string" or "default" in schema):
         field.flags.add("omitzero")
     if "default" in schema and (required or schema["default"] or schema["default"] == {}):

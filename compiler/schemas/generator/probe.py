@@ -13,7 +13,7 @@ Path = tuple[str | int, ...]
 STEPS: dict[str, Path] = {"[]": (0,), "{}": ("probe",)}
 TOO_PRECISE = "100u"
 
-# Defaults that depend on other fields or on the clock. They are written out in compiler/src/admission/defaults.
+# Defaults that depend on other fields, a feature gate or the clock. They are code, in compiler/src/admission/defaults.
 CONDITIONAL = {
     "apiextensions.v1.CustomResourceDefinitionSpec.conversion",
     "apps.v1.DaemonSetUpdateStrategy.rollingUpdate",
@@ -22,6 +22,7 @@ CONDITIONAL = {
     "apps.v1.RollingUpdateDaemonSet.maxUnavailable",
     "apps.v1.RollingUpdateDeployment.maxSurge",
     "apps.v1.RollingUpdateDeployment.maxUnavailable",
+    "apps.v1.RollingUpdateStatefulSetStrategy.maxUnavailable",
     "apps.v1.RollingUpdateStatefulSetStrategy.partition",
     "apps.v1.StatefulSetUpdateStrategy.rollingUpdate",
     "apps.v1.StatefulSetUpdateStrategy.type",
@@ -38,6 +39,7 @@ CONDITIONAL = {
     "resource.v1.DeviceSubRequest.count",
     "resource.v1.DeviceTaint.timeAdded",
     "resource.v1.ExactDeviceRequest.count",
+    "storage.v1.CSIDriverSpec.preventPodSchedulingIfMissing",
 }
 
 
@@ -95,6 +97,7 @@ def probe(cluster: Cluster, structs: dict[str, Struct], resources: list[Resource
 
     for (name, field_name), seen_fills in fills.items():
         field = structs[name].fields[field_name]
+        field.flags.discard("unprobed")
         fixed = len(seen_fills) == 1 and f"{name}.{field_name}" not in CONDITIONAL
         if len(seen_fills) > 1:
             print(f"filled by context: {name}.{field_name} {sorted(seen_fills)}")

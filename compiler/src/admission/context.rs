@@ -38,7 +38,7 @@ impl Context {
             return Err(format!("the {} has no `metadata.name`", resource.kind));
         }
         let decoded = stored_form(&request.placed(&request.object), resource, catalog.release)?;
-        let mut stored = prepare::as_stored(resource, decoded);
+        let mut stored = prepare::as_stored(resource, decoded, catalog.release);
         // The server's caches of built-in kinds hold typed objects, which do not say their type.
         if resource.is_builtin() {
             stored.remove("apiVersion");

@@ -40,7 +40,7 @@ pub(crate) use policy::{Policies, PolicyKind, Selector, is_policy_object};
 pub(crate) use request::{Request, RequestOptions, User};
 
 use crate::cel::{MapOrder, Program, Val};
-use crate::kubernetes::{Catalog, Resource};
+use crate::kubernetes::{Catalog, Release, Resource};
 use crate::object::{Value, changes, pointer};
 
 /// Everything that decides the answer, apart from the request.
@@ -122,7 +122,7 @@ impl Cluster<'_> {
         let mut kept = outcome.object.clone();
         if !call.resource.is_builtin() && outcome.changed() {
             defaults::drop_broken_metadata(&mut kept);
-            note_pruned(&call.resource, &kept, outcome);
+            note_pruned(&call.resource, &kept, self.catalog.release, outcome);
         }
         gates::drop_disabled(&call, &mut kept, outcome);
         let prepared = prepare::for_storage(&call, &kept)?;
@@ -162,9 +162,10 @@ impl Cluster<'_> {
 }
 
 /// Says so if the server will prune something that a policy wrote into a custom resource.
-fn note_pruned(resource: &Resource, kept: &Value, outcome: &mut Outcome) {
+fn note_pruned(resource: &Resource, kept: &Value, release: Release, outcome: &mut Outcome) {
     // What cannot be decoded is not pruned. Validation has its say on that.
-    let pruned = stored_part(kept, &resource.schema, false).unwrap_or_else(|_| kept.clone());
+    let pruned =
+        stored_part(kept, &resource.schema, false, release).unwrap_or_else(|_| kept.clone());
     let first_loss = changes(&outcome.object, &pruned)
         .into_iter()
         .find(|change| {

@@ -4,7 +4,7 @@
 
 use super::request::Call;
 use super::{Denial, Stage, defaults, stored_part};
-use crate::kubernetes::{LASTING_CONTAINER_LISTS, Operation, Resource};
+use crate::kubernetes::{Gate, LASTING_CONTAINER_LISTS, Operation, Release, Resource};
 use crate::object::{Quantity, Str, Value};
 
 pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
@@ -22,9 +22,9 @@ pub(super) fn identify(metadata: &mut Value) {
 
 /// An object that was read from a cluster stays as it is. One that was written by hand gets what
 /// creation adds.
-pub(super) fn as_stored(resource: &Resource, mut object: Value) -> Value {
+pub(super) fn as_stored(resource: &Resource, mut object: Value, release: Release) -> Value {
     if !object.field("metadata").has("uid") {
-        complete(resource, &mut object);
+        complete(resource, &mut object, release);
     }
     object
 }
@@ -57,7 +57,10 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
 /// Whether only the `status` subresource can write the status.
 fn has_own_status(call: &Call<'_>) -> bool {
     let resource = &call.resource;
-    if resource.is_builtin() {
+    if resource.holds("networking.v1.ServiceCIDR") {
+        let release = call.cluster.catalog.release;
+        release.enables(Gate::ServiceCIDRStatusFieldWiping)
+    } else if resource.is_builtin() {
         resource.schema.field("status").is_some()
     } else {
         call.cluster
@@ -71,12 +74,16 @@ fn has_own_status(call: &Call<'_>) -> bool {
 fn updated(call: &Call<'_>, mut object: Value) -> Value {
     let resource = &call.resource;
     let old = &call.old;
+    let release = call.cluster.catalog.release;
     match resource.subresource.as_str() {
         "" => {
             if has_own_status(call) {
                 object.copy_from(old, "status");
             }
             keep_allocations(resource, &mut object, old);
+            if resource.holds("core.v1.Pod") {
+                keep_pod_level_resources(&mut object, old, release);
+            }
         }
         "status" if resource.holds("apps.v1.Deployment") => {
             object.copy_from(old, "spec");
@@ -85,7 +92,7 @@ fn updated(call: &Call<'_>, mut object: Value) -> Value {
         "status" if resource.is_builtin() => object.copy_from(old, "spec"),
         "status" => object = with_only(old, &object, "status"),
         "ephemeralcontainers" => object = with_only(old, &object, "spec.ephemeralContainers"),
-        "resize" => object = resized(old, &object),
+        "resize" => object = resized(old, &object, release),
         _ => {}
     }
     for path in [
@@ -110,7 +117,15 @@ fn with_only(old: &Value, new: &Value, path: &str) -> Value {
     object
 }
 
-fn resized(old: &Value, new: &Value) -> Value {
+/// An older client does not know the field, and would seem to remove it.
+fn keep_pod_level_resources(pod: &mut Value, old: &Value, release: Release) {
+    if release.enables(Gate::PodLevelResourcesFixDefaulting) && !pod.field("spec").has("resources")
+    {
+        pod.copy_from(old, "spec.resources");
+    }
+}
+
+fn resized(old: &Value, new: &Value, release: Release) -> Value {
     let mut object = old.clone();
     for list in LASTING_CONTAINER_LISTS {
         let containers = object.entry("spec").each_mut(list).iter_mut();
@@ -119,11 +134,17 @@ fn resized(old: &Value, new: &Value) -> Value {
             container.copy_from(wanted, "resizePolicy");
         }
     }
+    if release.enables(Gate::InPlacePodLevelResourcesVerticalScaling) {
+        object.copy_from(new, "spec.resources");
+    }
+    keep_pod_level_resources(&mut object, old, release);
+    defaults::pod_level_after_mutation(&mut object, release);
     object
 }
 
 fn created(call: &Call<'_>, object: &mut Value) {
     let resource = &call.resource;
+    let release = call.cluster.catalog.release;
     let metadata = object.entry("metadata");
     if let Some(prefix) = metadata.field("generateName").as_str()
         && !metadata.has("name")
@@ -133,36 +154,42 @@ fn created(call: &Call<'_>, object: &mut Value) {
             format!("{prefix:.MAX_GENERATED_PREFIX$}{RANDOM_SUFFIX}"),
         );
         // Some defaults, such as a Namespace's label, follow from the name.
-        if let Some(add_defaults) = resource.schema.as_struct().and_then(defaults::rule) {
-            add_defaults(object);
+        if let Some(definition) = resource.schema.as_struct() {
+            defaults::completion(definition).apply(object, release);
         }
     }
-    for path in [
-        "metadata.uid",
-        "metadata.creationTimestamp",
-        "metadata.generation",
-    ] {
-        object.unset(path);
+    object.unset("metadata.uid");
+    object.unset("metadata.creationTimestamp");
+    // Other kinds keep what the client sent.
+    if counts_generations(resource, release) {
+        object.unset("metadata.generation");
     }
     // A Node may register with its status.
     if has_own_status(call) && !resource.holds("core.v1.Node") {
-        match empty_status(resource) {
+        match empty_status(resource, release) {
             Some(status) => object.set("status", status),
             None => object.unset("status"),
         }
     }
-    complete(resource, object);
+    if resource.holds("core.v1.Pod") {
+        defaults::pod_level_after_mutation(object, release);
+    }
+    complete(resource, object, release);
 }
 
 /// A built-in kind's status is a struct, which is there even when empty.
-fn empty_status(resource: &Resource) -> Option<Value> {
+fn empty_status(resource: &Resource, release: Release) -> Option<Value> {
     if !resource.is_builtin() {
         return None;
     }
-    stored_part(&Value::Null, resource.schema.member("status")?, true).ok()
+    let status = resource
+        .schema
+        .field("status")
+        .filter(|status| status.exists_in(release))?;
+    stored_part(&Value::Null, &status.schema, true, release).ok()
 }
 
-fn counts_generations(resource: &Resource) -> bool {
+fn counts_generations(resource: &Resource, release: Release) -> bool {
     match resource.group.as_str() {
         _ if !resource.is_builtin() => true,
         "" => matches!(
@@ -170,6 +197,7 @@ fn counts_generations(resource: &Resource) -> bool {
             "Pod" | "PodTemplate" | "ReplicationController"
         ),
         "apps" => resource.kind != "ControllerRevision",
+        "autoscaling" => release.enables(Gate::HPAGeneration),
         "batch"
         | "policy"
         | "discovery.k8s.io"
@@ -181,20 +209,24 @@ fn counts_generations(resource: &Resource) -> bool {
         ),
         _ => matches!(
             resource.kind.as_str(),
-            "PriorityClass" | "CustomResourceDefinition" | "DeviceClass" | "ResourceSlice"
+            "PriorityClass"
+                | "CustomResourceDefinition"
+                | "DeviceClass"
+                | "DeviceTaintRule"
+                | "ResourceSlice"
         ),
     }
 }
 
-fn complete(resource: &Resource, object: &mut Value) {
+fn complete(resource: &Resource, object: &mut Value, release: Release) {
     identify(object.entry("metadata"));
-    if counts_generations(resource) {
+    if counts_generations(resource, release) {
         object.fill("metadata.generation", 1);
     }
     match resource.struct_id() {
         "core.v1.Pod" => {
             object.fill("status.phase", "Pending");
-            object.fill("status.qosClass", quality_of_service(object.field("spec")));
+            object.fill("status.qosClass", quality_of_service(object, release));
         }
         "core.v1.Namespace"
             if !object
@@ -225,15 +257,23 @@ fn complete(resource: &Resource, object: &mut Value) {
     }
 }
 
-fn quality_of_service(spec: &Value) -> &'static str {
-    // Resources of the Pod itself decide alone.
-    let owners: Vec<&Value> = if spec.field("resources").is_zero() {
+fn quality_of_service(pod: &Value, release: Release) -> &'static str {
+    // A hand-written stored Pod is left without its derived resources, so that an update which
+    // repeats it changes nothing. They count all the same.
+    let mut pod = pod.clone();
+    defaults::pod_level_after_mutation(&mut pod, release);
+    let spec = pod.field("spec");
+    // Resources of the Pod itself decide alone. Without the gate, even empty ones do.
+    let has_own = spec.get("resources").is_some_and(|own| {
+        !own.is_zero() || !release.enables(Gate::PodLevelResourcesFixKubeletQOSClass)
+    });
+    let owners: Vec<&Value> = if has_own {
+        vec![spec]
+    } else {
         LASTING_CONTAINER_LISTS
             .iter()
             .flat_map(|list| spec.field(list).items())
             .collect()
-    } else {
-        vec![spec]
     };
     let mut has_any = false;
     let mut is_guaranteed = true;

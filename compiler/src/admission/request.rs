@@ -286,7 +286,7 @@ impl Request {
         if cluster.builtin_plugins.are_on() && is_whole_pod && !old.field("metadata").has("uid") {
             plugins::add_default_tolerations(&mut old);
         }
-        Ok(prepare::as_stored(resource, old))
+        Ok(prepare::as_stored(resource, old, cluster.catalog.release))
     }
 }
 

@@ -6,7 +6,9 @@ use super::Checker;
 use super::checker::{Phase, Subject};
 use crate::diagnostic::{Code, InternalError, Span};
 use crate::ir::{Expr, ExprKind, Let, LetKind, Root, Ty};
-use crate::kubernetes::{Field, Operation, Schema, Shape, Struct, StructRef, builtin_schema};
+use crate::kubernetes::{
+    EnumValues, Field, Operation, Schema, Shape, Struct, StructRef, builtin_schema,
+};
 use crate::object::Str;
 
 impl Subject {
@@ -156,9 +158,7 @@ fn request_schema() -> Schema {
         ));
     }
     let operations = Schema {
-        allowed: Operation::ALL
-            .map(|operation| operation.name().into())
-            .into(),
+        allowed: EnumValues::new(&Operation::ALL.map(|operation| operation.name().into())),
         ..Shape::String.into()
     };
     fields.extend([

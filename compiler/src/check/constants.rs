@@ -7,7 +7,7 @@ use super::{Checker, Resolution};
 use crate::cel::parse_timestamp;
 use crate::diagnostic::{Code, Help, Span};
 use crate::ir::{Expr, FieldSchema, TextRule};
-use crate::kubernetes::Shape;
+use crate::kubernetes::{EnumValues, Shape};
 use crate::object::{Quantity, Value};
 
 /// The server passes a patch's numbers through doubles.
@@ -63,13 +63,15 @@ impl Checker<'_> {
         self.refuse(Code::BadValue, span, message, help)
     }
 
-    /// `allowed` is empty for a place that is no enum. The empty string stands for an unset one.
-    pub(super) fn one_of(&mut self, value: &Expr, allowed: &[Value]) {
-        if allowed.is_empty() {
+    /// `values` is empty for a place that is no enum. The empty string stands for an unset one.
+    pub(super) fn one_of(&mut self, value: &Expr, values: &EnumValues) {
+        if values.is_empty() {
             return;
         }
+        let release = self.catalog.release;
+        let allowed: Vec<Value> = values.in_release(release).cloned().collect();
         if value.as_literal().is_some() {
-            self.notice(value.span(), |_| Resolution::OneOf(allowed.to_vec()));
+            self.notice(value.span(), |_| Resolution::OneOf(allowed.clone()));
         }
         let Some(constant) = value.constant() else {
             return;
@@ -79,9 +81,16 @@ impl Checker<'_> {
         }
         let all: Vec<String> = allowed.iter().map(Value::to_string).collect();
         let takes = format!("it takes {}", all.join(", "));
-        let help = match Help::closest(constant.text(), allowed.iter().map(Value::text)) {
-            Some(similar) => similar.and(&takes),
-            None => takes.into(),
+        let similar = Help::closest(constant.text(), allowed.iter().map(Value::text));
+        let help = match (values.gate_of(&constant), similar) {
+            (Some(gate), _) => format!(
+                "it needs the feature gate `{}`, which is off in Kubernetes {release}; \
+                 without it, {takes}",
+                gate.name()
+            )
+            .into(),
+            (None, Some(similar)) => similar.and(&takes),
+            (None, None) => takes.into(),
         };
         self.refuse(
             Code::BadValue,

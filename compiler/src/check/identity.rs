@@ -8,7 +8,7 @@ use super::conform::RequiredFields;
 use crate::admission::stored_part;
 use crate::diagnostic::{Code, Span};
 use crate::ir::{Expr, ExprKind, FieldSchema, RecordMember, Ty, Variable};
-use crate::kubernetes::{Field, ListType, Shape, Struct};
+use crate::kubernetes::{Field, ListType, Release, Shape, Struct};
 use crate::object::{Str, Value};
 use crate::syntax::Name;
 
@@ -44,7 +44,12 @@ impl Checker<'_> {
     pub(super) fn identifiable(&mut self, item: &Expr, place: &FieldSchema, by: &[Str]) -> Expr {
         if by.is_empty()
             && let Some(constant) = item.constant()
-            && let Ok(stored) = stored_part(&constant, &place.schema, place.builtin)
+            && let Ok(stored) = stored_part(
+                &constant,
+                &place.schema,
+                place.builtin,
+                self.catalog.release,
+            )
         {
             return Expr::of(&stored)
                 .typed(item.ty.clone())
@@ -125,7 +130,7 @@ impl Checker<'_> {
                 .find(|member| member.key.as_text() == Some(&field.name));
             if let Some(member) = given {
                 member.value = self.stored_field(&member.value, owner, field);
-            } else if let Some(value) = default_of(owner, field) {
+            } else if let Some(value) = default_of(owner, field, self.catalog.release) {
                 members.push(RecordMember {
                     key: Expr::text(&field.name),
                     value,
@@ -147,7 +152,7 @@ impl Checker<'_> {
         }
         // Without a required member the whole item is absent, which a zero must not hide.
         let must_be_given = field.required && field.fill.as_ref().is_some_and(Value::is_zero);
-        match default_of(owner, field) {
+        match default_of(owner, field, self.catalog.release) {
             Some(default) if !must_be_given => stored.or_else(default),
             _ => stored,
         }
@@ -162,9 +167,12 @@ fn is_computed_quantity(value: &Expr, place: &FieldSchema) -> bool {
 }
 
 /// What the server puts into the field when it has no value.
-fn default_of(owner: &Struct, field: &Field) -> Option<Expr> {
-    let fill = field.fill.as_ref().filter(|fill| !fill.is_null())?;
+fn default_of(owner: &Struct, field: &Field, release: Release) -> Option<Expr> {
+    let fill = field
+        .fill
+        .as_ref()
+        .filter(|fill| !fill.is_null() && field.exists_in(release))?;
     Some(Expr::of(
-        &stored_part(fill, &field.schema, owner.builtin).ok()?,
+        &stored_part(fill, &field.schema, owner.builtin, release).ok()?,
     ))
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::cel::Type;
-use crate::kubernetes::{Schema, Shape, StructRef};
-use crate::object::{Str, Value};
+use crate::kubernetes::{EnumValues, Schema, Shape, StructRef};
+use crate::object::Str;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Ty {
@@ -18,7 +18,7 @@ pub(crate) enum Ty {
     Int,
     Double,
     String,
-    Enum(Arc<[Value]>),
+    Enum(EnumValues),
     /// Text that compares as an amount. `valid` if it is known to be a well-formed string.
     Quantity {
         valid: bool,

@@ -6,8 +6,8 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::{
-    Field, Lifetime, ListType, Operation, Refusals, Resource, ScalarRule, Schema, Shape, Struct,
-    builtin_schema, names,
+    EnumValues, Field, Lifetime, ListType, Operation, Refusals, Resource, ScalarRule, Schema,
+    Shape, Struct, builtin_schema, names,
 };
 use crate::object::{Str, Value};
 
@@ -71,7 +71,8 @@ impl Entry {
             let atomic = lines
                 .next()
                 .is_some_and(|header| header.ends_with("\tatomic"));
-            let mut definition = Struct::builtin(self.id, lines.map(field).collect());
+            let fields = lines.map(|line| field(self.id, line));
+            let mut definition = Struct::builtin(self.id, fields.collect());
             definition.atomic = atomic;
             definition
         })
@@ -108,7 +109,7 @@ fn json(column: &str) -> Option<Value> {
     Value::from_json(column).ok()
 }
 
-fn field(line: &'static str) -> Field {
+fn field(struct_id: &str, line: &'static str) -> Field {
     let [_, name, spelling, flags, fill, allowed] = columns(line);
     let flags = Flags(flags);
     let list_type = match flags.setting("keys=") {
@@ -116,7 +117,9 @@ fn field(line: &'static str) -> Field {
         None if flags.has("set") => ListType::Set,
         None => ListType::Atomic,
     };
-    let allowed = json(allowed).map_or_else(Arc::default, |values| values.items().into());
+    let allowed = json(allowed).map_or_else(EnumValues::default, |values| {
+        EnumValues::of_builtin(struct_id, name, values.items())
+    });
     let refuses = Refusals {
         empty: flags.has("nonempty"),
         outside_enum: flags.has("closed"),
@@ -127,6 +130,7 @@ fn field(line: &'static str) -> Field {
         name: Str::new_static(name),
         schema: Schema {
             atomic: flags.has("atomic"),
+            nullable: flags.has("nullable"),
             ..schema(spelling, list_type, allowed)
         },
         required: flags.has("required"),
@@ -153,7 +157,7 @@ fn syntax(name: &str) -> Option<names::Syntax> {
     })
 }
 
-fn schema(spelling: &str, list_type: ListType, allowed: Arc<[Value]>) -> Schema {
+fn schema(spelling: &str, list_type: ListType, allowed: EnumValues) -> Schema {
     if let Some(item) = spelling.strip_prefix("[]") {
         return Shape::List(schema(item, ListType::Atomic, allowed).into(), list_type).into();
     }

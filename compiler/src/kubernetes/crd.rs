@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Field, ListType, OBJECT_META, Operation, Resource, Schema, Shape, Struct, StructRef,
-    builtin_schema,
+    EnumValues, Field, ListType, OBJECT_META, Operation, Resource, Schema, Shape, Struct,
+    StructRef, builtin_schema,
 };
 use crate::object::{Str, Value};
 
@@ -106,7 +106,7 @@ fn schema(openapi: &Value, name: &str) -> Schema {
     let atomic = openapi.field("x-kubernetes-map-type").text() == "atomic";
     Schema {
         shape,
-        allowed: openapi.field("enum").items().into(),
+        allowed: EnumValues::new(openapi.field("enum").items()),
         atomic,
         nullable: openapi.field("nullable").is_true(),
     }

@@ -153,6 +153,17 @@ const OTHER_LOCKS: &[(&str, Lock, &[&str])] = &[
     ),
     ("core.v1.ResourceQuota", Lock::Immutable, &["spec.scopes"]),
     ("apps.v1.ControllerRevision", Lock::Immutable, &["data"]),
+    ("batch.v1.Job", Lock::Restricted, &["spec.scheduling"]),
+    (
+        "certificates.v1.ClusterTrustBundle",
+        Lock::Immutable,
+        &["spec.signerName"],
+    ),
+    (
+        "certificates.v1.PodCertificateRequest",
+        Lock::Immutable,
+        &["spec"],
+    ),
     (
         "discovery.v1.EndpointSlice",
         Lock::Immutable,
@@ -177,6 +188,11 @@ const OTHER_LOCKS: &[(&str, Lock, &[&str])] = &[
         "storage.v1.VolumeAttributesClass",
         Lock::Immutable,
         &["driverName", "parameters"],
+    ),
+    (
+        "storagemigration.v1.StorageVersionMigration",
+        Lock::Immutable,
+        &["spec"],
     ),
 ];
 

@@ -7,6 +7,7 @@ mod builtin;
 mod catalog;
 mod complaint;
 mod crd;
+mod enums;
 mod field;
 mod gates;
 pub(crate) mod immutable;
@@ -20,6 +21,7 @@ mod structs;
 pub(crate) use action::ValidationAction;
 pub(crate) use catalog::Catalog;
 pub(crate) use complaint::Complaint;
+pub(crate) use enums::EnumValues;
 pub(crate) use field::{Field, Refusals, ScalarRule};
 pub(crate) use gates::{BadGate, Gate, GateSettings, GatedFields, Removal};
 pub(crate) use release::{Availability, Feature, Lifetime, Release};
@@ -28,7 +30,7 @@ pub(crate) use schema::{ListType, Schema, Shape, builtin_schema};
 pub(crate) use static_manifests::{
     Delivery, STATIC_SUFFIX, StaticFolder, admission_configuration, has_static_name,
 };
-pub(crate) use structs::{Struct, StructRef};
+pub(crate) use structs::{Completion, Struct, StructRef};
 
 pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";
 

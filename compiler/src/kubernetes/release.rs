@@ -22,8 +22,8 @@ pub(crate) enum Feature {
     ExtendedListFunctions,
     /// An apply configuration tolerates repeated keys in the incoming object.
     RepeatedKeysInApply,
-    /// The `ImageVolume` gate is on.
-    ImageVolumes,
+    /// A ResourceSlice without devices lacks the field. Before, it had null or an empty list.
+    EmptyDevicesOmitted,
     /// Mutating policies are served as `v1`.
     StableMutatingPolicies,
     /// An `Object{…}` inside a list or map crashes a JSON patch in none of its patch releases.
@@ -58,7 +58,7 @@ impl Feature {
 
     pub(crate) const fn lifetime(self) -> Lifetime {
         match self {
-            Self::ExtendedListFunctions | Self::RepeatedKeysInApply | Self::ImageVolumes => {
+            Self::ExtendedListFunctions | Self::RepeatedKeysInApply | Self::EmptyDevicesOmitted => {
                 Lifetime::since(35)
             }
             Self::StableMutatingPolicies => Lifetime::since(36),

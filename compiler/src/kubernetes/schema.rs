@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Field, Struct, StructRef};
+use super::{EnumValues, Field, Struct, StructRef};
 use crate::object::{Str, Value};
 
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub(crate) enum ListType {
 pub(crate) struct Schema {
     pub(crate) shape: Shape,
     /// The values of an enum, and empty for anything else.
-    pub(crate) allowed: Arc<[Value]>,
+    pub(crate) allowed: EnumValues,
     /// Whether a map or struct is replaced whole and never merged.
     pub(crate) atomic: bool,
     pub(crate) nullable: bool,
@@ -45,7 +45,7 @@ impl From<Shape> for Schema {
     fn from(shape: Shape) -> Self {
         Self {
             shape,
-            allowed: Arc::default(),
+            allowed: EnumValues::default(),
             atomic: false,
             nullable: false,
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use super::{Field, builtin};
+use super::{Field, Release, builtin};
 use crate::object::{Str, Value, is_same_key};
 
 #[derive(Debug)]
@@ -24,7 +24,30 @@ pub(crate) struct Struct {
     checked: Vec<usize>,
     /// Where admission keeps the code for this struct's conditional defaults, once it has looked
     /// that up.
-    pub(crate) completion: OnceLock<Option<fn(&mut Value)>>,
+    pub(crate) completion: OnceLock<Completion>,
+}
+
+/// The code that completes a struct, whose own fields are already defaulted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Completion {
+    pub(crate) always: Option<fn(&mut Value)>,
+    /// Runs second.
+    pub(crate) gated: Option<fn(&mut Value, Release)>,
+}
+
+impl Completion {
+    pub(crate) fn is_empty(self) -> bool {
+        self.always.is_none() && self.gated.is_none()
+    }
+
+    pub(crate) fn apply(self, value: &mut Value, release: Release) {
+        if let Some(always) = self.always {
+            always(value);
+        }
+        if let Some(gated) = self.gated {
+            gated(value, release);
+        }
+    }
 }
 
 const BUCKETS: usize = 256;

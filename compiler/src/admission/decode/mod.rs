@@ -32,9 +32,14 @@ pub(crate) fn stored_form(
 
 /// As [`stored_form`], for a part of an object. Defaults that depend on the rest of the object are
 /// left out.
-pub(crate) fn stored_part(part: &Value, schema: &Schema, builtin: bool) -> Result<Value, String> {
+pub(crate) fn stored_part(
+    part: &Value,
+    schema: &Schema,
+    builtin: bool,
+    release: Release,
+) -> Result<Value, String> {
     let mut part = part.clone();
-    let mut decoder = Decoder::new(Release::NEWEST);
+    let mut decoder = Decoder::new(release);
     if builtin {
         decoder.typed(&mut part, None, schema, &FieldPath::Root, "")?;
     } else {

@@ -4,7 +4,7 @@
 use super::Decoder;
 use super::scalars::{is_in_form, quantity};
 use crate::admission::defaults;
-use crate::kubernetes::{Feature, Field, Release, Struct};
+use crate::kubernetes::{Field, Release, Struct};
 use crate::object::{FieldPath, Map, Str, Value, is_same_key};
 
 impl Decoder {
@@ -32,19 +32,15 @@ impl Decoder {
         changed: Option<Value>,
         definition: &Struct,
     ) -> Option<Value> {
-        let Some(complete) = defaults::rule(definition) else {
-            return changed;
-        };
-        // The server defaults nothing behind a feature gate that is off.
-        if !self.release.has(Feature::ImageVolumes) && definition.id == "core.v1.ImageVolumeSource"
-        {
+        let completion = defaults::completion(definition);
+        if completion.is_empty() {
             return changed;
         }
         let earlier = self
             .after_patch
             .then(|| changed.as_ref().unwrap_or(value).clone());
         let mut completed = changed.unwrap_or_else(|| value.clone());
-        complete(&mut completed);
+        completion.apply(&mut completed, self.release);
         self.has_derived |= earlier.is_some_and(|earlier| earlier != completed);
         Some(completed).filter(|completed| !completed.shares_storage(value))
     }
@@ -190,7 +186,10 @@ impl Decoder {
             schema,
             fill: Some(fill),
             ..
-        }) = owner.fields().get(position)
+        }) = owner
+            .fields()
+            .get(position)
+            .filter(|field| field.exists_in(self.release))
         else {
             return Ok(None);
         };

@@ -1,7 +1,9 @@
-//! The defaults that depend on other fields. The fixed ones are in the schema tables.
+//! The defaults that depend on other fields or on a feature gate. The fixed ones are in the
+//! schema tables.
 //!
 //! After the `defaults.go` and `conversion.go` files under `pkg/apis` in Kubernetes.
 
+mod gated;
 mod others;
 mod pods;
 mod resources;
@@ -9,19 +11,20 @@ mod workloads;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-pub(super) use resources::totals;
+pub(super) use resources::{pod_level_after_mutation, totals};
 
-use crate::kubernetes::{Resource, Struct};
+use crate::kubernetes::{Completion, Resource, Struct};
 use crate::object::{Value, object};
 
 /// Completes one struct, whose own fields are already defaulted.
 type Rule = fn(&mut Value);
 
-pub(super) fn rule(definition: &Struct) -> Option<Rule> {
+pub(super) fn completion(definition: &Struct) -> Completion {
     let id = definition.id.as_str();
-    *definition
-        .completion
-        .get_or_init(|| pods::rule(id).or(workloads::rule(id)).or(others::rule(id)))
+    *definition.completion.get_or_init(|| Completion {
+        always: pods::rule(id).or(workloads::rule(id)).or(others::rule(id)),
+        gated: gated::rule(id),
+    })
 }
 
 /// What happens to an object on its way through the server's internal form, before and after each

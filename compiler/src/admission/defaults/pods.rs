@@ -11,7 +11,6 @@ use crate::object::{Map, Value, split_at_last};
 pub(super) fn rule(struct_id: &str) -> Option<Rule> {
     Some(match struct_id {
         "core.v1.Container" | "core.v1.EphemeralContainer" => container,
-        "core.v1.ImageVolumeSource" => image_volume,
         "core.v1.Volume" => volume,
         "core.v1.PodSpec" => pod_spec,
         "core.v1.Pod" => pod,
@@ -24,10 +23,6 @@ fn container(container: &mut Value) {
         let policy = pull_policy(container.field("image").text());
         container.set("imagePullPolicy", policy);
     }
-}
-
-fn image_volume(image: &mut Value) {
-    image.fill("pullPolicy", pull_policy(image.field("reference").text()));
 }
 
 fn volume(volume: &mut Value) {
@@ -62,7 +57,7 @@ static LATEST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("a valid pattern")
 });
 
-fn pull_policy(image: &str) -> &'static str {
+pub(super) fn pull_policy(image: &str) -> &'static str {
     let last = split_at_last(image, b'/').map_or(image, |(_, last)| last);
     // This spares most images the regular expression.
     let may_be_latest = last.contains(":latest") || !last.contains([':', '@']);
@@ -80,7 +75,6 @@ fn pod(pod: &mut Value) {
     let mut has_links = false;
     let mut has_negative_grace = false;
     let mut host_network = false;
-    let mut has_resources = false;
     for (key, value) in pod.field("spec").entries() {
         match key.as_str() {
             "enableServiceLinks" => has_links = true,
@@ -88,7 +82,6 @@ fn pod(pod: &mut Value) {
                 has_negative_grace = value.as_int().is_some_and(i64::is_negative);
             }
             "hostNetwork" => host_network = value.is_true(),
-            "resources" => has_resources = true,
             _ => {}
         }
     }
@@ -101,9 +94,6 @@ fn pod(pod: &mut Value) {
     complete_containers(pod, resources::lacks_request, add_requests);
     if host_network {
         complete_containers(pod, lacks_host_ports, add_host_ports);
-    }
-    if has_resources {
-        resources::pod_level(pod.entry("spec"));
     }
 }
 

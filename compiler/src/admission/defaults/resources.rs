@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::kubernetes::LASTING_CONTAINER_LISTS;
+use crate::kubernetes::{CONTAINER_LISTS, Gate, LASTING_CONTAINER_LISTS, Release};
 use crate::object::{Quantity, Str, Value};
 
 pub(super) fn lacks_request(container: &Value) -> bool {
@@ -27,11 +27,45 @@ fn is_cpu_or_memory(name: &str) -> bool {
     name == "cpu" || name == "memory"
 }
 
-/// Completes the resources that a Pod states for itself from those of its containers.
-pub(super) fn pod_level(spec: &mut Value) {
-    if spec.field("resources").is_zero() {
+fn is_pod_level(name: &str) -> bool {
+    is_cpu_or_memory(name) || is_huge_pages(name)
+}
+
+pub(super) fn are_derived_before_mutation(release: Release) -> bool {
+    release.enables(Gate::PodLevelResources)
+        && !release.enables(Gate::PodLevelResourcesFixDefaulting)
+}
+
+fn states_own_amounts(spec: &Value) -> bool {
+    !spec.at("resources.requests").is_zero() || !spec.at("resources.limits").is_zero()
+}
+
+/// Completes the resources that a Pod states for itself from those of its containers, as decoding
+/// does without `PodLevelResourcesFixDefaulting`.
+pub(super) fn pod_level_before_mutation(spec: &mut Value) {
+    if !states_own_amounts(spec) {
         return;
     }
+    add_huge_page_limits(spec);
+    if !spec.at("resources.limits").is_zero() {
+        add_own_requests(spec);
+    }
+}
+
+/// The same under that gate. It counts the containers that policies add, and also derives limits.
+pub(crate) fn pod_level_after_mutation(pod: &mut Value, release: Release) {
+    if !release.enables(Gate::PodLevelResourcesFixDefaulting)
+        || !states_own_amounts(pod.field("spec"))
+    {
+        return;
+    }
+    let spec = pod.entry("spec");
+    add_huge_page_limits(spec);
+    add_own_requests(spec);
+    add_own_limits(spec);
+}
+
+fn add_huge_page_limits(spec: &mut Value) {
     for (name, total) in totals(spec, "limits") {
         let is_stated =
             spec.at("resources.requests").has(&name) || spec.at("resources.limits").has(&name);
@@ -39,18 +73,33 @@ pub(super) fn pod_level(spec: &mut Value) {
             *spec.place("resources.limits").entry(&name) = total.to_string().into();
         }
     }
-    if spec.at("resources.limits").is_zero() {
-        return;
-    }
+}
+
+fn add_own_requests(spec: &mut Value) {
     for (name, total) in totals(spec, "requests") {
         if is_cpu_or_memory(&name) {
             spec.place("resources.requests")
                 .fill(&name, total.to_string());
         }
     }
-    requests_from_limits(spec.entry("resources"), |name| {
-        is_cpu_or_memory(name) || is_huge_pages(name)
-    });
+    requests_from_limits(spec.entry("resources"), is_pod_level);
+}
+
+/// Only where every container has a limit, and never below the Pod's request.
+fn add_own_limits(spec: &mut Value) {
+    for (name, total) in totals(spec, "limits") {
+        let mut containers = CONTAINER_LISTS
+            .iter()
+            .flat_map(|list| spec.field(list).items());
+        let is_derived = is_pod_level(&name)
+            && spec.at("resources.requests").has(&name)
+            && !spec.at("resources.limits").has(&name)
+            && containers.all(|container| container.at("resources.limits").has(&name));
+        if is_derived {
+            let limit = amount(spec, "requests", &name).max(total);
+            *spec.place("resources.limits").entry(&name) = limit.to_string().into();
+        }
+    }
 }
 
 /// The most of each resource that the containers need at any one time. `side` is `requests` or
@@ -87,8 +136,8 @@ fn total(spec: &Value, side: &str, name: &str) -> Quantity {
     starting.max(running)
 }
 
-/// Zero if the container names none.
-fn amount(container: &Value, side: &str, name: &str) -> Quantity {
-    let written = container.field("resources").field(side).field(name);
+/// Zero if the container or pod spec names none.
+fn amount(owner: &Value, side: &str, name: &str) -> Quantity {
+    let written = owner.field("resources").field(side).field(name);
     Quantity::parse(written.text()).unwrap_or(Quantity::from(0))
 }

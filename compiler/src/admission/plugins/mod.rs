@@ -5,6 +5,7 @@ mod limit_ranger;
 mod priority;
 mod runtime_class;
 mod service_account;
+mod topology_labels;
 
 use std::cmp::Reverse;
 
@@ -17,8 +18,13 @@ use crate::object::{Value, object};
 type Plugin = fn(&Call<'_>, &mut Outcome) -> Result<(), String>;
 
 fn plugins(call: &Call<'_>) -> &'static [(&'static str, Plugin)] {
-    if !call.cluster.builtin_plugins.are_on() || !call.resource.subresource.is_empty() {
+    if !call.cluster.builtin_plugins.are_on() {
         return &[];
+    }
+    match call.resource.subresource.as_str() {
+        "" => {}
+        "binding" => return &[("PodTopologyLabels", topology_labels::copy)],
+        _ => return &[],
     }
     match (call.resource.struct_id(), call.operation) {
         ("core.v1.Pod", Operation::Create) => &[
@@ -28,6 +34,7 @@ fn plugins(call: &Call<'_>) -> &'static [(&'static str, Plugin)] {
             ("Priority", priority::fill),
             ("DefaultTolerationSeconds", default_tolerations),
             ("RuntimeClass", runtime_class::fill),
+            ("PodTopologyLabels", topology_labels::copy),
         ],
         ("core.v1.Pod", Operation::Update) => &[
             ("Priority", priority::keep),

@@ -240,7 +240,7 @@ fn amount(faults: &mut Faults, name: &str, amount: &Value, path: &FieldPath<'_>)
     }
 }
 
-fn within_limit(
+pub(super) fn within_limit(
     faults: &mut Faults,
     name: &str,
     request: &Value,

@@ -3,15 +3,21 @@
 use std::collections::BTreeSet;
 
 use super::pods::{self, Holder};
-use super::{Faults, containers, metadata};
+use super::{Faults, autoscalers, containers, metadata};
 use crate::admission::Selector;
-use crate::kubernetes::{Resource, names};
+use crate::admission::request::Call;
+use crate::kubernetes::{Gate, Release, Resource, names};
 use crate::object::{FieldPath, Value, object};
 
 const SPEC: FieldPath<'static> = FieldPath::Field(&FieldPath::Root, "spec");
 
-pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value) {
+pub(super) fn validate(faults: &mut Faults, call: &Call<'_>, object: &Value) {
+    let resource = &call.resource;
+    let release = call.cluster.catalog.release;
     let spec = object.field("spec");
+    if resource.holds("apps.v1.StatefulSet") {
+        update_strategy(faults, release, spec.field("updateStrategy"));
+    }
     match resource.struct_id() {
         "core.v1.Pod" => pods::spec(faults, spec, Holder::Pod, &SPEC),
         "core.v1.Service" => service(faults, spec),
@@ -19,6 +25,9 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, object: &Value)
         "core.v1.PersistentVolumeClaim" => claim(faults, spec),
         "networking.v1.Ingress" => ingress(faults, spec),
         "policy.v1.PodDisruptionBudget" => disruption_budget(faults, spec),
+        "autoscaling.v1.HorizontalPodAutoscaler" | "autoscaling.v2.HorizontalPodAutoscaler" => {
+            autoscalers::validate(faults, release, object, &call.old)
+        }
         _ => {
             if let Some(template_path) = resource.pod_path() {
                 workload(faults, resource, object, template_path);
@@ -136,6 +145,19 @@ fn apps_workload(faults: &mut Faults, kind: &str, spec: &Value) {
         let detail = "`selector` does not match template `labels`";
         faults.invalid(&SPEC.field("template.metadata.labels"), labels, detail);
     }
+}
+
+/// The server blames the whole strategy for its type, so the tables do not have this.
+fn update_strategy(faults: &mut Faults, release: Release, strategy: &Value) {
+    let detail = match strategy.field("type").text() {
+        "RollingUpdate" | "OnDelete" => return,
+        _ if !release.enables(Gate::StatefulSetRecreateStrategy) => {
+            "must be 'RollingUpdate' or 'OnDelete'"
+        }
+        "Recreate" => return,
+        _ => "must be 'RollingUpdate', 'OnDelete', or 'Recreate'",
+    };
+    faults.invalid(&SPEC.field("updateStrategy"), strategy, detail);
 }
 
 fn service(faults: &mut Faults, spec: &Value) {

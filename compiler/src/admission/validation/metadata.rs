@@ -1,18 +1,20 @@
 //! Rules for the metadata of any object.
 
 use super::Faults;
-use crate::kubernetes::{Resource, names};
+use crate::admission::request::Call;
+use crate::kubernetes::{Gate, Operation, Resource, names};
 use crate::object::{FieldPath, Value};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-pub(super) fn validate(faults: &mut Faults, resource: &Resource, metadata: &Value) {
+pub(super) fn validate(faults: &mut Faults, call: &Call<'_>, metadata: &Value) {
+    let resource = &call.resource;
     let path = FieldPath::Root.field("metadata");
     if !resource.is_exempt_from_policies() {
         let name = metadata.field("name").text();
         if name.is_empty() {
             faults.required(&path.field("name"), "name or generateName is required");
-        } else if let Some(syntax) = name_syntax(resource) {
+        } else if let Some(syntax) = name_syntax(call) {
             faults.syntax(&path.field("name"), name, syntax);
         }
     }
@@ -36,10 +38,15 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, metadata: &Valu
 }
 
 /// None for the kinds whose names are freer, or have a syntax that is not modelled.
-fn name_syntax(resource: &Resource) -> Option<names::Syntax> {
+fn name_syntax(call: &Call<'_>) -> Option<names::Syntax> {
     const FREE_GROUPS: [&str; 3] = ["rbac.", "certificates.", "apiregistration."];
-    match resource.struct_id() {
+    let release = call.cluster.catalog.release;
+    // A Service that was created under the gate can still be updated without it.
+    let may_start_with_digit =
+        release.enables(Gate::RelaxedServiceNameValidation) || call.operation == Operation::Update;
+    match call.resource.struct_id() {
         "core.v1.Namespace" | "apps.v1.StatefulSet" => Some(names::dns_label),
+        "core.v1.Service" if may_start_with_digit => Some(names::dns_label),
         "core.v1.Service" => Some(names::dns_1035_label),
         "core.v1.Event"
         | "storage.v1.CSIDriver"

@@ -4,6 +4,8 @@
 //! It is a subset on purpose: an object refused here is refused by the server, but not the other
 //! way round.
 
+mod addresses;
+mod autoscalers;
 mod containers;
 mod custom;
 mod custom_rules;
@@ -12,6 +14,7 @@ mod formats;
 mod kinds;
 mod metadata;
 mod pods;
+mod resize;
 mod tables;
 mod updates;
 
@@ -19,7 +22,7 @@ use faults::Faults;
 
 use super::Denial;
 use super::request::Call;
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Gate, Operation};
 use crate::object::{FieldPath, Value};
 
 pub(super) fn validate(
@@ -31,20 +34,30 @@ pub(super) fn validate(
         return Ok(());
     }
     let resource = &call.resource;
+    let release = call.cluster.catalog.release;
     let is_update = call.operation == Operation::Update;
     let mut faults = Faults::default();
-    metadata::validate(&mut faults, resource, object.field("metadata"));
+    metadata::validate(&mut faults, call, object.field("metadata"));
     if resource.is_builtin() && resource.subresource != "status" {
-        tables::validate(&mut faults, object, &resource.schema, &FieldPath::Root);
-        kinds::validate(&mut faults, resource, object);
+        tables::validate(
+            &mut faults,
+            object,
+            &resource.schema,
+            &FieldPath::Root,
+            release,
+        );
+        kinds::validate(&mut faults, call, object);
+        if release.enables(Gate::StrictIPCIDRValidation) {
+            addresses::validate(&mut faults, resource, object, &call.old);
+        }
         if is_update {
-            updates::validate(&mut faults, resource, object, &call.old);
+            updates::validate(&mut faults, call, object);
         }
     } else if let Some(openapi) = &resource.openapi {
         let mut validator = custom::Validator {
             faults: &mut faults,
             notes,
-            release: call.cluster.catalog.release,
+            release,
         };
         validator.root(object, &call.old, openapi);
     }

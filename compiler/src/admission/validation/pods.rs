@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::containers::{self, Placement};
 use super::{Faults, metadata};
+use crate::admission::defaults::totals;
 use crate::kubernetes::{CONTAINER_LISTS, names};
-use crate::object::{FieldPath, Value};
+use crate::object::{FieldPath, Quantity, Value};
 
 /// What holds a pod spec.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +18,9 @@ pub(super) enum Holder {
 pub(super) fn spec(faults: &mut Faults, spec: &Value, holder: Holder, path: &FieldPath<'_>) {
     let volumes = volumes(faults, spec.field("volumes"), &path.field("volumes"));
     all_containers(faults, spec, holder, &volumes, path);
+    if spec.has("resources") {
+        own_resources(faults, spec, &path.field("resources"));
+    }
     host_ports(faults, spec.field("containers"), &path.field("containers"));
     metadata::labels(
         faults,
@@ -91,6 +95,24 @@ fn all_containers(
                 let detail = "must not have leading or trailing whitespace";
                 faults.invalid(&path.field("image"), image, detail);
             }
+        }
+    }
+}
+
+/// What a Pod requests for itself lies between its containers' total and its own limit.
+fn own_resources(faults: &mut Faults, spec: &Value, path: &FieldPath<'_>) {
+    let path = path.field("requests");
+    let requests = spec.at("resources.requests");
+    for (name, request) in requests.entries() {
+        let limit = spec.at("resources.limits").field(name);
+        containers::within_limit(faults, name, request, limit, &path);
+    }
+    for (name, total) in totals(spec, "requests") {
+        let request = requests.field(&name);
+        if Quantity::parse(request.text()).is_ok_and(|request| request < total) {
+            let detail =
+                format!("must be greater than or equal to aggregate container requests of {total}");
+            faults.invalid(&path.key(&name), request, &detail);
         }
     }
 }

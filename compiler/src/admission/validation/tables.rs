@@ -2,22 +2,34 @@
 
 use super::Faults;
 use crate::admission::Selector;
-use crate::kubernetes::{Field, ScalarRule, Schema, Struct};
+use crate::kubernetes::{Field, Release, ScalarRule, Schema, Struct};
 use crate::object::{FieldPath, Value};
 
-pub(super) fn validate(faults: &mut Faults, value: &Value, schema: &Schema, path: &FieldPath<'_>) {
+pub(super) fn validate(
+    faults: &mut Faults,
+    value: &Value,
+    schema: &Schema,
+    path: &FieldPath<'_>,
+    release: Release,
+) {
     if let Some(item_schema) = schema.element() {
         for (index, item) in value.items().iter().enumerate() {
-            validate(faults, item, item_schema, &path.index(index));
+            validate(faults, item, item_schema, &path.index(index), release);
         }
     } else if let Some(definition) = schema.as_struct()
         && !value.is_null()
     {
-        record(faults, value, definition, path);
+        record(faults, value, definition, path, release);
     }
 }
 
-fn record(faults: &mut Faults, value: &Value, definition: &Struct, path: &FieldPath<'_>) {
+fn record(
+    faults: &mut Faults,
+    value: &Value,
+    definition: &Struct,
+    path: &FieldPath<'_>,
+    release: Release,
+) {
     if definition.id == "meta.v1.LabelSelector" {
         if let Err(complaint) = Selector::new(value) {
             faults.push(path, complaint);
@@ -34,36 +46,48 @@ fn record(faults: &mut Faults, value: &Value, definition: &Struct, path: &FieldP
     if definition.checked_count() <= value.entries().len() {
         for field in definition.checked() {
             if let Some(own) = value.get(&field.name) {
-                member(faults, own, field, path);
+                member(faults, own, field, path, release);
             }
         }
     } else {
         for (key, own) in value.entries() {
             if let Some(field) = definition.field(key) {
-                member(faults, own, field, path);
+                member(faults, own, field, path, release);
             }
         }
     }
 }
 
 #[inline]
-fn member(faults: &mut Faults, value: &Value, field: &Field, owner: &FieldPath<'_>) {
+fn member(
+    faults: &mut Faults,
+    value: &Value,
+    field: &Field,
+    owner: &FieldPath<'_>,
+    release: Release,
+) {
     // A status is not the client's to set, and metadata has rules of its own.
     if matches!(field.name.as_str(), "status" | "metadata") {
         return;
     }
     let path = owner.field(&field.name);
     if !field.scalar_rules.is_empty() {
-        scalars(faults, value, field, &path);
+        scalars(faults, value, field, &path, release);
     }
     if matches!(value, Value::Map(_) | Value::List(_)) {
-        validate(faults, value, &field.schema, &path);
+        validate(faults, value, &field.schema, &path, release);
     }
 }
 
-fn scalars(faults: &mut Faults, value: &Value, field: &Field, path: &FieldPath<'_>) {
+fn scalars(
+    faults: &mut Faults,
+    value: &Value,
+    field: &Field,
+    path: &FieldPath<'_>,
+    release: Release,
+) {
     for (index, item) in value.items().iter().enumerate() {
-        scalars(faults, item, field, &path.index(index));
+        scalars(faults, item, field, &path.index(index), release);
     }
     // An empty string is a missing one.
     let text = value.as_str().filter(|text| !text.is_empty());
@@ -85,8 +109,8 @@ fn scalars(faults: &mut Faults, value: &Value, field: &Field, path: &FieldPath<'
             }
             ScalarRule::InEnum => {
                 let allowed = &field.schema.element().unwrap_or(&field.schema).allowed;
-                if text.is_some() && !allowed.contains(value) {
-                    return faults.unsupported(path, value, allowed.iter());
+                if text.is_some() && !allowed.in_release(release).any(|each| each == value) {
+                    return faults.unsupported(path, value, allowed.in_release(release));
                 }
             }
             ScalarRule::Syntax(syntax) => {

@@ -1,7 +1,8 @@
 //! Fields that an update may not change.
 
-use super::Faults;
-use crate::kubernetes::{LASTING_CONTAINER_LISTS, Resource, immutable};
+use super::{Faults, resize};
+use crate::admission::request::Call;
+use crate::kubernetes::{Gate, LASTING_CONTAINER_LISTS, Release, immutable};
 use crate::object::{FieldPath, Value};
 
 const IMMUTABLE: &str = "field is immutable";
@@ -9,7 +10,7 @@ const POD_SPEC: &str = "pod updates may not change fields other than `spec.conta
     `spec.initContainers[*].image`,`spec.activeDeadlineSeconds`,`spec.tolerations` (only \
     additions to existing tolerations),`spec.terminationGracePeriodSeconds` (allow it to be set \
     to 1 if it was previously negative)";
-/// A Job that has never run may still be steered to other nodes.
+/// A suspended Job may still be steered to other nodes.
 const STEERING_FIELDS: [&str; 6] = [
     "metadata.labels",
     "metadata.annotations",
@@ -19,7 +20,10 @@ const STEERING_FIELDS: [&str; 6] = [
     "spec.schedulingGates",
 ];
 
-pub(super) fn validate(faults: &mut Faults, resource: &Resource, new: &Value, old: &Value) {
+pub(super) fn validate(faults: &mut Faults, call: &Call<'_>, new: &Value) {
+    let resource = &call.resource;
+    let release = call.cluster.catalog.release;
+    let old = &call.old;
     for path in immutable::fields(resource) {
         if new.at(path) != old.at(path) {
             faults.invalid(&FieldPath::Root.field(path), new.at(path), IMMUTABLE);
@@ -29,7 +33,10 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, new: &Value, ol
         "core.v1.Pod" if resource.subresource.is_empty() => {
             pod_spec(faults, new.field("spec"), old.field("spec"))
         }
-        "batch.v1.Job" => job(faults, new, old),
+        "core.v1.Pod" if resource.subresource == "resize" => {
+            resize::validate(faults, release, new.field("spec"), old.field("spec"))
+        }
+        "batch.v1.Job" => job(faults, release, new, old),
         "core.v1.ConfigMap" | "core.v1.Secret" if old.field("immutable").is_true() => {
             immutable_data(faults, new, old)
         }
@@ -37,13 +44,37 @@ pub(super) fn validate(faults: &mut Faults, resource: &Resource, new: &Value, ol
     }
 }
 
-fn job(faults: &mut Faults, new: &Value, old: &Value) {
+fn has_never_run(job: &Value) -> bool {
+    job.at("spec.suspend").is_true() && job.at("status.startTime").is_null()
+}
+
+/// Suspended before it started or later, and with no Pod left.
+fn is_at_rest(job: &Value) -> bool {
+    let mut conditions = job.at("status.conditions").items().iter();
+    let has_stopped = conditions.any(|condition| {
+        condition.field("type").text() == "Suspended" && condition.field("status").text() == "True"
+    });
+    let is_suspended = has_never_run(job) || (job.at("spec.suspend").is_true() && has_stopped);
+    is_suspended && job.at("status.active").is_zero()
+}
+
+fn job(faults: &mut Faults, release: Release, new: &Value, old: &Value) {
     let stored = old.at("spec.template");
     let mut template = new.at("spec.template").clone();
-    if old.at("spec.suspend").is_true() && old.at("status.startTime").is_null() {
+    let may_be_steered = if release.enables(Gate::MutableSchedulingDirectivesForSuspendedJobs) {
+        is_at_rest(old)
+    } else {
+        has_never_run(old)
+    };
+    if may_be_steered {
         for path in STEERING_FIELDS {
             template.copy_from(stored, path);
         }
+    }
+    if release.enables(Gate::MutablePodResourcesForSuspendedJobs) && is_at_rest(old) {
+        // The server then compares only the pod specs.
+        template.copy_from(stored, "metadata");
+        copy_in_containers(template.entry("spec"), stored.field("spec"), "resources");
     }
     if template != *stored {
         faults.invalid(
@@ -51,6 +82,19 @@ fn job(faults: &mut Faults, new: &Value, old: &Value) {
             &template,
             IMMUTABLE,
         );
+    }
+}
+
+/// Gives each container of a pod spec that field of the stored one in its place.
+fn copy_in_containers(spec: &mut Value, stored: &Value, field: &str) {
+    for list in LASTING_CONTAINER_LISTS {
+        for (container, stored) in spec
+            .each_mut(list)
+            .iter_mut()
+            .zip(stored.field(list).items())
+        {
+            container.copy_from(stored, field);
+        }
     }
 }
 
@@ -106,11 +150,7 @@ fn is_kept(stored: &Value, tolerations: &[Value]) -> bool {
 /// The new pod spec, with the old values wherever a change is allowed.
 fn without_allowed_changes(new: &Value, old: &Value) -> Value {
     let mut rest = new.clone();
-    for list in LASTING_CONTAINER_LISTS {
-        for (container, stored) in rest.each_mut(list).iter_mut().zip(old.field(list).items()) {
-            container.copy_from(stored, "image");
-        }
-    }
+    copy_in_containers(&mut rest, old, "image");
     for key in ["activeDeadlineSeconds", "tolerations", "schedulingGates"] {
         rest.copy_from(old, key);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::super::bench::release;
 use crate::admission::stored_part;
 use crate::kubernetes::{ListType, Resource, Schema, Shape};
 use crate::object::{Step, Str, Value};
@@ -60,7 +61,7 @@ fn is_reachable(object: &Value, path: &[Step]) -> bool {
 impl Insert {
     fn identity(&self, item: &Value, resource: &Resource) -> Value {
         let schema = self.list.element().unwrap();
-        let stored = stored_part(item, schema, resource.is_builtin()).unwrap();
+        let stored = stored_part(item, schema, resource.is_builtin(), release()).unwrap();
         let keys = match &self.list.shape {
             _ if !self.by.is_empty() => &self.by[..],
             Shape::List(_, ListType::Keyed(keys)) => &keys[..],
