@@ -170,16 +170,31 @@ fn a_file_that_the_server_would_refuse_stops_the_run() {
             "resources: []\n",
             "may hold only",
         ),
-        ("validating/note.YML", "# A note.\n", "and no object"),
+        ("validating/note.YML", "# A note.\n", "has no object"),
         (
             "validating/own.yaml",
             &format!("# A note.\n---\n{BY_HAND}"),
-            "and no object",
+            "has no object",
         ),
         (
             "validating/own.yaml",
             BINDING,
             "must end in `.static.k8s.io`",
+        ),
+        (
+            "validating/own.yaml",
+            &BY_HAND.replace("{name:", "{namespace: a, name:"),
+            "has no namespace",
+        ),
+        (
+            "validating/own.yaml",
+            &BY_HAND.replace("{name:", "{labels: {a: b c}, name:"),
+            "metadata.labels is not valid",
+        ),
+        (
+            "validating/own.yaml",
+            &format!("{BY_HAND}metadata: {{}}\n"),
+            "given twice",
         ),
         ("validating/own.yaml", &with_params, "cannot have params"),
         (

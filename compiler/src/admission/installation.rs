@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use super::{Finding, PolicyKind};
 use crate::diagnostic::Code;
 use crate::kubernetes::{
-    Delivery, Feature, Gate, POLICY_API_V1, Release, STATIC_SUFFIX, StaticFolder, has_static_name,
+    Complaint, Delivery, Feature, Gate, POLICY_API_V1, Release, STATIC_SUFFIX, StaticFolder,
+    has_static_name, names,
 };
 use crate::object::{Step, Value};
 
@@ -115,6 +116,16 @@ pub(crate) fn misplaced(objects: &[Value], folder: StaticFolder) -> Vec<Finding>
             let message = format!("a static manifest's name must end in `{STATIC_SUFFIX}`");
             let help = "rename it, and any `policyName` that names it".to_owned();
             ("metadata.name", message, help)
+        } else if !object.at("metadata.namespace").is_zero() {
+            let message = "a policy or binding has no namespace".to_owned();
+            let help = "remove it; only the API does that by itself".to_owned();
+            ("metadata.namespace", message, help)
+        } else if let Some((path, complaint)) = bad_label_or_annotation(object) {
+            (
+                path,
+                format!("{path} is not valid"),
+                complaint.short().to_owned(),
+            )
         } else if !is_policy(object) && !policies.contains(wanted) {
             let message = format!("`{}/` holds no policy `{wanted}`", folder.name());
             let help = "a static binding lies in the folder of its policy".to_owned();
@@ -125,4 +136,19 @@ pub(crate) fn misplaced(objects: &[Value], folder: StaticFolder) -> Vec<Finding>
         findings.push(finding(index, path, Code::NotStatic, message).help(help));
     }
     findings
+}
+
+fn bad_label_or_annotation(object: &Value) -> Option<(&'static str, Complaint)> {
+    const LABELS: &str = "metadata.labels";
+    const ANNOTATIONS: &str = "metadata.annotations";
+    let mut found = Vec::new();
+    for (key, value) in object.at(LABELS).entries() {
+        let complaints = [names::qualified_name(key), names::label_value(value.text())].concat();
+        found.extend(complaints.into_iter().map(|each| (LABELS, each)));
+    }
+    for (key, _) in object.at(ANNOTATIONS).entries() {
+        let complaints = names::annotation_key(key);
+        found.extend(complaints.into_iter().map(|each| (ANNOTATIONS, each)));
+    }
+    found.into_iter().next()
 }

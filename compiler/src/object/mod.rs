@@ -13,6 +13,7 @@ mod printable;
 mod quantity;
 mod secrets;
 mod split;
+mod strict;
 mod text;
 mod value;
 mod yaml_events;
@@ -34,6 +35,7 @@ pub(crate) use secrets::{
     EncodedValues, LAST_APPLIED, MASK, Secrets, checksum, is_secret, without_values_of,
 };
 pub(crate) use split::{split_at_byte, split_at_first, split_at_last};
+pub(crate) use strict::{StrictFault, strict_fault};
 pub(crate) use text::decode_text;
 pub(crate) use value::{List, Str, Value, object};
 #[cfg(feature = "internals")]

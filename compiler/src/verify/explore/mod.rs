@@ -125,6 +125,6 @@ fn alone(policy: &Compiled) -> Vec<Diagnostic> {
     found.extend(components::refuses_own_params(policy));
     found.extend(components::changes_replica_set(policy));
     found
-        .extend(startup::blocks_start(policy).or_else(|| components::blocks_control_plane(policy)));
+        .extend(components::blocks_control_plane(policy).or_else(|| startup::blocks_start(policy)));
     found
 }
