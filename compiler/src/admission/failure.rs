@@ -5,6 +5,9 @@ use std::collections::HashSet;
 use crate::cel::{Fault, FaultKind, Program};
 use crate::object::Str;
 
+/// The first patch releases in which `Object…{}` may stand inside a list or map.
+pub(super) const NESTED_OBJECT_FIXES: &str = "1.35.8, 1.36.5 and 1.37";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FailureCause {
     /// An expression ended in an error.
@@ -17,6 +20,9 @@ pub(crate) enum FailureCause {
     UndecodableResult,
     /// The server's request handler crashes.
     Crash,
+    /// It crashes on an `Object…{}` inside a list or map. Some patch releases have a fix, and admitc
+    /// does not know which one a cluster runs.
+    NestedObjectCrash,
     /// A binding requires params, and there are none. The policy never ran, so only a
     /// [`Denial`](super::Denial) has this cause.
     MissingParams,
@@ -27,7 +33,10 @@ pub(crate) enum FailureCause {
 impl FailureCause {
     /// Whether the request fails even if the policy ignores its errors.
     pub(super) fn ends_request(self) -> bool {
-        matches!(self, Self::UndecodableResult | Self::Crash)
+        matches!(
+            self,
+            Self::UndecodableResult | Self::Crash | Self::NestedObjectCrash
+        )
     }
 }
 
@@ -88,6 +97,16 @@ impl PolicyError {
             FailureCause::Crash,
             format!("the API server's request handler crashes and closes the connection: {cause}"),
         )
+    }
+
+    pub(super) fn nested_object_crash() -> Self {
+        let cause = format!(
+            "a JSONPatch value holds `Object…{{}}` inside a list or map (fixed in {NESTED_OBJECT_FIXES})"
+        );
+        Self {
+            cause: FailureCause::NestedObjectCrash,
+            ..Self::crash(&cause)
+        }
     }
 
     /// The errors of several expressions as one.

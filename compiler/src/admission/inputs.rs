@@ -1,6 +1,11 @@
 //! What a policy's expressions see, and the evaluation of its match conditions.
 
+mod forms;
+
 use std::cell::Cell;
+
+use forms::Forms;
+pub(super) use forms::{FormCache, NAMESPACE_SCHEMA, REQUEST_SCHEMA, has_typed_params};
 
 use super::failure::PolicyError;
 use super::outcome::{Skip, Visit};
@@ -8,7 +13,7 @@ use super::policy::Policy;
 use super::request::Call;
 use super::{Order, Outcome};
 use crate::cel::{AccessRequest, Evaluation, Global, Inputs, MapOrder, Program, Val};
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Feature, Operation, Schema};
 use crate::object::{Value, object};
 
 /// The two groups of a policy's expressions. Each has a budget of its own.
@@ -33,6 +38,9 @@ pub(super) struct Scope<'a> {
     name: &'a str,
     object: &'a Value,
     params: &'a Value,
+    /// Only where the params are wrappers.
+    params_schema: Option<&'a Schema>,
+    forms: Forms,
     phase: Phase,
     asked_authorizer: Cell<bool>,
 }
@@ -40,19 +48,24 @@ pub(super) struct Scope<'a> {
 impl Inputs for Scope<'_> {
     fn global(&self, name: Global) -> Val {
         let call = self.call;
+        let forms = self.forms;
+        let object_schema = || Some(&call.resource.schema);
+        let request_schema = || Some(&*REQUEST_SCHEMA);
         match name {
-            Global::Object => self.object.into(),
-            Global::OldObject => (&call.old).into(),
-            Global::Params => self.params.into(),
-            Global::Request if self.name != call.name => (&attributes(call, self.name)).into(),
-            Global::Request => call
-                .attributes
-                .get_or_init(|| attributes(call, self.name))
-                .into(),
-            // The server passes no namespace to match conditions.
-            Global::Namespace if self.phase == Phase::Body && call.resource.namespaced => {
-                call.namespace_object().into()
+            Global::Object => forms.object.present(self.object, object_schema),
+            Global::OldObject => forms.old_object.present(&call.old, object_schema),
+            Global::Params => forms.others.present(self.params, || self.params_schema),
+            Global::Request if self.name != call.name => forms
+                .others
+                .present(&attributes(call, self.name), request_schema),
+            Global::Request => {
+                let attributes = call.attributes.get_or_init(|| attributes(call, self.name));
+                forms.others.present(attributes, request_schema)
             }
+            // The server passes no namespace to match conditions.
+            Global::Namespace if self.phase == Phase::Body && call.resource.namespaced => forms
+                .others
+                .present(call.namespace_object(), || Some(&*NAMESPACE_SCHEMA)),
             Global::Namespace => Val::Null,
             Global::Authorizer | Global::RequestResource => {
                 self.asked_authorizer.set(true);
@@ -115,6 +128,10 @@ fn attributes(call: &Call<'_>, name: &str) -> Value {
         "userInfo" => object! { "username" => user.name.clone(), "groups" => groups },
         "dryRun" => call.options.dry_run,
         "options" => options(call.operation),
+        // The server fills these only for webhooks.
+        "uid" => "",
+        "object" => Value::Null,
+        "oldObject" => Value::Null,
     };
     let subresource = target.subresource.as_str();
     for (key, value) in [
@@ -157,9 +174,10 @@ pub(super) struct Invocation<'a> {
     pub(super) policy: &'a Policy,
     pub(super) params: &'a Value,
     pub(super) order: Order,
+    pub(super) forms: &'a FormCache,
 }
 
-/// Runs an expression that belongs to no policy.
+/// Runs an expression that belongs to no policy, and so sees plain JSON in every release.
 pub(super) fn evaluate(
     call: &Call<'_>,
     object: &Value,
@@ -171,6 +189,8 @@ pub(super) fn evaluate(
         name: call.name_in_validation(object),
         object,
         params,
+        params_schema: None,
+        forms: Forms::default(),
         phase: Phase::Body,
         asked_authorizer: Cell::new(false),
     };
@@ -198,6 +218,16 @@ impl Invocation<'_> {
         self.evaluate_with(object, Phase::Body, outcome, work)
     }
 
+    fn params_schema(&self) -> Option<&Schema> {
+        let (api_version, kind) = self.policy.param_kind.as_ref()?;
+        let catalog = self.call.cluster.catalog;
+        if !catalog.release.has(Feature::ReflectedValues) {
+            return None;
+        }
+        let resource = catalog.by_kind(api_version, kind)?;
+        has_typed_params(resource).then_some(&resource.schema)
+    }
+
     fn evaluate_with<T>(
         &self,
         object: &Value,
@@ -205,7 +235,12 @@ impl Invocation<'_> {
         outcome: &mut Outcome,
         work: impl FnOnce(&mut Expressions<'_>) -> T,
     ) -> T {
-        let name = if self.policy.mutations.is_empty() {
+        let validates = self.policy.mutations.is_empty();
+        if validates || phase == Phase::Conditions {
+            self.forms.note_conditions();
+        }
+        let forms = self.forms.forms(self.call);
+        let name = if validates {
             self.call.name_in_validation(object)
         } else {
             &self.call.name
@@ -215,6 +250,8 @@ impl Invocation<'_> {
             name,
             object,
             params: self.params,
+            params_schema: self.params_schema(),
+            forms,
             phase,
             asked_authorizer: Cell::new(false),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::decode::Decoder;
 use super::failure::PolicyError;
-use super::inputs::Invocation;
+use super::inputs::{FormCache, Invocation};
 use super::outcome::{Run, Skip};
 use super::patch;
 use super::policy::{Mutation, Objection, PatchType, Selected, Selection};
@@ -63,8 +63,9 @@ impl<'a> Passes<'a> {
         // An error denies the request, but only after every policy has run.
         let mut objection = selection.objections.into_iter().next();
         self.has_mutated = false;
+        let forms = FormCache::default();
         for run in &selection.runs {
-            for error in self.run_policy(run, outcome)? {
+            for error in self.run_policy(run, &forms, outcome)? {
                 if run.policy.fails_closed && objection.is_none() {
                     objection = Some(Objection::failed(run.policy, Some(run.binding), &error));
                 }
@@ -89,6 +90,7 @@ impl<'a> Passes<'a> {
     fn run_policy(
         &mut self,
         run: &Selected<'_>,
+        forms: &FormCache,
         outcome: &mut Outcome,
     ) -> Result<Vec<PolicyError>, Denial> {
         let policy = run.policy;
@@ -102,6 +104,7 @@ impl<'a> Passes<'a> {
             policy,
             params: run.params,
             order: self.order,
+            forms,
         };
         let before = outcome.object.clone();
         if outcome.history == History::Visits && !self.is_second {
@@ -210,5 +213,6 @@ fn apply(
         }
     }
     outcome.object = after;
+    invocation.forms.note_new_object();
     Ok(())
 }

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use super::policy::Policy;
 use super::{Cluster, History, Order, Outcome, Request};
-use crate::cel::{Access, Depth, MapOrder, Segment};
+use crate::cel::{Access, Depth, Global, MapOrder, Segment, is_reflected};
+use crate::kubernetes::{Feature, Schema};
 use crate::object::{Step, Str};
 
 /// Each further order costs a whole run.
@@ -24,9 +25,13 @@ pub(super) fn add_notes(cluster: &Cluster<'_>, request: &Request, outcome: &mut 
                 .to_owned(),
         );
     }
-    if let Some(subject) = interfering(&runs_with_reads(cluster, request, outcome))
-        && policy_order_matters(cluster, request, outcome)
-    {
+    let subject = interfering(&runs_with_reads(cluster, request, outcome))
+        .filter(|_| policy_order_matters(cluster, request, outcome))
+        .or_else(|| {
+            order_of_conditions_matters(cluster, request, outcome)
+                .then(|| "the policies with match conditions and those without".to_owned())
+        });
+    if let Some(subject) = subject {
         outcome.depends_on_order = true;
         outcome.note(format!(
             "a result depends on the order of {subject}, which the server picks at random; \
@@ -48,6 +53,68 @@ fn policy_order_matters(cluster: &Cluster<'_>, request: &Request, outcome: &Outc
     orders_to_try(outcome.runs.len())
         .into_iter()
         .any(|order| !outcome.agrees_with(&cluster.admit_once(request, order, History::Ends)))
+}
+
+/// Where match conditions turn the objects into wrappers for all that runs later, even policies
+/// that share no field may interfere.
+fn order_of_conditions_matters(
+    cluster: &Cluster<'_>,
+    request: &Request,
+    outcome: &Outcome,
+) -> bool {
+    if !cluster.catalog.release.has(Feature::ReflectedValues) || !request.resource.is_builtin() {
+        return false;
+    }
+    let policies = outcome.runs.iter().map(|run| &*run.policy);
+    let movable: Vec<&Policy> = policies.filter(|policy| !policy.is_static).collect();
+    let Some(with_conditions) = movable.iter().position(|it| !it.conditions.is_empty()) else {
+        return false;
+    };
+    // The stored object keeps the form in which the first policy saw it.
+    let old_matters = !request.old.is_null()
+        && movable
+            .iter()
+            .any(|policy| minds_wrappers(policy, Global::OldObject, request));
+    let mut firsts = Vec::new();
+    for (position, policy) in movable.iter().enumerate() {
+        if policy.conditions.is_empty()
+            && (old_matters || minds_wrappers(policy, Global::Object, request))
+        {
+            firsts.push(position);
+        }
+    }
+    if firsts.is_empty() {
+        return false;
+    }
+    firsts.truncate(MAX_ROTATIONS);
+    firsts.push(with_conditions);
+    firsts
+        .into_iter()
+        .filter(|first| *first > 0)
+        .any(|rotation| {
+            let order = Order {
+                rotation,
+                ..Order::default()
+            };
+            !outcome.agrees_with(&cluster.admit_once(request, order, History::Ends))
+        })
+}
+
+/// Whether it takes a list, map or struct of that input as a whole.
+fn minds_wrappers(policy: &Policy, root: Global, request: &Request) -> bool {
+    policy.object_reads().iter().any(|read| {
+        read.root == root
+            && read.depth == Depth::Whole
+            && read.may_matter(request.operation().name(), |_| true)
+            && schema_at(&request.resource.schema, &read.path).is_some_and(is_reflected)
+    })
+}
+
+fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Schema> {
+    path.iter().try_fold(root, |schema, segment| match segment {
+        Segment::Key(key, _) => schema.member(key),
+        Segment::Any => schema.element(),
+    })
 }
 
 /// The reverse order swaps every pair. A rotation shows what takes three policies.
@@ -104,7 +171,9 @@ fn runs_with_reads<'a>(
             policy: &run.policy,
             written: &run.written,
             reads: reads
-                .filter(|read| read.may_matter(operation, may_differ))
+                .filter(|read| {
+                    read.root == Global::Object && read.may_matter(operation, may_differ)
+                })
                 .collect(),
         }
     });

@@ -76,7 +76,7 @@ fn each_failure_has_its_cause() {
         (
             "/spec/volumes",
             "[Object.spec.volumes{name: 'a'}]",
-            FailureCause::Crash,
+            FailureCause::NestedObjectCrash,
         ),
     ] {
         let outcome = admit(&adding("p", path, value));

@@ -2,7 +2,7 @@
 //! `k8s.io/apiserver/pkg/admission/plugin/policy/validating`. Gives a denial, or adds warnings.
 
 use super::failure::PolicyError;
-use super::inputs::{Expressions, Invocation};
+use super::inputs::{Expressions, FormCache, Invocation};
 use super::outcome::Skip;
 use super::policy::{Objection, Policy, Selected, Selection, Validation};
 use super::request::Call;
@@ -29,12 +29,14 @@ pub(super) fn run(
     let mut selection = Selection::new(call, &call.cluster.policies.validating, object, outcome);
     outcome.skipped.append(&mut selection.skipped);
     let mut objections = selection.objections;
+    let forms = FormCache::default();
     for run in &selection.runs {
         let invocation = Invocation {
             call,
             policy: run.policy,
             params: run.params,
             order,
+            forms: &forms,
         };
         for decision in decide(&invocation, object, outcome) {
             objections.extend(enforce(decision, run, outcome));

@@ -114,7 +114,8 @@ impl Access {
         let is_on_the_way = other.depth == Depth::Presence && other.path.len() <= self.path.len();
         let is_no_deeper = other.path.len() == self.path.len() && other.depth <= self.depth;
         let mut segments = self.path.iter().zip(&other.path);
-        (is_on_the_way || is_no_deeper)
+        self.root == other.root
+            && (is_on_the_way || is_no_deeper)
             && segments.all(|(a, b)| a.is_same_as(b))
             && self.premises.iter().all(|own| other.premises.contains(own))
     }

@@ -15,6 +15,8 @@ pub(super) enum Cost {
     Fixed(u64),
     /// So many passes over the first argument.
     Passes(u64),
+    /// One pass over the second argument.
+    PassOverSecond,
     /// As one pass, but only where the checker could tell which overload is meant and the argument
     /// is text.
     PassIfResolved,
@@ -30,7 +32,10 @@ pub(super) enum Cost {
     Pairs(u64),
     /// Builds a list.
     NewList,
-    /// Compares a list's items with one another.
+    /// Goes over a list once for each level.
+    Flattening,
+    /// Compares a list's items with one another, where the checker could tell which overload is
+    /// meant.
     Sorting,
     Selector,
     /// As a regular expression of the size that the server notes for the format.
@@ -79,6 +84,27 @@ fn traversal(value: &Val) -> u64 {
     }
 }
 
+/// Far past the limit, and far from overflowing when costs are added up.
+fn capped(cost: f64) -> u64 {
+    (cost as u64).min(u32::MAX.into())
+}
+
+fn flattening(list: Option<&Val>, levels: Option<&Val>) -> u64 {
+    let levels = match levels {
+        Some(Val::Int(levels @ 0..)) => *levels,
+        _ => 1,
+    };
+    capped(size(list) as f64 * levels as f64)
+}
+
+fn sorting(list: Option<&Val>) -> u64 {
+    let per_pair = match list.and_then(|list| list.item(0)) {
+        Some(Val::String(_) | Val::Bytes(_)) => 2.1,
+        _ => 2.0,
+    };
+    capped(size(list).saturating_pow(2) as f64 * per_pair)
+}
+
 impl Cost {
     pub(super) fn of(self, arguments: &[Val], result: Option<&Val>, dispatch: Dispatch) -> u64 {
         let first = arguments.first();
@@ -88,6 +114,7 @@ impl Cost {
         match self {
             Self::Fixed(cost) => cost,
             Self::Passes(count) => pass(size(first) * count),
+            Self::PassOverSecond => pass(size(second)),
             Self::PassIfResolved if resolved_text => pass(size(first)),
             Self::Equality => pass(size(first).min(size(second))),
             Self::Ordering if resolved_text => pass(size(first).min(size(second))),
@@ -101,7 +128,9 @@ impl Cost {
             Self::Traversal => first.map_or(0, traversal),
             Self::Pairs(count) => 1 + size(first).saturating_mul(size(second)) * count,
             Self::NewList => 1 + NEW_LIST + size(result),
-            Self::Sorting => 1 + NEW_LIST + 2 * size(first).saturating_pow(2),
+            Self::Flattening => 1 + NEW_LIST + flattening(first, second),
+            Self::Sorting if resolved => 1 + NEW_LIST + sorting(first),
+            Self::Sorting => 1,
             Self::Selector => {
                 NEW_LIST + pass(size(second)) + size(second).div_ceil(2) * (NEW_LIST + NEW_STRUCT)
             }

@@ -1,7 +1,8 @@
 //! CEL as the API server has it: the same refusals, results and cost.
 //!
-//! The `cel` crate parses. Checking and evaluation follow cel-go 0.26 with the libraries and
-//! options of `k8s.io/apiserver/pkg/cel/environment`. Nothing here knows about the rules language.
+//! The `cel` crate parses. Checking and evaluation follow the release's cel-go, 0.26 or 0.29, with
+//! the libraries and options of `k8s.io/apiserver/pkg/cel/environment`. Nothing here knows about
+//! the rules language.
 
 mod access;
 mod check;
@@ -12,6 +13,7 @@ mod library;
 mod node;
 mod parse;
 mod patch_value;
+mod reflected;
 mod types;
 mod value;
 
@@ -22,8 +24,9 @@ pub(crate) use eval::{Evaluation, Inputs, MapOrder};
 pub(crate) use library::{
     AccessRequest, Authorizer, CallStyle, Function, GoRegex, parse_timestamp,
 };
-pub(crate) use node::{Node, Program, Variable};
+pub(crate) use node::{Loop, Macro, Node, Program, Variable};
 pub(crate) use patch_value::{PatchValueError, apply_configuration, json_value};
+pub(crate) use reflected::is_reflected;
 pub(crate) use types::{Substitution, Type};
 pub(crate) use value::{Fault, FaultKind, Opaque, Val};
 
@@ -50,7 +53,7 @@ pub(crate) fn compile(
     source: &str,
     environment: &Environment<'_>,
 ) -> Result<Program, CompileError> {
-    let (tree, positions) = parse::parse(source)?;
+    let (tree, positions) = parse::parse(source, environment.release)?;
     let (root, result) = check::check(&tree, &positions, environment)?;
     Ok(Program {
         source: source.to_owned(),

@@ -39,6 +39,8 @@ pub(crate) enum Node {
     Fallback {
         operands: Box<[Node; 2]>,
         unwraps: bool,
+        /// Whether a first operand that is no optional is an error, or else is the result.
+        needs_optional: bool,
     },
     Call {
         function: &'static Function,
@@ -84,6 +86,8 @@ impl LogicOp {
 pub(crate) struct Qualifier {
     pub(crate) key: Node,
     pub(crate) optional: bool,
+    /// Static if the checker knew that it selects from a struct.
+    pub(crate) dispatch: Dispatch,
     pub(crate) offset: usize,
 }
 
@@ -116,6 +120,8 @@ pub(crate) struct Loop {
     pub(crate) two_variables: bool,
     pub(crate) filter: Option<Node>,
     pub(crate) body: Node,
+    /// Of the sort in `sortBy`, which goes by the type of the body.
+    pub(crate) dispatch: Dispatch,
 }
 
 impl Node {

@@ -4,11 +4,15 @@ use ::cel::common::ast::{IdedExpr, SourceInfo};
 use ::cel::parser::Parser;
 
 use super::{CompileError, CompileErrorKind};
+use crate::kubernetes::{Feature, Release};
 
 const MAX_CODE_POINTS: usize = 100_000;
 const MAX_DEPTH: u16 = 250;
 
-pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError> {
+pub(super) fn parse(
+    source: &str,
+    release: Release,
+) -> Result<(IdedExpr, SourceInfo), CompileError> {
     let size = source.chars().count();
     if size > MAX_CODE_POINTS {
         let message = format!(
@@ -23,7 +27,8 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
     // The crate allows one level more than it is told.
     let parser = Parser::new()
         .max_recursion_depth(MAX_DEPTH - 1)
-        .enable_optional_syntax(true);
+        .enable_optional_syntax(true)
+        .enable_ident_escape_syntax(release.has(Feature::QuotedFieldNames));
     parser.parse_with_source_info(source).map_err(|failure| {
         let first = failure.errors.first();
         let (line, column) = first.map_or((1, 1), |error| error.pos);

@@ -16,8 +16,8 @@ const MAX_VALUES: usize = 3_000_000;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum PatchValueError {
-    /// The server's request handler panics.
-    Crash,
+    /// An `Object…{}` inside a list or map, on which the server's request handler panics.
+    NestedObject,
     WrongTypeName(String),
     Unconvertible(String),
 }
@@ -37,6 +37,7 @@ pub(crate) fn json_value(value: &Val, release: Release) -> Converted {
         } else {
             Objects::Crash
         },
+        has_deep_fields: release.has(Feature::DeepObjectFields),
         values: 0,
     };
     if let Some(Opaque::Struct(name, _)) = value.opaque() {
@@ -45,11 +46,12 @@ pub(crate) fn json_value(value: &Val, release: Release) -> Converted {
     converter.json(value, 0, Objects::Convert)
 }
 
-pub(crate) fn apply_configuration(value: &Val) -> Converted {
+pub(crate) fn apply_configuration(value: &Val, release: Release) -> Converted {
     check_type_names(value, "Object")?;
     let mut converter = Converter {
         for_apply: true,
         nested_objects: Objects::Convert,
+        has_deep_fields: release.has(Feature::DeepObjectFields),
         values: 0,
     };
     converter.native(value, 0, Position::Elsewhere)
@@ -98,9 +100,23 @@ fn whole_number(number: i128) -> Value {
     }
 }
 
+/// A list or map that is not, in Go, a slice or map of CEL values.
+fn is_foreign_collection(value: &Val) -> bool {
+    matches!(
+        value,
+        Val::JsonList(_)
+            | Val::JsonMap(_)
+            | Val::Reflected(_)
+            | Val::List(_, Origin::Joined | Origin::Split)
+    )
+}
+
 struct Converter {
     for_apply: bool,
     nested_objects: Objects,
+    /// Whether a field of an `Object{…}` converts, member by member, any list or map that CEL did
+    /// not build.
+    has_deep_fields: bool,
     /// How many have been converted.
     values: usize,
 }
@@ -134,6 +150,21 @@ impl Converter {
         Ok(Value::Map(Map::from_entries(entries)))
     }
 
+    /// Converts each member of a list or map.
+    fn members(
+        &mut self,
+        collection: &Val,
+        mut convert: impl FnMut(&mut Self, &Val) -> Converted,
+    ) -> Converted {
+        if collection.is_map() {
+            return self.map(collection, convert);
+        }
+        collection
+            .items()
+            .map(|item| convert(self, &item))
+            .collect()
+    }
+
     /// cel-go's own conversion.
     fn json(&mut self, value: &Val, depth: usize, objects: Objects) -> Converted {
         self.count(depth)?;
@@ -154,18 +185,15 @@ impl Converter {
             Val::Timestamp(time) => format_timestamp(*time).into(),
             Val::Optional(Some(inner)) => self.json(inner, depth, objects)?,
             Val::Optional(None) => return unconvertible("optional.none() dereference"),
-            Val::JsonList(_) | Val::List(..) => {
-                let joined = matches!(value, Val::List(_, Origin::Joined));
-                value
-                    .items()
-                    .map(|item| match item.opaque() {
-                        Some(Opaque::Struct(..)) if joined => {
-                            self.native(&item, depth + 1, Position::Elsewhere)
-                        }
-                        _ => self.json(&item, depth + 1, self.nested_objects),
-                    })
-                    .collect::<Result<_, _>>()?
-            }
+            Val::List(items, Origin::Joined) => items
+                .iter()
+                .map(|item| self.joined_item(item, depth + 1))
+                .collect::<Result<_, _>>()?,
+            Val::JsonList(_) | Val::List(..) => value
+                .items()
+                .map(|item| self.json(&item, depth + 1, self.nested_objects))
+                .collect::<Result<_, _>>()?,
+            Val::Reflected(part) => return unconvertible(part.conversion_error()),
             Val::JsonMap(_) | Val::Map(_) => self.map(value, |this, value| {
                 this.json(value, depth + 1, this.nested_objects)
             })?,
@@ -174,7 +202,7 @@ impl Converter {
                     let converted = self.native(value, depth, Position::Elsewhere)?;
                     match objects {
                         Objects::Convert => converted,
-                        Objects::Crash => return Err(PatchValueError::Crash),
+                        Objects::Crash => return Err(PatchValueError::NestedObject),
                     }
                 }
                 _ => {
@@ -185,6 +213,41 @@ impl Converter {
                 }
             },
         })
+    }
+
+    /// A joined list takes each item out of its CEL wrapping before it converts it.
+    fn joined_item(&mut self, item: &Val, depth: usize) -> Converted {
+        match (item, item.opaque()) {
+            (_, Some(Opaque::Struct(_, fields))) => {
+                self.count(depth)?;
+                let mut entries = Vec::with_capacity(fields.len());
+                for (name, value) in fields {
+                    entries.push((name.clone(), self.joined_field(value, depth + 1)?));
+                }
+                Ok(Value::Map(Map::from_entries(entries)))
+            }
+            (Val::Optional(Some(inner)), _) => self.joined_item(inner, depth),
+            (Val::Optional(None), _) => Ok(Value::Null),
+            (Val::Reflected(part), _) if part.holds_only_go_primitives() => {
+                self.json(&Val::from(&part.value), depth, self.nested_objects)
+            }
+            (Val::Reflected(part), _) => unconvertible(format!(
+                "unsupported conversion to ref.Val: ({})",
+                part.go_type()
+            )),
+            _ => self.json(item, depth, self.nested_objects),
+        }
+    }
+
+    /// A field of an `Object…{}` in a joined list, which cel-go converts and so more leniently.
+    fn joined_field(&mut self, value: &Val, depth: usize) -> Converted {
+        let convert = match value {
+            Val::List(_, Origin::Built) | Val::Map(_) => Self::joined_item,
+            _ if self.has_deep_fields && is_foreign_collection(value) => Self::joined_field,
+            _ => return self.joined_item(value, depth),
+        };
+        self.count(depth)?;
+        self.members(value, |this, member| convert(this, member, depth + 1))
     }
 
     /// The conversion inside `Object…{}`, which unwraps a CEL list or map only directly under a
@@ -203,6 +266,11 @@ impl Converter {
                 }
                 Ok(Value::Map(Map::from_entries(entries)))
             }
+            _ if under_field && self.has_deep_fields && is_foreign_collection(value) => self
+                .members(value, |this, member| {
+                    this.native(member, depth + 1, Position::Field)
+                }),
+            (Val::Reflected(part), _) => unconvertible(format!("invalid type: {}", part.go_type())),
             (Val::JsonList(items), _) => Ok(Value::List(items.clone())),
             (Val::JsonMap(map), _) => Ok(Value::Map(map.clone())),
             (Val::List(_, Origin::Split), _) => unconvertible("invalid type: []string"),
@@ -215,6 +283,10 @@ impl Converter {
                 this.native(value, depth + 1, Position::Elsewhere)
             }),
             (Val::Map(_), _) => unconvertible("invalid type: map[ref.Val]ref.Val"),
+            // An optional hides that its content can be walked.
+            (Val::Optional(Some(inner)), _) if is_foreign_collection(inner) => {
+                self.native(inner, depth, Position::Elsewhere)
+            }
             (Val::Optional(Some(inner)), _) => self.native(inner, depth, position),
             (Val::Optional(None), _) => Ok(Value::Null),
             (Val::Int(number), _) => Ok(if self.for_apply {

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use ecow::{EcoString, EcoVec};
 
-use super::library::{Check, Cidr, GoRegex, Timestamp, Url, format_double};
+use super::library::{Amount, Check, Cidr, GoRegex, Timestamp, Url, format_double};
+use super::reflected::Reflected;
 use crate::diagnostic::InternalError;
-use crate::object::{List, Map, Quantity, Str, Value};
+use crate::object::{List, Map, Str, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Val {
@@ -26,6 +27,7 @@ pub(crate) enum Val {
     Timestamp(Timestamp),
     JsonList(List),
     JsonMap(Map),
+    Reflected(Arc<Reflected>),
     List(EcoVec<Val>, Origin),
     Map(Arc<BTreeMap<Key, Val>>),
     Optional(Option<Arc<Val>>),
@@ -44,9 +46,9 @@ pub(crate) enum Origin {
 pub(crate) enum Opaque {
     Type(Str),
     Struct(Str, Vec<(Str, Val)>),
-    Quantity(Quantity),
+    Quantity(Amount),
     /// The result of `add` or `sub`. The server cannot take one on the right of `==`.
-    Sum(Quantity),
+    Sum(Amount),
     Semver(semver::Version),
     Url(Url),
     Ip(IpAddr),
@@ -185,11 +187,17 @@ impl Val {
     }
 
     pub(super) fn is_list(&self) -> bool {
-        matches!(self, Self::JsonList(_) | Self::List(..))
+        match self {
+            Self::Reflected(part) => part.is_list(),
+            other => matches!(other, Self::JsonList(_) | Self::List(..)),
+        }
     }
 
     pub(super) fn is_map(&self) -> bool {
-        matches!(self, Self::JsonMap(_) | Self::Map(_))
+        match self {
+            Self::Reflected(part) => !part.is_list(),
+            other => matches!(other, Self::JsonMap(_) | Self::Map(_)),
+        }
     }
 
     /// What `size()` gives.
@@ -201,6 +209,7 @@ impl Val {
             Self::JsonMap(map) => map.len(),
             Self::List(items, _) => items.len(),
             Self::Map(map) => map.len(),
+            Self::Reflected(part) => part.size(),
             _ => return None,
         })
     }
@@ -209,6 +218,7 @@ impl Val {
         match self {
             Self::JsonList(items) => items.get(index).map(Val::from),
             Self::List(items, _) => items.get(index).cloned(),
+            Self::Reflected(part) => part.item(index),
             _ => None,
         }
     }
@@ -230,6 +240,7 @@ impl Val {
                 .iter()
                 .map(|(key, value)| (key.to_val(), value.clone()))
                 .collect(),
+            Self::Reflected(part) => part.entries(),
             _ => Vec::new(),
         }
     }
@@ -238,6 +249,7 @@ impl Val {
     pub(super) fn find(&self, key: &Val) -> Option<Val> {
         match (self, key) {
             (Self::JsonMap(map), Self::String(key)) => map.get(key).map(Val::from),
+            (Self::Reflected(part), Self::String(key)) => part.member(key),
             (Self::Map(map), _) => {
                 let whole = key.as_whole_number();
                 let signed = whole
@@ -278,6 +290,8 @@ impl Val {
             Self::Timestamp(_) => "google.protobuf.Timestamp",
             Self::JsonList(_) | Self::List(..) => "list",
             Self::JsonMap(_) | Self::Map(_) => "map",
+            Self::Reflected(part) if part.is_list() => "list",
+            Self::Reflected(_) => "map",
             Self::Optional(_) => "optional_type",
             Self::Opaque(value) => match &**value {
                 Opaque::Type(_) => "type",
@@ -300,9 +314,13 @@ impl Val {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::Null, Self::Null) => true,
             (Self::Null, _) | (_, Self::Null) => false,
-            (Self::Optional(Some(a)), Self::Optional(Some(b))) => return a.equals(b),
+            (Self::Optional(Some(a)), Self::Optional(Some(b))) => return a.equals_member(b),
             (Self::Optional(a), Self::Optional(b)) => a.is_none() && b.is_none(),
             (Self::Opaque(a), _) => return a.equals(other),
+            (Self::Reflected(a), _) => return a.equals(other),
+            (Self::List(_, Origin::Joined), _) if other.is_list() => {
+                return self.joined_equals(other);
+            }
             _ if self.is_list() && other.is_list() => {
                 self.size() == other.size()
                     && self
@@ -321,14 +339,46 @@ impl Val {
         })
     }
 
+    /// As an optional or a wrapper compares what it holds, which is without a look for null.
+    pub(super) fn equals_member(&self, other: &Val) -> Option<bool> {
+        match self {
+            Self::Reflected(part) => part.equals(other),
+            _ => self.equals(other),
+        }
+    }
+
+    /// Unlike other lists, it has no answer if its items have none and do not differ.
+    fn joined_equals(&self, list: &Val) -> Option<bool> {
+        if self.size() != list.size() {
+            return Some(false);
+        }
+        let mut answer = Some(true);
+        for (own, other) in self.items().zip(list.items()) {
+            match own.equals(&other) {
+                Some(true) => {}
+                Some(false) => return Some(false),
+                None => answer = None,
+            }
+        }
+        answer
+    }
+
     /// Inside a list or map, the server takes a pair for which it has no answer as equal.
     fn may_equal(&self, other: &Val) -> bool {
         self.equals(other) != Some(false)
     }
 
     pub(super) fn contains(&self, item: &Val) -> bool {
-        self.items()
-            .any(|candidate| item.equals(&candidate) == Some(true))
+        // Equality is not symmetric, and a wrapper asks the other way round.
+        let is_reflected = matches!(self, Self::Reflected(_));
+        self.items().any(|candidate| {
+            let answer = if is_reflected {
+                candidate.equals(item)
+            } else {
+                item.equals(&candidate)
+            };
+            answer == Some(true)
+        })
     }
 
     pub(super) fn compare(&self, other: &Val) -> Result<Ordering, Fault> {
@@ -377,7 +427,7 @@ impl Opaque {
                         .all(|(name, value)| has_field(others, name, value))
             }
             (Self::Type(_) | Self::Struct(..), _) => false,
-            (Self::Quantity(a) | Self::Sum(a), Some(Self::Quantity(b))) => a == b,
+            (Self::Quantity(a) | Self::Sum(a), Some(Self::Quantity(b))) => a.get() == b.get(),
             (Self::Semver(a), Some(Self::Semver(b))) => a.cmp_precedence(b).is_eq(),
             (Self::Url(a), Some(Self::Url(b))) => a == b,
             (Self::Ip(a), Some(Self::Ip(b))) => a == b,

@@ -101,6 +101,7 @@ codes! {
     SecondApplyRefused = "W0407",
     PolicyWithoutBinding = "W0501",
     NoSchema = "W0502",
+    FailsAfterUpgrade = "W0503",
     ApiNeedsOptIn = "W0504",
     OverwriteDrifts = "W0601",
     UsedPolicyLeftOut = "W0602",

@@ -161,6 +161,11 @@ impl Quantity {
         }
     }
 
+    /// Whether the server holds it in 64 bits.
+    pub(crate) fn is_compact(&self) -> bool {
+        self.compact
+    }
+
     /// The digits at a scale no larger than this quantity's own.
     fn digits_at(&self, scale: i32) -> BigInt {
         &self.digits * power_of_ten(self.scale - scale)

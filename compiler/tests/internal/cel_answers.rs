@@ -1,6 +1,8 @@
 //! The server's answers where CEL is easy to get wrong, kept so that they are checked without a
 //! server too.
 
+mod releases;
+
 use super::assert_none;
 use super::bench::Bench;
 use super::cel_server::differences;

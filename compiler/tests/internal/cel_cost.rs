@@ -4,12 +4,14 @@ use super::assert_none;
 use super::bench::{Bench, json_patch, policy, release, widget, yaml};
 use crate::admission::{BuiltinPlugins, Policies, Request};
 use crate::cel::EXPRESSION_LIMIT;
+use crate::kubernetes::Feature;
 use crate::object::Value;
 
-const BODIES: [&str; 18] = [
+const BODIES: [&str; 19] = [
     "o.words.all(a, o.words.exists(b, a == b))",
     "size(o.words.map(w, w + '-suffix')) > 0",
     "size(o.words.filter(w, w.startsWith('word-1'))) > 0",
+    "[o.words.join()].all(text, o.words.all(w, text.startsWith(w) || !w.endsWith(text + text)))",
     "o.words.all(w, w in o.words && o.words.indexOf(w) >= 0)",
     "o.words.all(w, w.matches('^[a-z]+-[0-9]+$') && w.find('[0-9]+') != '')",
     "o.items.all(item, item.?deep.?value.orValue('') != 'x' && !has(item.nothing))",
@@ -30,15 +32,22 @@ const BODIES: [&str; 18] = [
     "o.words.all(w, [format.uri(), format.byte(), format.datetime(), format.uuid()]\
      .all(f, f.validate(w).hasValue()))",
 ];
+/// For the releases that have the list extension.
+const LIST_BODIES: [&str; 7] = [
+    "size([o.words, o.words].flatten() + [[o.words]].flatten(3)) > 0",
+    "size(o.words.distinct()) > 0",
+    "size(o.words.sort()) > 0 && size(o.words.map(w, w + '')) > 0",
+    "size(o.words.map(w, string(w)).sort() + lists.range(9).sort().map(n, '')) > 0",
+    "size(o.items.sortBy(item, item.name)) > 0",
+    "o.words.all(w, size([w].sortBy(word, string(word))) > 0)",
+    "o.words.all(w, size(o.words.reverse().slice(2, 9)) > 0)",
+];
 /// How far the server's limit may be from ours, in percent.
 const TOLERANCE: usize = 2;
 
 /// The policy `p{index}` evaluates its body once for each of the object's `rounds`.
-fn repeating_policy(index: usize) -> [Value; 2] {
-    let value = format!(
-        "[object.spec.free].all(o, o.rounds.all(round, {}))",
-        BODIES[index]
-    );
+fn repeating_policy((index, body): (usize, &&str)) -> [Value; 2] {
+    let value = format!("[object.spec.free].all(o, o.rounds.all(round, {body}))");
     let patch = format!("[JSONPatch{{op: 'add', path: '/spec/ready', value: {value}}}]");
     policy(&format!("p{index}"), "Fail", vec![json_patch(patch)])
 }
@@ -70,12 +79,20 @@ fn server_admits(bench: &Bench, index: usize, rounds: usize) -> bool {
 #[ignore = "needs kube-apiserver"]
 fn the_limit_is_reached_at_the_same_size() {
     let mut bench = Bench::start(BuiltinPlugins::Off);
-    let objects: Vec<Value> = (0..BODIES.len()).flat_map(repeating_policy).collect();
+    let mut bodies = BODIES.to_vec();
+    if release().has(Feature::ExtendedListFunctions) {
+        bodies.extend(LIST_BODIES);
+    }
+    let objects: Vec<Value> = bodies
+        .iter()
+        .enumerate()
+        .flat_map(repeating_policy)
+        .collect();
     bench.server.install(&objects).unwrap();
     let policies = Policies::load(&objects, release()).unwrap();
     let cluster = bench.cluster(&policies);
     let mut differences = Vec::new();
-    for (index, body) in BODIES.iter().enumerate() {
+    for (index, body) in bodies.iter().enumerate() {
         let [ten, twenty] = [10, 20].map(|rounds| cluster.admit(&request(&bench, index, rounds)));
         let limit = (EXPRESSION_LIMIT * 10 / (twenty.peak_cost - ten.peak_cost)) as usize;
         let under = limit * (100 - TOLERANCE) / 100;
@@ -88,5 +105,5 @@ fn the_limit_is_reached_at_the_same_size() {
             ));
         }
     }
-    assert_none(&differences, BODIES.len());
+    assert_none(&differences, bodies.len());
 }

@@ -63,7 +63,7 @@ impl Linter<'_> {
         }
     }
 
-    fn members_named(&self, owners: &[Schema], key: &str) -> Candidates {
+    pub(super) fn members_named(&self, owners: &[Schema], key: &str) -> Candidates {
         owners
             .iter()
             .filter_map(|owner| match owner.field(key) {

@@ -5,6 +5,7 @@
 mod fields;
 mod patches;
 mod rules;
+mod upgrades;
 mod values;
 
 use values::Effect;
@@ -96,6 +97,9 @@ impl Linter<'_> {
                 self.literal(&program.root, &objects, Effect::Merges);
             }
             program.root.walk(&mut |node| self.patch(node, &objects));
+            if self.is_under("mutations") {
+                self.upgrade(policy, &objects);
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::fields::elements;
 use super::{Candidates, Effect, Linter};
+use crate::admission::failure::NESTED_OBJECT_FIXES;
 use crate::admission::patch::{Verb, unescape};
 use crate::cel::Node;
 use crate::diagnostic::{Code, Help};
@@ -91,7 +92,10 @@ impl Linter<'_> {
         {
             let message =
                 "`Object…{}` inside a list or map crashes the API server's request handler";
-            let help = "write a plain map, with `dyn(…)` around each value";
+            let help = format!(
+                "write a plain map, with `dyn(…)` around each value; the crash is fixed only in \
+                 {NESTED_OBJECT_FIXES}"
+            );
             self.report(Code::CrashesServer, Some(offset), message, help);
         }
         self.value(&value.value, &target, value.offset, Effect::Replaces);

@@ -15,12 +15,12 @@ pub(crate) fn apply_configuration(
     release: Release,
     written: &mut Vec<Vec<Step>>,
 ) -> Result<Value, PolicyError> {
-    let mut patch = cel::apply_configuration(result).map_err(|error| match error {
+    let mut patch = cel::apply_configuration(result, release).map_err(|error| match error {
         PatchValueError::WrongTypeName(reason) => {
             PolicyError::patch(format!("type mismatch: {reason}"))
         }
         PatchValueError::Unconvertible(reason) => bad_patch(reason),
-        PatchValueError::Crash => PolicyError::crash("the apply configuration cannot be converted"),
+        PatchValueError::NestedObject => PolicyError::nested_object_crash(),
     })?;
     patch.remove("apiVersion");
     patch.remove("kind");

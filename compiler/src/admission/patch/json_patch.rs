@@ -155,9 +155,7 @@ fn operation(item: &Val, release: Release) -> Result<PatchOperation, PolicyError
 
 fn unconvertible(error: PatchValueError) -> PolicyError {
     match error {
-        PatchValueError::Crash => {
-            PolicyError::crash("a JSONPatch value holds `Object…{}` inside a list or map")
-        }
+        PatchValueError::NestedObject => PolicyError::nested_object_crash(),
         PatchValueError::WrongTypeName(reason) => {
             PolicyError::patch(format!("type mismatch: {reason}"))
         }

@@ -137,7 +137,7 @@ impl Policy {
         all
     }
 
-    /// What its expressions read of the object, with no read that another covers.
+    /// What its expressions read of the object and the old one, with no read that another covers.
     pub(super) fn object_reads(&self) -> &[Access] {
         self.object_reads.get_or_init(|| {
             let reads = self
@@ -145,7 +145,9 @@ impl Policy {
                 .into_iter()
                 .flat_map(|(_, program)| program.accesses(&self.variables));
             let mut distinct: Vec<Access> = Vec::new();
-            for read in reads.filter(|read| read.root == Global::Object) {
+            let is_of_object =
+                |read: &Access| matches!(read.root, Global::Object | Global::OldObject);
+            for read in reads.filter(is_of_object) {
                 if !distinct.iter().any(|known| known.covers(&read)) {
                     distinct.retain(|known| !read.covers(known));
                     distinct.push(read);

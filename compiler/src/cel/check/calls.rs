@@ -8,6 +8,7 @@ use crate::cel::library::{check_format_arguments, fold_call};
 use crate::cel::node::{Dispatch, LogicOp};
 use crate::cel::{CallStyle, CompileError, Function, GoRegex, Node, Type, Val};
 use crate::diagnostic::InternalError;
+use crate::kubernetes::Feature;
 
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, at: &'a IdedExpr, call: &'a CallExpr) -> Typed {
@@ -165,6 +166,7 @@ impl<'a> Checker<'a> {
             "or" | "orValue" => Ok(Node::Fallback {
                 operands: Box::new(self.operands(at, nodes)?),
                 unwraps: function.name == "orValue",
+                needs_optional: self.environment.release.has(Feature::FallbackNeedsOptional),
             }),
             "_?_:_" => Ok(Node::Conditional(Box::new(self.operands(at, nodes)?))),
             _ => fold_call(function, nodes, dispatch)

@@ -3,7 +3,7 @@
 use ::cel::common::ast::{ComprehensionExpr, Expr, IdedExpr};
 
 use super::{Checker, Typed};
-use crate::cel::node::{Loop, Macro};
+use crate::cel::node::{Dispatch, Loop, Macro};
 use crate::cel::{CompileError, Node, Type};
 use crate::kubernetes::Feature;
 
@@ -151,7 +151,7 @@ impl<'a> Checker<'a> {
             .filter
             .map(|filter| self.expecting(filter, &Type::Bool))
             .transpose()?;
-        let (body, result) = self.body(&parts, key, value)?;
+        let (body, result, dispatch) = self.body(&parts, key, value)?;
         self.locals.truncate(outer);
         let each = Loop {
             kind: parts.kind,
@@ -159,11 +159,18 @@ impl<'a> Checker<'a> {
             two_variables: parts.second.is_some(),
             filter,
             body,
+            dispatch,
         };
         Ok((Node::Loop(Box::new(each)), self.types.resolve(&result)))
     }
 
-    fn body(&mut self, parts: &Parts<'a>, key: Type, value: Type) -> Typed {
+    /// The body, the type of the whole macro, and whether the body's type is known.
+    fn body(
+        &mut self,
+        parts: &Parts<'a>,
+        key: Type,
+        value: Type,
+    ) -> Result<(Node, Type, Dispatch), CompileError> {
         let result = match parts.kind {
             Macro::All | Macro::Exists | Macro::ExistsOne => Type::Bool,
             Macro::MapEntry => Type::map(self.types.fresh(), self.types.fresh()),
@@ -174,18 +181,24 @@ impl<'a> Checker<'a> {
                     found,
                     Type::List(_) | Type::Map(..) | Type::Optional(_) | Type::Named(_) | Type::Null
                 );
-                return match parts.kind {
-                    Macro::List => Ok((body, Type::list(found))),
-                    Macro::Map => Ok((body, Type::map(key, found))),
-                    Macro::OptMap => Ok((body, Type::optional(found))),
-                    _ if unordered => self.refuse(
-                        parts.body,
-                        format!("sortBy cannot order values of type '{found}'"),
-                    ),
-                    _ => Ok((body, Type::list(value))),
+                let dispatch = match self.types.resolve(&found) {
+                    Type::Dyn | Type::Unknown(_) => Dispatch::Dynamic,
+                    _ => Dispatch::Static,
                 };
+                let result = match parts.kind {
+                    Macro::List => Type::list(found),
+                    Macro::Map => Type::map(key, found),
+                    Macro::OptMap => Type::optional(found),
+                    _ if unordered => {
+                        let message = format!("sortBy cannot order values of type '{found}'");
+                        return self.refuse(parts.body, message);
+                    }
+                    _ => Type::list(value),
+                };
+                return Ok((body, result, dispatch));
             }
         };
-        Ok((self.expecting(parts.body, &result)?, result))
+        let body = self.expecting(parts.body, &result)?;
+        Ok((body, result, Dispatch::Static))
     }
 }

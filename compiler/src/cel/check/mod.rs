@@ -10,6 +10,7 @@ use ::cel::common::ast::{Expr, IdedExpr, SourceInfo};
 
 use super::environment::type_identifier;
 use super::{CompileError, CompileErrorKind, Environment, Node, Opaque, Substitution, Type};
+use crate::kubernetes::Feature;
 use paths::Selection;
 
 type Typed = Result<(Node, Type), CompileError>;
@@ -66,6 +67,15 @@ fn dotted_name(expression: &IdedExpr) -> Option<String> {
     }
 }
 
+/// The `a` of `a.b.c`, with its leading dot if it has one.
+fn first_name(expression: &IdedExpr) -> Option<&str> {
+    match &expression.expr {
+        Expr::Ident(name) => Some(name),
+        Expr::Select(select) => first_name(&select.operand),
+        _ => None,
+    }
+}
+
 impl<'a> Checker<'a> {
     fn offset(&self, id: u64) -> usize {
         self.positions
@@ -91,8 +101,14 @@ impl<'a> Checker<'a> {
     }
 
     fn expression(&mut self, expression: &'a IdedExpr) -> Typed {
-        if let Some(found) = dotted_name(expression).and_then(|name| self.declared(&name)) {
-            return Ok(found);
+        if let Some((node, found)) = self.named(expression) {
+            // The server takes any name whose value is a type for the name of that type.
+            if let (Node::Local(_), Expr::Ident(name)) = (&node, &expression.expr)
+                && self.types.resolve(&found) == Type::Kind
+            {
+                return self.refuse(expression, format!("reference to undefined type: {name}"));
+            }
+            return Ok((node, found));
         }
         match &expression.expr {
             Expr::Literal(value) => Ok(literals::scalar(value)),
@@ -143,15 +159,30 @@ impl<'a> Checker<'a> {
         )
     }
 
-    fn declared(&self, name: &str) -> Option<(Node, Type)> {
-        if let Some((slot, (_, found))) = self
-            .locals
-            .iter()
-            .enumerate()
-            .rfind(|(_, (local, _))| *local == name)
-        {
-            return Some((Node::Local(slot), found.clone()));
+    /// What the expression stands for, if the whole of it is a declared name.
+    fn named(&self, expression: &IdedExpr) -> Option<(Node, Type)> {
+        let name = dotted_name(expression)?;
+        if !self.environment.release.has(Feature::ScopedNames) {
+            return self.declared(&name);
         }
+        // A leading dot is no part of any macro variable's name, so it reaches past them all.
+        match self.local(first_name(expression)?) {
+            Some(_) => self.local(&name),
+            None => self.global(&name),
+        }
+    }
+
+    fn declared(&self, name: &str) -> Option<(Node, Type)> {
+        self.local(name).or_else(|| self.global(name))
+    }
+
+    fn local(&self, name: &str) -> Option<(Node, Type)> {
+        let mut slots = self.locals.iter().enumerate();
+        let (slot, (_, found)) = slots.rfind(|(_, (local, _))| *local == name)?;
+        Some((Node::Local(slot), found.clone()))
+    }
+
+    fn global(&self, name: &str) -> Option<(Node, Type)> {
         if let Some((global, found)) = self.environment.global(name) {
             return Some((Node::Global(global), found));
         }

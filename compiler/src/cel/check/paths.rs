@@ -4,7 +4,7 @@ use ::cel::common::ast::{Expr, IdedExpr};
 
 use super::{Checker, Typed};
 use crate::cel::CallStyle;
-use crate::cel::node::Qualifier;
+use crate::cel::node::{Dispatch, Qualifier};
 use crate::cel::value::Key;
 use crate::cel::{CompileError, Node, Type, Val, Variable, field_type};
 
@@ -19,10 +19,18 @@ pub(super) enum Selection {
 }
 
 impl<'a> Checker<'a> {
-    fn qualified(&self, at: &IdedExpr, base: Node, key: Node, selection: Selection) -> Node {
+    fn qualified(
+        &self,
+        at: &IdedExpr,
+        base: Node,
+        key: Node,
+        selection: Selection,
+        dispatch: Dispatch,
+    ) -> Node {
         let step = Qualifier {
             key,
             optional: selection == Selection::Optional,
+            dispatch,
             offset: self.offset(at.id),
         };
         let test = selection == Selection::Test;
@@ -54,7 +62,7 @@ impl<'a> Checker<'a> {
         {
             return self.refuse(at, format!("invalid qualifier type: {}", key.type_name()));
         }
-        Ok(self.qualified(at, base, key, selection))
+        Ok(self.qualified(at, base, key, selection, Dispatch::Dynamic))
     }
 
     pub(super) fn select(
@@ -83,7 +91,11 @@ impl<'a> Checker<'a> {
             Selection::Plain | Selection::Optional => Type::optional(found),
         };
         let key = Node::Const(Val::text(field));
-        Ok((self.qualified(at, base, key, selection), found))
+        let dispatch = match owner {
+            Type::Named(_) if !through_optional => Dispatch::Static,
+            _ => Dispatch::Dynamic,
+        };
+        Ok((self.qualified(at, base, key, selection, dispatch), found))
     }
 
     fn member_type(

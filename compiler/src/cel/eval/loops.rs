@@ -8,7 +8,7 @@ use ecow::EcoVec;
 use super::{Evaluation, MapOrder};
 use crate::cel::cost::{Cost, NEW_LIST};
 use crate::cel::library::sorted_by;
-use crate::cel::node::{Dispatch, Loop, Macro};
+use crate::cel::node::{Loop, Macro};
 use crate::cel::value::{Key, Origin, Outcome, fail, no_overload};
 use crate::cel::{Fault, Node, Val};
 
@@ -153,9 +153,10 @@ impl Evaluation<'_> {
             Macro::Map | Macro::MapEntry => Ok(Val::Map(Arc::new(map))),
             Macro::SortBy => {
                 let unsorted = Val::List(items, Origin::Built);
-                self.cost +=
-                    Cost::Sorting.of(std::slice::from_ref(&unsorted), None, Dispatch::Static);
-                sorted_by(&unsorted, sort_keys)
+                let keys = Val::from_iter(sort_keys);
+                // The expansion reads the list twice by a name of its own.
+                self.cost += 2 + Cost::Sorting.of(std::slice::from_ref(&keys), None, each.dispatch);
+                sorted_by(&unsorted, keys.items().collect())
             }
             _ => Ok(Val::List(items, Origin::Built)),
         }

@@ -109,11 +109,15 @@ impl<'a> Evaluation<'a> {
                 let chosen = if self.truth(test)? { then } else { otherwise };
                 self.uncharged(chosen)
             }
-            Node::Fallback { operands, unwraps } => {
+            Node::Fallback {
+                operands,
+                unwraps,
+                needs_optional,
+            } => {
                 let [first, fallback] = &**operands;
                 match self.unwrapped(first)? {
                     Ok(Some(found)) if !*unwraps => Ok(Some(found).into()),
-                    // cel-go passes on a value that is no optional.
+                    Err(_) if *needs_optional => no_overload(),
                     Ok(Some(found)) | Err(found) => Ok(found),
                     Ok(None) => self.value(fallback),
                 }

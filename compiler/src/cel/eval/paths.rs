@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::Evaluation;
-use crate::cel::node::Qualifier;
+use crate::cel::environment::is_object_type;
+use crate::cel::node::{Dispatch, Qualifier};
 use crate::cel::value::{Key, fail};
 use crate::cel::{Fault, Node, Opaque, Val};
 use crate::object::Value;
@@ -52,7 +53,7 @@ impl Evaluation<'_> {
             is_optional |= step.optional;
             let key = self.uncharged(&step.key)?;
             let tested = goal == Goal::Presence && after.is_empty();
-            let found = qualify(&current, &key)?;
+            let found = qualify(&current, &key, step.dispatch)?;
             self.cost += u64::from(found.is_some() || tested);
             current = match found {
                 Some(found) => found,
@@ -91,20 +92,33 @@ fn walk_fields<'v>(start: &'v Val, steps: &[Qualifier]) -> Option<(&'v Value, us
     Some(found)
 }
 
-fn qualify(owner: &Val, key: &Val) -> Result<Option<Val>, Fault> {
+fn qualify(owner: &Val, key: &Val, dispatch: Dispatch) -> Result<Option<Val>, Fault> {
     if Key::new(key).is_err() {
         return fail(format!("invalid qualifier type: {}", key.type_name()));
     }
     if owner.is_list() {
         return match key.as_whole_number() {
-            Some(index) => Ok(index.try_into().ok().and_then(|index| owner.item(index))),
+            Some(index) => {
+                let item = index.try_into().ok().and_then(|index| owner.item(index));
+                if item.is_some() {
+                    owner.check_index(key)?;
+                }
+                Ok(item)
+            }
             None => fail(format!(
                 "unsupported index type '{}' in list",
                 key.type_name()
             )),
         };
     }
+    owner.check_key(key)?;
     Ok(match (owner.opaque(), key) {
+        // Only its type knows how to look into an `Object{…}`.
+        (Some(Opaque::Struct(name, _)), _)
+            if dispatch == Dispatch::Dynamic && is_object_type(name) =>
+        {
+            None
+        }
         (Some(Opaque::Struct(_, fields)), Val::String(key)) => fields
             .iter()
             .find(|(name, _)| name == key)

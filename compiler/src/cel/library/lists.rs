@@ -110,7 +110,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     extended(function(
         "flatten",
         "list<list<A>>. -> list<A>; list<dyn>.int -> list<dyn>",
-        Cost::NewList,
+        Cost::Flattening,
         on! {
             [list] if list.is_list() => Ok(flatten(list, 1).into_iter().collect()),
             [_, Val::Int(..0)] => fail("level must be non-negative"),
@@ -253,6 +253,10 @@ fn flatten(list: &Val, levels: i64) -> Vec<Val> {
 }
 
 fn distinct(list: &Val) -> Val {
+    // The server hands an empty list back as it is, which for a wrapper shows.
+    if list.size() == Some(0) {
+        return list.clone();
+    }
     let mut kept: Vec<Val> = Vec::new();
     // A longer list is past the cost limit, and its result is thrown away.
     for item in list.items().take(1000) {
@@ -267,13 +271,14 @@ fn distinct(list: &Val) -> Val {
 }
 
 pub(crate) fn sorted_by(list: &Val, keys: Vec<Val>) -> Outcome {
-    if let Some(first) = keys.first() {
-        if keys.iter().any(|key| key.type_name() != first.type_name()) {
-            return fail("list elements must have the same type");
-        }
-        if keys.iter().any(|key| key.compare(key).is_err()) {
-            return fail("list elements must be comparable");
-        }
+    let Some(first) = keys.first() else {
+        return Ok(list.clone());
+    };
+    if keys.iter().any(|key| key.type_name() != first.type_name()) {
+        return fail("list elements must have the same type");
+    }
+    if keys.iter().any(|key| key.compare(key).is_err()) {
+        return fail("list elements must be comparable");
     }
     let mut pairs: Vec<(Val, Val)> = keys.into_iter().zip(list.items()).collect();
     pairs.sort_by(|(a, _), (b, _)| a.compare(b).unwrap_or(Ordering::Equal));

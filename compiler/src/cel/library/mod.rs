@@ -10,6 +10,7 @@ mod operators;
 mod quantities;
 mod regex;
 mod regex_dialect;
+mod revisions;
 mod strings;
 mod time;
 mod url;
@@ -23,6 +24,7 @@ pub(super) use conversions::format_double;
 pub(super) use format::check_format_arguments;
 pub(super) use lists::sorted_by;
 pub(crate) use network::Cidr;
+pub(crate) use quantities::Amount;
 use strings::go_quote;
 pub(crate) use time::{Timestamp, parse_timestamp};
 pub(super) use time::{format_duration, format_timestamp};
@@ -32,7 +34,7 @@ use super::cost::Cost;
 use super::node::Dispatch;
 use super::value::{Outcome, fail};
 use super::{Environment, Fault, Node, Opaque, Place, Substitution, Type, Val};
-use crate::kubernetes::{Lifetime, Release};
+use crate::kubernetes::{Feature, Lifetime, Release};
 
 #[derive(Debug)]
 pub(crate) struct Function {
@@ -42,6 +44,7 @@ pub(crate) struct Function {
     signatures: &'static str,
     pub(super) cost: Cost,
     run: fn(&[Val]) -> Outcome,
+    exception: Option<revisions::Exception>,
     /// The releases that accept it in a new policy.
     lifetime: Lifetime,
 }
@@ -57,6 +60,7 @@ const fn function(
         signatures,
         cost,
         run,
+        exception: None,
         lifetime: Lifetime::ALWAYS,
     }
 }
@@ -79,6 +83,8 @@ struct Overload {
 
 struct Declared {
     function: &'static Function,
+    /// What takes its place in the releases that have the feature.
+    revised: Option<(Feature, Function)>,
     overloads: OnceLock<Vec<Overload>>,
 }
 
@@ -104,6 +110,7 @@ static FUNCTIONS: LazyLock<HashMap<&str, Declared>> = LazyLock::new(|| {
             function.name,
             Declared {
                 function,
+                revised: revisions::revised(function),
                 overloads,
             },
         );
@@ -178,7 +185,12 @@ impl Function {
 
     pub(super) fn find(name: &str, environment: &Environment<'_>) -> Option<&'static Function> {
         let in_place = name != "jsonpatch.escapeKey" || environment.place == Place::Mutation;
-        Self::named(name).filter(|function| in_place && function.is_in(environment.release))
+        let declared = FUNCTIONS.get(name)?;
+        let function = match &declared.revised {
+            Some((feature, revised)) if environment.release.has(*feature) => revised,
+            _ => declared.function,
+        };
+        (in_place && function.is_in(environment.release)).then_some(function)
     }
 
     /// Every function of every version.
@@ -221,6 +233,11 @@ impl Function {
     }
 
     pub(crate) fn call(&self, arguments: &[Val]) -> Outcome {
+        if let Some(exception) = self.exception
+            && let Some(outcome) = exception(arguments)
+        {
+            return outcome;
+        }
         (self.run)(arguments)
     }
 }

@@ -85,7 +85,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Cost::Membership,
         on! {
             [item, list] if list.is_list() => Ok(Val::Bool(list.contains(item))),
-            [key, map] if map.is_map() => Ok(Val::Bool(map.find(key).is_some())),
+            [key, map] if map.is_map() => {
+                map.check_key(key)?;
+                Ok(Val::Bool(map.find(key).is_some()))
+            },
         },
     ),
     function(
@@ -187,6 +190,9 @@ pub(super) fn add(a: &Val, b: &Val) -> Outcome {
         }
         (Val::Timestamp(time), Val::Duration(length))
         | (Val::Duration(length), Val::Timestamp(time)) => time.plus((*length).into()),
+        (Val::Reflected(_), _) if a.is_list() && b.is_list() => {
+            Ok(a.items().chain(b.items()).collect())
+        }
         _ if a.is_list() && b.is_list() => Ok(match (a.size(), b.size()) {
             (Some(0), _) => b.clone(),
             (_, Some(0)) => a.clone(),
@@ -231,6 +237,8 @@ fn is_zero(value: &Val) -> bool {
         Val::Double(number) => *number == 0.0,
         Val::Timestamp(time) => time.is_go_zero(),
         Val::Opaque(opaque) => matches!(&**opaque, Opaque::Struct(_, fields) if fields.is_empty()),
+        // A wrapper cannot tell that it is empty.
+        Val::Reflected(_) => false,
         other => other.size() == Some(0),
     }
 }

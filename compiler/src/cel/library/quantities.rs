@@ -1,6 +1,8 @@
 //! Quantities and semantic versions, which share their comparison methods.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use semver::Version;
 
@@ -20,7 +22,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         PASS,
         on! {
             [Val::String(text)] => {
-                Ok(Opaque::Quantity(Quantity::parse(text).or_else(fail)?).into())
+                Ok(Opaque::Quantity(Quantity::parse(text).or_else(fail)?.into()).into())
             },
         },
     ),
@@ -109,7 +111,42 @@ pub(super) static FUNCTIONS: &[Function] = &[
     ),
 ];
 
-fn amount(value: &Val) -> Result<&Quantity, Fault> {
+/// A quantity as the server holds it.
+#[derive(Clone, Debug)]
+pub(crate) enum Amount {
+    Compact(Quantity),
+    /// One such as `1.5Gi` or `100Ti`, whose digits lie behind a pointer that its copies share.
+    Wide(Arc<Mutex<Quantity>>),
+}
+
+impl From<Quantity> for Amount {
+    fn from(quantity: Quantity) -> Self {
+        if quantity.is_compact() {
+            Self::Compact(quantity)
+        } else {
+            Self::Wide(Arc::new(Mutex::new(quantity)))
+        }
+    }
+}
+
+impl Amount {
+    pub(crate) fn get(&self) -> Cow<'_, Quantity> {
+        match self {
+            Self::Compact(quantity) => Cow::Borrowed(quantity),
+            Self::Wide(shared) => Cow::Owned(locked(shared).clone()),
+        }
+    }
+}
+
+fn locked(shared: &Mutex<Quantity>) -> MutexGuard<'_, Quantity> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn amount(value: &Val) -> Result<Cow<'_, Quantity>, Fault> {
+    held(value).map(Amount::get)
+}
+
+fn held(value: &Val) -> Result<&Amount, Fault> {
     if let Some(Opaque::Quantity(amount) | Opaque::Sum(amount)) = value.opaque() {
         Ok(amount)
     } else {
@@ -118,14 +155,29 @@ fn amount(value: &Val) -> Result<&Quantity, Fault> {
 }
 
 fn sum(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Outcome {
+    Ok(Opaque::Sum(total(operands, signed)?.into()).into())
+}
+
+/// Adds to the digits of a wide first operand, which changes it for whoever reads it next.
+pub(super) fn sum_in_place(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Option<Outcome> {
+    let first @ Amount::Wide(shared) = held(operands.first()?).ok()? else {
+        return None;
+    };
+    Some(total(operands, signed).map(|total| {
+        *locked(shared) = total;
+        Opaque::Sum(first.clone()).into()
+    }))
+}
+
+fn total(operands: &[Val], signed: fn(&Quantity) -> Quantity) -> Result<Quantity, Fault> {
     let [first, second] = operands else {
         return no_overload();
     };
     let second = match second {
         Val::Int(whole) => signed(&Quantity::from(*whole)),
-        other => signed(amount(other)?),
+        other => signed(amount(other)?.as_ref()),
     };
-    Ok(Opaque::Sum(amount(first)?.plus(&second)).into())
+    Ok(amount(first)?.plus(&second))
 }
 
 fn compare(operands: &[Val], result: fn(Ordering) -> Val) -> Outcome {
@@ -134,7 +186,7 @@ fn compare(operands: &[Val], result: fn(Ordering) -> Val) -> Outcome {
     };
     match (a.opaque(), b.opaque()) {
         (Some(Opaque::Semver(a)), Some(Opaque::Semver(b))) => Ok(result(a.cmp_precedence(b))),
-        _ => Ok(result(amount(a)?.cmp(amount(b)?))),
+        _ => Ok(result(amount(a)?.cmp(&amount(b)?))),
     }
 }
 

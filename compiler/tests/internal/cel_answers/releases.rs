@@ -1,0 +1,314 @@
+//! What differs between releases, in a policy on a built-in kind that has match conditions and
+//! params. From 1.37, all the inputs of such a policy are wrappers round Go values.
+
+use std::collections::BTreeSet;
+
+use super::super::bench::{Bench, json_patch, policy, release, widget, yaml};
+use super::super::grammar::Grammar;
+use super::super::{assert_none, scaled};
+use crate::admission::{
+    BuiltinPlugins, Cluster, Context, FailureCause, Outcome, Policies, Request, RequestOptions,
+    lint,
+};
+use crate::diagnostic::Code;
+use crate::kubernetes::{Catalog, Release};
+use crate::object::{Value, object};
+
+const RELEASES: [&str; 4] = ["1.34", "1.35", "1.36", "1.37"];
+const POD: &str = "
+apiVersion: v1
+kind: Pod
+metadata: {labels: {a: b}, annotations: {a: b}, finalizers: [example.com/a]}
+spec:
+  securityContext: {runAsUser: 1}
+  tolerations: [{key: a, operator: Exists}]
+  initContainers: [{name: init, image: 'a:1'}]
+  containers:
+    - name: a
+      image: 'a:1'
+      args: [q, p]
+      env: [{name: a, value: '1'}, {name: b}]
+      securityContext: {runAsUser: 1}
+      readinessProbe: {tcpSocket: {port: 80}}
+      resources: {limits: {memory: 1Gi}}
+    - name: b
+      image: 'b:1'
+      readinessProbe: {tcpSocket: {port: web}}
+      resources: {limits: {memory: 1073741824}}
+";
+const CONFIG_MAP: &str = "
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {a: b}
+binaryData: {bytes: aGk=}
+";
+const CASES_PER_ROUND: usize = 500;
+
+fn context(catalog: &Catalog) -> Context {
+    let mut context = Context::default();
+    let custom = widget("settings", yaml("{map: {a: b}, holes: {a: null}}"));
+    for params in [yaml(CONFIG_MAP), custom] {
+        context.add(catalog, params, None).unwrap();
+    }
+    context
+}
+
+fn pod(name: &str) -> Value {
+    let mut pod = yaml(POD);
+    pod.set("metadata.name", name);
+    pod
+}
+
+fn is_mutation(source: &str) -> bool {
+    source.starts_with("[JSONPatch{") || source.starts_with("Object{")
+}
+
+/// A mutation stays as it is, and any other expression is printed into an annotation.
+fn mutation(source: &str) -> Value {
+    if source.starts_with("Object{") {
+        let expression = object! { "expression" => source };
+        object! { "patchType" => "ApplyConfiguration", "applyConfiguration" => expression }
+    } else if is_mutation(source) {
+        json_patch(source.to_owned())
+    } else {
+        json_patch(format!(
+            "[{source}].map(v, JSONPatch{{op: 'add', path: '/metadata/annotations/answer', \
+             value: '%s'.format([v])}})"
+        ))
+    }
+}
+
+/// Its params are the Widget if it reads `params.spec`, and else the ConfigMap.
+fn policy_objects(name: &str, source: &str) -> [Value; 2] {
+    let [mut policy, mut binding] = policy(name, "Fail", vec![mutation(source)]);
+    let kind = if source.contains("params.spec") {
+        "{apiVersion: example.com/v1, kind: Widget}"
+    } else {
+        "{apiVersion: v1, kind: ConfigMap}"
+    };
+    policy.set("spec.paramKind", yaml(kind));
+    policy.set(
+        "spec.matchConditions",
+        yaml("[{name: always, expression: 'true'}]"),
+    );
+    binding.set(
+        "spec.paramRef",
+        yaml("{name: settings, parameterNotFoundAction: Deny}"),
+    );
+    [policy, binding]
+}
+
+fn catalog(release: Release) -> Catalog {
+    let mut catalog = Catalog::new(release);
+    let crd = yaml(include_str!("../grammars/widget.yaml"));
+    catalog.add_crd(&crd).unwrap();
+    catalog
+}
+
+/// None if a policy is refused.
+fn admit(objects: &[Value], release: &str, old: Option<Value>) -> Option<Outcome> {
+    let catalog = catalog(release.parse().unwrap());
+    let cluster = Cluster {
+        catalog: &catalog,
+        policies: &Policies::load(objects, catalog.release).ok()?,
+        context: &context(&catalog),
+        builtin_plugins: BuiltinPlugins::Off,
+    };
+    let mut request = Request::new(&catalog, pod("p"), &RequestOptions::default()).unwrap();
+    request.old = old.unwrap_or_default();
+    Some(cluster.admit(&request))
+}
+
+fn answer(source: &str, release: &str) -> String {
+    let Some(outcome) = admit(&policy_objects("p", source), release, None) else {
+        return "refused".to_owned();
+    };
+    match &outcome.denial {
+        Some(denial) if denial.cause == Some(FailureCause::NestedObjectCrash) => "crashes",
+        Some(_) => "fails",
+        None if is_mutation(source) => "applies",
+        None => outcome.object.at("metadata.annotations.answer").text(),
+    }
+    .to_owned()
+}
+
+/// Each expression, and its answers as the file has them.
+fn recorded() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let lines = include_str!("releases.txt").lines();
+    lines.filter_map(|line| line.split_once(" ⇒ "))
+}
+
+/// The answer of the oldest release, and then each change, as in `true ¦ 1.37: fails`.
+fn history(source: &str) -> String {
+    let mut answers = RELEASES
+        .map(|release| (release, answer(source, release)))
+        .to_vec();
+    answers.dedup_by(|later, earlier| later.1 == earlier.1);
+    let changes = answers.iter().skip(1);
+    changes.fold(answers[0].1.clone(), |text, (release, answer)| {
+        format!("{text} ¦ {release}: {answer}")
+    })
+}
+
+#[test]
+fn each_release_gives_its_recorded_answer() {
+    let differences: Vec<String> = recorded()
+        .filter(|(source, answers)| history(source) != *answers)
+        .map(|(source, _)| format!("{source} ⇒ {}", history(source)))
+        .collect();
+    assert_none(&differences, recorded().count());
+}
+
+fn is_warned_of(source: &str) -> bool {
+    let catalog = catalog(Release::NEWEST);
+    let mut objects = policy_objects("p", source);
+    let rules = "[{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}]";
+    objects[0].set("spec.matchConstraints.resourceRules", yaml(rules));
+    let policies = Policies::load(&objects, catalog.release).unwrap();
+    let findings = lint(&policies, &catalog);
+    findings.iter().any(|it| it.code == Code::FailsAfterUpgrade)
+}
+
+/// A line that ends in a CEL comment says why the lint cannot know.
+#[test]
+fn the_warning_is_for_the_mutations_that_an_upgrade_breaks() {
+    let mutations = recorded().filter(|(source, _)| is_mutation(source));
+    let differences: Vec<String> = mutations
+        .filter(|(source, answers)| {
+            let breaks = *answers == "applies ¦ 1.37: fails" && !source.contains(" // ");
+            is_warned_of(source) != breaks
+        })
+        .map(|(source, _)| source.to_owned())
+        .collect();
+    assert_none(&differences, recorded().count());
+}
+
+/// Policies that run in the order of their names. Each has a match condition or none, and a value
+/// for the labels.
+fn in_turn(policies: &[(Option<&str>, &str)]) -> Outcome {
+    let mut objects = Vec::new();
+    for (index, (condition, value)) in policies.iter().enumerate() {
+        let patch = format!("[JSONPatch{{op: 'add', path: '/metadata/labels', value: {value}}}]");
+        let [mut policy, binding] = policy(&format!("p{index}"), "Ignore", vec![json_patch(patch)]);
+        let rules = "[{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: ['*']}]";
+        policy.set("spec.matchConstraints.resourceRules", yaml(rules));
+        if let Some(condition) = condition {
+            let only = object! { "name" => "only", "expression" => *condition };
+            policy.set("spec.matchConditions", vec![only]);
+        }
+        objects.extend([policy, binding]);
+    }
+    admit(&objects, "1.37", Some(pod("p"))).unwrap()
+}
+
+#[test]
+fn match_conditions_bring_wrappers_for_the_policies_after_them() {
+    let copies = (None, "object.metadata.annotations");
+    let restores = (None, "oldObject.metadata.annotations");
+    let is_skipped = (Some("false"), "{}");
+    let writes = (None, "{'c': 'd'}");
+    let fails = (None, "object.missing");
+    for (policies, failing) in [
+        (vec![copies, restores], vec![]),
+        (vec![copies, is_skipped], vec![]),
+        (vec![is_skipped, copies, restores], vec!["p1", "p2"]),
+        // The stored object keeps its first form, and a mutation leaves a new object.
+        (vec![writes, is_skipped, restores, copies], vec!["p3"]),
+        (vec![fails, is_skipped, copies, copies], vec!["p0", "p3"]),
+    ] {
+        let failures = in_turn(&policies).failures;
+        let found: Vec<&str> = failures.iter().map(|it| it.policy.as_str()).collect();
+        assert_eq!(found, failing, "{policies:?}");
+    }
+}
+
+#[test]
+fn a_copy_that_works_only_before_match_conditions_depends_on_the_order() {
+    let is_skipped = (Some("false"), "{}");
+    for (value, depends) in [
+        ("oldObject.spec.containers[0].resources.limits", true),
+        ("object.spec.containers[0].resources.limits", true),
+        (
+            "object.spec.containers[0].resources.limits.transformMap(k, v, v)",
+            false,
+        ),
+    ] {
+        for policies in [[(None, value), is_skipped], [is_skipped, (None, value)]] {
+            assert_eq!(in_turn(&policies).depends_on_order, depends, "{policies:?}");
+        }
+    }
+}
+
+fn differences(bench: &mut Bench, sources: &[String]) -> Vec<String> {
+    let mut differences = Vec::new();
+    let mut accepted = Vec::new();
+    for (index, source) in sources.iter().enumerate() {
+        let name = format!("p{index}");
+        let objects = policy_objects(&name, source);
+        let theirs = bench.server.create_policy(&objects[0], "?dryRun=All");
+        match (Policies::load(&objects, release()), theirs) {
+            (Ok(policies), Ok(_)) => accepted.push((source, name, objects, policies)),
+            (Err(_), Err(_)) => {}
+            (_, theirs) => differences.push(format!("{source}\nonly one takes it: {theirs:?}")),
+        }
+    }
+    let objects: Vec<Value> = accepted.iter().flat_map(|case| case.2.clone()).collect();
+    bench.server.install(&objects).unwrap();
+    for (source, name, _, policies) in accepted {
+        // Whether a server has the fix for this depends on its patch release.
+        let denial = bench
+            .cluster(&policies)
+            .admit(&bench.request(pod(&name)))
+            .denial;
+        if denial.is_some_and(|it| it.cause == Some(FailureCause::NestedObjectCrash)) {
+            continue;
+        }
+        if let Some(difference) = bench.difference(&policies, pod(&name)) {
+            differences.push(format!("{source}\n{difference:.500}"));
+        }
+    }
+    differences
+}
+
+fn bench() -> Bench {
+    let mut bench = Bench::start(BuiltinPlugins::Off);
+    bench.context = context(&bench.catalog);
+    bench
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn the_recorded_answers_are_the_servers() {
+    let sources: Vec<String> = recorded().map(|(source, _)| source.to_owned()).collect();
+    assert_none(&differences(&mut bench(), &sources), sources.len());
+}
+
+fn compare_random(mut grammar: Grammar, kinds: &[&str]) {
+    let mut bench = bench();
+    let mut found = Vec::new();
+    for _ in 0..scaled(1) {
+        let mut sources = BTreeSet::new();
+        while sources.len() < CASES_PER_ROUND {
+            let kind = grammar.rng.choice(kinds).unwrap();
+            sources.insert(grammar.expand(kind, 3 + sources.len() % 4));
+        }
+        found.extend(differences(&mut bench, &Vec::from_iter(sources)));
+    }
+    found.sort_by_key(|text| text.find('\n'));
+    assert_none(&found, scaled(CASES_PER_ROUND));
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn random_expressions_on_typed_inputs_mean_the_same_on_the_server() {
+    let grammar = Grammar::new(include_str!("../grammars/cel.txt"), 2);
+    compare_random(grammar, &["typed-any"]);
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn random_copies_of_typed_inputs_do_the_same_on_the_server() {
+    let grammar = Grammar::new(include_str!("../grammars/patches.txt"), 2);
+    compare_random(grammar, &["typed-patch", "typed-apply"]);
+}
