@@ -15,6 +15,7 @@ mod parse;
 mod patch_value;
 mod reflected;
 mod types;
+mod unwrap;
 mod value;
 
 pub(crate) use access::{Access, Depth, Segment};

@@ -1,5 +1,6 @@
 //! A checked expression: names resolved, macros recognised, constants folded.
 
+use super::unwrap::FieldDepth;
 use super::{Function, Global, Type, Val};
 use crate::object::Str;
 
@@ -86,8 +87,8 @@ impl LogicOp {
 pub(crate) struct Qualifier {
     pub(crate) key: Node,
     pub(crate) optional: bool,
-    /// Static if the checker knew that it selects from a struct.
-    pub(crate) dispatch: Dispatch,
+    /// Set if the checker knew that it selects from an `Object{…}`.
+    pub(crate) of_object: Option<FieldDepth>,
     pub(crate) offset: usize,
 }
 

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::library::{format_duration, format_timestamp};
+use super::unwrap::{FieldDepth, MAX_VALUES, Unwrapper, is_foreign_collection, too_large};
 use super::value::Origin;
 use super::{Opaque, Val};
 use crate::kubernetes::{Feature, Release};
@@ -11,8 +12,6 @@ use crate::object::{MAX_DEPTH, Map, Value};
 
 /// JSONPatch values pass through doubles, and a larger integer is turned into a string.
 const MAX_EXACT_INTEGER: u128 = (1 << 53) - 1;
-/// Far more than fits in a request. Shared parts make a much larger value cheap to build.
-const MAX_VALUES: usize = 3_000_000;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum PatchValueError {
@@ -37,7 +36,7 @@ pub(crate) fn json_value(value: &Val, release: Release) -> Converted {
         } else {
             Objects::Crash
         },
-        has_deep_fields: release.has(Feature::DeepObjectFields),
+        fields: FieldDepth::of(release),
         values: 0,
     };
     if let Some(Opaque::Struct(name, _)) = value.opaque() {
@@ -51,7 +50,7 @@ pub(crate) fn apply_configuration(value: &Val, release: Release) -> Converted {
     let mut converter = Converter {
         for_apply: true,
         nested_objects: Objects::Convert,
-        has_deep_fields: release.has(Feature::DeepObjectFields),
+        fields: FieldDepth::of(release),
         values: 0,
     };
     converter.native(value, 0, Position::Elsewhere)
@@ -100,23 +99,10 @@ fn whole_number(number: i128) -> Value {
     }
 }
 
-/// A list or map that is not, in Go, a slice or map of CEL values.
-fn is_foreign_collection(value: &Val) -> bool {
-    matches!(
-        value,
-        Val::JsonList(_)
-            | Val::JsonMap(_)
-            | Val::Reflected(_)
-            | Val::List(_, Origin::Joined | Origin::Split)
-    )
-}
-
 struct Converter {
     for_apply: bool,
     nested_objects: Objects,
-    /// Whether a field of an `Object{…}` converts, member by member, any list or map that CEL did
-    /// not build.
-    has_deep_fields: bool,
+    fields: FieldDepth,
     /// How many have been converted.
     values: usize,
 }
@@ -125,9 +111,7 @@ impl Converter {
     fn count(&mut self, depth: usize) -> Result<(), PatchValueError> {
         self.values += 1;
         if depth > MAX_DEPTH || self.values > MAX_VALUES {
-            return unconvertible(format!(
-                "the value is past admitc's limit of {MAX_DEPTH} levels or {MAX_VALUES} parts"
-            ));
+            return unconvertible(too_large());
         }
         Ok(())
     }
@@ -215,39 +199,12 @@ impl Converter {
         })
     }
 
-    /// A joined list takes each item out of its CEL wrapping before it converts it.
+    /// A joined list takes each item out of CEL before it converts it.
     fn joined_item(&mut self, item: &Val, depth: usize) -> Converted {
-        match (item, item.opaque()) {
-            (_, Some(Opaque::Struct(_, fields))) => {
-                self.count(depth)?;
-                let mut entries = Vec::with_capacity(fields.len());
-                for (name, value) in fields {
-                    entries.push((name.clone(), self.joined_field(value, depth + 1)?));
-                }
-                Ok(Value::Map(Map::from_entries(entries)))
-            }
-            (Val::Optional(Some(inner)), _) => self.joined_item(inner, depth),
-            (Val::Optional(None), _) => Ok(Value::Null),
-            (Val::Reflected(part), _) if part.holds_only_go_primitives() => {
-                self.json(&Val::from(&part.value), depth, self.nested_objects)
-            }
-            (Val::Reflected(part), _) => unconvertible(format!(
-                "unsupported conversion to ref.Val: ({})",
-                part.go_type()
-            )),
-            _ => self.json(item, depth, self.nested_objects),
-        }
-    }
-
-    /// A field of an `Object…{}` in a joined list, which cel-go converts and so more leniently.
-    fn joined_field(&mut self, value: &Val, depth: usize) -> Converted {
-        let convert = match value {
-            Val::List(_, Origin::Built) | Val::Map(_) => Self::joined_item,
-            _ if self.has_deep_fields && is_foreign_collection(value) => Self::joined_field,
-            _ => return self.joined_item(value, depth),
-        };
-        self.count(depth)?;
-        self.members(value, |this, member| convert(this, member, depth + 1))
+        let unwrapped = Unwrapper::new(self.fields)
+            .value(item, depth)
+            .or_else(|fault| unconvertible(fault.to_string()))?;
+        self.json(&unwrapped, depth, self.nested_objects)
     }
 
     /// The conversion inside `Object…{}`, which unwraps a CEL list or map only directly under a
@@ -266,10 +223,9 @@ impl Converter {
                 }
                 Ok(Value::Map(Map::from_entries(entries)))
             }
-            _ if under_field && self.has_deep_fields && is_foreign_collection(value) => self
-                .members(value, |this, member| {
-                    this.native(member, depth + 1, Position::Field)
-                }),
+            _ if under_field && self.fields.enters(value) => self.members(value, |this, member| {
+                this.native(member, depth + 1, Position::Field)
+            }),
             (Val::Reflected(part), _) => unconvertible(format!("invalid type: {}", part.go_type())),
             (Val::JsonList(items), _) => Ok(Value::List(items.clone())),
             (Val::JsonMap(map), _) => Ok(Value::Map(map.clone())),

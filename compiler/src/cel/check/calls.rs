@@ -1,10 +1,10 @@
 //! Checks calls and operators, and gives those that are not evaluated as calls their own nodes.
 
-use ::cel::common::ast::{CallExpr, Expr, IdedExpr, ListExpr, LiteralValue};
+use ::cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, ListExpr, LiteralValue};
 
 use super::paths::Selection;
 use super::{Checker, Typed, dotted_name};
-use crate::cel::library::{check_format_arguments, fold_call};
+use crate::cel::library::{check_format_arguments, fold_call, is_printable};
 use crate::cel::node::{Dispatch, LogicOp};
 use crate::cel::{CallStyle, CompileError, Function, GoRegex, Node, Type, Val};
 use crate::diagnostic::InternalError;
@@ -72,17 +72,38 @@ impl<'a> Checker<'a> {
         list: &'a ListExpr,
     ) -> Result<(), CompileError> {
         let outside = std::mem::replace(&mut self.inside_format, true);
-        let checked: Result<Vec<_>, _> = list
+        let types: Result<Vec<_>, _> = list
             .elements
             .iter()
-            .map(|item| self.expression(item))
+            .map(|item| self.printed_type(item))
             .collect();
         self.inside_format = outside;
-        let types: Vec<Type> = checked?
-            .iter()
-            .map(|(_, found)| self.types.finish(found))
-            .collect();
-        check_format_arguments(template, &types).or_else(|message| self.refuse(at, message))
+        check_format_arguments(template, &types?).or_else(|message| self.refuse(at, message))
+    }
+
+    /// The server looks into a list or map literal, and judges it by a member that it cannot print.
+    fn printed_type(&mut self, argument: &'a IdedExpr) -> Result<Type, CompileError> {
+        let (members, whole): (Vec<&IdedExpr>, _) = match &argument.expr {
+            Expr::List(list) => (list.elements.iter().collect(), Type::list(Type::Dyn)),
+            Expr::Map(map) => {
+                let members = map.entries.iter().flat_map(|entry| match &entry.expr {
+                    EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+                    EntryExpr::StructField(_) => Vec::new(),
+                });
+                (members.collect(), Type::map(Type::Dyn, Type::Dyn))
+            }
+            _ => {
+                let (_, found) = self.expression(argument)?;
+                return Ok(self.types.finish(&found));
+            }
+        };
+        for member in members {
+            let found = self.printed_type(member)?;
+            if !is_printable(&found) {
+                return Ok(found);
+            }
+        }
+        Ok(whole)
     }
 
     fn logic(&mut self, op: LogicOp, operands: &'a [IdedExpr]) -> Typed {

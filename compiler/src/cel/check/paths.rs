@@ -4,7 +4,9 @@ use ::cel::common::ast::{Expr, IdedExpr};
 
 use super::{Checker, Typed};
 use crate::cel::CallStyle;
-use crate::cel::node::{Dispatch, Qualifier};
+use crate::cel::environment::is_object_type;
+use crate::cel::node::Qualifier;
+use crate::cel::unwrap::FieldDepth;
 use crate::cel::value::Key;
 use crate::cel::{CompileError, Node, Type, Val, Variable, field_type};
 
@@ -25,12 +27,12 @@ impl<'a> Checker<'a> {
         base: Node,
         key: Node,
         selection: Selection,
-        dispatch: Dispatch,
+        of_object: Option<FieldDepth>,
     ) -> Node {
         let step = Qualifier {
             key,
             optional: selection == Selection::Optional,
-            dispatch,
+            of_object,
             offset: self.offset(at.id),
         };
         let test = selection == Selection::Test;
@@ -62,7 +64,7 @@ impl<'a> Checker<'a> {
         {
             return self.refuse(at, format!("invalid qualifier type: {}", key.type_name()));
         }
-        Ok(self.qualified(at, base, key, selection, Dispatch::Dynamic))
+        Ok(self.qualified(at, base, key, selection, None))
     }
 
     pub(super) fn select(
@@ -91,11 +93,10 @@ impl<'a> Checker<'a> {
             Selection::Plain | Selection::Optional => Type::optional(found),
         };
         let key = Node::Const(Val::text(field));
-        let dispatch = match owner {
-            Type::Named(_) if !through_optional => Dispatch::Static,
-            _ => Dispatch::Dynamic,
-        };
-        Ok((self.qualified(at, base, key, selection, dispatch), found))
+        let is_object = matches!(&owner, Type::Named(name) if is_object_type(name));
+        let of_object =
+            (is_object && !through_optional).then(|| FieldDepth::of(self.environment.release));
+        Ok((self.qualified(at, base, key, selection, of_object), found))
     }
 
     fn member_type(

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Evaluation;
 use crate::cel::environment::is_object_type;
-use crate::cel::node::{Dispatch, Qualifier};
+use crate::cel::node::Qualifier;
+use crate::cel::unwrap::{FieldDepth, Unwrapper};
 use crate::cel::value::{Key, fail};
 use crate::cel::{Fault, Node, Opaque, Val};
 use crate::object::Value;
@@ -53,7 +54,14 @@ impl Evaluation<'_> {
             is_optional |= step.optional;
             let key = self.uncharged(&step.key)?;
             let tested = goal == Goal::Presence && after.is_empty();
-            let found = qualify(&current, &key, step.dispatch)?;
+            let found = match step.of_object {
+                // A field that is not there reads as null.
+                Some(depth) if !is_optional && !tested => self
+                    .object_field(&current, &key, depth)?
+                    .or(Some(Val::Null)),
+                Some(depth) => self.object_field(&current, &key, depth)?,
+                None => qualify(&current, &key)?,
+            };
             self.cost += u64::from(found.is_some() || tested);
             current = match found {
                 Some(found) => found,
@@ -72,6 +80,19 @@ impl Evaluation<'_> {
             value: Some(current),
             is_optional,
         })
+    }
+
+    /// The server makes a Go map of the whole object, and looks in that.
+    fn object_field(
+        &mut self,
+        object: &Val,
+        key: &Val,
+        depth: FieldDepth,
+    ) -> Result<Option<Val>, Fault> {
+        let mut unwrapper = Unwrapper::new(depth);
+        let map = unwrapper.value(object, 0);
+        self.bytes_built += unwrapper.values * size_of::<Val>();
+        Ok(map?.find(key))
     }
 }
 
@@ -92,7 +113,7 @@ fn walk_fields<'v>(start: &'v Val, steps: &[Qualifier]) -> Option<(&'v Value, us
     Some(found)
 }
 
-fn qualify(owner: &Val, key: &Val, dispatch: Dispatch) -> Result<Option<Val>, Fault> {
+fn qualify(owner: &Val, key: &Val) -> Result<Option<Val>, Fault> {
     if Key::new(key).is_err() {
         return fail(format!("invalid qualifier type: {}", key.type_name()));
     }
@@ -114,11 +135,7 @@ fn qualify(owner: &Val, key: &Val, dispatch: Dispatch) -> Result<Option<Val>, Fa
     owner.check_key(key)?;
     Ok(match (owner.opaque(), key) {
         // Only its type knows how to look into an `Object{…}`.
-        (Some(Opaque::Struct(name, _)), _)
-            if dispatch == Dispatch::Dynamic && is_object_type(name) =>
-        {
-            None
-        }
+        (Some(Opaque::Struct(name, _)), _) if is_object_type(name) => None,
         (Some(Opaque::Struct(_, fields)), Val::String(key)) => fields
             .iter()
             .find(|(name, _)| name == key)

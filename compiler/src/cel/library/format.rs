@@ -78,6 +78,10 @@ fn fits(verb: char, argument: &Type) -> bool {
     }
 }
 
+pub(crate) fn is_printable(argument: &Type) -> bool {
+    fits('s', argument)
+}
+
 /// What the server checks at creation when the template and the list are both literals.
 pub(crate) fn check_format_arguments(template: &str, arguments: &[Type]) -> Result<(), String> {
     let verbs: Vec<char> = parts(template)?

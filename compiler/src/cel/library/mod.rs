@@ -21,7 +21,7 @@ use std::sync::{LazyLock, OnceLock};
 pub(crate) use self::regex::GoRegex;
 pub(crate) use authorizer::{AccessRequest, Authorizer, Check};
 pub(super) use conversions::format_double;
-pub(super) use format::check_format_arguments;
+pub(super) use format::{check_format_arguments, is_printable};
 pub(super) use lists::sorted_by;
 pub(crate) use network::Cidr;
 pub(crate) use quantities::Amount;

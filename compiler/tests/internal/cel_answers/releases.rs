@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::super::bench::{Bench, json_patch, policy, release, widget, yaml};
+use super::super::bench::{Bench, catalog_of, json_patch, policy, release, widget, yaml};
 use super::super::grammar::Grammar;
 use super::super::{assert_none, scaled};
 use crate::admission::{
@@ -99,16 +99,9 @@ fn policy_objects(name: &str, source: &str) -> [Value; 2] {
     [policy, binding]
 }
 
-fn catalog(release: Release) -> Catalog {
-    let mut catalog = Catalog::new(release);
-    let crd = yaml(include_str!("../grammars/widget.yaml"));
-    catalog.add_crd(&crd).unwrap();
-    catalog
-}
-
 /// None if a policy is refused.
 fn admit(objects: &[Value], release: &str, old: Option<Value>) -> Option<Outcome> {
-    let catalog = catalog(release.parse().unwrap());
+    let catalog = catalog_of(release.parse().unwrap());
     let cluster = Cluster {
         catalog: &catalog,
         policies: &Policies::load(objects, catalog.release).ok()?,
@@ -161,7 +154,7 @@ fn each_release_gives_its_recorded_answer() {
 }
 
 fn is_warned_of(source: &str) -> bool {
-    let catalog = catalog(Release::NEWEST);
+    let catalog = catalog_of(Release::NEWEST);
     let mut objects = policy_objects("p", source);
     let rules = "[{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}]";
     objects[0].set("spec.matchConstraints.resourceRules", yaml(rules));

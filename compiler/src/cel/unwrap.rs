@@ -1,0 +1,160 @@
+//! What is left of a value that the server takes out of CEL into Go and then reads again. That
+//! happens to a field read from an `Object{…}`, and to the items of a joined list in a patch.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::value::{Key, Origin, Outcome, fail};
+use super::{Opaque, Val};
+use crate::kubernetes::{Feature, Release};
+use crate::object::{MAX_DEPTH, Map, Str, Value};
+
+/// Far more than fits in a request. Shared parts make a much larger value cheap to build.
+pub(super) const MAX_VALUES: usize = 3_000_000;
+
+/// How far a field of an `Object{…}` converts a list or map that CEL did not build.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FieldDepth {
+    /// It takes the Go value as it is.
+    Shallow,
+    /// It converts each member as if that stood directly under the field.
+    Deep,
+}
+
+impl FieldDepth {
+    pub(super) fn of(release: Release) -> Self {
+        if release.has(Feature::DeepObjectFields) {
+            Self::Deep
+        } else {
+            Self::Shallow
+        }
+    }
+
+    pub(super) fn enters(self, value: &Val) -> bool {
+        self == Self::Deep && is_foreign_collection(value)
+    }
+}
+
+/// A list or map that is not, in Go, a slice or map of CEL values.
+pub(super) fn is_foreign_collection(value: &Val) -> bool {
+    matches!(
+        value,
+        Val::JsonList(_)
+            | Val::JsonMap(_)
+            | Val::Reflected(_)
+            | Val::List(_, Origin::Joined | Origin::Split)
+    )
+}
+
+pub(super) fn too_large() -> String {
+    format!("the value is past admitc's limit of {MAX_DEPTH} levels or {MAX_VALUES} parts")
+}
+
+pub(super) struct Unwrapper {
+    fields: FieldDepth,
+    /// How many have been looked at.
+    pub(super) values: usize,
+}
+
+type Step = fn(&mut Unwrapper, &Val, usize) -> Outcome;
+
+impl Unwrapper {
+    pub(super) fn new(fields: FieldDepth) -> Self {
+        Self { fields, values: 0 }
+    }
+
+    /// After cel-go's `Value()`. An `Object{…}` comes back as a map.
+    pub(super) fn value(&mut self, value: &Val, depth: usize) -> Outcome {
+        match (value, value.opaque()) {
+            (_, Some(Opaque::Struct(name, fields))) if name != "JSONPatch" => {
+                let mut entries = Vec::with_capacity(fields.len());
+                for (name, field) in fields {
+                    entries.push((name.clone(), self.member(field, depth, Self::field)?));
+                }
+                Ok(map_of(entries))
+            }
+            (Val::Optional(Some(inner)), _) => self.value(inner, depth),
+            (Val::Optional(None), _) => Ok(Val::Null),
+            (Val::List(_, Origin::Joined), _) => self.members(value, depth, Self::value),
+            (Val::Reflected(part), _) if part.holds_only_go_primitives() => {
+                Ok((&part.value).into())
+            }
+            (Val::Reflected(part), _) => fail(format!(
+                "unsupported conversion to ref.Val: ({})",
+                part.go_type()
+            )),
+            _ => Ok(value.clone()),
+        }
+    }
+
+    /// After `convertField` in `k8s.io/apiserver/pkg/cel/mutation/dynamic`.
+    pub(super) fn field(&mut self, value: &Val, depth: usize) -> Outcome {
+        match value {
+            Val::List(_, Origin::Built) | Val::Map(_) => self.members(value, depth, Self::value),
+            Val::JsonList(_) | Val::JsonMap(_) => Ok(value.clone()),
+            Val::Reflected(part) if self.fields.enters(value) => Ok((&part.value).into()),
+            _ if self.fields.enters(value) => self.members(value, depth, Self::field),
+            Val::Optional(Some(inner)) if !is_foreign_collection(inner) => self.field(inner, depth),
+            _ => self.value(value, depth),
+        }
+    }
+
+    fn member(&mut self, member: &Val, depth: usize, step: Step) -> Outcome {
+        self.values += 1;
+        if depth > MAX_DEPTH || self.values > MAX_VALUES {
+            return fail(too_large());
+        }
+        step(self, member, depth + 1)
+    }
+
+    fn members(&mut self, collection: &Val, depth: usize, step: Step) -> Outcome {
+        if collection.is_list() {
+            let items = collection
+                .items()
+                .map(|item| self.member(&item, depth, step));
+            return items.collect::<Result<_, _>>().map(list_of);
+        }
+        let mut entries = Vec::new();
+        for (key, member) in collection.entries() {
+            let Val::String(key) = key else {
+                return fail(format!("map key {key} is not a string"));
+            };
+            entries.push((key, self.member(&member, depth, step)?));
+        }
+        Ok(map_of(entries))
+    }
+}
+
+fn as_json(value: &Val) -> Option<Value> {
+    Some(match value {
+        Val::Null => Value::Null,
+        Val::Bool(value) => Value::Bool(*value),
+        Val::Int(number) => Value::Int(*number),
+        Val::Double(number) => Value::Float(*number),
+        Val::String(text) => Value::String(text.clone()),
+        Val::JsonList(items) => Value::List(items.clone()),
+        Val::JsonMap(map) => Value::Map(map.clone()),
+        _ => return None,
+    })
+}
+
+/// In Go it is now what a part of a JSON object is, so it is one here too if it can be.
+fn list_of(items: Vec<Val>) -> Val {
+    match items.iter().map(as_json).collect() {
+        Some(json) => Val::JsonList(json),
+        None => items.into_iter().collect(),
+    }
+}
+
+fn map_of(entries: Vec<(Str, Val)>) -> Val {
+    let json = entries
+        .iter()
+        .map(|(key, value)| Some((key.clone(), as_json(value)?)));
+    if let Some(json) = json.collect() {
+        return Val::JsonMap(Map::from_entries(json));
+    }
+    let keyed = entries
+        .into_iter()
+        .map(|(key, value)| (Key::String(key), value));
+    Val::Map(Arc::new(BTreeMap::from_iter(keyed)))
+}
