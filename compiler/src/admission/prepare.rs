@@ -237,10 +237,6 @@ fn complete(resource: &Resource, object: &mut Value, release: Release) {
             object.place("spec.finalizers").push("kubernetes".into());
         }
         "core.v1.LimitRange" => object.fill("metadata.name", UID),
-        // A data source in another namespace is behind a feature gate that is off.
-        "core.v1.PersistentVolumeClaim" if !object.at("spec.dataSourceRef.namespace").is_zero() => {
-            object.unset("spec.dataSourceRef")
-        }
         "core.v1.Service" if object.at("spec.type").text() != "ExternalName" => {
             allocate(object.entry("spec"))
         }

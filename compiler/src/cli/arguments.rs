@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::emit::Format;
-use crate::kubernetes::{Operation, Release};
+use crate::kubernetes::{GateSettings, Operation, Releases};
 
 /// Compiles short, typed rules to Kubernetes admission policies, and runs such policies offline
 #[derive(Parser)]
@@ -25,9 +25,13 @@ pub(super) struct Arguments {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Settings, also in admitc.toml")]
 pub(super) struct Settings {
-    /// The version that the policies are for, 1.34 to 1.37 [default: 1.36]
+    /// The version that the policies are for, 1.34 to 1.37, or several as in 1.34,1.37
+    /// [default: 1.36]
     #[arg(long, global = true, value_name = "VERSION")]
-    pub(super) kubernetes: Option<Release>,
+    pub(super) kubernetes: Option<Releases>,
+    /// The feature gates that the cluster sets, as kube-apiserver takes them
+    #[arg(long, global = true, value_name = "NAME=BOOL,...")]
+    pub(super) feature_gates: Vec<GateSettings>,
     /// A file or folder with more CRDs
     #[arg(long, global = true, value_name = "PATH")]
     pub(super) schema: Vec<PathBuf>,

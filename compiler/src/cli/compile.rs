@@ -8,11 +8,11 @@ use super::out_folder::FolderUpdate;
 use super::{Status, Stop, reports, snapshots, static_output, terminal};
 use crate::diagnostic::Diagnostic;
 use crate::emit::{self, Emitted, Format};
-use crate::project::{Build, Depth, Inputs, Project, analyze};
+use crate::project::{Build, Depth, Inputs, Project, analyze, listed};
 
 pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, Stop> {
-    let loaded = load(&arguments.paths, Inputs::RulesAndYaml, settings)?;
-    let build = verify(&loaded)?;
+    let mut loaded = load(&arguments.paths, Inputs::RulesAndYaml, settings)?;
+    let build = verify(&mut loaded)?;
     reports::findings(&loaded, &build, arguments.output)
 }
 
@@ -20,9 +20,9 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     if settings.format.is_some() && arguments.out.is_none() {
         return Err("`--format` says what to put in a folder; name one with `--out <DIR>`".into());
     }
-    let loaded = load(&arguments.paths, Inputs::Rules, settings)?;
+    let mut loaded = load(&arguments.paths, Inputs::Rules, settings)?;
     let templates = loaded.config.templates()?;
-    let mut build = verify(&loaded)?;
+    let mut build = verify(&mut loaded)?;
     let mut warnings = loaded.project.left_out_policies(&build.compiled);
     let argocd_list = arguments
         .argocd
@@ -36,6 +36,10 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     // Empty output would make a GitOps tool delete every policy.
     if build.compiled.is_empty() {
         return Err("these files have no `policy` to compile".into());
+    }
+    // A chart picks the API version when it is installed.
+    if !arguments.argocd && (arguments.out.is_none() || loaded.config.format != Format::Helm) {
+        warn_of_opt_in_api(&loaded.project, &build);
     }
     let mut source_names = Vec::new();
     for compiled in &build.compiled {
@@ -93,6 +97,22 @@ fn argocd_list(project: &Project, warnings: &mut Vec<Diagnostic>) -> String {
     emit::ignore_differences(policies.iter().map(|policy| &**policy), warnings)
 }
 
+/// The later releases of a fleet have a newer API version, and serve the oldest's only if told to.
+fn warn_of_opt_in_api(project: &Project, build: &Build) {
+    let api = build.release.mutating_policy_api();
+    let mut newer = project.later_releases.clone();
+    newer.retain(|release| release.mutating_policy_api() != api);
+    let mut objects = build.compiled.iter().flat_map(|compiled| &compiled.objects);
+    if !newer.is_empty() && objects.any(|object| object.field("apiVersion").text() == api) {
+        terminal::warn(&format!(
+            "the mutating policies are for Kubernetes {}, so keep `--runtime-config={api}=true` \
+             on the servers of {}",
+            build.release,
+            listed(&newer)
+        ));
+    }
+}
+
 fn warn_of_unlisted_references(files: &BTreeMap<String, String>) {
     let kustomization = files.get(emit::KUSTOMIZATION);
     if kustomization.is_some_and(|text| !emit::lists_name_references(text)) {
@@ -105,8 +125,8 @@ fn warn_of_unlisted_references(files: &BTreeMap<String, String>) {
     }
 }
 
-fn verify(loaded: &Loaded) -> Result<Build, Stop> {
-    let mut build = loaded.project.build(Depth::Verify);
-    snapshots::compare(loaded, &mut build.tests)?;
-    Ok(build)
+fn verify(loaded: &mut Loaded) -> Result<Build, Stop> {
+    let mut builds = loaded.project.build_each(Depth::Verify);
+    snapshots::compare(loaded, &mut builds)?;
+    Ok(builds.merged(&loaded.project))
 }

@@ -26,6 +26,13 @@ struct TestManifest {
 
 pub(super) fn run(arguments: &Import, settings: &Settings) -> Result<Status, Stop> {
     let config = Config::load(&[".".into()], settings)?;
+    config.warn_of_unmodelled_gates();
+    if !config.project.later_releases.is_empty() {
+        terminal::tell(&format!(
+            "the rules are imported for Kubernetes {}; `admitc check` tries them on each release\n",
+            config.project.release
+        ));
+    }
     let catalog = config.project.catalog(&Disk)?;
     let (policies, manifests) = gather(arguments)?;
     let schemas: Vec<String> = settings.schema.iter().map(|path| shown(path)).collect();

@@ -16,6 +16,7 @@ pub(super) struct Loaded {
 
 pub(super) fn load(paths: &[PathBuf], inputs: Inputs, settings: &Settings) -> Result<Loaded, Stop> {
     let config = Config::load(paths, settings)?;
+    config.warn_of_unmodelled_gates();
     let project = Project::load(&Disk, &config.project, paths, inputs)?;
     check_overrides(&project, settings)?;
     Ok(Loaded { project, config })

@@ -1,6 +1,9 @@
 //! The files behind `expect snapshot`: `NAME.snapshots/TEST.diff`, beside `NAME.admit`.
+//!
+//! In a fleet, that file has the oldest release's result. A later release whose result differs has
+//! its own, such as `TEST.1.37.diff`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +11,8 @@ use super::files::{self, Disk, cannot};
 use super::load::Loaded;
 use super::{Stop, terminal};
 use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
-use crate::project::{LoadError, SourceProvider, folder_of, has_extension, shown};
+use crate::kubernetes::Release;
+use crate::project::{Build, Builds, LoadError, SourceProvider, folder_of, has_extension, shown};
 use crate::verify::{TestResult, is_less_masked};
 
 const FOLDER_EXTENSION: &str = "snapshots";
@@ -37,6 +41,21 @@ fn path_of(loaded: &Loaded, test: &TestResult) -> Result<PathBuf, InternalError>
         .path
         .with_extension(FOLDER_EXTENSION);
     Ok(folder.join(format!("{name:.MAX_NAME_CHARS$}.diff")))
+}
+
+fn path_for(release: Release, shared: &Path) -> PathBuf {
+    shared.with_extension(format!("{release}.diff"))
+}
+
+/// The file that a release's own stands in for. Any other is given back.
+fn shared_path(path: &Path) -> PathBuf {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    match stem.split_once('.') {
+        Some((test, release)) if release.parse::<Release>().is_ok() => {
+            path.with_file_name(format!("{test}.diff"))
+        }
+        _ => path.to_owned(),
+    }
 }
 
 /// None if there is no such file. Git may have checked it out with other line endings.
@@ -77,14 +96,22 @@ fn snapshot_tests<'a>(
 }
 
 /// Fails each test whose snapshot is not what it expects.
-pub(super) fn compare(loaded: &Loaded, tests: &mut [TestResult]) -> Result<(), InternalError> {
+pub(super) fn compare(loaded: &Loaded, builds: &mut Builds) -> Result<(), InternalError> {
+    builds
+        .iter_mut()
+        .try_for_each(|build| compare_one(loaded, build))
+}
+
+fn compare_one(loaded: &Loaded, build: &mut Build) -> Result<(), InternalError> {
     for SnapshotTest {
         test,
         path,
         span,
         text,
-    } in snapshot_tests(loaded, tests)?
+    } in snapshot_tests(loaded, &mut build.tests)?
     {
+        let own = path_for(build.release, &path);
+        let path = if own.exists() { own } else { path };
         let (problem, detail) = match stored(&path) {
             Ok(Some(stored)) if stored == text => continue,
             Ok(Some(stored)) if is_less_masked(&stored, &text) => {
@@ -121,10 +148,10 @@ pub(super) fn compare(loaded: &Loaded, tests: &mut [TestResult]) -> Result<(), I
 pub(super) fn orphans(
     loaded: &Loaded,
     inputs: &[PathBuf],
-    tests: &[TestResult],
+    builds: &Builds,
 ) -> Result<BTreeSet<PathBuf>, Stop> {
     let mut used = HashSet::new();
-    for test in tests {
+    for test in builds.iter().flat_map(|build| &build.tests) {
         // A test that failed may not have got as far as its snapshot.
         if test.snapshot.is_some() || !test.failures.is_empty() {
             used.insert(Disk.canonical(&path_of(loaded, test)?));
@@ -142,7 +169,8 @@ pub(super) fn orphans(
         }
         for path in Disk.find(&folder, &["diff"])? {
             let is_snapshot = has_extension(folder_of(&path), &[FOLDER_EXTENSION]);
-            if is_snapshot && !used.contains(&Disk.canonical(&path)) {
+            let is_used = |path: &Path| used.contains(&Disk.canonical(path));
+            if is_snapshot && !is_used(&path) && !is_used(&shared_path(&path)) {
                 orphans.insert(path);
             }
         }
@@ -153,14 +181,32 @@ pub(super) fn orphans(
 /// Writes nothing unless all else has passed.
 pub(super) fn update(
     loaded: &Loaded,
-    tests: &mut [TestResult],
+    builds: &mut Builds,
     orphans: &BTreeSet<PathBuf>,
 ) -> Result<(), Stop> {
-    let wanted: Vec<(PathBuf, String)> = snapshot_tests(loaded, tests)?
-        .into_iter()
-        .map(|each| (each.path, each.text))
-        .collect();
-    if tests.iter().any(|test| !test.failures.is_empty()) {
+    let mut wanted: Vec<(PathBuf, String)> = Vec::new();
+    let mut shared_texts = BTreeMap::new();
+    // The files of releases that now agree with the shared one.
+    let mut needless = Vec::new();
+    for build in builds.iter_mut() {
+        for SnapshotTest { path, text, .. } in snapshot_tests(loaded, &mut build.tests)? {
+            let own = path_for(build.release, &path);
+            match shared_texts.get(&path) {
+                Some(shared) if *shared != text => {
+                    wanted.push((own, text));
+                    continue;
+                }
+                Some(_) => {}
+                None => {
+                    shared_texts.insert(path.clone(), text.clone());
+                    wanted.push((path, text));
+                }
+            }
+            needless.extend(own.exists().then_some(own));
+        }
+    }
+    let mut tests = builds.iter().flat_map(|build| &build.tests);
+    if tests.any(|test| !test.failures.is_empty()) {
         terminal::warn("no snapshot was updated, because a test fails");
         return Ok(());
     }
@@ -171,7 +217,7 @@ pub(super) fn update(
             terminal::tell(&format!("wrote {}\n", shown(&path)));
         }
     }
-    for path in orphans {
+    for path in orphans.iter().chain(&needless) {
         fs::remove_file(path).map_err(|error| cannot("remove", path, &error))?;
         // This fails, as it should, while the folder holds anything else.
         let _ = fs::remove_dir(folder_of(path));

@@ -135,6 +135,8 @@ pub(crate) struct Diagnostic {
     /// Longer evidence, such as a diff or an object.
     pub(crate) details: Vec<String>,
     pub(crate) help: Option<Help>,
+    /// The Kubernetes releases that have it. Empty unless several were checked.
+    pub(crate) releases: Vec<String>,
 }
 
 impl Diagnostic {
@@ -146,6 +148,7 @@ impl Diagnostic {
             related: Vec::new(),
             details: Vec::new(),
             help: None,
+            releases: Vec::new(),
         }
     }
 

@@ -1,8 +1,8 @@
-//! Builds a file's project, and gives each diagnostic at a place in that file, with its quick fix.
+//! Takes a build of a file's project, and gives each diagnostic at a place in that file, with its quick fix.
 
 use super::CurrentFile;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::project::Depth;
+use crate::project::Build;
 
 pub(crate) struct Problem {
     /// Its span is always in the current file.
@@ -16,8 +16,7 @@ pub(crate) struct QuickFix {
     pub(crate) replacement: String,
 }
 
-pub(crate) fn problems(file: CurrentFile<'_>, depth: Depth<'_>) -> Vec<Problem> {
-    let build = file.project.build(depth);
+pub(crate) fn problems(file: CurrentFile<'_>, build: Build) -> Vec<Problem> {
     let failures = build.tests.into_iter().flat_map(|test| test.failures);
     let all = build.diagnostics.into_iter().chain(failures);
     all.map(|diagnostic| problem(file, diagnostic)).collect()

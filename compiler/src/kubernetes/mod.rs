@@ -13,6 +13,7 @@ mod gates;
 pub(crate) mod immutable;
 pub(crate) mod names;
 mod release;
+mod releases;
 mod resource;
 mod schema;
 mod static_manifests;
@@ -25,6 +26,7 @@ pub(crate) use enums::EnumValues;
 pub(crate) use field::{Field, Refusals, ScalarRule};
 pub(crate) use gates::{BadGate, Gate, GateSettings, GatedFields, Removal};
 pub(crate) use release::{Availability, Feature, Lifetime, Release};
+pub(crate) use releases::Releases;
 pub(crate) use resource::{Operation, POLICY_API_V1, POLICY_GROUP, POLICY_RESOURCES, Resource};
 pub(crate) use schema::{ListType, Schema, Shape, builtin_schema};
 pub(crate) use static_manifests::{

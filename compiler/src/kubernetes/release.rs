@@ -116,6 +116,11 @@ impl Release {
         }
     }
 
+    /// Oldest first.
+    pub(super) fn sort(releases: &mut [Self]) {
+        releases.sort_by_key(|release| release.minor);
+    }
+
     /// From the `minor` of a server's `/version`, such as `34+`. It may be newer than we know.
     pub(crate) fn of_server(minor: &str) -> Option<Self> {
         let minor = minor.trim_end_matches('+').parse().ok()?;

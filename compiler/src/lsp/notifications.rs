@@ -142,14 +142,15 @@ fn check(
     document: &OpenDocument,
     depth: Depth<'_>,
 ) -> Result<Checked, String> {
-    let project = workspace.load(document)?;
+    let mut project = workspace.load(document)?;
+    let build = project.build_each(depth).merged(&project);
     let file = CurrentFile::of(&project).map_err(|error| error.to_string())?;
     let mut checked = Checked {
         diagnostics: Vec::new(),
         fixes: Vec::new(),
         dependencies: Dependencies::of(&project),
     };
-    for problem in ide::problems(file, depth) {
+    for problem in ide::problems(file, build) {
         let diagnostic = convert::diagnostic(&project, problem.diagnostic);
         if let Some(fix) = problem.fix {
             let edit = convert::edit(&project, fix);

@@ -9,6 +9,7 @@ use super::{Project, RuleFile};
 use crate::admission::Policies;
 use crate::check::{Checker, Unit};
 use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::kubernetes::Release;
 use crate::object::Value;
 use crate::syntax::{Policy, Test};
 use crate::verify::{self, Compiled, Suite, TestResult, TestSource};
@@ -28,6 +29,8 @@ pub(crate) enum Depth<'a> {
 
 #[derive(Default)]
 pub(crate) struct Build {
+    /// The one that the policies were checked and run on.
+    pub(crate) release: Release,
     /// By name.
     pub(crate) compiled: Vec<Compiled>,
     pub(crate) handwritten: Policies,
@@ -55,15 +58,22 @@ impl Build {
 }
 
 impl Project {
+    /// For the oldest release alone.
     pub(crate) fn build(&self, depth: Depth<'_>) -> Build {
+        self.build_emitted_for(self.catalog.release, depth)
+    }
+
+    /// Checks the rules for the catalogs' release, and runs there what is emitted for `target`.
+    pub(super) fn build_emitted_for(&self, target: Release, depth: Depth<'_>) -> Build {
         let mut build = Build {
+            release: self.catalog.release,
             diagnostics: self.diagnostics.clone(),
             ..Build::default()
         };
         for (unit, file) in self.files.iter().enumerate() {
             Checker::new(self.scope(unit, file), &mut build.diagnostics).definitions();
         }
-        self.compile_all(depth, &mut build);
+        self.compile_all(target, depth, &mut build);
         let catalog = self.whole_catalog();
         let scrutiny = match depth {
             Depth::Verify => Scrutiny::WithLints,
@@ -86,7 +96,7 @@ impl Project {
             Depth::Emit => {}
             Depth::Test { filter, .. } => self.run_tests(&mut build, filter),
             Depth::Verify => {
-                build.diagnostics.extend(self.obstacles_to_yaml());
+                build.diagnostics.extend(self.obstacles_to_yaml(target));
                 self.run_tests(&mut build, "");
                 build
                     .diagnostics
@@ -98,7 +108,7 @@ impl Project {
         build
     }
 
-    fn compile_all(&self, depth: Depth<'_>, build: &mut Build) {
+    fn compile_all(&self, target: Release, depth: Depth<'_>, build: &mut Build) {
         let mut policies: Vec<(usize, &RuleFile, &Policy)> = Vec::new();
         for (index, unit, file) in self.inputs() {
             policies.extend(unit.module.policies().map(|policy| (index, file, policy)));
@@ -107,8 +117,11 @@ impl Project {
             .into_par_iter()
             .map(|(unit, file, policy)| {
                 let mut diagnostics = Vec::new();
-                let compiled =
-                    self.compile(self.scope(unit, file), policy, depth, &mut diagnostics);
+                let scope = self.scope(unit, file);
+                let mut compiled = self.compile(scope, policy, depth, &mut diagnostics);
+                if target != scope.catalog.release {
+                    compiled = self.carry_over(target, scope, policy, depth, &mut diagnostics);
+                }
                 (compiled, diagnostics)
             })
             .collect();

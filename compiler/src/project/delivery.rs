@@ -4,7 +4,7 @@ use super::{Project, handwritten};
 use crate::admission::{Installation, reserved_name};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::emit::is_generated;
-use crate::kubernetes::{Delivery, STATIC_SUFFIX, names};
+use crate::kubernetes::{Delivery, Release, STATIC_SUFFIX, names};
 use crate::lint::ApprovedPolicy;
 
 impl Project {
@@ -39,7 +39,7 @@ impl Project {
     }
 
     /// For the policy YAML among the inputs, and that which they name with `use`.
-    pub(super) fn obstacles_to_yaml(&self) -> Vec<Diagnostic> {
+    pub(super) fn obstacles_to_yaml(&self, oldest: Release) -> Vec<Diagnostic> {
         let used = self.inputs().flat_map(|(_, _, file)| &file.uses);
         let mut diagnostics = Vec::new();
         for file in self.handwritten.iter().chain(used) {
@@ -51,7 +51,7 @@ impl Project {
             };
             let installation = Installation {
                 release: self.catalog.release,
-                oldest: self.catalog.release,
+                oldest,
                 delivery,
             };
             let files = std::slice::from_ref(file);

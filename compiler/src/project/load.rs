@@ -27,7 +27,10 @@ use crate::kubernetes::{Catalog, Release};
 /// What holds for every file of a project.
 #[derive(Clone, Default)]
 pub(crate) struct ProjectSettings {
+    /// The one that policies are emitted for.
     pub(crate) release: Release,
+    /// The others of a fleet in mid-upgrade, in order.
+    pub(crate) later_releases: Vec<Release>,
     /// Files and folders of CRDs.
     pub(crate) schemas: Vec<PathBuf>,
     /// Values that override those of constants.
@@ -115,6 +118,11 @@ impl Project {
 }
 
 impl ProjectSettings {
+    /// Oldest first.
+    pub(crate) fn releases(&self) -> Vec<Release> {
+        [&[self.release], self.later_releases.as_slice()].concat()
+    }
+
     /// The release's own kinds, and those of the CRDs that the settings name.
     pub(crate) fn catalog(&self, provider: &dyn SourceProvider) -> Result<Catalog, LoadError> {
         Ok(Loader::with_settings(provider, self)?.project.catalog)
@@ -128,6 +136,7 @@ impl<'a> Loader<'a> {
             canonical_paths: BTreeMap::new(),
             units: Vec::new(),
             files: Vec::new(),
+            later_releases: Vec::new(),
             handwritten: Vec::new(),
             catalog,
             constants: BTreeMap::new(),
@@ -149,6 +158,7 @@ impl<'a> Loader<'a> {
         settings: &ProjectSettings,
     ) -> Result<Self, LoadError> {
         let mut loader = Self::new(provider, Catalog::new(settings.release));
+        loader.project.later_releases = settings.later_releases.clone();
         loader.project.conventions = settings.conventions.clone();
         // A catalog keeps the first definition of a kind, and the last path is meant to win.
         for path in settings.schemas.iter().rev() {

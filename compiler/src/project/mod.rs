@@ -6,6 +6,7 @@ mod build;
 mod compile;
 mod delivery;
 mod error;
+mod fleet;
 mod handwritten;
 mod load;
 mod names;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 pub(crate) use build::{Build, Depth};
 pub(crate) use compile::analyze;
 pub(crate) use error::LoadError;
+pub(crate) use fleet::{Builds, listed};
 pub(crate) use load::{Inputs, ProjectSettings};
 pub(crate) use overrides::ConstantSetting;
 pub(crate) use references::{Reference, Target};
@@ -32,7 +34,7 @@ pub(crate) use static_folder::check_static_folder;
 use crate::check::{Library, Override, Unit};
 use crate::diagnostic::{Code, Diagnostic, FileId, Sources, Span};
 use crate::emit::Conventions;
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, Release};
 use crate::object::{Document, read_documents};
 
 #[derive(Debug)]
@@ -47,6 +49,8 @@ pub(crate) struct Project {
     pub(crate) handwritten: Vec<ObjectFile>,
     /// With the CRDs that every file can use.
     pub(crate) catalog: Catalog,
+    /// Those that the policies must also work on. The catalogs have the one that they are for.
+    pub(crate) later_releases: Vec<Release>,
     pub(crate) constants: BTreeMap<String, Override>,
     pub(crate) conventions: Conventions,
     /// What was found while the files were read.

@@ -81,6 +81,7 @@ fn wait(seconds: u64, mut is_done: impl FnMut() -> bool) -> bool {
 
 impl Server {
     /// With its release's default gates.
+    #[cfg(any(test, feature = "internals"))]
     pub(crate) fn start<'a>(
         builtin_plugins: BuiltinPlugins,
         policies: impl IntoIterator<Item = &'a Value>,
@@ -97,6 +98,7 @@ impl Server {
     ) -> Result<Self, String> {
         let policies: Vec<&Value> = policies.into_iter().collect();
         let loads_static = policies.iter().copied().any(static_policies::is_static);
+        let serves_all_apis = !gates.is_empty();
         let mut gates = gates.clone();
         if loads_static {
             gates
@@ -113,6 +115,7 @@ impl Server {
             uses_rbac,
             loads_static,
             gates: processes::gates_for_server(&gates)?,
+            serves_all_apis,
         };
         let mut processes = Processes::start(&identity, &settings)?;
         let client = Client::new(processes.server_port, &processes.token, identity.cert.der());

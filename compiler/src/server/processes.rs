@@ -33,6 +33,8 @@ pub(super) struct Settings {
     pub(super) uses_rbac: bool,
     pub(super) loads_static: bool,
     pub(super) gates: GateSettings,
+    /// Some gates start informers for alpha and beta APIs. Without those it never gets ready.
+    pub(super) serves_all_apis: bool,
 }
 
 pub(super) struct Processes {
@@ -118,6 +120,11 @@ fn server_flags(port: u16, etcd_port: u16, settings: &Settings) -> String {
         MUTATING_PLUGINS
     };
     let gates = &settings.gates;
+    let apis = if settings.serves_all_apis {
+        "api/all"
+    } else {
+        "admissionregistration.k8s.io/v1beta1"
+    };
     let admission_file = if settings.loads_static {
         static_policies::CONFIGURATION_FILE
     } else {
@@ -133,7 +140,7 @@ fn server_flags(port: u16, etcd_port: u16, settings: &Settings) -> String {
          --service-account-issuer=https://127.0.0.1 --service-account-key-file=cert.pem \
          --service-account-signing-key-file=key.pem \
          --feature-gates={gates} \
-         --runtime-config=admissionregistration.k8s.io/v1beta1=true \
+         --runtime-config={apis}=true \
          --admission-control-config-file={admission_file} \
          --disable-admission-plugins={disabled}"
     )

@@ -449,3 +449,18 @@ fn neovim_shows_a_diagnostic_with_the_documented_settings() {
         )
     );
 }
+
+#[test]
+fn the_settings_releases_and_gates_decide_the_diagnostics() {
+    let text = in_policy("default spec.hostnameOverride = \"a\"");
+    let open =
+        |settings| Editor::new(Sandbox::new(&[("admitc.toml", settings)])).open("a.admit", &text);
+    let found = open("kubernetes = [\"1.34\", \"1.36\"]");
+    assert_eq!(codes(&found), ["W0319"]);
+    let message = found[0]["message"].as_str().unwrap();
+    assert!(
+        message.contains("found on Kubernetes 1.34 only"),
+        "{message}"
+    );
+    assert!(open("kubernetes = \"1.34\"\nfeature-gates = { HostnameOverride = true }").is_empty());
+}

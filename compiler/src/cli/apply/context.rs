@@ -12,7 +12,7 @@ use crate::cli::arguments::{Apply, Findings, Settings};
 use crate::cli::files::Input;
 use crate::cli::load::load;
 use crate::cli::{Status, Stop, reports, terminal};
-use crate::kubernetes::{Catalog, Release};
+use crate::kubernetes::{Catalog, GateSettings, Release};
 use crate::object::{Chunks, EncodedValues, ReadError, Secrets, Str, Value};
 use crate::project::{Depth, Inputs, OBJECT_EXTENSIONS};
 use crate::server::Server;
@@ -33,7 +33,16 @@ pub(super) struct ApplyContext {
     stored: HashMap<ObjectKey, Value>,
     options: RequestOptions,
     builtin_plugins: BuiltinPlugins,
+    gates: GateSettings,
+    later: Vec<LaterRelease>,
     pub(super) denies_warnings: bool,
+}
+
+/// The same cluster on a later release of the fleet.
+struct LaterRelease {
+    catalog: Catalog,
+    policies: Policies,
+    context: Context,
 }
 
 /// What `--policy` or `--against` names.
@@ -41,6 +50,9 @@ struct PolicyInput {
     policies: Policies,
     objects: Vec<Value>,
     catalog: Catalog,
+    gates: GateSettings,
+    /// The policies as each later release of the fleet loads them.
+    later: Vec<(Release, Policies)>,
     denies_warnings: bool,
 }
 
@@ -69,6 +81,23 @@ impl ApplyContext {
             earlier = Some(input.policies);
         }
         let options = request_options(arguments);
+        let mut later = Vec::new();
+        for (release, policies) in current.later {
+            let mut catalog = current.catalog.clone();
+            catalog.release = release;
+            later.push(LaterRelease {
+                context: create_context(cluster_objects.clone(), &catalog, arguments)?,
+                catalog,
+                policies,
+            });
+        }
+        if !later.is_empty() {
+            terminal::tell(&format!(
+                "the results are those of Kubernetes {}, with a warning where a later release \
+                 admits or changes an object otherwise\n",
+                current.catalog.release
+            ));
+        }
         let context = create_context(cluster_objects, &current.catalog, arguments)?;
         let reads_secrets = current.policies.take_secrets_as_params()
             || earlier
@@ -93,6 +122,8 @@ impl ApplyContext {
             } else {
                 BuiltinPlugins::On
             },
+            gates: current.gates,
+            later,
             denies_warnings: current.denies_warnings,
         })
     }
@@ -110,6 +141,15 @@ impl ApplyContext {
         self.earlier.as_ref().map(|policies| Cluster {
             policies,
             ..self.cluster()
+        })
+    }
+
+    pub(super) fn later_clusters(&self) -> impl Iterator<Item = Cluster<'_>> {
+        self.later.iter().map(|later| Cluster {
+            catalog: &later.catalog,
+            policies: &later.policies,
+            context: &later.context,
+            builtin_plugins: self.builtin_plugins,
         })
     }
 
@@ -144,7 +184,8 @@ impl ApplyContext {
     }
 
     pub(super) fn start_server(&self) -> Result<Server, String> {
-        let mut server = Server::start(self.builtin_plugins, &self.objects)?;
+        let mut server =
+            Server::start_with_gates(self.builtin_plugins, &self.gates, &self.objects)?;
         server.define(&self.catalog)?;
         server.install(&self.objects)?;
         Ok(server)
@@ -158,7 +199,12 @@ impl PolicyInput {
         for file in &mut loaded.project.files {
             file.catalog.extend(crds);
         }
-        let build = loaded.project.build(Depth::Emit);
+        let builds = loaded.project.build_each(Depth::Emit);
+        let later = builds.later.iter();
+        let later = later
+            .map(|build| (build.release, build.policies()))
+            .collect();
+        let build = builds.merged(&loaded.project);
         let status = reports::findings(&loaded, &build, Findings::Text)?;
         if status != Status::Fine {
             return Err(Stop::Reported(status));
@@ -167,6 +213,8 @@ impl PolicyInput {
             policies: build.policies(),
             objects: build.objects(&loaded.project),
             catalog: loaded.project.whole_catalog(),
+            gates: loaded.config.gates,
+            later,
             denies_warnings: loaded.config.deny_warnings,
         })
     }

@@ -12,7 +12,7 @@ use crate::admission::{Outcome, Request};
 use crate::cli::Status;
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{BAD, BOLD, NOTABLE, coloured_diff, plain};
-use crate::object::{Chunk, Document, ReadError, Value, to_yaml};
+use crate::object::{Chunk, Document, ReadError, Value, changes, to_yaml};
 use crate::server::{Difference, Server, Verdict};
 
 /// Kustomize passes a function its own settings too, which never reach a cluster.
@@ -69,6 +69,20 @@ impl ChunkResult {
         if !text.is_empty() {
             self.messages += &format!("{BOLD}{}{BOLD:#}\n{text}", render::label(request));
         }
+    }
+}
+
+/// What a later release does otherwise. Its own defaults are no difference.
+fn difference(oldest: &Outcome, later: &Outcome) -> Option<&'static str> {
+    let patch = |outcome: &Outcome| changes(&outcome.before_policies, &outcome.object);
+    match (&oldest.denial, &later.denial) {
+        (None, Some(_)) => Some("denies it"),
+        (Some(_), None) => Some("admits it"),
+        (Some(first), Some(second)) => {
+            (first.policy != second.policy).then_some("denies it for another reason")
+        }
+        (None, None) if patch(oldest) != patch(later) => Some("changes it otherwise"),
+        (None, None) => (oldest.warnings != later.warnings).then_some("warns of it otherwise"),
     }
 }
 
@@ -138,6 +152,8 @@ impl<'a> Evaluator<'a> {
         let mut outcome = self.context.cluster().admit(request);
         if self.is_function && request.object.at("metadata.annotations").has(LOCAL_CONFIG) {
             outcome = Outcome::default();
+        } else {
+            self.compare_with_later_releases(request, &outcome, result);
         }
         let earlier_cluster = self.context.earlier_cluster();
         let earlier = earlier_cluster.map(|cluster| cluster.admit_in(request, Default::default()));
@@ -169,11 +185,36 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn compare_with_later_releases(
+        &self,
+        request: &Request,
+        oldest: &Outcome,
+        result: &mut ChunkResult,
+    ) {
+        for cluster in self.context.later_clusters() {
+            let outcome = cluster.admit_in(request, Default::default());
+            let Some(difference) = difference(oldest, &outcome) else {
+                continue;
+            };
+            let release = cluster.catalog.release;
+            result.messages += &format!(
+                "{NOTABLE}warning{NOTABLE:#}: {}: Kubernetes {release} {difference}; \
+                 `--kubernetes {release}` shows its answer\n",
+                render::label(request)
+            );
+            if outcome.denial.is_some() || self.context.denies_warnings {
+                result.status = result.status.max(Status::Finding);
+            }
+        }
+    }
+
     fn compare_with(&self, server: &Mutex<Server>, request: &Request, result: &mut ChunkResult) {
         // A panic on another thread ends the run anyway.
         let mut server = server.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut later = self.context.later_clusters();
+        let own = later.find(|cluster| cluster.catalog.release == server.release());
         let verdict = server
-            .compare(&self.context.cluster(), request)
+            .compare(&own.unwrap_or(self.context.cluster()), request)
             .unwrap_or_else(|reason| Verdict::Differs(Difference::in_setup(reason)));
         match verdict {
             Verdict::Same => {}

@@ -1,26 +1,29 @@
 //! Takes the text of an `admitc.toml`, and gives its settings or the first mistake in it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueEnum;
 use serde::Deserialize;
+use serde::de::{self, Deserializer, SeqAccess, Visitor, value::SeqAccessDeserializer};
 use toml::Spanned;
 
 use super::Config;
 use crate::cli::arguments::path_on_node;
 use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
 use crate::emit::Format;
-use crate::kubernetes::{Complaint, names};
+use crate::kubernetes::{BadGate, Complaint, Releases, names};
 use crate::project::ConstantSetting;
 
 /// The whole file, or one of its environments.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Layer {
-    kubernetes: Option<Spanned<String>>,
+    kubernetes: Option<Spanned<Versions>>,
+    feature_gates: BTreeMap<Spanned<String>, bool>,
     schemas: Option<Vec<PathBuf>>,
     deny_warnings: Option<bool>,
     name_prefix: Option<Spanned<String>>,
@@ -31,6 +34,59 @@ struct Layer {
     constants: BTreeMap<String, Spanned<serde_json::Value>>,
     labels: BTreeMap<Spanned<String>, Spanned<String>>,
     env: BTreeMap<Spanned<String>, Layer>,
+}
+
+/// The value of `kubernetes`.
+enum Versions {
+    Text(String),
+    List(Vec<Spanned<String>>),
+}
+
+/// By hand, because an untagged enum would lose the spans and say nothing of what it expects.
+impl<'de> Deserialize<'de> for Versions {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(VersionsVisitor)
+    }
+}
+
+struct VersionsVisitor;
+
+impl<'de> Visitor<'de> for VersionsVisitor {
+    type Value = Versions;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Versions, E> {
+        Ok(Versions::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Versions, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Versions::List)
+    }
+}
+
+fn releases(versions: &Spanned<Versions>) -> Result<Releases, BadSetting> {
+    let unsupported =
+        |range, help: String| BadSetting::new(range, "this version is not supported", help);
+    let names = match versions.get_ref() {
+        Versions::Text(text) => {
+            return text
+                .parse()
+                .map_err(|help| unsupported(versions.span(), help));
+        }
+        Versions::List(names) => names,
+    };
+    let mut releases = Vec::new();
+    for name in names {
+        let release = name.get_ref().parse();
+        releases.push(release.map_err(|help| unsupported(name.span(), help))?);
+    }
+    Releases::of(releases).ok_or_else(|| {
+        let help = "list the versions of your clusters, or remove the setting";
+        BadSetting::new(versions.span(), "this names no version", help)
+    })
 }
 
 pub(super) struct BadSetting {
@@ -46,6 +102,10 @@ impl BadSetting {
             message: message.into(),
             help: help.into(),
         }
+    }
+
+    pub(super) fn of_gate(range: Range<usize>, fault: BadGate) -> Self {
+        Self::new(range, fault.message, fault.help)
     }
 
     pub(super) fn report(self, file: FileId) -> Diagnostic {
@@ -107,12 +167,15 @@ impl Layer {
     }
 
     fn lay_over(&self, config: &mut Config, source: &SettingsFile<'_>) -> Result<(), BadSetting> {
-        let project = &mut config.project;
-        if let Some(version) = &self.kubernetes {
-            project.release = version.get_ref().parse().map_err(|help: String| {
-                BadSetting::new(version.span(), "this version is not supported", help)
-            })?;
+        if let Some(versions) = &self.kubernetes {
+            config.set_releases(releases(versions)?);
         }
+        for (name, is_on) in &self.feature_gates {
+            let result = config.gates.set(name.get_ref(), *is_on);
+            result.map_err(|fault| BadSetting::of_gate(name.span(), fault))?;
+            config.gate_ranges.insert(name.to_string(), name.span());
+        }
+        let project = &mut config.project;
         if let Some(prefix) = &self.name_prefix {
             let faults = names::dns_subdomain(&format!("{prefix}a"));
             project.conventions.name_prefix = valid(prefix, "start of a name", &faults)?;

@@ -2,13 +2,18 @@
 
 mod file;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+use file::BadSetting;
 
 use super::arguments::Settings;
 use super::files::Disk;
 use super::{Status, Stop, static_output, terminal};
 use crate::diagnostic::Sources;
 use crate::emit::{Format, OVERRIDABLE, Templates};
+use crate::kubernetes::{GateSettings, Releases};
 use crate::project::{ConstantSetting, ProjectSettings, SourceProvider, shown};
 
 const FILE_NAME: &str = "admitc.toml";
@@ -22,13 +27,41 @@ pub(super) struct Config {
     pub(super) format: Format,
     /// Where a control-plane node has the output of the static format.
     pub(super) static_dir: Option<String>,
+    /// Also those that change nothing in admitc, since a real server gets them all.
+    pub(super) gates: GateSettings,
+    /// Where the file sets each of its gates.
+    gate_ranges: BTreeMap<String, Range<usize>>,
     templates: Option<PathBuf>,
+}
+
+/// An `admitc.toml`.
+struct SettingsText {
+    path: PathBuf,
+    text: String,
+}
+
+impl SettingsText {
+    fn read(root: &Path) -> Result<Self, Stop> {
+        let path = from_current_folder(root).join(FILE_NAME);
+        let text = Disk.read(&path)?;
+        Ok(Self { path, text })
+    }
+
+    fn refuse(&self, mistake: BadSetting) -> Stop {
+        let mut sources = Sources::default();
+        let source = sources.add(shown(&self.path), self.text.clone());
+        terminal::tell(&mistake.report(source).render(&sources));
+        Stop::Reported(Status::Unusable)
+    }
 }
 
 impl Config {
     pub(super) fn load(inputs: &[PathBuf], settings: &Settings) -> Result<Self, Stop> {
-        let mut config = match (common_root(inputs)?, settings.env.as_deref()) {
-            (Some(root), environment) => Self::read(root, environment)?,
+        let root = common_root(inputs)?;
+        let file = root.as_deref().map(SettingsText::read).transpose()?;
+        let mut config = match (&file, settings.env.as_deref()) {
+            (Some(file), environment) => file::parse(&file.text, &file.path, environment)
+                .map_err(|mistake| file.refuse(mistake))?,
             (None, None) => Self::default(),
             (None, Some(name)) => {
                 let message = format!(
@@ -37,9 +70,11 @@ impl Config {
                 return Err(message.into());
             }
         };
-        if let Some(release) = settings.kubernetes {
-            config.project.release = release;
+        config.root = root;
+        if let Some(releases) = &settings.kubernetes {
+            config.set_releases(releases.clone());
         }
+        config.settle_gates(&settings.feature_gates, file.as_ref())?;
         config.project.schemas.extend(settings.schema.clone());
         for (name, value) in &settings.set {
             let setting = ConstantSetting::from_flag(name, value);
@@ -49,25 +84,49 @@ impl Config {
         config.format = settings.format.unwrap_or(config.format);
         config.project.conventions.delivery = config.format.delivery();
         if config.format == Format::Static {
-            static_output::check_target(config.project.release)?;
+            for release in config.project.releases() {
+                static_output::check_target(release)?;
+            }
         }
         Ok(config)
     }
 
-    fn read(root: PathBuf, environment: Option<&str>) -> Result<Self, Stop> {
-        let folder = from_current_folder(&root);
-        let path = folder.join(FILE_NAME);
-        let mut sources = Sources::default();
-        let source = sources.add(shown(&path), Disk.read(&path)?);
-        match file::parse(sources.text(source), &path, environment) {
-            Ok(config) => Ok(Self {
-                root: Some(root),
-                ..config
-            }),
-            Err(mistake) => {
-                terminal::tell(&mistake.report(source).render(&sources));
-                Err(Stop::Reported(Status::Unusable))
-            }
+    fn set_releases(&mut self, releases: Releases) {
+        self.project.release = releases.oldest;
+        self.project.later_releases = releases.later;
+    }
+
+    /// Only once the releases are known can a gate be judged, and put into them.
+    fn settle_gates(
+        &mut self,
+        flags: &[GateSettings],
+        file: Option<&SettingsText>,
+    ) -> Result<(), Stop> {
+        for flag in flags {
+            self.gates.extend(flag);
+            self.gate_ranges.retain(|name, _| !flag.names(name));
+        }
+        if let Err(fault) = self.gates.check(&self.project.releases()) {
+            return Err(match file.zip(self.gate_ranges.get(&fault.name)) {
+                Some((file, range)) => file.refuse(BadSetting::of_gate(range.clone(), fault)),
+                None => format!("--feature-gates: {fault}").into(),
+            });
+        }
+        self.project.release = self.project.release.with_gates(&self.gates);
+        for release in &mut self.project.later_releases {
+            *release = release.with_gates(&self.gates);
+        }
+        Ok(())
+    }
+
+    /// A server's whole flag may have been pasted, so this is no finding.
+    pub(super) fn warn_of_unmodelled_gates(&self) {
+        let names = self.gates.unmodelled(&self.project.releases());
+        if !names.is_empty() {
+            terminal::warn(&format!(
+                "admitc does not model these feature gates, so they change none of its answers: {}",
+                names.join(", ")
+            ));
         }
     }
 

@@ -60,7 +60,7 @@ pub(super) fn json_lines(sources: &Sources, all: &[&Diagnostic]) -> String {
             .iter()
             .map(|(span, label)| with_region(json!({"message": label}), sources, *span))
             .collect();
-        let fields = json!({
+        let mut fields = json!({
             "code": found.code.name(),
             "severity": severity(found.code),
             "message": found.message,
@@ -68,6 +68,11 @@ pub(super) fn json_lines(sources: &Sources, all: &[&Diagnostic]) -> String {
             "details": found.details,
             "related": related,
         });
+        if let Json::Object(fields) = &mut fields
+            && !found.releases.is_empty()
+        {
+            fields.insert("releases".into(), json!(found.releases));
+        }
         text += &format!("{}\n", with_region(fields, sources, found.span));
     }
     text
@@ -169,13 +174,19 @@ fn sarif_result(sources: &Sources, found: &Diagnostic) -> Json {
             "message": {"text": label},
         }));
     }
-    json!({
+    let mut result = json!({
         "ruleId": found.code.name(),
         "level": severity(found.code),
         "message": {"text": full_text(found)},
         "locations": [{"physicalLocation": sarif_location(sources, found.span)}],
         "relatedLocations": related,
-    })
+    });
+    if let Json::Object(fields) = &mut result
+        && !found.releases.is_empty()
+    {
+        fields.insert("properties".into(), json!({"releases": found.releases}));
+    }
+    result
 }
 
 fn sarif_location(sources: &Sources, span: Span) -> Json {

@@ -69,6 +69,7 @@ impl JunitCase<'_> {
             "line" => sources.line(self.span),
             "message" => self.failures.first().map_or("", |failure| &failure.message),
             "report" => report,
+            "releases" => super::releases_of(self.failures).join(","),
         }
     }
 }

@@ -4,6 +4,8 @@ mod diagnostics;
 mod junit;
 mod lcov;
 
+use std::collections::BTreeSet;
+
 pub(super) use junit::junit;
 pub(super) use lcov::lcov;
 
@@ -52,6 +54,13 @@ pub(super) fn findings(loaded: &Loaded, build: &Build, format: Findings) -> Resu
     } else {
         Ok(Status::Fine)
     }
+}
+
+/// The releases that have any of these findings, oldest first. None unless several were checked.
+pub(super) fn releases_of(findings: &[Diagnostic]) -> Vec<&str> {
+    let names = findings.iter().flat_map(|found| &found.releases);
+    let names: BTreeSet<&str> = names.map(String::as_str).collect();
+    names.into_iter().collect()
 }
 
 fn is_unreadable_input(project: &Project, found: &Diagnostic) -> bool {

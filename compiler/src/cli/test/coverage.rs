@@ -4,9 +4,24 @@ use std::collections::BTreeMap;
 
 use crate::cli::terminal::plain;
 use crate::diagnostic::{Sources, Span};
-use crate::verify::Mark;
+use crate::project::{Build, Builds};
+use crate::verify::{self, Mark};
 
 type Coverage = BTreeMap<(Span, Mark), usize>;
+
+/// In a fleet, each count is the lowest of any release.
+pub(super) fn measure(builds: &Builds) -> Coverage {
+    let mut counts = measure_one(&builds.oldest);
+    for (point, count) in builds.later.iter().flat_map(measure_one) {
+        let least = counts.entry(point).or_insert(count);
+        *least = count.min(*least);
+    }
+    counts
+}
+
+fn measure_one(build: &Build) -> Coverage {
+    verify::coverage(&build.compiled, &build.suites, &build.tests)
+}
 
 fn reached(counts: &Coverage) -> usize {
     counts.values().filter(|count| **count > 0).count()

@@ -9,40 +9,43 @@ use super::arguments::{Findings, Settings, Test};
 use super::load::{Loaded, load};
 use super::terminal::{self, BAD, GOOD, counted, plain};
 use super::{Status, Stop, files, reports, snapshots};
-use crate::diagnostic::{Diagnostic, Sources};
-use crate::project::{Depth, Inputs, shown};
-use crate::verify::{self, TestResult};
+use crate::diagnostic::Diagnostic;
+use crate::project::{Builds, Depth, Inputs, Project, listed, shown};
+use crate::verify::TestResult;
 
 pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop> {
-    let loaded = load(&arguments.paths, Inputs::Rules, settings)?;
-    let sources = &loaded.project.sources;
+    let mut loaded = load(&arguments.paths, Inputs::Rules, settings)?;
     let wants_coverage =
         arguments.coverage || arguments.lcov.is_some() || arguments.min_coverage.is_some();
-    let mut build = loaded.project.build(Depth::Test {
+    let mut builds = loaded.project.build_each(Depth::Test {
         filter: arguments.filter.as_deref().unwrap_or_default(),
         coverage: wants_coverage,
     });
-    let has_errors = build.diagnostics.iter().any(Diagnostic::is_error);
+    let sources = &loaded.project.sources;
+    let has_errors = builds
+        .iter()
+        .any(|build| build.diagnostics.iter().any(Diagnostic::is_error));
 
     // What fails the run, though it is in no test and at no line.
     let mut problems = Vec::new();
     if !has_errors {
-        problems = settle_snapshots(arguments, &loaded, &mut build.tests)?;
-        if build.tests.is_empty() {
+        problems = settle_snapshots(arguments, &loaded, &mut builds)?;
+        if builds.oldest.tests.is_empty() {
             problems.push(no_tests(arguments));
         } else if arguments.server {
-            replay::on_server(&loaded.project, &mut build)?;
+            replay::on_server(&loaded.config.gates, &mut builds)?;
         }
     } else if !arguments.update {
-        snapshots::compare(&loaded, &mut build.tests)?;
+        snapshots::compare(&loaded, &mut builds)?;
     }
+    let counts = (wants_coverage && !has_errors).then(|| coverage::measure(&builds));
+    let build = builds.merged(&loaded.project);
 
-    show(arguments, &verdicts(sources, &build.tests))?;
+    show(arguments, &verdicts(&loaded.project, &build.tests))?;
     warn_of_notes(&build.tests);
     let mut status = reports::findings(&loaded, &build, arguments.output)?;
     show(arguments, &totals(&build.tests))?;
-    if wants_coverage && !has_errors {
-        let counts = verify::coverage(&build.compiled, &build.suites, &build.tests);
+    if let Some(counts) = counts {
         show(arguments, &coverage::report(sources, &counts))?;
         if let Some(path) = &arguments.lcov {
             files::replace(path, &reports::lcov(sources, &counts))?;
@@ -67,18 +70,18 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
 fn settle_snapshots(
     arguments: &Test,
     loaded: &Loaded,
-    tests: &mut [TestResult],
+    builds: &mut Builds,
 ) -> Result<Vec<String>, Stop> {
     // Only a run of all tests can tell that none uses a snapshot.
     let orphans = match arguments.filter {
-        None => snapshots::orphans(loaded, &arguments.paths, tests)?,
+        None => snapshots::orphans(loaded, &arguments.paths, builds)?,
         Some(_) => Default::default(),
     };
     if arguments.update {
-        snapshots::update(loaded, tests, &orphans)?;
+        snapshots::update(loaded, builds, &orphans)?;
         return Ok(Vec::new());
     }
-    snapshots::compare(loaded, tests)?;
+    snapshots::compare(loaded, builds)?;
     let problems = orphans.iter().map(|path| {
         let path = shown(path);
         format!("no test uses the snapshot `{path}`; `admitc test --update` removes it")
@@ -102,7 +105,7 @@ fn show(arguments: &Test, text: &str) -> Result<(), Stop> {
     Ok(())
 }
 
-fn verdicts(sources: &Sources, tests: &[TestResult]) -> String {
+fn verdicts(project: &Project, tests: &[TestResult]) -> String {
     let mut text = String::new();
     for test in tests {
         let verdict = if test.failures.is_empty() {
@@ -110,8 +113,13 @@ fn verdicts(sources: &Sources, tests: &[TestResult]) -> String {
         } else {
             format!("{BAD}FAIL{BAD:#}")
         };
-        let file = plain(sources.name(test.name.span.file));
-        text += &format!("{verdict} {file}: {}\n", plain(&test.name.text));
+        let file = plain(project.sources.name(test.name.span.file));
+        text += &format!("{verdict} {file}: {}", plain(&test.name.text));
+        let failing = reports::releases_of(&test.failures);
+        if !failing.is_empty() && failing.len() <= project.later_releases.len() {
+            text += &format!(" (on Kubernetes {})", listed(&failing));
+        }
+        text.push('\n');
     }
     text
 }

@@ -4,19 +4,30 @@
 use crate::admission::BuiltinPlugins;
 use crate::cli::terminal;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::project::{Build, Project};
+use crate::kubernetes::{GateSettings, Release};
+use crate::project::{Builds, listed};
 use crate::server::{Difference, Server, Verdict};
 use crate::verify::{Suite, TestResult};
 
-pub(super) fn on_server(project: &Project, build: &mut Build) -> Result<(), String> {
-    let objects = build.suites.iter().flat_map(|suite| &suite.objects);
-    let mut server = Server::start(BuiltinPlugins::On, objects)?;
-    if server.release() != project.catalog.release {
-        terminal::tell(&format!(
-            "the server is Kubernetes {}, and the policies are for {}\n",
+/// The server is compared with the answers for its own release, or else with the oldest's.
+pub(super) fn on_server(gates: &GateSettings, builds: &mut Builds) -> Result<(), String> {
+    let objects = builds.oldest.suites.iter().flat_map(|suite| &suite.objects);
+    let mut server = Server::start_with_gates(BuiltinPlugins::On, gates, objects)?;
+    let releases: Vec<Release> = builds.iter().map(|build| build.release).collect();
+    let mut later = builds.later.iter_mut();
+    let build = later
+        .find(|build| build.release == server.release())
+        .unwrap_or(&mut builds.oldest);
+    if releases != [server.release()] {
+        let mut notice = format!(
+            "the server is Kubernetes {}, and the policies are for {}",
             server.release(),
-            project.catalog.release
-        ));
+            listed(&releases)
+        );
+        if releases.len() > 1 {
+            notice += &format!("; only the results for {} are compared", build.release);
+        }
+        terminal::tell(&(notice + "\n"));
     }
     for suite in &build.suites {
         let tests = build.tests.iter_mut();
