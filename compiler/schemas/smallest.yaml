@@ -52,6 +52,19 @@ flowcontrol.v1.PriorityLevelConfiguration: {spec: {type: Limited, limited: {limi
 resource.v1.ResourceSlice: {spec: {allNodes: true}}
 resource.v1.DeviceTaint: {effect: NoSchedule, timeAdded: "2000-01-01T00:00:00Z"}
 storagemigration.v1.StorageVersionMigration: {spec: {resource: {resource: secrets}}}
+admissionregistration.v1.NamedRuleWithOperations: &rule {apiGroups: [example.com], apiVersions: [v1], operations: [CREATE], resources: [examples]}
+admissionregistration.v1beta1.NamedRuleWithOperations: *rule
+admissionregistration.v1.Validation: {expression: "true"}
+admissionregistration.v1.ValidatingAdmissionPolicy: {spec: {matchConstraints: {resourceRules: [{}]}, validations: [{}]}}
+admissionregistration.v1.ValidatingAdmissionPolicyBinding: {spec: {policyName: example, validationActions: [Deny]}}
+admissionregistration.v1.MutatingAdmissionPolicy: &mutating
+  spec:
+    matchConstraints: {resourceRules: [{}]}
+    reinvocationPolicy: Never
+    mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{}"}}]
+admissionregistration.v1beta1.MutatingAdmissionPolicy: *mutating
+admissionregistration.v1.MutatingAdmissionPolicyBinding: &binding {spec: {policyName: example}}
+admissionregistration.v1beta1.MutatingAdmissionPolicyBinding: *binding
 apiregistration.v1.APIService: {metadata: {name: v1.api.example.com}, spec: {group: api.example.com, version: v1}}
 apiextensions.v1.CustomResourceDefinition:
   metadata: {name: examples.example.com}

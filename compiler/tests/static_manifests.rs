@@ -5,7 +5,7 @@ use crate::support::{LABEL, POD, Sandbox, read, snapshot};
 
 const SETTINGS: &str = "kubernetes = \"1.37\"\nformat = \"static\"\n";
 const BOTH: &str = r#"policy both {
-  match Pod
+  match Pod on create
   default metadata.labels["team"] = "web"
   require metadata.labels["team"] != "none" else "needs a team"
 }
@@ -25,6 +25,23 @@ test "another may go" {
   given MutatingAdmissionPolicyBinding {}
   operation delete
   expect unchanged
+}
+"#;
+const FAIL_CLOSED: &str = r#"policy fail-closed {
+  match ValidatingAdmissionPolicy, MutatingAdmissionPolicy
+  set spec.failurePolicy = "Fail"
+  set metadata.annotations["match"] = spec.matchConstraints.matchPolicy
+}
+
+test "a validating policy, with its defaults" {
+  given ValidatingAdmissionPolicy { spec: { failurePolicy: "Ignore" } }
+  expect spec.failurePolicy == "Fail"
+  expect metadata.annotations["match"] == "Equivalent"
+}
+
+test "a mutating one" {
+  given "admissionregistration.k8s.io/v1" MutatingAdmissionPolicy {}
+  expect metadata.annotations["match"] == "Equivalent"
 }
 "#;
 const IN_ORDER: &str = r#"policy second {
@@ -303,8 +320,9 @@ fn the_suffix_is_refused_where_the_api_refuses_it() {
 #[test]
 fn only_a_static_rule_guards_policy_objects_and_none_sees_a_review() {
     let sandbox = project(GUARD);
+    sandbox.write("b.admit", FAIL_CLOSED);
     sandbox.run("admitc check --deny-warnings").passes();
-    sandbox.run("admitc test").exits(0, "2 passed");
+    sandbox.run("admitc test").exits(0, "4 passed");
     sandbox
         .run("admitc check --format yaml")
         .exits(1, "[E0301]");
@@ -402,13 +420,14 @@ fn a_rule_that_refuses_the_servers_own_objects_gets_a_warning() {
 #[ignore = "needs kube-apiserver"]
 fn a_server_loads_them_or_the_run_says_that_it_cannot() {
     let sandbox = project(GUARD);
+    sandbox.write("b.admit", FAIL_CLOSED);
     sandbox.write("c.admit", IN_ORDER);
     let version = sandbox.run("kube-apiserver --version").passes();
     let ran = sandbox.run("admitc test --server");
     if version.contains("v1.34.") || version.contains("v1.35.") {
         ran.exits(2, "cannot load static policies");
     } else {
-        let ran = ran.exits(0, "3 passed");
+        let ran = ran.exits(0, "5 passed");
         assert!(!ran.err.contains("was not run"), "{}", ran.err);
     }
 }

@@ -21,7 +21,16 @@ pub(super) fn rule(struct_id: &str) -> Option<Rule> {
         "apiextensions.v1.CustomResourceDefinition" => custom_resource_definition,
         "admissionregistration.v1.ValidatingWebhook" => webhook,
         "admissionregistration.v1.MutatingWebhook" => mutating_webhook,
-        "admissionregistration.v1.RuleWithOperations" => |rule| rule.fill("scope", "*"),
+        "admissionregistration.v1.RuleWithOperations"
+        | "admissionregistration.v1.NamedRuleWithOperations"
+        | "admissionregistration.v1beta1.NamedRuleWithOperations" => |rule| rule.fill("scope", "*"),
+        "admissionregistration.v1.MatchResources"
+        | "admissionregistration.v1beta1.MatchResources" => match_resources,
+        "admissionregistration.v1.ValidatingAdmissionPolicySpec"
+        | "admissionregistration.v1.MutatingAdmissionPolicySpec"
+        | "admissionregistration.v1beta1.MutatingAdmissionPolicySpec" => {
+            |spec| spec.fill("failurePolicy", "Fail")
+        }
         "admissionregistration.v1.ServiceReference" => |service| service.fill("port", 443),
         _ => return None,
     })
@@ -105,10 +114,14 @@ fn mutating_webhook(hook: &mut Value) {
 
 fn webhook(webhook: &mut Value) {
     webhook.fill("failurePolicy", "Fail");
-    webhook.fill("matchPolicy", "Equivalent");
-    webhook.fill("namespaceSelector", Map::default());
-    webhook.fill("objectSelector", Map::default());
     webhook.fill("timeoutSeconds", 10);
+    match_resources(webhook);
+}
+
+fn match_resources(owner: &mut Value) {
+    owner.fill("matchPolicy", "Equivalent");
+    owner.fill("namespaceSelector", Map::default());
+    owner.fill("objectSelector", Map::default());
 }
 
 fn service(service: &mut Value) {

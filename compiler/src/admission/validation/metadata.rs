@@ -10,7 +10,7 @@ const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 pub(super) fn validate(faults: &mut Faults, call: &Call<'_>, metadata: &Value) {
     let resource = &call.resource;
     let path = FieldPath::Root.field("metadata");
-    if !resource.is_exempt_from_policies() {
+    if !resource.is_review() {
         let name = metadata.field("name").text();
         if name.is_empty() {
             faults.required(&path.field("name"), "name or generateName is required");
