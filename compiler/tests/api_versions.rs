@@ -53,6 +53,17 @@ fn each_release_has_its_versions_of_policies_and_bindings() {
 }
 
 #[test]
+fn a_fleet_is_asked_only_for_a_version_that_all_of_it_serves() {
+    let beta = written_in("v1beta1", MUTATING);
+    assert!(codes(&beta, "1.34,1.37").is_empty());
+    assert!(codes(&beta, "1.36,1.37").contains(&"W0504".to_owned()));
+    assert_eq!(
+        codes(&written_in("v1", MUTATING), "1.34,1.37"),
+        ["E0501"; 2]
+    );
+}
+
+#[test]
 fn check_and_compile_refuse_what_apply_and_test_evaluate() {
     let sandbox = written_in("v1beta1", VALIDATING);
     let test = "test \"refused\" {\n  given Pod {}\n  expect denied \"refused\"\n}\n";

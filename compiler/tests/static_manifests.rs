@@ -280,7 +280,15 @@ fn a_target_that_cannot_load_them_is_refused_with_the_way_out() {
             .run(&format!("admitc {command} --kubernetes 1.36"))
             .exits(2, &format!("`{gate}=true`"));
     }
+    sandbox
+        .run("admitc compile --out out --kubernetes 1.36,1.37")
+        .exits(2, "Kubernetes 1.36 loads static manifests only with");
     assert!(!sandbox.path("out").exists());
+    sandbox
+        .run(&format!(
+            "admitc compile --out out --kubernetes 1.36,1.37 {gate}=true"
+        ))
+        .exits(0, "kind: AdmissionConfiguration");
 }
 
 #[test]
@@ -392,6 +400,17 @@ fn static_policies_run_first_and_by_name() {
         "first"
     );
     assert_eq!(ran.err, "");
+}
+
+#[test]
+fn of_two_denials_the_static_one_is_reported() {
+    let of_api = BY_HAND
+        .replace(".static.k8s.io", "")
+        .replace("by hand", "later");
+    let ran = Sandbox::new(&[("api.yaml", &of_api), ("own.yaml", BY_HAND)])
+        .pipe(POD, "admitc apply --policy . --kubernetes 1.37")
+        .exits(1, "refused by hand");
+    assert!(!ran.err.contains("whichever"), "{}", ran.err);
 }
 
 #[test]

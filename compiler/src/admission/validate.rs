@@ -49,7 +49,10 @@ pub(super) fn run(
     };
     let rival =
         objections.find(|other| other.policy != first.policy || other.binding != first.binding);
-    if let Some(rival) = rival {
+    let mut fixed_in_order = selection.runs.iter().filter(|run| run.policy.is_static);
+    if let Some(rival) = rival
+        && !fixed_in_order.any(|run| run.policy.name == first.policy)
+    {
         note_rival(&first, &rival, outcome);
     }
     let reason = format!("{} denied request: {}", subject(&first), first.message);

@@ -42,6 +42,18 @@ fn diagnostics_follow_each_edit_and_go_on_after_a_syntax_error() {
 }
 
 #[test]
+fn the_format_in_the_settings_decides_what_a_policy_may_do() {
+    let guard = "policy a { match ValidatingAdmissionPolicy set spec.failurePolicy = \"Fail\" }\n";
+    assert_eq!(codes(&Editor::empty().open("a.admit", guard)), ["E0301"]);
+
+    let settings = "kubernetes = \"1.37\"\nformat = \"static\"\n";
+    let mut editor = Editor::new(Sandbox::new(&[("admitc.toml", settings)]));
+    assert!(editor.open("a.admit", guard).is_empty());
+    let with_params = in_policy("params ConfigMap \"a/b\" optional set spec.hostname = \"a\"");
+    assert_eq!(codes(&editor.change("a.admit", &with_params)), ["E0308"]);
+}
+
+#[test]
 fn a_failing_test_shows_when_the_file_is_opened() {
     let text =
         in_policy("set spec.hostname = \"a\"") + "test \"t\" { given Pod {} expect unchanged }";
