@@ -70,7 +70,7 @@ fn check_type_names(value: &Val, expected: &str) -> Result<(), PatchValueError> 
         (Val::List(items, Origin::Built), _) => items
             .iter()
             .try_for_each(|item| check_type_names(item, expected)),
-        (Val::Map(map), _) => map
+        (Val::Map(map, Origin::Built), _) => map
             .values()
             .try_for_each(|value| check_type_names(value, expected)),
         _ => Ok(()),
@@ -178,7 +178,7 @@ impl Converter {
                 .map(|item| self.json(&item, depth + 1, self.nested_objects))
                 .collect::<Result<_, _>>()?,
             Val::Reflected(part) => return unconvertible(part.conversion_error()),
-            Val::JsonMap(_) | Val::Map(_) => self.map(value, |this, value| {
+            Val::JsonMap(_) | Val::Map(..) => self.map(value, |this, value| {
                 this.json(value, depth + 1, this.nested_objects)
             })?,
             Val::Opaque(opaque) => match &**opaque {
@@ -230,15 +230,15 @@ impl Converter {
             (Val::JsonList(items), _) => Ok(Value::List(items.clone())),
             (Val::JsonMap(map), _) => Ok(Value::Map(map.clone())),
             (Val::List(_, Origin::Split), _) => unconvertible("invalid type: []string"),
-            (Val::List(items, origin), _) if under_field || *origin == Origin::Joined => items
-                .iter()
-                .map(|item| self.native(item, depth + 1, Position::Elsewhere))
-                .collect(),
+            (Val::List(_, origin) | Val::Map(_, origin), _)
+                if under_field || *origin != Origin::Built =>
+            {
+                self.members(value, |this, member| {
+                    this.native(member, depth + 1, Position::Elsewhere)
+                })
+            }
             (Val::List(..), _) => unconvertible("invalid type: []ref.Val"),
-            (Val::Map(_), _) if under_field => self.map(value, |this, value| {
-                this.native(value, depth + 1, Position::Elsewhere)
-            }),
-            (Val::Map(_), _) => unconvertible("invalid type: map[ref.Val]ref.Val"),
+            (Val::Map(..), _) => unconvertible("invalid type: map[ref.Val]ref.Val"),
             // An optional hides that its content can be walked.
             (Val::Optional(Some(inner)), _) if is_foreign_collection(inner) => {
                 self.native(inner, depth, Position::Elsewhere)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::value::{Key, Origin, Outcome, fail};
 use super::{Opaque, Val};
 use crate::kubernetes::{Feature, Release};
-use crate::object::{MAX_DEPTH, Map, Str, Value};
+use crate::object::{MAX_DEPTH, Str};
 
 /// Far more than fits in a request. Shared parts make a much larger value cheap to build.
 pub(super) const MAX_VALUES: usize = 3_000_000;
@@ -37,13 +37,10 @@ impl FieldDepth {
 
 /// A list or map that is not, in Go, a slice or map of CEL values.
 pub(super) fn is_foreign_collection(value: &Val) -> bool {
-    matches!(
-        value,
-        Val::JsonList(_)
-            | Val::JsonMap(_)
-            | Val::Reflected(_)
-            | Val::List(_, Origin::Joined | Origin::Split)
-    )
+    match value {
+        Val::List(_, origin) | Val::Map(_, origin) => *origin != Origin::Built,
+        other => other.is_list() || other.is_map(),
+    }
 }
 
 pub(super) fn too_large() -> String {
@@ -90,7 +87,9 @@ impl Unwrapper {
     /// After `convertField` in `k8s.io/apiserver/pkg/cel/mutation/dynamic`.
     pub(super) fn field(&mut self, value: &Val, depth: usize) -> Outcome {
         match value {
-            Val::List(_, Origin::Built) | Val::Map(_) => self.members(value, depth, Self::value),
+            Val::List(_, Origin::Built) | Val::Map(_, Origin::Built) => {
+                self.members(value, depth, Self::value)
+            }
             Val::JsonList(_) | Val::JsonMap(_) => Ok(value.clone()),
             Val::Reflected(part) if self.fields.enters(value) => Ok((&part.value).into()),
             _ if self.fields.enters(value) => self.members(value, depth, Self::field),
@@ -112,7 +111,10 @@ impl Unwrapper {
             let items = collection
                 .items()
                 .map(|item| self.member(&item, depth, step));
-            return items.collect::<Result<_, _>>().map(list_of);
+            return Ok(Val::List(
+                items.collect::<Result<_, _>>()?,
+                Origin::Unwrapped,
+            ));
         }
         let mut entries = Vec::new();
         for (key, member) in collection.entries() {
@@ -125,36 +127,9 @@ impl Unwrapper {
     }
 }
 
-fn as_json(value: &Val) -> Option<Value> {
-    Some(match value {
-        Val::Null => Value::Null,
-        Val::Bool(value) => Value::Bool(*value),
-        Val::Int(number) => Value::Int(*number),
-        Val::Double(number) => Value::Float(*number),
-        Val::String(text) => Value::String(text.clone()),
-        Val::JsonList(items) => Value::List(items.clone()),
-        Val::JsonMap(map) => Value::Map(map.clone()),
-        _ => return None,
-    })
-}
-
-/// In Go it is now what a part of a JSON object is, so it is one here too if it can be.
-fn list_of(items: Vec<Val>) -> Val {
-    match items.iter().map(as_json).collect() {
-        Some(json) => Val::JsonList(json),
-        None => items.into_iter().collect(),
-    }
-}
-
 fn map_of(entries: Vec<(Str, Val)>) -> Val {
-    let json = entries
-        .iter()
-        .map(|(key, value)| Some((key.clone(), as_json(value)?)));
-    if let Some(json) = json.collect() {
-        return Val::JsonMap(Map::from_entries(json));
-    }
     let keyed = entries
         .into_iter()
         .map(|(key, value)| (Key::String(key), value));
-    Val::Map(Arc::new(BTreeMap::from_iter(keyed)))
+    Val::Map(Arc::new(BTreeMap::from_iter(keyed)), Origin::Unwrapped)
 }

@@ -29,17 +29,19 @@ pub(crate) enum Val {
     JsonMap(Map),
     Reflected(Arc<Reflected>),
     List(EcoVec<Val>, Origin),
-    Map(Arc<BTreeMap<Key, Val>>),
+    Map(Arc<BTreeMap<Key, Val>>, Origin),
     Optional(Option<Arc<Val>>),
     Opaque(Arc<Opaque>),
 }
 
-/// How a list came to be. The server's Go type for it decides whether it can go into a patch.
+/// How a list or map came to be. Its Go type on the server decides whether it can go into a patch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Origin {
     Built,
     Joined,
     Split,
+    /// Read back from a field of an `Object{…}`.
+    Unwrapped,
 }
 
 #[derive(Debug)]
@@ -196,7 +198,7 @@ impl Val {
     pub(super) fn is_map(&self) -> bool {
         match self {
             Self::Reflected(part) => !part.is_list(),
-            other => matches!(other, Self::JsonMap(_) | Self::Map(_)),
+            other => matches!(other, Self::JsonMap(_) | Self::Map(..)),
         }
     }
 
@@ -208,7 +210,7 @@ impl Val {
             Self::JsonList(items) => items.len(),
             Self::JsonMap(map) => map.len(),
             Self::List(items, _) => items.len(),
-            Self::Map(map) => map.len(),
+            Self::Map(map, _) => map.len(),
             Self::Reflected(part) => part.size(),
             _ => return None,
         })
@@ -236,7 +238,7 @@ impl Val {
                 .iter()
                 .map(|(key, value)| (Val::text(key.clone()), value.into()))
                 .collect(),
-            Self::Map(map) => map
+            Self::Map(map, _) => map
                 .iter()
                 .map(|(key, value)| (key.to_val(), value.clone()))
                 .collect(),
@@ -250,7 +252,7 @@ impl Val {
         match (self, key) {
             (Self::JsonMap(map), Self::String(key)) => map.get(key).map(Val::from),
             (Self::Reflected(part), Self::String(key)) => part.member(key),
-            (Self::Map(map), _) => {
+            (Self::Map(map, _), _) => {
                 let whole = key.as_whole_number();
                 let signed = whole
                     .and_then(|number| number.try_into().ok())
@@ -289,7 +291,7 @@ impl Val {
             Self::Duration(_) => "google.protobuf.Duration",
             Self::Timestamp(_) => "google.protobuf.Timestamp",
             Self::JsonList(_) | Self::List(..) => "list",
-            Self::JsonMap(_) | Self::Map(_) => "map",
+            Self::JsonMap(_) | Self::Map(..) => "map",
             Self::Reflected(part) if part.is_list() => "list",
             Self::Reflected(_) => "map",
             Self::Optional(_) => "optional_type",

@@ -42,8 +42,6 @@ pub(crate) enum Feature {
     BoundedEmptySearch,
     /// `lists.range` fails on a size that is negative or over a million.
     CheckedRangeSize,
-    /// The minutes of a time zone must be from 0 to 59.
-    CheckedZoneMinutes,
     /// `startsWith` and `endsWith` cost by the length of their argument, and not of the text.
     AffixCostByAffix,
     /// `add` and `sub` change a quantity that is not held in 64 bits.
@@ -71,7 +69,6 @@ impl Feature {
             | Self::FallbackNeedsOptional
             | Self::BoundedEmptySearch
             | Self::CheckedRangeSize
-            | Self::CheckedZoneMinutes
             | Self::AffixCostByAffix => Lifetime::since(37),
         }
     }

@@ -73,16 +73,12 @@ impl Part {
     fn help(&self) -> &'static str {
         let has_scalars = |schema: &Schema| schema.element().is_some_and(|it| !is_reflected(it));
         let is_map = |schema: &Schema| matches!(schema.shape, Shape::Map(_));
-        match (self.all_are(has_scalars), self.root) {
-            (true, _) if self.all_are(is_map) => {
-                "copy it with `.transformMap(k, v, v)`, which works on every release"
-            }
-            (true, _) => "copy it with `.map(x, x)`, which works on every release",
-            (false, Global::Object) => {
-                "on every release, a JSONPatch can `copy` it, and `add` or `remove` single items \
-                 of a list; or build the value field by field"
-            }
-            (false, _) => "build the value field by field, which works on every release",
+        if !self.all_are(has_scalars) {
+            "take it from the input as `Object{v: …}.v`, which works on every release"
+        } else if self.all_are(is_map) {
+            "copy it with `.transformMap(k, v, v)`, which works on every release"
+        } else {
+            "copy it with `.map(x, x)`, which works on every release"
         }
     }
 }

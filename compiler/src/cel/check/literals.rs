@@ -7,7 +7,7 @@ use ::cel::common::ast::{EntryExpr, IdedEntryExpr, IdedExpr, ListExpr, LiteralVa
 
 use super::{Checker, Typed};
 use crate::cel::node::Entry;
-use crate::cel::value::Key;
+use crate::cel::value::{Key, Origin};
 use crate::cel::{CompileError, CompileErrorKind, Node, Type, Val, field_type};
 use crate::object::Str;
 
@@ -151,7 +151,7 @@ impl<'a> Checker<'a> {
         }
         let folded: Option<BTreeMap<Key, Val>> = entries.iter().map(constant_entry).collect();
         let node = match folded {
-            Some(map) => Node::Const(Val::Map(Arc::new(map))),
+            Some(map) => Node::Const(Val::Map(Arc::new(map), Origin::Built)),
             None => Node::Map(entries),
         };
         Ok((

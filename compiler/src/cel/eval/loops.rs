@@ -150,7 +150,7 @@ impl Evaluation<'_> {
                 self.cost += 1;
                 Ok(Val::Bool(hits == 1))
             }
-            Macro::Map | Macro::MapEntry => Ok(Val::Map(Arc::new(map))),
+            Macro::Map | Macro::MapEntry => Ok(Val::Map(Arc::new(map), Origin::Built)),
             Macro::SortBy => {
                 let unsorted = Val::List(items, Origin::Built);
                 let keys = Val::from_iter(sort_keys);

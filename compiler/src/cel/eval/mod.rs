@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::cost::{EXPRESSION_LIMIT, NEW_LIST, NEW_MAP, NEW_STRUCT};
 use super::node::{Dispatch, Entry, LogicOp};
-use super::value::{Key, Outcome, fail, internal_error, no_overload};
+use super::value::{Key, Origin, Outcome, fail, internal_error, no_overload};
 use super::{Fault, FaultKind, Function, Global, Node, Opaque, Program, Val, Variable};
 use paths::Goal;
 
@@ -266,7 +266,7 @@ impl<'a> Evaluation<'a> {
                 None => map.remove(&key),
             };
         }
-        Ok(Val::Map(Arc::new(map)))
+        Ok(Val::Map(Arc::new(map), Origin::Built))
     }
 
     /// A fault counts only if no operand decides the result. Of several, the first is kept.

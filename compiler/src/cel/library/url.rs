@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 use std::sync::Arc;
 
 use super::{Cost, Function, ONE, content, function, on};
-use crate::cel::value::{Key, Outcome, fail, internal_error, no_overload};
+use crate::cel::value::{Key, Origin, Outcome, fail, internal_error, no_overload};
 use crate::cel::{Opaque, Val};
 
 const PART: &str = "URL. -> string";
@@ -147,12 +147,15 @@ fn query(text: &str) -> Val {
                 .push(Val::text(value));
         }
     }
-    Val::Map(Arc::new(
-        found
-            .into_iter()
-            .map(|(key, values)| (key, values.into_iter().collect()))
-            .collect(),
-    ))
+    Val::Map(
+        Arc::new(
+            found
+                .into_iter()
+                .map(|(key, values)| (key, values.into_iter().collect()))
+                .collect(),
+        ),
+        Origin::Built,
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,8 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::super::bench::{Bench, catalog_of, json_patch, policy, release, widget, yaml};
+use super::super::bench::{Bench, Referee, catalog_of, json_patch, policy, widget, yaml};
 use super::super::grammar::Grammar;
+use super::super::judge::{self, Judge, Tally};
 use super::super::{assert_none, scaled};
 use crate::admission::{
     BuiltinPlugins, Cluster, Context, FailureCause, Outcome, Policies, Request, RequestOptions,
@@ -233,75 +234,98 @@ fn a_copy_that_works_only_before_match_conditions_depends_on_the_order() {
     }
 }
 
-fn differences(bench: &mut Bench, sources: &[String]) -> Vec<String> {
+/// A referee whose cluster holds the params.
+trait WithParams: Referee {
+    fn disagreement(&mut self, policies: &Policies, pod: Value) -> Option<String>;
+}
+
+impl WithParams for Bench {
+    fn disagreement(&mut self, policies: &Policies, pod: Value) -> Option<String> {
+        self.context = context(&self.catalog);
+        let denial = self
+            .cluster(policies)
+            .admit(&self.request(pod.clone()))
+            .denial;
+        // Whether a server has the fix for this depends on its patch release.
+        if denial.is_some_and(|it| it.cause == Some(FailureCause::NestedObjectCrash)) {
+            return None;
+        }
+        self.difference(policies, pod)
+    }
+}
+
+impl WithParams for Judge {
+    fn disagreement(&mut self, policies: &Policies, pod: Value) -> Option<String> {
+        let catalog = catalog_of(self.release());
+        let cluster = Cluster {
+            catalog: &catalog,
+            policies,
+            context: &context(&catalog),
+            builtin_plugins: BuiltinPlugins::Off,
+        };
+        let request = Request::new(&catalog, pod, &RequestOptions::default()).unwrap();
+        let mut tally = Tally::default();
+        tally.add(self.compare(&cluster, &request), String::new);
+        tally.differences.pop()
+    }
+}
+
+fn differences(referee: &mut impl WithParams, sources: &[String]) -> Vec<String> {
     let mut differences = Vec::new();
     let mut accepted = Vec::new();
+    let mut installed = Vec::new();
     for (index, source) in sources.iter().enumerate() {
         let name = format!("p{index}");
         let objects = policy_objects(&name, source);
-        let theirs = bench.server.create_policy(&objects[0], "?dryRun=All");
-        match (Policies::load(&objects, release()), theirs) {
-            (Ok(policies), Ok(_)) => accepted.push((source, name, objects, policies)),
-            (Err(_), Err(_)) => {}
-            (_, theirs) => differences.push(format!("{source}\nonly one takes it: {theirs:?}")),
+        let refusal = referee.refusal_of(&objects[0]);
+        match (Policies::load(&objects, referee.release()), refusal) {
+            (Ok(policies), None) => {
+                accepted.push((source, name, policies));
+                installed.extend(objects);
+            }
+            (Err(_), Some(_)) => {}
+            (_, refusal) => differences.push(format!("{source}\nonly one takes it: {refusal:?}")),
         }
     }
-    let objects: Vec<Value> = accepted.iter().flat_map(|case| case.2.clone()).collect();
-    bench.server.install(&objects).unwrap();
-    for (source, name, _, policies) in accepted {
-        // Whether a server has the fix for this depends on its patch release.
-        let denial = bench
-            .cluster(&policies)
-            .admit(&bench.request(pod(&name)))
-            .denial;
-        if denial.is_some_and(|it| it.cause == Some(FailureCause::NestedObjectCrash)) {
-            continue;
-        }
-        if let Some(difference) = bench.difference(&policies, pod(&name)) {
+    referee.install(&installed);
+    for (source, name, policies) in accepted {
+        if let Some(difference) = referee.disagreement(&policies, pod(&name)) {
             differences.push(format!("{source}\n{difference:.500}"));
         }
     }
     differences
 }
 
-fn bench() -> Bench {
-    let mut bench = Bench::start(BuiltinPlugins::Off);
-    bench.context = context(&bench.catalog);
-    bench
-}
-
-#[test]
-#[ignore = "needs kube-apiserver"]
-fn the_recorded_answers_are_the_servers() {
+/// The recorded expressions, and random ones that read the inputs or copy parts of them.
+fn compare(referee: &mut impl WithParams, seed: u64) {
     let sources: Vec<String> = recorded().map(|(source, _)| source.to_owned()).collect();
-    assert_none(&differences(&mut bench(), &sources), sources.len());
-}
-
-fn compare_random(mut grammar: Grammar, kinds: &[&str]) {
-    let mut bench = bench();
-    let mut found = Vec::new();
+    let mut found = differences(referee, &sources);
+    let mut expressions = Grammar::new(include_str!("../grammars/cel.txt"), seed);
+    let mut patches = Grammar::new(include_str!("../grammars/patches.txt"), seed);
     for _ in 0..scaled(1) {
         let mut sources = BTreeSet::new();
         while sources.len() < CASES_PER_ROUND {
-            let kind = grammar.rng.choice(kinds).unwrap();
-            sources.insert(grammar.expand(kind, 3 + sources.len() % 4));
+            let depth = patches.rng.usize(3..7);
+            sources.insert(match patches.rng.u8(..4) {
+                0 => patches.expand("typed-patch", depth),
+                1 => patches.expand("typed-apply", depth),
+                _ => expressions.expand("typed-any", depth),
+            });
         }
-        found.extend(differences(&mut bench, &Vec::from_iter(sources)));
+        found.extend(differences(referee, &Vec::from_iter(sources)));
     }
     found.sort_by_key(|text| text.find('\n'));
-    assert_none(&found, scaled(CASES_PER_ROUND));
+    assert_none(&found, sources.len() + scaled(CASES_PER_ROUND));
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
-fn random_expressions_on_typed_inputs_mean_the_same_on_the_server() {
-    let grammar = Grammar::new(include_str!("../grammars/cel.txt"), 2);
-    compare_random(grammar, &["typed-any"]);
+fn typed_inputs_mean_the_same_on_the_server() {
+    compare(&mut Bench::start(BuiltinPlugins::Off), 1);
 }
 
 #[test]
-#[ignore = "needs kube-apiserver"]
-fn random_copies_of_typed_inputs_do_the_same_on_the_server() {
-    let grammar = Grammar::new(include_str!("../grammars/patches.txt"), 2);
-    compare_random(grammar, &["typed-patch", "typed-apply"]);
+#[ignore = "needs the judges"]
+fn typed_inputs_mean_the_same_to_each_judge() {
+    judge::for_each(compare);
 }
