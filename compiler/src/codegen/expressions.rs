@@ -12,8 +12,7 @@ use super::tree::{Access, Cel, Entry, settled};
 use crate::cel::Type;
 use crate::diagnostic::InternalError;
 use crate::ir::{
-    AbsentItems, Expr, ExprKind, Facts, Function, Let, LogicOp, Loop, LoopKind, Operator, Root, Ty,
-    Variable,
+    AbsentItems, Expr, ExprKind, Facts, Function, Let, LogicOp, Loop, LoopKind, Root, Ty, Variable,
 };
 use same_amounts::compares_amounts;
 pub(super) use same_amounts::has_spelt_amounts;
@@ -99,6 +98,9 @@ impl<'s> Generator<'s> {
         {
             return Ok(Cel::truth(known));
         }
+        if let Some(search) = self.safer_search(expr) {
+            return self.value(&search, facts);
+        }
         match &expr.kind {
             ExprKind::Absent => {
                 Err(InternalError::new("the value of something absent is needed").into())
@@ -139,6 +141,9 @@ impl<'s> Generator<'s> {
                 arguments,
             } => {
                 let mut arguments = self.values(arguments, facts)?;
+                if let (Function::DYN, [only]) = (*function, arguments.as_slice()) {
+                    return Ok(only.clone().dynamic());
+                }
                 if let (Function::ADD_QUANTITY | Function::SUBTRACT_QUANTITY, Some(first)) =
                     (*function, arguments.first_mut())
                 {
@@ -146,11 +151,6 @@ impl<'s> Generator<'s> {
                 }
                 Ok(Cel::call(*function, *style, arguments))
             }
-            ExprKind::Binary {
-                op: Operator::In,
-                left,
-                right,
-            } => self.is_in(left, right, facts),
             ExprKind::Binary { op, left, right } => Ok(Cel::binary(
                 *op,
                 self.value(left, facts)?,

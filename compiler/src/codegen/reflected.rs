@@ -17,7 +17,7 @@ pub(super) struct Reflected {
     /// The most lists and maps that CEL has built around a reflected part. With none, the value is
     /// reflected as a whole or not at all.
     pub(super) depth: usize,
-    /// Whether a struct stands in for one of another type that has the same fields.
+    /// Whether a struct may be of another type than the value's type says.
     pub(super) is_cast: bool,
 }
 
@@ -63,7 +63,7 @@ fn is_collection(ty: &Ty) -> bool {
 }
 
 /// Whether the two have different structs in one position.
-fn differ_in_struct(one: &Ty, other: &Ty) -> bool {
+pub(super) fn differ_in_struct(one: &Ty, other: &Ty) -> bool {
     match (one, other) {
         (Ty::Struct(one), Ty::Struct(other)) => one.id != other.id,
         (Ty::List(one), Ty::List(other)) | (Ty::Map(one), Ty::Map(other)) => {
@@ -71,6 +71,12 @@ fn differ_in_struct(one: &Ty, other: &Ty) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether they are structs of several types, which the type of their list does not say.
+fn mixes_structs(items: &[Expr]) -> bool {
+    let mut pairs = items.iter().zip(items.iter().skip(1));
+    pairs.any(|(a, b)| differ_in_struct(&a.ty, &b.ty))
 }
 
 /// The type that it had before the place that it is written to gave it another.
@@ -181,7 +187,11 @@ impl Search<'_> {
                 let pieces = self.find_in_any(pieces)?;
                 Some(pieces.element(&expr.ty).map_or(pieces, Reflected::gathered))
             }
-            ExprKind::List { items, .. } => self.find_in_any(items).map(Reflected::gathered),
+            ExprKind::List { items, .. } => {
+                let mut found = self.find_in_any(items)?;
+                found.is_cast |= mixes_structs(items);
+                Some(found.gathered())
+            }
             ExprKind::Record { members } => {
                 let values = members.iter().map(|member| &member.value);
                 self.find_in_any(values).map(Reflected::gathered)

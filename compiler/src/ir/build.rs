@@ -243,6 +243,18 @@ impl Expr {
         Self::call(Function::STRING, vec![self.clone()], Ty::String)
     }
 
+    /// CEL's `"%s".format([…])`, which also takes a list or map, and sorts the keys.
+    pub(crate) fn as_formatted(&self) -> Self {
+        let arguments = Self::new(
+            ExprKind::List {
+                items: vec![self.clone()],
+                absent_items: AbsentItems::MakeListAbsent,
+            },
+            Ty::list(self.ty.clone()),
+        );
+        Self::text("%s").method(Function::FORMAT, vec![arguments], Ty::String)
+    }
+
     /// Of a list of doubles. The server's own sum of no items is an int.
     pub(crate) fn sum_of_doubles(&self) -> Self {
         let ty = Ty::list(Ty::Double);

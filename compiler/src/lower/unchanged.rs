@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::changes::stored_object;
 use crate::ir::{
-    Expr, Function, LoopKind, LoopVariables, Notation, Path, Presence, ResourcePolicy, Root, Ty,
-    Variable,
+    Expr, LoopKind, LoopVariables, Notation, Path, Presence, ResourcePolicy, Root, Ty, Variable,
 };
 use crate::kubernetes::{OBJECT_META, Resource, Schema, Shape, builtin_schema};
 
@@ -61,7 +60,7 @@ pub(super) fn all_but_finalizers_is_unchanged(kind: ComparedKind<'_>) -> Expr {
     let rest = |object: &Expr| {
         let rest = without(object, "metadata");
         if kind.is_compared_as_text {
-            Expr::text("%s").method(Function::FORMAT, vec![Expr::list(vec![rest])], Ty::String)
+            rest.as_formatted()
         } else {
             rest.typed(Ty::of(&kind.resource.schema, true))
         }

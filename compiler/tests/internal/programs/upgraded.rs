@@ -8,7 +8,7 @@ use super::requests::{Sample, samples};
 use super::shrink::Counterexample;
 use super::{FAIR_REFUSALS, FaultKind, MAX_REFUSED_PERCENT, generate, with_deep_stacks};
 use crate::admission::{BuiltinPlugins, Context, Policies, User};
-use crate::internal_tests::bench::{Bench, Referee, catalog_of, release, yaml};
+use crate::internal_tests::bench::{Bench, Referee, catalog_of, yaml};
 use crate::internal_tests::judge::{self, Tally, neighbours};
 use crate::internal_tests::{assert_none, scaled};
 use crate::kubernetes::{Catalog, Operation, Release};
@@ -65,8 +65,12 @@ impl Upgrade {
     }
 
     fn install(&self, text: &str) -> Result<Program, Fault> {
-        let mut program = Program::compile(text, &self.oldest)?;
-        let mut objects = program.build.objects(&program.project);
+        let program = Program::compile(text, &self.oldest)?;
+        let objects = program.build.objects(&program.project);
+        Ok(self.install_as(program, objects))
+    }
+
+    fn install_as(&self, mut program: Program, mut objects: Vec<Value>) -> Program {
         // One policy and its binding will do, since the evaluator tries it first too.
         objects.extend(old_neighbours().into_iter().take(2));
         let mut context = Context::default();
@@ -76,7 +80,7 @@ impl Upgrade {
             policies: Policies::load(&objects, self.cluster.release).unwrap(),
             context,
         });
-        Ok(program)
+        program
     }
 }
 
@@ -157,6 +161,24 @@ fn copies_and_comparisons_survive_an_upgrade() {
 #[test]
 fn other_programs_survive_an_upgrade() {
     assert_model_agrees(generate::program, usual_requests);
+}
+
+/// Otherwise the tests above could pass on an object that is never reflected.
+#[test]
+fn a_copy_that_is_not_made_plain_is_found() {
+    let upgrade = Upgrade::to(Release::NEWEST);
+    let text = "policy p { match Deployment on create set pod.spec = pod.spec }";
+    let program = upgrade.install(text).unwrap();
+    let sample = requests_for_copies(&program, 0).remove(0);
+    assert!(program.compare(&sample).is_ok());
+
+    let emitted = program.build.objects(&program.project);
+    let edited = emitted
+        .iter()
+        .map(|object| yaml(&object.to_string().replace("Object{v:", "{'v':")));
+    let broken = upgrade.install_as(program, edited.collect());
+    let fault = broken.compare(&sample).unwrap_err();
+    assert_eq!(fault.kind, FaultKind::Evaluation, "{}", fault.detail);
 }
 
 /// The copying programs that compile, by their seeds. The test without a server judges the rest.
