@@ -5,14 +5,13 @@
 
 use super::changes::{is_operation, request, request_kind, stored_object};
 use super::unchanged::{
-    ComparedKind, all_but_finalizers_is_unchanged, is_unchanged, metadata, parts_are_unchanged,
-    sent_object,
+    all_but_finalizers_is_unchanged, is_unchanged, metadata, parts_are_unchanged, sent_object,
 };
 use crate::ir::{
     Action, Expr, Extent, Frame, LoopVariables, Operator, Path, Policy, Read, ReadWriteSet,
     ResourcePolicy, Root, Route, Ty, UpToRenaming, Write,
 };
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Operation, Resource};
 
 /// It updates nothing but finalizers and owner references, and an owner's deletion waits for it.
 const GARBAGE_COLLECTOR: &str = "system:serviceaccount:kube-system:generic-garbage-collector";
@@ -31,11 +30,11 @@ fn is_being_deleted() -> Expr {
     Expr::all([is_operation(Operation::Update), stored_is_being_deleted()])
 }
 
-fn changes_only_finalizers(kind: ComparedKind<'_>) -> Expr {
+fn changes_only_finalizers(resource: &Resource) -> Expr {
     Expr::all([
         is_operation(Operation::Update),
         is_unchanged(finalizers).not(),
-        all_but_finalizers_is_unchanged(kind),
+        all_but_finalizers_is_unchanged(resource),
     ])
 }
 
@@ -62,10 +61,7 @@ pub(super) fn steps_of_deletion(policy: &Policy, bodies: &[&ResourcePolicy]) -> 
         .optional_field("username")
         .typed(Ty::String)
         .equals(&Expr::text(GARBAGE_COLLECTOR));
-    let kinds: Vec<Dependence<'_>> = bodies
-        .iter()
-        .map(|body| Dependence::of(body, &policy.validating))
-        .collect();
+    let kinds: Vec<Dependence<'_>> = bodies.iter().map(|body| Dependence::of(body)).collect();
     let [left, stored] =
         [sent_object(), stored_object()].map(|object| finalizers(&object).or_empty().length());
     let sheds_finalizer = Expr::all([
@@ -129,13 +125,11 @@ fn what_matters_is_unchanged(policy: &Policy, kinds: &[Dependence<'_>]) -> Expr 
 /// What a policy's outcome depends on. Messages are no part of it.
 pub(super) struct Dependence<'a> {
     body: &'a ResourcePolicy,
-    kind: ComparedKind<'a>,
     reads: Vec<Read>,
 }
 
 impl<'a> Dependence<'a> {
-    /// `all` are the bodies of the same policy object.
-    pub(super) fn of(body: &'a ResourcePolicy, all: &[ResourcePolicy]) -> Self {
+    pub(super) fn of(body: &'a ResourcePolicy) -> Self {
         let effects = body.effects();
         let around_writes = effects.writes.iter().flat_map(|each| &each.frames);
         let around_requirements = effects.requirements.iter().flat_map(|each| &each.frames);
@@ -150,11 +144,7 @@ impl<'a> Dependence<'a> {
             .flat_map(|value| value.reads(Extent::Value))
             .chain(around.flat_map(Frame::reads))
             .collect();
-        Self {
-            body,
-            kind: ComparedKind::of(&body.resource, all),
-            reads,
-        }
+        Self { body, reads }
     }
 
     fn is_on_finalizers(&self) -> bool {
@@ -187,9 +177,12 @@ impl<'a> Dependence<'a> {
         if to_finalizers.any(can_remove) {
             Expr::truth(false)
         } else if self.is_on_finalizers() {
-            Expr::all([is_being_deleted(), changes_only_finalizers(self.kind)])
+            Expr::all([
+                is_being_deleted(),
+                changes_only_finalizers(&self.body.resource),
+            ])
         } else {
-            changes_only_finalizers(self.kind)
+            changes_only_finalizers(&self.body.resource)
         }
     }
 
@@ -198,7 +191,7 @@ impl<'a> Dependence<'a> {
         if self.body.names_update || self.is_on_finalizers() {
             return Expr::truth(false);
         }
-        changes_only_finalizers(self.kind)
+        changes_only_finalizers(&self.body.resource)
     }
 
     /// Whether it says when a finalizer may go, or who may take it off.
@@ -221,14 +214,14 @@ impl<'a> Dependence<'a> {
 
     fn what_matters_is_unchanged(&self, policy: &Policy) -> Expr {
         if self.is_about_the_change() || asks_who(&self.reads) {
-            return all_but_finalizers_is_unchanged(self.kind);
+            return all_but_finalizers_is_unchanged(&self.body.resource);
         }
         let all_reads = ReadWriteSet::of(policy, self.body).reads;
         let selected = all_reads
             .iter()
             .filter(|read| read.route == Route::Selector);
         let paths = self.reads.iter().chain(selected).map(|read| &read.path);
-        parts_are_unchanged(paths, self.kind)
+        parts_are_unchanged(paths, &self.body.resource)
     }
 }
 

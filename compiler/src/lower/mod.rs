@@ -94,7 +94,7 @@ fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> 
     let plans = resources.iter().map(|(body, updates, writes)| {
         let mut conditions = Conditions::of(body, &policy.mutating);
         if can_hold_up_deletion && has_finalizers(body) {
-            let test = Dependence::of(body, &policy.mutating).not_to_mutate();
+            let test = Dependence::of(body).not_to_mutate();
             conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
         }
         let operations = updates.operations(writes);
@@ -128,7 +128,7 @@ fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
     let plans = policy.validating.iter().map(|body| {
         let mut conditions = Conditions::of(body, &policy.validating);
         if let Some(deletion) = deletion.as_ref().filter(|_| has_finalizers(body)) {
-            let test = Dependence::of(body, &policy.validating).not_to_validate();
+            let test = Dependence::of(body).not_to_validate();
             conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
             conditions.leave_out(ConditionId::IsNoStepOfDeletion, deletion);
         }

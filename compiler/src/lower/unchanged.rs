@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::changes::stored_object;
-use crate::ir::{
-    Expr, LoopKind, LoopVariables, Notation, Path, Presence, ResourcePolicy, Root, Ty, Variable,
-};
+use crate::ir::{Expr, LoopKind, LoopVariables, Notation, Path, Presence, Root, Ty, Variable};
 use crate::kubernetes::{OBJECT_META, Resource, Schema, Shape, builtin_schema};
 
 /// All of the metadata that a requester can change, but for the finalizers.
@@ -34,35 +32,14 @@ fn metadata_is_unchanged() -> Expr {
     }))
 }
 
-/// One of a policy's kinds, as far as it matters for comparing its objects.
-#[derive(Clone, Copy)]
-pub(super) struct ComparedKind<'r> {
-    resource: &'r Resource,
-    /// From 1.37, `==` on built-in structs does not see another spelling of a quantity.
-    is_compared_as_text: bool,
-}
-
-impl<'r> ComparedKind<'r> {
-    /// The built-in kinds in `all` are compared alike, which spares telling them apart.
-    pub(super) fn of(resource: &'r Resource, all: &[ResourcePolicy]) -> Self {
-        let mut resources = all.iter().map(|body| &body.resource);
-        let is_compared_as_text = resource.is_builtin()
-            && resources
-                .any(|each| each.is_builtin() && Ty::of(&each.schema, true).holds_quantity());
-        Self {
-            resource,
-            is_compared_as_text,
-        }
-    }
-}
-
-pub(super) fn all_but_finalizers_is_unchanged(kind: ComparedKind<'_>) -> Expr {
+pub(super) fn all_but_finalizers_is_unchanged(resource: &Resource) -> Expr {
     let rest = |object: &Expr| {
         let rest = without(object, "metadata");
-        if kind.is_compared_as_text {
+        // From 1.37, `==` on built-in structs goes by meaning, and misses another spelling.
+        if resource.is_builtin() {
             rest.as_formatted()
         } else {
-            rest.typed(Ty::of(&kind.resource.schema, true))
+            rest.typed(Ty::of(&resource.schema, true))
         }
     };
     Expr::all([metadata_is_unchanged(), is_unchanged(rest)])
@@ -71,9 +48,9 @@ pub(super) fn all_but_finalizers_is_unchanged(kind: ComparedKind<'_>) -> Expr {
 /// It compares at least the paths into the object, but for the finalizers, and may compare more.
 pub(super) fn parts_are_unchanged<'p>(
     paths: impl Iterator<Item = &'p Path>,
-    kind: ComparedKind<'_>,
+    resource: &Resource,
 ) -> Expr {
-    let root = &kind.resource.schema;
+    let root = &resource.schema;
     let parts = paths
         .filter(|path| path.root == Root::Object && !path.is_to_finalizers())
         .map(|path| fixed_keys(path, root));
@@ -91,12 +68,12 @@ pub(super) fn parts_are_unchanged<'p>(
         by_field
             .into_iter()
             .map(|(field, parts)| match (field, parts.as_slice()) {
-                (None, _) => all_but_finalizers_is_unchanged(kind),
+                (None, _) => all_but_finalizers_is_unchanged(resource),
                 (Some("metadata"), [only]) if only.len() == 1 => metadata_is_unchanged(),
                 (Some(field), _) if field != "metadata" && parts.len() > MAX_COMPARED_PARTS => {
-                    is_kept(&common_start(parts), kind.resource)
+                    is_kept(&common_start(parts), resource)
                 }
-                _ => Expr::all(parts.iter().map(|part| is_kept(part, kind.resource))),
+                _ => Expr::all(parts.iter().map(|part| is_kept(part, resource))),
             }),
     )
 }

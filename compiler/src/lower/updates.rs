@@ -5,7 +5,7 @@
 
 use super::changes::{Change, ChangeTest, Stored, is_operation, request_kind, stored_object};
 use super::finalizers::puts_no_finalizer_back;
-use super::unchanged::{ComparedKind, parts_are_unchanged};
+use super::unchanged::parts_are_unchanged;
 use crate::ir::{Expr, Extent, Frame, ResourcePolicy, Ty, Write};
 use crate::kubernetes::Operation;
 use crate::kubernetes::immutable::{Lock, lock};
@@ -168,8 +168,7 @@ impl ResourceUpdates<'_> {
         reads.extend(write.frames.iter().flat_map(Frame::reads));
         // A new item of a loop's range is a new place already.
         let deciding = reads.iter().filter(|read| read.extent > Extent::Members);
-        let kind = ComparedKind::of(&self.body.resource, std::slice::from_ref(self.body));
-        parts_are_unchanged(deciding.map(|read| &read.path), kind).not()
+        parts_are_unchanged(deciding.map(|read| &read.path), &self.body.resource).not()
     }
 
     fn may_change(&self) -> Expr {
