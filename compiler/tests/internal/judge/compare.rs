@@ -9,7 +9,7 @@ use crate::admission::{
     Request, RequestOptions, Stage,
 };
 use crate::internal_tests::bench::{Referee, catalog_of, observer, yaml};
-use crate::kubernetes::{Catalog, Feature, Release, Resource};
+use crate::kubernetes::{Catalog, Release, Resource};
 use crate::object::{Value, object, text_diff};
 use crate::server::{Answer, Difference, comparable};
 
@@ -191,16 +191,11 @@ impl Judge {
         }
         match self.disagreement(cluster, request, &outcome) {
             None => Ruling::Same,
-            Some(_) if outcome.depends_on_order || self.depends_on_patch(&outcome) => Ruling::Open,
+            Some(_) if outcome.depends_on_order || depends_on_patch_release(&outcome) => {
+                Ruling::Open
+            }
             Some(difference) => Ruling::Differs(difference),
         }
-    }
-
-    /// Later patch releases have the fix for the crash, and admitc answers for the earlier ones.
-    fn depends_on_patch(&self, outcome: &Outcome) -> bool {
-        let mut causes = outcome.failures.iter().map(|failure| failure.cause);
-        !self.catalog.release.has(Feature::NestedObjectsInPatch)
-            && causes.any(|cause| cause == FailureCause::Crash)
     }
 
     fn disagreement(
@@ -280,6 +275,12 @@ impl Referee for Judge {
             Ruling::Same | Ruling::Open => None,
         }
     }
+}
+
+/// Later patch releases have the fix for this crash, and admitc answers for the earlier ones.
+fn depends_on_patch_release(outcome: &Outcome) -> bool {
+    let mut causes = outcome.failures.iter().map(|failure| failure.cause);
+    causes.any(|cause| cause == FailureCause::NestedObjectCrash)
 }
 
 fn endpoint(resource: &Resource) -> Value {
