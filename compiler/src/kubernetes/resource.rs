@@ -163,6 +163,7 @@ impl Resource {
     }
 
     /// Whether the server keeps the policies of its API away from it.
+    #[cfg(test)]
     pub(crate) fn is_exempt_from_policies(&self) -> bool {
         self.holds_policies() || self.is_review()
     }
