@@ -19,6 +19,7 @@ mod amounts;
 mod api_versions;
 mod apply;
 mod architecture;
+mod by_release;
 mod compile;
 mod diagnostics;
 mod docs;

@@ -4,7 +4,7 @@
 
 use super::request::Call;
 use super::{Denial, Stage, defaults, stored_part};
-use crate::kubernetes::{Gate, LASTING_CONTAINER_LISTS, Operation, Release, Resource};
+use crate::kubernetes::{Feature, Gate, LASTING_CONTAINER_LISTS, Operation, Release, Resource};
 use crate::object::{Quantity, Str, Value};
 
 pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
@@ -137,6 +137,9 @@ fn resized(old: &Value, new: &Value, release: Release) -> Value {
     if release.enables(Gate::InPlacePodLevelResourcesVerticalScaling) {
         object.copy_from(new, "spec.resources");
     }
+    if release.enables(Gate::InPlacePodVerticalScalingMemoryBackedVolumes) {
+        object.copy_from(new, "spec.volumes");
+    }
     keep_pod_level_resources(&mut object, old, release);
     defaults::pod_level_after_mutation(&mut object, release);
     object
@@ -164,6 +167,7 @@ fn created(call: &Call<'_>, object: &mut Value) {
     if counts_generations(resource, release) {
         object.unset("metadata.generation");
     }
+    let sent_class = object.at("status.qosClass").clone();
     // A Node may register with its status.
     if has_own_status(call) && !resource.holds("core.v1.Node") {
         match empty_status(resource, release) {
@@ -173,6 +177,9 @@ fn created(call: &Call<'_>, object: &mut Value) {
     }
     if resource.holds("core.v1.Pod") {
         defaults::pod_level_after_mutation(object, release);
+        if release.has(Feature::SentQosClassKept) && !sent_class.is_zero() {
+            object.set("status.qosClass", sent_class);
+        }
     }
     complete(resource, object, release);
 }

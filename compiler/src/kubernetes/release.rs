@@ -24,6 +24,8 @@ pub(crate) enum Feature {
     RepeatedKeysInApply,
     /// A ResourceSlice without devices lacks the field. Before, it had null or an empty list.
     EmptyDevicesOmitted,
+    /// A new Pod keeps the `qosClass` that it was sent with, though the rest of its status goes.
+    SentQosClassKept,
     /// Mutating policies are served as `v1`.
     StableMutatingPolicies,
     /// An `Object{…}` inside a list or map crashes a JSON patch in none of its patch releases.
@@ -60,7 +62,7 @@ impl Feature {
                 Lifetime::since(35)
             }
             Self::StableMutatingPolicies => Lifetime::since(36),
-            Self::SumsChangeTheirOperand => Lifetime::between(0, 36),
+            Self::SumsChangeTheirOperand | Self::SentQosClassKept => Lifetime::between(0, 36),
             Self::NestedObjectsInPatch
             | Self::ReflectedValues
             | Self::DeepObjectFields

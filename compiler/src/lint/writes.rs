@@ -3,7 +3,7 @@
 use super::Linter;
 use crate::diagnostic::Code;
 use crate::ir::{ResourcePolicy, Write};
-use crate::kubernetes::Operation;
+use crate::kubernetes::{Gate, Operation, Release};
 
 const SET_BY_SERVER: [&str; 6] = [
     "uid",
@@ -61,8 +61,8 @@ impl Linter<'_> {
                 "the server has already moved `stringData` into `data`".into(),
                 "write base64 text to `data`".into(),
             ),
-            (["spec", "ephemeralContainers", ..], "ephemeralcontainers")
-            | (["spec", _, _, "resources" | "resizePolicy", ..], "resize") => return None,
+            (["spec", "ephemeralContainers", ..], "ephemeralcontainers") => return None,
+            (keys, "resize") if is_resizable(keys, self.catalog.release) => return None,
             (["spec", ..], "status") | (_, "ephemeralcontainers" | "resize") => (
                 format!("the server discards `{written}` on `{}`", resource.name()),
                 format!("match `{}` itself for this write", resource.kind),
@@ -98,6 +98,17 @@ impl Linter<'_> {
             self.reporter
                 .say(Code::ImpossibleWrite, span, message, help);
         }
+    }
+}
+
+fn is_resizable(pattern: &[&str], release: Release) -> bool {
+    match pattern {
+        ["spec", "resources", ..] => release.enables(Gate::InPlacePodLevelResourcesVerticalScaling),
+        ["spec", "volumes", _, "emptyDir", "sizeLimit"] => {
+            release.enables(Gate::InPlacePodVerticalScalingMemoryBackedVolumes)
+        }
+        ["spec", _, _, "resources" | "resizePolicy", ..] => true,
+        _ => false,
     }
 }
 

@@ -53,7 +53,7 @@ provisioner: example.com/a
 ";
 /// Those that later releases turn on and 1.34 has already, and then those that only later releases
 /// have and leave off. A server that lacks one runs without it.
-const LATER_GATES: [Gate; 20] = [
+const LATER_GATES: [Gate; 21] = [
     Gate::ContainerRestartRules,
     Gate::DRAConsumableCapacity,
     Gate::DRADeviceBindingConditions,
@@ -72,6 +72,7 @@ const LATER_GATES: [Gate; 20] = [
     Gate::RelaxedServiceNameValidation,
     Gate::StrictIPCIDRValidation,
     Gate::H2CContainerProbe,
+    Gate::InPlacePodVerticalScalingMemoryBackedVolumes,
     Gate::StatefulSetRecreateStrategy,
     Gate::TaintTolerationComparisonOperators,
 ];

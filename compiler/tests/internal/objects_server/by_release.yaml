@@ -195,6 +195,11 @@
   object: {spec: {resources: {}, containers: [{resources: {requests: {cpu: "1"}}}]}}
   require: object.status.qosClass == 'BestEffort'
   answers: {"1.34": admitted, "1.37": unmet}
+- about: a Pod is sent with a class
+  kind: Pod
+  object: {status: {qosClass: Guaranteed}}
+  require: object.status.qosClass == 'Guaranteed'
+  answers: {"1.34": admitted, "1.37": unmet}
 - about: an update leaves out a Pod's resources
   kind: Pod
   stored: &sized {spec: {resources: {requests: {cpu: "1"}, limits: {cpu: "2"}}}}
@@ -217,6 +222,14 @@
   stored: *sized
   object: {spec: {resources: {requests: {cpu: "1"}}}}
   answers: {"1.34": pods with pod-level resources, "1.36": limits cannot be removed}
+- about: a volume in memory is resized under its gate
+  kind: Pod
+  gates: InPlacePodVerticalScalingMemoryBackedVolumes=true
+  subresource: resize
+  stored: {spec: {volumes: [{name: a, emptyDir: {medium: Memory, sizeLimit: 1Gi}}]}}
+  object: {spec: {volumes: [{name: a, emptyDir: {medium: Memory, sizeLimit: 2Gi}}]}}
+  require: object.spec.volumes[0].emptyDir.sizeLimit == '2Gi'
+  answers: {"1.34": unmet, "1.37": admitted}
 - about: an init container that is no sidecar is resized
   kind: Pod
   subresource: resize
