@@ -50,6 +50,8 @@ pub(crate) enum Node {
     },
     /// The argument of a conversion, whose overload the checker chose for a value of this type.
     Expecting(Box<Node>, &'static str),
+    /// The list of a function such as `min`, whose overload the checker chose for such items.
+    ExpectingItems(Box<Node>, &'static str),
     /// `in` with a constant list, which the server turns into a free lookup.
     InSet(Box<Node>, Val),
     List(Vec<Entry<()>>),
@@ -146,7 +148,9 @@ impl Node {
             } => nodes.iter().collect(),
             Self::Conditional(nodes) => nodes.iter().collect(),
             Self::Fallback { operands, .. } => operands.iter().collect(),
-            Self::InSet(item, _) | Self::Expecting(item, _) => vec![item],
+            Self::InSet(item, _) | Self::Expecting(item, _) | Self::ExpectingItems(item, _) => {
+                vec![item]
+            }
             Self::List(items) => items.iter().map(|item| &item.value).collect(),
             Self::Map(entries) => entries
                 .iter()

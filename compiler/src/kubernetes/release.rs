@@ -26,6 +26,10 @@ pub(crate) enum Feature {
     EmptyDevicesOmitted,
     /// A new Pod keeps the `qosClass` that it was sent with, though the rest of its status goes.
     SentQosClassKept,
+    /// A JSON patch's `test` without a value passes on a missing field, and no longer crashes.
+    TestForAbsence,
+    /// A JSON patch that replaces the whole object with a scalar fails, and is no longer ignored.
+    CheckedWholeReplace,
     /// Mutating policies are served as `v1`.
     StableMutatingPolicies,
     /// An `Object{…}` inside a list or map crashes a JSON patch in none of its patch releases.
@@ -58,9 +62,11 @@ impl Feature {
 
     pub(crate) const fn lifetime(self) -> Lifetime {
         match self {
-            Self::ExtendedListFunctions | Self::RepeatedKeysInApply | Self::EmptyDevicesOmitted => {
-                Lifetime::since(35)
-            }
+            Self::TestForAbsence
+            | Self::CheckedWholeReplace
+            | Self::ExtendedListFunctions
+            | Self::RepeatedKeysInApply
+            | Self::EmptyDevicesOmitted => Lifetime::since(35),
             Self::StableMutatingPolicies => Lifetime::since(36),
             Self::SumsChangeTheirOperand | Self::SentQosClassKept => Lifetime::between(0, 36),
             Self::NestedObjectsInPatch

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::admission::failure::PolicyError;
 use crate::cel::{Opaque, PatchValueError, Val, json_value};
-use crate::kubernetes::Release;
+use crate::kubernetes::{Feature, Release};
 use crate::object::{MAX_DEPTH, Map, Step, Str, Value, split_at_byte, split_at_last};
 
 const MISSING: &str = "missing value";
@@ -78,7 +78,7 @@ pub(crate) fn json_patch(
                 written.push(steps(path));
             }
         }
-        match operation.apply(&mut patched, &mut copied) {
+        match operation.apply(&mut patched, &mut copied, release) {
             Ok(()) => {}
             Err(Stop::TestFailed) => return Ok(object.clone()),
             Err(Stop::Error(message)) => {
@@ -244,7 +244,7 @@ fn height(value: &Value) -> usize {
 
 impl PatchOperation {
     /// `copied` counts the bytes that the patch has moved and copied so far.
-    fn apply(mut self, root: &mut Value, copied: &mut usize) -> Result<(), Stop> {
+    fn apply(mut self, root: &mut Value, copied: &mut usize, release: Release) -> Result<(), Stop> {
         let op = &self.op;
         let verb = Verb::from_name(op).ok_or_else(|| format!("Unexpected kind: {op}"))?;
         if self.path.bytes().any(has_no_json_escape) {
@@ -261,9 +261,9 @@ impl PatchOperation {
             .into());
         }
         match verb {
-            Verb::Replace if self.path.is_empty() => replace_whole(root, value),
+            Verb::Replace if self.path.is_empty() => replace_whole(root, value, release),
             Verb::Test if self.path.is_empty() => test_whole(root, value),
-            _ => self.apply_inside(verb, root, value),
+            _ => self.apply_inside(verb, root, value, release),
         }
     }
 
@@ -300,14 +300,20 @@ impl PatchOperation {
         Ok(taken)
     }
 
-    fn apply_inside(&self, verb: Verb, root: &mut Value, value: Option<Value>) -> Result<(), Stop> {
+    fn apply_inside(
+        &self,
+        verb: Verb,
+        root: &mut Value,
+        value: Option<Value>,
+        release: Release,
+    ) -> Result<(), Stop> {
         let path = &self.path;
         let Some((target, key)) = container(root, path) else {
             return Err(self.does_not_apply(&missing_parent(verb, path)));
         };
         if verb == Verb::Test {
             let found = get(target, &key).map_err(|error| self.failed(&error))?;
-            return test(&found, value);
+            return test(&found, value, release);
         }
         // The server writes null for a missing value.
         let value = value.unwrap_or(Value::Null);
@@ -334,11 +340,18 @@ fn has_no_json_escape(byte: u8) -> bool {
     byte.is_ascii_control() && !b"\x08\x0c\n\r\t".contains(&byte)
 }
 
-fn replace_whole(root: &mut Value, value: Option<Value>) -> Result<(), Stop> {
+fn replace_whole(root: &mut Value, value: Option<Value>, release: Release) -> Result<(), Stop> {
     match value {
         None => return Err(Stop::Crash("a `replace` of the whole object has no value")),
         Some(whole @ (Value::Map(_) | Value::List(_))) => *root = whole,
         Some(Value::Null) => *root = Map::default().into(),
+        Some(_) if release.has(Feature::CheckedWholeReplace) => {
+            return Err(
+                "replace operation value must be object or array: %!w(<nil>)"
+                    .to_owned()
+                    .into(),
+            );
+        }
         Some(_) => {}
     }
     Ok(())
@@ -352,8 +365,9 @@ fn test_whole(root: &Value, expected: Option<Value>) -> Result<(), Stop> {
     }
 }
 
-fn test(found: &Value, expected: Option<Value>) -> Result<(), Stop> {
+fn test(found: &Value, expected: Option<Value>, release: Release) -> Result<(), Stop> {
     match expected {
+        None if found.is_null() && release.has(Feature::TestForAbsence) => Ok(()),
         None if found.is_null() => Err(Stop::Crash("a `test` of a missing field has no value")),
         Some(expected) if !found.is_null() && expected == *found => Ok(()),
         _ => Err(Stop::TestFailed),

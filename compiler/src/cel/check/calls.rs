@@ -10,6 +10,12 @@ use crate::cel::{CallStyle, CompileError, Function, GoRegex, Node, Type, Val};
 use crate::diagnostic::InternalError;
 use crate::kubernetes::Feature;
 
+const SCALARS: [&str; 5] = ["string", "int", "uint", "double", "bool"];
+
+fn scalar_name(found: &Type) -> Option<&'static str> {
+    SCALARS.into_iter().find(|each| *found == Type::parse(each))
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, at: &'a IdedExpr, call: &'a CallExpr) -> Typed {
         let name = call.func_name.trim_start_matches('.');
@@ -142,6 +148,12 @@ impl<'a> Checker<'a> {
                 .map(|node| expecting_type(node, expected))
                 .collect();
         }
+        if let Some(expected) = self.compared_type(name, &types) {
+            nodes = nodes
+                .into_iter()
+                .map(|list| Node::ExpectingItems(list.into(), expected))
+                .collect();
+        }
         let dispatch = if is_only {
             Dispatch::Static
         } else {
@@ -164,14 +176,24 @@ impl<'a> Checker<'a> {
 
     /// For a conversion, the scalar type whose overload the checker has chosen.
     fn converted_type(&self, name: &str, types: &[Type]) -> Option<&'static str> {
-        const SCALARS: [&str; 5] = ["string", "int", "uint", "double", "bool"];
         let is_conversion =
             SCALARS.contains(&name) || matches!(name, "bytes" | "duration" | "timestamp");
         let ([found], true) = (types, is_conversion) else {
             return None;
         };
-        let found = self.types.resolve(found);
-        SCALARS.into_iter().find(|each| found == Type::parse(each))
+        scalar_name(&self.types.resolve(found))
+    }
+
+    /// The same for the items of a list that is summed or compared. After `reverse` or `slice` on
+    /// a value of type dyn, the checker takes them for ints.
+    fn compared_type(&self, name: &str, types: &[Type]) -> Option<&'static str> {
+        let ("min" | "max" | "sum" | "isSorted", [list]) = (name, types) else {
+            return None;
+        };
+        match self.types.resolve(list) {
+            Type::List(item) => scalar_name(&item),
+            _ => None,
+        }
     }
 
     fn call_node(

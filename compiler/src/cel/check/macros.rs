@@ -3,8 +3,9 @@
 use ::cel::common::ast::{ComprehensionExpr, Expr, IdedExpr};
 
 use super::{Checker, Typed};
+use crate::cel::library::SORT_BY_KEYS;
 use crate::cel::node::{Dispatch, Loop, Macro};
-use crate::cel::{CompileError, Node, Type};
+use crate::cel::{CallStyle, CompileError, Function, Node, Type};
 use crate::kubernetes::Feature;
 
 struct Parts<'a> {
@@ -141,17 +142,21 @@ impl<'a> Checker<'a> {
         match parts.second {
             Some(second) => self
                 .locals
-                .extend([(parts.first, key.clone()), (second, value.clone())]),
+                .extend([(parts.first, key.clone()), (second, value)]),
             None if matches!(range_type, Type::Map(..)) => {
                 self.locals.push((parts.first, key.clone()))
             }
-            None => self.locals.push((parts.first, value.clone())),
+            None => self.locals.push((parts.first, value)),
         }
         let filter = parts
             .filter
             .map(|filter| self.expecting(filter, &Type::Bool))
             .transpose()?;
-        let (body, result, dispatch) = self.body(&parts, key, value)?;
+        let (body, result) = self.body(&parts, key)?;
+        let (result, dispatch) = match parts.kind {
+            Macro::SortBy => self.sorted_type(&parts, range_type, result)?,
+            _ => (result, Dispatch::Static),
+        };
         self.locals.truncate(outer);
         let each = Loop {
             kind: parts.kind,
@@ -164,41 +169,38 @@ impl<'a> Checker<'a> {
         Ok((Node::Loop(Box::new(each)), self.types.resolve(&result)))
     }
 
-    /// The body, the type of the whole macro, and whether the body's type is known.
-    fn body(
-        &mut self,
-        parts: &Parts<'a>,
-        key: Type,
-        value: Type,
-    ) -> Result<(Node, Type, Dispatch), CompileError> {
+    /// The body, and the type of the whole macro. For `sortBy`, that of the list of its keys.
+    fn body(&mut self, parts: &Parts<'a>, key: Type) -> Typed {
         let result = match parts.kind {
             Macro::All | Macro::Exists | Macro::ExistsOne => Type::Bool,
             Macro::MapEntry => Type::map(self.types.fresh(), self.types.fresh()),
             Macro::OptFlatMap => Type::optional(self.types.fresh()),
             Macro::List | Macro::Map | Macro::SortBy | Macro::OptMap => {
                 let (body, found) = self.expression(parts.body)?;
-                let unordered = matches!(
-                    found,
-                    Type::List(_) | Type::Map(..) | Type::Optional(_) | Type::Named(_) | Type::Null
-                );
-                let dispatch = match self.types.resolve(&found) {
-                    Type::Dyn | Type::Unknown(_) => Dispatch::Dynamic,
-                    _ => Dispatch::Static,
-                };
                 let result = match parts.kind {
-                    Macro::List => Type::list(found),
                     Macro::Map => Type::map(key, found),
                     Macro::OptMap => Type::optional(found),
-                    _ if unordered => {
-                        let message = format!("sortBy cannot order values of type '{found}'");
-                        return self.refuse(parts.body, message);
-                    }
-                    _ => Type::list(value),
+                    _ => Type::list(found),
                 };
-                return Ok((body, result, dispatch));
+                return Ok((body, result));
             }
         };
-        let body = self.expecting(parts.body, &result)?;
-        Ok((body, result, Dispatch::Static))
+        Ok((self.expecting(parts.body, &result)?, result))
+    }
+
+    fn sorted_type(
+        &mut self,
+        parts: &Parts<'a>,
+        list: Type,
+        keys: Type,
+    ) -> Result<(Type, Dispatch), CompileError> {
+        let message = format!("sortBy cannot order by keys of type '{keys}'");
+        let sort = Function::named(SORT_BY_KEYS);
+        match sort.and_then(|sort| sort.resolve(CallStyle::Method, &[list, keys], &mut self.types))
+        {
+            Some((result, true)) => Ok((result, Dispatch::Static)),
+            Some((result, false)) => Ok((result, Dispatch::Dynamic)),
+            None => self.refuse(parts.body, message),
+        }
     }
 }

@@ -66,6 +66,9 @@ impl Evaluation<'_> {
                 range.type_name()
             ));
         }
+        if each.kind == Macro::SortBy {
+            return no_overload();
+        }
         let mut entries = range.entries();
         self.used_map_order |= each.kind == Macro::List && entries.len() > 1;
         if self.order == MapOrder::Descending {

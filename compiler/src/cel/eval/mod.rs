@@ -134,6 +134,13 @@ impl<'a> Evaluation<'a> {
                     no_overload()
                 }
             }),
+            // The server looks only at the first.
+            Node::ExpectingItems(list, name) => {
+                self.value(list).and_then(|list| match list.item(0) {
+                    Some(first) if first.type_name() != *name => no_overload(),
+                    _ => Ok(list),
+                })
+            }
             Node::InSet(item, set) => match self.value(item)? {
                 Val::Bytes(_) => {
                     fail("internal error: runtime error: hash of unhashable type types.Bytes")

@@ -5,7 +5,9 @@ use super::{Cost, Function, ONE, function, on};
 use crate::cel::value::{Outcome, fail, no_overload};
 use crate::cel::{Opaque, Val};
 
-const TO_STRING: &str = "ORD -> string; IP -> string; CIDR -> string";
+const TO_STRING: &str = "\
+    string -> string; bool -> string; bytes -> string; double -> string; duration -> string; \
+    int -> string; timestamp -> string; uint -> string; IP -> string; CIDR -> string";
 const TO_INT: &str =
     "int -> int; double -> int; duration -> int; string -> int; timestamp -> int; uint -> int";
 

@@ -15,6 +15,8 @@ const SUM: &str =
 const POSITION: &str = "list<A>.A -> int; string.string -> int; string.string int -> int";
 const TWO_SETS: &str = "list<A> list<A> -> bool";
 const REORDER: &str = "list<A>. -> list<A>";
+/// What the macro `sortBy` calls.
+pub(crate) const SORT_BY_KEYS: &str = "@sortByAssociatedKeys";
 
 const fn extended(function: Function) -> Function {
     Function {
@@ -145,6 +147,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
         REORDER,
         Cost::Sorting,
         on!([list] if list.is_list() => Ok(distinct(list))),
+    )),
+    // Only for its signature: `sortBy` is evaluated as a loop.
+    extended(function(
+        SORT_BY_KEYS,
+        "list<A>.list<ORD> -> list<A>",
+        Cost::Sorting,
+        |_| no_overload(),
     )),
     extended(function(
         "sort",

@@ -22,7 +22,7 @@ pub(crate) use self::regex::GoRegex;
 pub(crate) use authorizer::{AccessRequest, Authorizer, Check};
 pub(super) use conversions::format_double;
 pub(super) use format::{check_format_arguments, is_printable};
-pub(super) use lists::sorted_by;
+pub(super) use lists::{SORT_BY_KEYS, sorted_by};
 pub(crate) use network::Cidr;
 pub(crate) use quantities::Amount;
 use strings::go_quote;
@@ -40,7 +40,8 @@ use crate::kubernetes::{Feature, Lifetime, Release};
 pub(crate) struct Function {
     pub(crate) name: &'static str,
     /// Overloads, separated by `;`. `a.b c -> d` is a method of `a`, and `a b -> d` a plain
-    /// function. `ORD` repeats an overload for each type that can be ordered.
+    /// function. `ORD` repeats an overload for each type that can be ordered. They are in the server's
+    /// order, since the first that fits settles a type that is still unknown.
     signatures: &'static str,
     pub(super) cost: Cost,
     run: fn(&[Val]) -> Outcome,

@@ -8,9 +8,11 @@ use crate::cel::value::{Origin, Outcome, fail, no_overload};
 use crate::cel::{Fault, Opaque, Val};
 
 const ORDERING: &str = "\
-    ORD ORD -> bool; int uint -> bool; int double -> bool; uint int -> bool; uint double -> bool; \
-    double int -> bool; double uint -> bool";
-const NUMBERS: &str = "int int -> int; uint uint -> uint; double double -> double";
+    bool bool -> bool; int int -> bool; int double -> bool; int uint -> bool; uint uint -> bool; \
+    uint double -> bool; uint int -> bool; double double -> bool; double int -> bool; \
+    double uint -> bool; string string -> bool; bytes bytes -> bool; timestamp timestamp -> bool; \
+    duration duration -> bool";
+const NUMBERS: &str = "double double -> double; int int -> int; uint uint -> uint";
 const ADDITION: &str = "\
     bytes bytes -> bytes; double double -> double; duration duration -> duration; \
     duration timestamp -> timestamp; timestamp duration -> timestamp; int int -> int; \
@@ -24,8 +26,8 @@ const INDEX: &str = "\
 const OPTIONAL_INDEX: &str = "\
     list<A> int -> optional<A>; optional<list<A>> int -> optional<A>; map<A:B> A -> optional<B>; \
     optional<map<A:B>> A -> optional<B>";
-const SIZE: &str = "string -> int; bytes -> int; list<A> -> int; map<A:B> -> int; \
-    string. -> int; bytes. -> int; list<A>. -> int; map<A:B>. -> int";
+const SIZE: &str = "bytes -> int; list<A> -> int; map<A:B> -> int; string -> int; \
+    bytes. -> int; list<A>. -> int; map<A:B>. -> int; string. -> int";
 
 pub(super) static FUNCTIONS: &[Function] = &[
     // The checker gives these five nodes of their own.
