@@ -143,3 +143,29 @@ fn the_layers_have_no_cycle_and_leave_no_module_out() {
         .collect();
     assert_eq!(modules, LAYERS.map(|(name, _)| name.to_owned()).into());
 }
+
+/// A gate in the list is taken as modelled, so users get no warning that it changes nothing.
+#[test]
+fn each_modelled_gate_is_asked_for() {
+    let list = root().join("compiler/src/kubernetes/gates/mod.rs");
+    let others = files_in(&root().join("compiler/src"), ".rs");
+    let code: String = others
+        .iter()
+        .filter(|path| **path != list)
+        .map(read)
+        .collect();
+    let uses = Regex::new(r"\bGate::(\w+)").unwrap();
+    let asked: BTreeSet<String> = uses
+        .captures_iter(&code)
+        .map(|found| found[1].to_owned())
+        .collect();
+    let text = read(&list);
+    let (_, rest) = text.split_once("\ngates! {").unwrap();
+    let (names, _) = rest.split_once('}').unwrap();
+    let names = names
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
+    let unused: Vec<&str> = names.filter(|name| !asked.contains(*name)).collect();
+    assert!(unused.is_empty(), "{unused:?}");
+}

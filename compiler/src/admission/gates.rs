@@ -3,7 +3,9 @@
 
 use super::Outcome;
 use super::request::Call;
-use crate::kubernetes::{CONTAINER_LISTS, GatedFields, Operation, Removal, Schema, Shape, Struct};
+use crate::kubernetes::{
+    CONTAINER_LISTS, GatedFields, Operation, Release, Removal, Resource, Schema, Shape, Struct,
+};
 use crate::object::{FieldPath, Step, Value};
 
 /// A field of an object that is behind a gate which is off.
@@ -15,22 +17,19 @@ struct GatedValue {
 }
 
 pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut Outcome) {
-    if !call.resource.is_builtin() {
-        return;
-    }
-    let mut found = Search::through(call, object);
+    let release = call.cluster.catalog.release;
+    let mut found = Search::through(object, &call.resource, release);
     found.retain(|value| is_taken_from_request(call, value));
     if found.is_empty() {
         return;
     }
     // Switching a gate off does not take away what objects already use.
-    let in_use = Search::through(call, &call.old);
+    let in_use = Search::through(&call.old, &call.resource, release);
     found.retain(|value| {
         !in_use
             .iter()
             .any(|old| std::ptr::eq(old.group, value.group))
     });
-    let release = call.cluster.catalog.release;
     for value in &found {
         outcome.note(format!(
             "`{}` is behind a feature gate in Kubernetes {release}, so the server drops it after \
@@ -39,6 +38,12 @@ pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut O
             value.group.gate.name()
         ));
     }
+    remove_all(object, found);
+}
+
+/// For a stored object that was written by hand: this server would not have kept such fields.
+pub(super) fn drop_from_stored(resource: &Resource, object: &mut Value, release: Release) {
+    let found = Search::through(object, resource, release);
     remove_all(object, found);
 }
 
@@ -53,17 +58,21 @@ fn is_taken_from_request(call: &Call<'_>, value: &GatedValue) -> bool {
 }
 
 struct Search<'a> {
-    call: &'a Call<'a>,
+    resource: &'a Resource,
+    release: Release,
     found: Vec<GatedValue>,
 }
 
 impl Search<'_> {
-    fn through(call: &Call<'_>, object: &Value) -> Vec<GatedValue> {
+    fn through(object: &Value, resource: &Resource, release: Release) -> Vec<GatedValue> {
         let mut search = Search {
-            call,
+            resource,
+            release,
             found: Vec::new(),
         };
-        search.value(object, &call.resource.schema, &FieldPath::Root);
+        if resource.is_builtin() {
+            search.value(object, &resource.schema, &FieldPath::Root);
+        }
         search.found
     }
 
@@ -85,11 +94,10 @@ impl Search<'_> {
     }
 
     fn fields(&mut self, owner: &Value, definition: &Struct, path: &FieldPath<'_>) {
-        let release = self.call.cluster.catalog.release;
         for &(name, group) in GatedFields::of(definition) {
             let value = owner.field(name);
             if !value.is_null()
-                && group.are_dropped(release, &self.call.resource)
+                && group.are_dropped(self.release, self.resource)
                 && !is_spared(group, value, path)
             {
                 let owner = path.steps();

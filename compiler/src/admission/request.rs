@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::decode::{Decoder, UnknownField};
-use super::{Cluster, Denial, Outcome, Stage, plugins, prepare};
+use super::{Cluster, Denial, Outcome, Stage, gates, plugins, prepare};
 use crate::kubernetes::{Catalog, Operation, Resource};
 use crate::object::{Str, Value};
 
@@ -285,6 +285,9 @@ impl Request {
         let is_whole_pod = resource.is_pod();
         if cluster.builtin_plugins.are_on() && is_whole_pod && !old.field("metadata").has("uid") {
             plugins::add_default_tolerations(&mut old);
+        }
+        if !old.field("metadata").has("uid") {
+            gates::drop_from_stored(resource, &mut old, cluster.catalog.release);
         }
         Ok(prepare::as_stored(resource, old, cluster.catalog.release))
     }

@@ -10,7 +10,7 @@ const RELEASES: [&str; 4] = ["1.34", "1.35", "1.36", "1.37"];
 struct Case {
     object: Json,
     path: String,
-    /// With default gates, for 1.34 to 1.37: `y` it is kept, `n` dropped, `-` not known.
+    /// With default gates, for 1.34 to 1.37: `y` it is kept, `n` dropped, `-` not tried.
     kept: &'static str,
 }
 
@@ -93,7 +93,10 @@ fn pod_cases() -> Vec<Case> {
     let volumes = json!({"volumes": [
         {"name": "i", "image": {"reference": "a:1"}}, {"name": "v", "emptyDir": {}},
     ]});
-    let init = |policy| json!({"initContainers": [{"name": "i", "image": "a:1", "restartPolicy": policy}]});
+    let init = |policy| {
+        let container = json!({"name": "i", "image": "a:1", "restartPolicy": policy});
+        json!({"initContainers": [container]})
+    };
     let file_key = json!({"fileKeyRef": {"volumeName": "v", "path": "p", "key": "K"}});
     let signal = json!({"stopSignal": "SIGTERM"});
     let hook = with(
@@ -191,7 +194,9 @@ fn pod_cases() -> Vec<Case> {
 fn other_cases() -> Vec<Case> {
     let plain = || pod_spec(json!({}), json!({}));
     let named = pod_spec(json!({}), json!({"hostnameOverride": "a"}));
-    let surge = json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 2}}});
+    let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 2}});
+    let surge = json!({"updateStrategy": strategy});
+    let taint = json!({"key": "a", "effect": "NoSchedule", "timeAdded": "2024-01-01T00:00:00Z"});
     let autoscaler = json!({
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"},
         "maxReplicas": 2, "behavior": {"scaleUp": {"tolerance": "50m"}},
@@ -205,6 +210,10 @@ fn other_cases() -> Vec<Case> {
     let elsewhere = source(json!({"namespace": "other"}));
     let templates =
         json!({"volumeClaimTemplates": [{"metadata": {"name": "v"}, "spec": elsewhere}]});
+    let constrained = json!({"devices": {
+        "requests": [{"name": "r", "exactly": {"deviceClassName": "c"}}],
+        "constraints": [{"distinctAttribute": "a.example.com/b"}],
+    }});
     let drivers = "storage.k8s.io/v1";
     vec![
         case(
@@ -265,11 +274,7 @@ fn other_cases() -> Vec<Case> {
             "extendedResourceName",
             json!("example.com/a"),
         ),
-        device(
-            "nnyy",
-            "taints",
-            json!({"taints": [{"key": "a", "effect": "NoSchedule", "timeAdded": "2024-01-01T00:00:00Z"}]}),
-        ),
+        device("nnyy", "taints", json!({"taints": [taint]})),
         device(
             "nnyy",
             "allowMultipleAllocations",
@@ -279,13 +284,19 @@ fn other_cases() -> Vec<Case> {
         claim(
             "ynyy",
             "tolerations",
-            json!([{"key": "a", "operator": "Exists"}]),
+            json!([{"key": "a", "operator": "Exists", "effect": "NoSchedule"}]),
+        ),
+        // On 1.35 the constraint is left empty, which that server refuses.
+        case(
+            "y-yy",
+            "spec.devices.constraints.0.distinctAttribute",
+            object("resource.k8s.io/v1", "ResourceClaim", constrained),
         ),
         claim("nnyy", "capacity", json!({"requests": {"memory": "1Gi"}})),
     ]
 }
 
-/// Those whose field the release knows, each with whether it is kept.
+/// Those that are tried on the release, each with whether it is kept.
 fn cases_for(release: &str) -> Vec<(Case, bool)> {
     let position = RELEASES.iter().position(|each| *each == release).unwrap();
     let cases = pod_cases().into_iter().chain(other_cases());
@@ -327,11 +338,12 @@ fn witness(paths: &[&str]) -> String {
 
 /// Each is named for its position.
 fn lines(objects: impl IntoIterator<Item = Json>) -> String {
-    let numbered = objects.into_iter().enumerate();
-    numbered
-        .map(|(number, object)| with(object, json!({"metadata": {"name": format!("c{number}")}})))
-        .map(|object| format!("{object}\n"))
-        .collect()
+    let mut text = String::new();
+    for (number, mut object) in objects.into_iter().enumerate() {
+        object["metadata"]["name"] = format!("c{number}").into();
+        text += &format!("{object}\n");
+    }
+    text
 }
 
 fn apply(cases: &[&Case], stored: &[Json], flags: &str) -> Ran {
@@ -394,11 +406,15 @@ fn check_updates(release: &str, flags: &str) {
     let path = "spec.template.spec.containers.0.lifecycle.stopSignal";
     let update = |is_kept| (case("", path, signalled("SIGTERM")), is_kept);
     let flags = format!("--kubernetes {release} {flags}");
-    let stored = [signalled("SIGQUIT"), plain.clone()];
-    assert_eq!(
-        surprises(&[update(true), update(false)], &stored, &flags),
-        NONE
-    );
+    // Only an object that was read from a cluster can be from a time when the gate was on.
+    let fetched = |object| with(object, json!({"metadata": {"uid": "1"}}));
+    let stored = [
+        fetched(signalled("SIGQUIT")),
+        fetched(plain.clone()),
+        signalled("SIGQUIT"),
+    ];
+    let updates = [true, false, false].map(update);
+    assert_eq!(surprises(&updates, &stored, &flags), NONE);
 
     let reported = with(plain.clone(), json!({"status": {"terminatingReplicas": 1}}));
     let status = [(

@@ -152,7 +152,8 @@ fn a_pasted_flag_passes_and_says_what_is_not_modelled() {
 fn only_a_sidecars_restart_policy_may_be_written_without_its_gate() {
     let rule = |policy| {
         format!(
-            "policy p {{\n  match Pod\n  for c in spec.initContainers {{ set c.restartPolicy = \"{policy}\" }}\n}}\n"
+            "policy p {{\n  match Pod\n  \
+             for c in spec.initContainers {{ set c.restartPolicy = \"{policy}\" }}\n}}\n"
         )
     };
     for (policy, is_dropped) in [("Always", false), ("Never", true)] {

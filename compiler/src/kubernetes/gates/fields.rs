@@ -15,6 +15,7 @@ pub(crate) struct GatedFields {
     fields: &'static [&'static str],
     pub(crate) removal: Removal,
     scope: Scope,
+    /// The releases that drop them. Earlier ones keep them whatever the gate says.
     lifetime: Lifetime,
 }
 
@@ -307,13 +308,17 @@ static TABLE: &[GatedFields] = &[
             "resource.v1.AllocatedDeviceStatus.shareID",
             "resource.v1.Device.allowMultipleAllocations",
             "resource.v1.DeviceCapacity.requestPolicy",
-            "resource.v1.DeviceConstraint.distinctAttribute",
             "resource.v1.DeviceRequestAllocationResult.consumedCapacity",
             "resource.v1.DeviceRequestAllocationResult.shareID",
             "resource.v1.DeviceSubRequest.capacity",
             "resource.v1.ExactDeviceRequest.capacity",
         ],
     ),
+    behind(
+        Gate::DRAConsumableCapacity,
+        &["resource.v1.DeviceConstraint.distinctAttribute"],
+    )
+    .since(35),
     behind(
         Gate::DRADeviceCompatibilityGroups,
         &["resource.v1.DeviceCounterConsumption.compatibilityGroups"],

@@ -1,4 +1,4 @@
-//! Reads the generated table of all of Kubernetes' gates. `compiler/schemas/README.md` describes it.
+//! Reads the generated table of every gate. `compiler/schemas/README.md` describes it.
 //!
 //! It is part of the binary, so a row that cannot be read is no error at run time: the test below
 //! reads them all.
