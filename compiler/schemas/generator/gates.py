@@ -35,7 +35,10 @@ def state(specs: list[str], minor: int) -> str:
         for spec in specs
         if minor_of(setting(spec, "version")) <= minor and minor_of(setting(spec, "minCompatibilityVersion")) < minor
     ][-1]
-    words = [setting(spec, "preRelease").lower(), "on" if setting(spec, "default") == "true" else "off"]
+    stage = setting(spec, "preRelease")
+    if stage is None:
+        raise SystemExit(f"a gate has no stage: {spec}")
+    words = [stage.lower(), "on" if setting(spec, "default") == "true" else "off"]
     if setting(spec, "lockToDefault") == "true":
         words.append("locked")
     return " ".join(words)
