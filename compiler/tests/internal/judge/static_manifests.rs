@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::compare::Ruling;
 use super::written::{build, judge_tests};
 use super::{Judge, Tally};
-use crate::admission::{Policies, Stage};
-use crate::internal_tests::bench::Referee;
+use crate::admission::{BuiltinPlugins, Cluster, Context, Policies, Request, RequestOptions};
+use crate::internal_tests::bench::{Referee, yaml};
 use crate::internal_tests::files::{Files, ROOT, admitc, documents};
-use crate::kubernetes::{Gate, Release};
+use crate::kubernetes::{Catalog, Gate, Operation, Release};
 use crate::object::Value;
 use crate::project::{Build, SourceProvider};
 
@@ -17,15 +18,11 @@ const GUARD: &str = r#"policy guard {
   require !has(old.metadata.labels["protected"]) else "this binding is protected"
 }
 "#;
-/// In a file of its own, since the guard compiles only in the static format.
-const GUARD_TESTS: &str = r#"policy unrelated { match Secret require metadata.name != "a" else "no" }
-
-test "deletes a protected binding" {
-  given ValidatingAdmissionPolicyBinding { metadata: { labels: { protected: "yes" } } }
-  operation delete
-  expect unchanged
-}
-"#;
+const PROTECTED: &str = "
+    apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingAdmissionPolicyBinding
+    metadata: {name: other, labels: {protected: 'yes'}}
+    spec: {policyName: other, validationActions: [Deny]}";
 
 /// The shipped policies, without those that have params.
 fn library() -> Vec<(PathBuf, Build)> {
@@ -65,6 +62,23 @@ fn written(folder: &Path, name: &str, text: &str) -> PathBuf {
     path
 }
 
+fn delete_protected_binding(judge: &mut Judge, policies: &Policies) -> Ruling {
+    let cluster = Cluster {
+        catalog: &Catalog::new(judge.release()),
+        policies,
+        context: &Context::default(),
+        builtin_plugins: BuiltinPlugins::Off,
+    };
+    let options = RequestOptions {
+        operation: Some(Operation::Delete),
+        ..RequestOptions::default()
+    };
+    let request = Request::new(cluster.catalog, yaml(PROTECTED), &options).unwrap();
+    let denial = cluster.admit(&request).denial.unwrap();
+    assert_eq!(denial.policy_message(), Some("this binding is protected"));
+    judge.compare(&cluster, &request)
+}
+
 #[test]
 #[ignore = "needs the judges"]
 fn the_loader_takes_the_library_and_runs_it_in_order() {
@@ -76,7 +90,6 @@ fn the_loader_takes_the_library_and_runs_it_in_order() {
     let configuration = compile(sources.chain([&guard]), folder);
     let files = Files.find(&folder.join("out"), &["yaml"]).unwrap();
     let emitted: Vec<Value> = files.iter().flat_map(|file| documents(file)).collect();
-    let guard_tests = written(folder, "tests.admit", GUARD_TESTS);
 
     super::for_each(|judge: &mut Judge, _| {
         let release = judge.release();
@@ -89,12 +102,7 @@ fn the_loader_takes_the_library_and_runs_it_in_order() {
         for (_, build) in &library {
             judge_tests(judge, &build.tests, &policies, &mut tally);
         }
-
-        let tests = build(&guard_tests, release).tests;
-        let scenario = tests[0].scenario.as_ref().unwrap();
-        let outcome = scenario.cluster(&policies).admit(&scenario.request);
-        assert_eq!(outcome.denial.unwrap().stage, Stage::Policy);
-        judge_tests(judge, &tests, &policies, &mut tally);
+        tally.add(delete_protected_binding(judge, &policies), String::new);
         tally.assert_agreement();
 
         let stray = written(folder, "out/mutating/stray.yaml", "resources: []\n");
