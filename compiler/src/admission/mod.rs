@@ -121,6 +121,7 @@ impl Cluster<'_> {
         }
         let mut kept = outcome.object.clone();
         if !call.resource.is_builtin() && outcome.changed() {
+            validation::patched_metadata(&call, &kept)?;
             defaults::drop_broken_metadata(&mut kept);
             note_pruned(&call.resource, &kept, self.catalog.release, outcome);
         }

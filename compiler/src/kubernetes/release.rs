@@ -38,6 +38,8 @@ pub(crate) enum Feature {
     ReflectedValues,
     /// A field of an `Object{…}` converts any list or map, member by member.
     DeepObjectFields,
+    /// A custom resource whose metadata a patch left undecodable is refused, and no longer mended.
+    DecodedCustomMetadata,
     /// A field's name may stand in backticks.
     QuotedFieldNames,
     /// A macro's variable hides the dotted names that start with it, and `.name` reaches past it.
@@ -72,6 +74,7 @@ impl Feature {
             Self::NestedObjectsInPatch
             | Self::ReflectedValues
             | Self::DeepObjectFields
+            | Self::DecodedCustomMetadata
             | Self::QuotedFieldNames
             | Self::ScopedNames
             | Self::FallbackNeedsOptional

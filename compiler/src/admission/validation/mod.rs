@@ -21,8 +21,9 @@ mod updates;
 use faults::Faults;
 
 use super::Denial;
+use super::decode::stored_part;
 use super::request::Call;
-use crate::kubernetes::{Gate, Operation};
+use crate::kubernetes::{Feature, Gate, OBJECT_META, Operation, builtin_schema};
 use crate::object::{FieldPath, Value};
 
 pub(super) fn validate(
@@ -76,4 +77,19 @@ fn stores_object(call: &Call<'_>) -> bool {
         Operation::Delete | Operation::Connect => false,
     };
     is_written && !call.resource.holds("core.v1.Binding")
+}
+
+/// Of a custom resource, whose patches are not decoded as they are applied.
+pub(super) fn patched_metadata(call: &Call<'_>, object: &Value) -> Result<(), Denial> {
+    let release = call.cluster.catalog.release;
+    // A subresource takes its metadata from the stored object.
+    if !release.has(Feature::DecodedCustomMetadata) || !call.resource.subresource.is_empty() {
+        return Ok(());
+    }
+    let metadata = object.field("metadata");
+    let mut faults = Faults::default();
+    if let Err(reason) = stored_part(metadata, &builtin_schema(OBJECT_META), true, release) {
+        faults.invalid(&FieldPath::Root.field("metadata"), metadata, &reason);
+    }
+    faults.into_result(&call.resource, object)
 }

@@ -9,7 +9,7 @@ use super::super::judge::{self, Judge, Tally};
 use super::super::{assert_none, scaled};
 use crate::admission::{
     BuiltinPlugins, Cluster, Context, FailureCause, Outcome, Policies, Request, RequestOptions,
-    lint,
+    Stage, lint,
 };
 use crate::diagnostic::Code;
 use crate::kubernetes::{Catalog, Release};
@@ -234,6 +234,24 @@ fn a_copy_that_works_only_before_match_conditions_depends_on_the_order() {
     }
 }
 
+#[test]
+fn a_custom_resources_broken_labels_are_dropped_and_later_refused() {
+    let patch = "[JSONPatch{op: 'add', path: '/metadata/labels', value: {'a': 1}}]";
+    let objects = policy("p", "Fail", vec![json_patch(patch.to_owned())]);
+    for (release, stage) in [("1.36", None), ("1.37", Some(Stage::Validation))] {
+        let catalog = catalog_of(release.parse().unwrap());
+        let cluster = Cluster {
+            catalog: &catalog,
+            policies: &Policies::load(&objects, catalog.release).unwrap(),
+            context: &Context::default(),
+            builtin_plugins: BuiltinPlugins::Off,
+        };
+        let request = Request::new(&catalog, widget("p", 1.into()), &RequestOptions::default());
+        let denial = cluster.admit(&request.unwrap()).denial;
+        assert_eq!(denial.map(|denial| denial.stage), stage, "{release}");
+    }
+}
+
 /// A referee whose cluster holds the params.
 trait WithParams: Referee {
     fn disagreement(&mut self, policies: &Policies, pod: Value) -> Option<String>;
@@ -277,7 +295,8 @@ fn differences(referee: &mut impl WithParams, sources: &[String]) -> Vec<String>
     for (index, source) in sources.iter().enumerate() {
         let name = format!("p{index}");
         let objects = policy_objects(&name, source);
-        let refusal = referee.refusal_of(&objects[0]);
+        // The names of the round before are still taken.
+        let refusal = referee.refusal_of(&policy_objects("alone", source)[0]);
         match (Policies::load(&objects, referee.release()), refusal) {
             (Ok(policies), None) => {
                 accepted.push((source, name, policies));
