@@ -1,21 +1,11 @@
-"""Writes gates.tsv from upstream's Go modules. Usage: gates.py 1.34.3 1.35.4 ..., oldest first."""
+"""Writes gates.tsv from the Kubernetes sources. Usage: gates.py 1.34=FOLDER 1.35=FOLDER ..., oldest first."""
 
-import json
 import re
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 TABLE = Path(__file__).resolve().parent.parent / "gates.tsv"
 LIST = "test/compatibility_lifecycle/reference/versioned_feature_list.yaml"
-
-
-def module(name: str) -> Path:
-    with tempfile.TemporaryDirectory() as empty:
-        command = ["go", "mod", "download", "-json", name]
-        answer = subprocess.run(command, check=True, capture_output=True, cwd=empty).stdout
-    return Path(json.loads(answer)["Dir"])
 
 
 def setting(spec: str, key: str) -> str | None:
@@ -44,8 +34,7 @@ def state(specs: list[str], minor: int) -> str:
     return " ".join(words)
 
 
-def server_gates(version: str) -> dict[str, list[str]]:
-    root = module(f"k8s.io/kubernetes@v{version}")
+def server_gates(root: Path) -> dict[str, list[str]]:
     # The list has the names of Go's constants, and a few gates are spelt otherwise.
     source = (root / "pkg/features/kube_features.go").read_text()
     names = dict(re.findall(r'(\w+) +featuregate\.Feature += "(\w+)"', source))
@@ -57,10 +46,9 @@ def server_gates(version: str) -> dict[str, list[str]]:
     return gates
 
 
-def client_gates(version: str) -> dict[str, list[str]]:
+def client_gates(root: Path) -> dict[str, list[str]]:
     """The server takes these too."""
-    root = module(f"k8s.io/client-go@v0{version.removeprefix('1')}")
-    source = (root / "features/known_features.go").read_text()
+    source = (root / "staging/src/k8s.io/client-go/features/known_features.go").read_text()
     table = source[source.index("\nvar default") :]
     parts = re.split(r"^\t(\w+): +", table, flags=re.MULTILINE)[1:]
     return {name: re.findall(r"\{[^{}]*Default[^{}]*\}", specs) for name, specs in zip(parts[::2], parts[1::2])}
@@ -68,9 +56,10 @@ def client_gates(version: str) -> dict[str, list[str]]:
 
 def main() -> None:
     releases = {}
-    for version in sys.argv[1:]:
+    for argument in sys.argv[1:]:
+        version, folder = argument.split("=", 1)
         minor = minor_of(version)
-        gates = server_gates(version) | client_gates(version)
+        gates = server_gates(Path(folder)) | client_gates(Path(folder))
         releases[minor] = {name: state(specs, minor) for name, specs in gates.items()}
     rows = []
     for name in sorted(set().union(*releases.values())):
