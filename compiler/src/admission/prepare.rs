@@ -5,7 +5,7 @@
 use super::request::Call;
 use super::{Denial, Stage, defaults, stored_part};
 use crate::kubernetes::{Feature, Gate, LASTING_CONTAINER_LISTS, Operation, Release, Resource};
-use crate::object::{Quantity, Str, Value};
+use crate::object::{Quantity, Str, Value, object};
 
 pub(super) const NOW: &str = "2000-01-01T00:00:00Z";
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
@@ -45,6 +45,9 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
             return Err(Denial::new(Stage::Validation, message.to_owned()));
         }
     }
+    if resource.holds("core.v1.ServiceAccount") {
+        keep_only_secret_names(&mut object);
+    }
     if call.operation == Operation::Update {
         return Ok(updated(call, object));
     }
@@ -52,6 +55,12 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
         created(call, &mut object);
     }
     Ok(object)
+}
+
+fn keep_only_secret_names(account: &mut Value) {
+    for secret in account.each_mut("secrets") {
+        *secret = with_only(&object! {}, secret, "name");
+    }
 }
 
 /// Whether only the `status` subresource can write the status.

@@ -286,3 +286,9 @@
   stored: {spec: {<<: *suspended, suspend: false}}
   object: *larger
   answers: {"1.34": field is immutable}
+
+- about: an account keeps only the names of its secrets
+  kind: ServiceAccount
+  object: {secrets: [{name: a, namespace: b}]}
+  require: "object.secrets[0].name == 'a' && !has(object.secrets[0].namespace)"
+  answers: {"1.34": admitted}
