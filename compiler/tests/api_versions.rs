@@ -64,18 +64,17 @@ fn a_fleet_is_asked_only_for_a_version_that_all_of_it_serves() {
 }
 
 #[test]
-fn check_and_compile_refuse_what_apply_and_test_evaluate() {
+fn check_refuses_what_apply_and_test_evaluate() {
     let sandbox = written_in("v1beta1", VALIDATING);
     let test = "test \"refused\" {\n  given Pod {}\n  expect denied \"refused\"\n}\n";
     sandbox.write("a.admit", format!("use \"policy.yaml\"\n{LABEL}{test}"));
-    for command in ["check", "check a.admit", "compile"] {
-        let ran = sandbox
-            .run(&format!("admitc {command}"))
-            .exits(1, "2 errors")
-            .exits(1, "policy.yaml:9:")
-            .exits(1, "write `admissionregistration.k8s.io/v1`");
-        assert_eq!(ran.out, "");
-    }
+    sandbox
+        .run("admitc check")
+        .exits(1, "2 errors")
+        .exits(1, "policy.yaml:9:")
+        .exits(1, "write `admissionregistration.k8s.io/v1`");
+    // A file that is named by `use` is only tested.
+    sandbox.run("admitc compile").exits(0, "name: team\n");
     sandbox.run("admitc test --deny-warnings").passes();
     let ran = sandbox
         .pipe(POD, "admitc apply --policy policy.yaml")

@@ -160,7 +160,8 @@ fn both_folders_stay_and_drift_shows() {
 
 #[test]
 fn the_output_of_another_run_is_never_removed() {
-    let sandbox = Sandbox::new(&[("a.admit", LABEL), ("b.admit", BOTH)]);
+    let names_the_suffix = BOTH.replace("needs a team", "see .static.k8s.io");
+    let sandbox = Sandbox::new(&[("a.admit", LABEL), ("b.admit", &names_the_suffix)]);
     sandbox
         .run("admitc compile b.admit --out out/mutating")
         .passes();
@@ -320,9 +321,38 @@ fn the_suffix_is_refused_where_the_api_refuses_it() {
             .run("admitc check --kubernetes 1.37 --format static --deny-warnings")
             .passes();
     }
-    project(&rules)
-        .run("admitc compile")
-        .exits(0, "  name: team.static.k8s.io\n");
+    let sandbox = project(&rules);
+    sandbox.run("admitc compile --out out").passes();
+    assert!(read(sandbox.path("out/mutating/team.yaml")).contains("  name: team.static.k8s.io\n"));
+
+    // What was compiled for the API of an earlier release is no static manifest.
+    let sandbox = Sandbox::new(&[("a.admit", rules.as_str())]);
+    sandbox.run("admitc compile --out out").passes();
+    sandbox
+        .run("admitc check out --kubernetes 1.37")
+        .exits(1, "[E0308]");
+}
+
+#[test]
+fn static_manifests_are_never_printed_as_one_stream() {
+    let sandbox = project(LABEL);
+    sandbox.run("admitc compile").exits(2, "--out");
+    sandbox
+        .run("admitc compile --format yaml")
+        .exits(0, "  name: team\n");
+}
+
+#[test]
+fn with_the_gate_off_the_suffix_is_part_of_an_ordinary_name() {
+    let sandbox = Sandbox::new(&[("own.yaml", BY_HAND)]);
+    let apply = |release| {
+        sandbox.pipe(
+            BINDING,
+            &format!("admitc apply --policy . --kubernetes {release}"),
+        )
+    };
+    apply("1.36").passes();
+    apply("1.37").exits(1, "refused by hand");
 }
 
 #[test]
@@ -339,13 +369,15 @@ fn only_a_static_rule_guards_policy_objects_and_none_sees_a_review() {
         .exits(1, "this binding is protected");
 
     // The output alone gives the same answer, and passes as it is.
-    let output = Sandbox::new(&[(
-        "guard.yaml",
-        &sandbox.run("admitc compile a.admit").passes(),
-    )]);
+    sandbox.run("admitc compile a.admit --out out").passes();
+    let guard = read(sandbox.path("out/validating/guard.yaml"));
+    let output = Sandbox::new(&[("guard.yaml", &guard)]);
     output.run("admitc check --kubernetes 1.37").passes();
     output
-        .pipe(BINDING, "admitc apply --policy . --operation delete")
+        .pipe(
+            BINDING,
+            "admitc apply --policy . --operation delete --kubernetes 1.37",
+        )
         .exits(1, "this binding is protected");
 
     project(&LABEL.replace("match Pod", "match TokenReview"))

@@ -17,10 +17,22 @@ pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, St
 }
 
 pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status, Stop> {
-    if settings.format.is_some() && arguments.out.is_none() {
-        return Err("`--format` says what to put in a folder; name one with `--out <DIR>`".into());
-    }
     let mut loaded = load(&arguments.paths, Inputs::Rules, settings)?;
+    if arguments.out.is_none() {
+        if settings.format.is_some_and(|format| format != Format::Yaml) {
+            return Err(
+                "`--format` says what to put in a folder; name one with `--out <DIR>`".into(),
+            );
+        }
+        // The API refuses their names, and neither folder takes both kinds of policy.
+        if loaded.config.format == Format::Static && !arguments.argocd {
+            return Err(
+                "static manifests go into two folders; name their parent with \
+                        `--out <DIR>`, or give `--format yaml`"
+                    .into(),
+            );
+        }
+    }
     let templates = loaded.config.templates()?;
     let mut build = verify(&mut loaded)?;
     let mut warnings = loaded.project.left_out_policies(&build.compiled);

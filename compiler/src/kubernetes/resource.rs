@@ -162,12 +162,6 @@ impl Resource {
             && self.group == other.group
     }
 
-    /// Whether the server keeps the policies of its API away from it.
-    #[cfg(test)]
-    pub(crate) fn is_exempt_from_policies(&self) -> bool {
-        self.holds_policies() || self.is_review()
-    }
-
     /// Only static policies see policies and bindings, so that a broken one can be repaired.
     pub(crate) fn holds_policies(&self) -> bool {
         self.group == POLICY_GROUP && POLICY_RESOURCES.contains(&self.plural.as_str())

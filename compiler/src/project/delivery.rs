@@ -3,7 +3,7 @@
 use super::{Project, handwritten};
 use crate::admission::{Installation, reserved_name};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::emit::is_generated;
+use crate::emit::is_static_output;
 use crate::kubernetes::{Delivery, Release, STATIC_SUFFIX, names};
 use crate::lint::ApprovedPolicy;
 
@@ -38,13 +38,11 @@ impl Project {
         }
     }
 
-    /// For the policy YAML among the inputs, and that which they name with `use`.
+    /// For the policy YAML among the inputs. What they name with `use` is only tested.
     pub(super) fn obstacles_to_yaml(&self, oldest: Release) -> Vec<Diagnostic> {
-        let used = self.inputs().flat_map(|(_, _, file)| &file.uses);
         let mut diagnostics = Vec::new();
-        for file in self.handwritten.iter().chain(used) {
-            // `compile` has seen to it that the names in its output suit their format.
-            let delivery = if is_generated(self.sources.text(file.file)) {
+        for file in &self.handwritten {
+            let delivery = if is_static_output(self.sources.text(file.file)) {
                 Delivery::Static
             } else {
                 self.conventions.delivery

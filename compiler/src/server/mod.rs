@@ -29,7 +29,7 @@ use store::Store;
 use webhook::Webhook;
 
 use crate::admission::BuiltinPlugins;
-use crate::kubernetes::{Gate, GateSettings, Release};
+use crate::kubernetes::{Gate, GateSettings, Release, has_static_name};
 use crate::object::Value;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -48,6 +48,7 @@ pub(crate) struct Server {
     uses_rbac: bool,
     /// The paths of the policies and bindings that are installed.
     installed: Vec<String>,
+    loads_static: bool,
     has_static_policies: bool,
     crds: Vec<Value>,
     /// The kinds of params that a policy has ever named.
@@ -86,18 +87,22 @@ impl Server {
         builtin_plugins: BuiltinPlugins,
         policies: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Self, String> {
-        Self::start_with_gates(builtin_plugins, &GateSettings::default(), policies)
+        let gates = GateSettings::default();
+        Self::start_with_gates(Release::OLDEST, builtin_plugins, &gates, policies)
     }
 
     /// Everyone may do anything on it, unless one of the policies that it is to run asks the
-    /// authorizer. A gate that its release lacks is left out.
+    /// authorizer. A gate that its release lacks is left out. `target` says whether policies can
+    /// be static.
     pub(crate) fn start_with_gates<'a>(
+        target: Release,
         builtin_plugins: BuiltinPlugins,
         gates: &GateSettings,
         policies: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Self, String> {
         let policies: Vec<&Value> = policies.into_iter().collect();
-        let loads_static = policies.iter().copied().any(static_policies::is_static);
+        let loads_static = target.enables(Gate::ManifestBasedAdmissionControlConfig)
+            && policies.iter().copied().any(has_static_name);
         let serves_all_apis = !gates.is_empty();
         let mut gates = gates.clone();
         if loads_static {
@@ -139,6 +144,7 @@ impl Server {
             release: release.with_gates(&gates),
             uses_rbac,
             installed: Vec::new(),
+            loads_static,
             has_static_policies: false,
             crds: Vec::new(),
             param_kinds: BTreeSet::new(),

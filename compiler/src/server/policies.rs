@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use super::static_policies::is_static;
 use super::{Server, wait};
 use crate::admission::{PolicyKind, is_policy_object};
 use crate::kubernetes::Catalog;
@@ -132,11 +131,10 @@ impl Server {
             self.client.send("DELETE", &path, &Value::Null, None).body?;
         }
         let marker = self.next_marker();
-        let policies = objects
-            .iter()
-            .filter(|object| is_policy_object(object) && !is_static(object));
+        let mut policies = objects.to_vec();
+        policies.retain(|object| is_policy_object(object) && !self.is_static(object));
         // The markers go last, so the others are live once they are.
-        for object in policies.chain(&markers(&marker, &Value::Null)) {
+        for object in policies.iter().chain(&markers(&marker, &Value::Null)) {
             let path = self
                 .create_policy(object, "")
                 .map_err(|reason| format!("the server refuses a policy: {reason}"))?;

@@ -17,10 +17,6 @@ pub(super) const CONFIGURATION_FILE: &str = "admission.yaml";
 /// If it misses a change of its folders, the server reads them again after a minute.
 const RELOAD_SECONDS: u64 = 70;
 
-pub(super) fn is_static(object: &Value) -> bool {
-    is_policy_object(object) && has_static_name(object)
-}
-
 /// Makes the empty folders in `parent`, and the configuration that points at them.
 pub(super) fn prepare(parent: &Path) -> io::Result<()> {
     for folder in StaticFolder::ALL {
@@ -43,6 +39,10 @@ fn write(parent: &Path, folder: StaticFolder, objects: &[Value]) -> io::Result<(
 }
 
 impl Server {
+    pub(super) fn is_static(&self, object: &Value) -> bool {
+        self.loads_static && is_policy_object(object) && has_static_name(object)
+    }
+
     pub(super) fn can_load_static(&self) -> Result<(), String> {
         let release = self.release;
         if release.enables(Gate::ManifestBasedAdmissionControlConfig) {
@@ -58,7 +58,7 @@ impl Server {
     /// Replaces the static policies with those among the objects.
     pub(super) fn install_static(&mut self, objects: &[Value]) -> Result<(), String> {
         let mut wanted: Vec<Value> = objects.to_vec();
-        wanted.retain(is_static);
+        wanted.retain(|object| self.is_static(object));
         if wanted.is_empty() && !self.has_static_policies {
             return Ok(());
         }

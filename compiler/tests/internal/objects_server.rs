@@ -192,7 +192,9 @@ fn random(catalog: &Catalog, rng: &mut Rng, schema: &Schema, depth: usize) -> Va
 }
 
 fn can_be_created(resource: &Resource) -> bool {
-    resource.operations.contains(&Operation::Create) && !resource.is_exempt_from_policies()
+    resource.operations.contains(&Operation::Create)
+        && !resource.holds_policies()
+        && !resource.is_review()
 }
 
 fn kinds(catalog: &Catalog) -> Vec<Arc<Resource>> {

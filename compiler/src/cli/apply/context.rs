@@ -184,8 +184,12 @@ impl ApplyContext {
     }
 
     pub(super) fn start_server(&self) -> Result<Server, String> {
-        let mut server =
-            Server::start_with_gates(self.builtin_plugins, &self.gates, &self.objects)?;
+        let mut server = Server::start_with_gates(
+            self.catalog.release,
+            self.builtin_plugins,
+            &self.gates,
+            &self.objects,
+        )?;
         server.define(&self.catalog)?;
         server.install(&self.objects)?;
         Ok(server)

@@ -12,7 +12,8 @@ use crate::verify::{Suite, TestResult};
 /// The server is compared with the answers for its own release, or else with the oldest's.
 pub(super) fn on_server(gates: &GateSettings, builds: &mut Builds) -> Result<(), String> {
     let objects = builds.oldest.suites.iter().flat_map(|suite| &suite.objects);
-    let mut server = Server::start_with_gates(BuiltinPlugins::On, gates, objects)?;
+    let mut server =
+        Server::start_with_gates(builds.oldest.release, BuiltinPlugins::On, gates, objects)?;
     let releases: Vec<Release> = builds.iter().map(|build| build.release).collect();
     let mut later = builds.later.iter_mut();
     let build = later

@@ -49,6 +49,7 @@ pub(crate) enum Ruling {
     Differs(String),
     /// The judge cannot be asked, or the release has no single answer.
     Open,
+    DependsOnPatchRelease,
 }
 
 /// The rulings of one test.
@@ -62,7 +63,7 @@ pub(crate) struct Tally {
 impl Tally {
     pub(crate) fn add(&mut self, ruling: Ruling, case: impl FnOnce() -> String) {
         match ruling {
-            Ruling::Open => return self.open += 1,
+            Ruling::Open | Ruling::DependsOnPatchRelease => return self.open += 1,
             Ruling::Same => {}
             Ruling::Differs(how) => self.differences.push(format!("{how:.900}\n{}", case())),
         }
@@ -191,9 +192,8 @@ impl Judge {
         }
         match self.disagreement(cluster, request, &outcome) {
             None => Ruling::Same,
-            Some(_) if outcome.depends_on_order || depends_on_patch_release(&outcome) => {
-                Ruling::Open
-            }
+            Some(_) if depends_on_patch_release(&outcome) => Ruling::DependsOnPatchRelease,
+            Some(_) if outcome.depends_on_order => Ruling::Open,
             Some(difference) => Ruling::Differs(difference),
         }
     }
@@ -272,7 +272,8 @@ impl Referee for Judge {
     fn difference(&mut self, policies: &Policies, object: Value) -> Option<String> {
         match self.on_empty_cluster(policies, object, Self::compare) {
             Ruling::Differs(difference) => Some(difference),
-            Ruling::Same | Ruling::Open => None,
+            Ruling::Same | Ruling::DependsOnPatchRelease => None,
+            Ruling::Open => Some("it cannot be judged".to_owned()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A server, and the offline evaluator set to its release and gates.
 
 use crate::admission::{BuiltinPlugins, Cluster, Context, Outcome, Policies, Request};
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, read_documents};
 use crate::server::{Server, Verdict};
 
@@ -59,7 +59,9 @@ impl Sides {
     /// `gates` is as for `--feature-gates`.
     pub(super) fn start(gates: &str, contents: &Contents<'_>) -> Self {
         let gates = gates.parse().unwrap();
-        let server = Server::start_with_gates(contents.builtin_plugins, &gates, []).unwrap();
+        let server =
+            Server::start_with_gates(Release::OLDEST, contents.builtin_plugins, &gates, [])
+                .unwrap();
         let offline = Offline::new(Catalog::new(server.release()), contents);
         let mut sides = Self { server, offline };
         sides.hold(contents);

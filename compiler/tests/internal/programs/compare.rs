@@ -8,32 +8,14 @@ use crate::admission::{
     BuiltinPlugins, Cluster, Context, Denial, History, Outcome, Policies, Stage, stored_form,
 };
 use crate::diagnostic::Code;
-use crate::internal_tests::bench::{release, yaml};
+use crate::internal_tests::bench::{observer, release};
 use crate::internal_tests::model::{Phase, Scenario, Violation};
 use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, text_diff};
 use crate::project::{Build, Depth, Project};
 use crate::syntax::{Module, Policy};
 
-/// A validating policy that admits everything. Its visit shows the object as validation sees it,
-/// whether or not the emitted policy runs.
-static OBSERVER: LazyLock<Policies> = LazyLock::new(|| {
-    let policy = "
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicy
-        metadata: {name: observer}
-        spec:
-          validations: [{expression: 'true'}]
-          matchConstraints:
-            resourceRules:
-              - {apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'], operations: ['*']}";
-    let binding = "
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicyBinding
-        metadata: {name: observer}
-        spec: {policyName: observer, validationActions: [Deny]}";
-    Policies::load(&[yaml(policy), yaml(binding)], release()).unwrap()
-});
+static OBSERVER: LazyLock<Policies> = LazyLock::new(|| observer(release()));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum FaultKind {

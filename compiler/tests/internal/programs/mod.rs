@@ -20,7 +20,7 @@ use crate::admission::{BuiltinPlugins, Cluster};
 use crate::diagnostic::Code;
 use crate::kubernetes::Catalog;
 use crate::object::Value;
-use crate::server::{DifferenceKind, Verdict};
+use crate::server::{DifferenceKind, Server, Verdict};
 use compare::{Fault, FaultKind, Program};
 use forms::MatchForm;
 use generate::GRAMMARS;
@@ -210,6 +210,26 @@ fn for_the_server(seed: usize, catalog: &Catalog) -> Option<(Program, Vec<Sample
     Some((program, samples))
 }
 
+/// Says whether the request could be sent.
+fn send(
+    server: &mut Server,
+    cluster: &Cluster<'_>,
+    program: &Program,
+    sample: &Sample,
+    differences: &mut Vec<String>,
+) -> bool {
+    match server.compare(cluster, &sample.request).unwrap() {
+        // Scale and connect requests, which need more than a dry run.
+        Verdict::NotSent(_) => return false,
+        // The evaluator has only part of the server's validation of objects.
+        Verdict::Differs(difference) if difference.kind != DifferenceKind::UnmodelledValidation => {
+            differences.push(format!("{difference}\n{sample}\n{}", program.text));
+        }
+        Verdict::Same | Verdict::Differs(_) => {}
+    }
+    true
+}
+
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_server_agrees_too() {
@@ -237,18 +257,13 @@ fn the_server_agrees_too() {
                 builtin_plugins: BuiltinPlugins::Off,
             };
             for sample in samples {
-                match bench.server.compare(&cluster, &sample.request).unwrap() {
-                    // Scale and connect requests, which need more than a dry run.
-                    Verdict::NotSent(_) => continue,
-                    // The evaluator has only part of the server's validation of objects.
-                    Verdict::Differs(difference)
-                        if difference.kind != DifferenceKind::UnmodelledValidation =>
-                    {
-                        differences.push(format!("{difference}\n{sample}\n{}", program.text));
-                    }
-                    Verdict::Same | Verdict::Differs(_) => {}
-                }
-                sent += 1;
+                sent += usize::from(send(
+                    &mut bench.server,
+                    &cluster,
+                    program,
+                    sample,
+                    &mut differences,
+                ));
             }
         }
     }

@@ -6,14 +6,13 @@ use rayon::prelude::*;
 use super::compare::{Fault, Installation, Program};
 use super::requests::{Sample, samples};
 use super::shrink::Counterexample;
-use super::{FAIR_REFUSALS, FaultKind, MAX_REFUSED_PERCENT, generate, with_deep_stacks};
+use super::{FAIR_REFUSALS, FaultKind, MAX_REFUSED_PERCENT, generate, send, with_deep_stacks};
 use crate::admission::{BuiltinPlugins, Context, Policies, User};
 use crate::internal_tests::bench::{Bench, Referee, catalog_of, yaml};
 use crate::internal_tests::judge::{self, Tally, neighbours};
 use crate::internal_tests::{assert_none, scaled};
 use crate::kubernetes::{Catalog, Operation, Release};
 use crate::object::Value;
-use crate::server::{DifferenceKind, Verdict};
 
 /// Of each grammar.
 const PROGRAMS: usize = 400;
@@ -227,17 +226,13 @@ fn the_server_copies_and_compares_alike() {
     for (seed, program) in installed_on(&mut bench) {
         let cluster = program.installation.as_ref().unwrap().cluster();
         for sample in requests_for_copies(&program, seed) {
-            match bench.server.compare(&cluster, &sample.request).unwrap() {
-                Verdict::NotSent(_) => continue,
-                // The evaluator has only part of the server's validation of objects.
-                Verdict::Differs(difference)
-                    if difference.kind != DifferenceKind::UnmodelledValidation =>
-                {
-                    differences.push(format!("{difference}\n{sample}\n{}", program.text));
-                }
-                Verdict::Same | Verdict::Differs(_) => {}
-            }
-            sent += 1;
+            sent += usize::from(send(
+                &mut bench.server,
+                &cluster,
+                &program,
+                &sample,
+                &mut differences,
+            ));
         }
     }
     assert_none(&differences, sent);

@@ -8,15 +8,13 @@ use crate::object::{FieldPath, Value};
 const GATE: Gate = Gate::ManifestBasedAdmissionControlConfig;
 
 impl PolicyReader {
-    /// A release that has no static manifests takes such a name as any other.
+    /// With the gate off, the API takes such a name as any other.
     pub(super) fn is_static(&self, name: &str) -> bool {
-        name.ends_with(STATIC_SUFFIX) && GATE.exists_in(self.release)
+        name.ends_with(STATIC_SUFFIX) && self.release.enables(GATE)
     }
 
-    /// With the gate off the API takes the name too, and with it whatever else the object has.
     pub(super) fn static_manifest(&mut self, name: &str, written: &Value) {
-        let is_reserved = self.release.enables(GATE);
-        if !(is_reserved && self.is_static(name)) {
+        if !self.is_static(name) {
             return;
         }
         let root = FieldPath::Root;
