@@ -40,3 +40,4 @@ mod released;
 mod static_manifests;
 mod support;
 mod testing;
+mod upgrades;

@@ -74,7 +74,7 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
         let update = FolderUpdate::new(folder, files)?;
         let mut configuration = String::new();
         if loaded.config.format == Format::Static {
-            static_output::check_folders(&update, &loaded.project.catalog)?;
+            static_output::check_folders(&update, &loaded)?;
             let on_node = arguments.static_dir.as_ref();
             configuration = static_output::configuration(
                 folder,

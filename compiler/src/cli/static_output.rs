@@ -4,10 +4,11 @@
 use std::path::Path;
 
 use super::files::{Disk, cannot};
+use super::load::Loaded;
 use super::out_folder::FolderUpdate;
 use super::{Status, Stop, terminal};
-use crate::diagnostic::Sources;
-use crate::kubernetes::{Catalog, Gate, Release, StaticFolder, admission_configuration};
+use crate::diagnostic::{Diagnostic, Sources};
+use crate::kubernetes::{Gate, Release, StaticFolder, admission_configuration};
 use crate::object::to_yaml;
 use crate::project::{SourceProvider, check_static_folder, has_extension, shown};
 
@@ -33,9 +34,10 @@ pub(super) fn check_target(release: Release) -> Result<(), String> {
 }
 
 /// The generated files count too, since a project's own template may have added to them.
-pub(super) fn check_folders(update: &FolderUpdate<'_>, catalog: &Catalog) -> Result<(), Stop> {
+pub(super) fn check_folders(update: &FolderUpdate<'_>, loaded: &Loaded) -> Result<(), Stop> {
     let mut sources = Sources::default();
-    let mut errors = Vec::new();
+    let catalog = &loaded.project.catalog;
+    let mut findings = Vec::new();
     for folder in StaticFolder::ALL {
         let mut files = Vec::new();
         for (path, generated) in update.result_in(folder.name())? {
@@ -47,15 +49,18 @@ pub(super) fn check_folders(update: &FolderUpdate<'_>, catalog: &Catalog) -> Res
                 files.push(sources.add(shown(&path), text));
             }
         }
-        errors.extend(check_static_folder(folder, &files, &sources, catalog));
+        findings.extend(check_static_folder(folder, &files, &sources, catalog));
     }
-    if errors.is_empty() {
+    for found in &findings {
+        terminal::tell(&found.render(&sources));
+    }
+    if findings.iter().any(Diagnostic::is_error) {
+        terminal::error("an API server would not start on these folders, so nothing was written");
+    } else if loaded.config.deny_warnings && !findings.is_empty() {
+        terminal::error("warnings are denied, so nothing was written");
+    } else {
         return Ok(());
     }
-    for error in &errors {
-        terminal::tell(&error.render(&sources));
-    }
-    terminal::error("an API server would not start on these folders, so nothing was written");
     Err(Stop::Reported(Status::Finding))
 }
 

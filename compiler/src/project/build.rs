@@ -9,7 +9,7 @@ use super::{Project, RuleFile};
 use crate::admission::Policies;
 use crate::check::{Checker, Unit};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::kubernetes::Release;
+use crate::kubernetes::{Feature, Release};
 use crate::object::Value;
 use crate::syntax::{Policy, Test};
 use crate::verify::{self, Compiled, Suite, TestResult, TestSource};
@@ -77,6 +77,7 @@ impl Project {
         let catalog = self.whole_catalog();
         let scrutiny = match depth {
             Depth::Verify => Scrutiny::WithLints,
+            _ if catalog.release.has(Feature::ReflectedValues) => Scrutiny::WithUpgrades,
             _ => Scrutiny::AsServer,
         };
         if let Some(policies) = handwritten::load(

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::ObjectFile;
 use crate::admission::{Finding, Policies, lint};
-use crate::diagnostic::{Diagnostic, FileId, InternalError, Sources, Span};
+use crate::diagnostic::{Code, Diagnostic, FileId, InternalError, Sources, Span};
 use crate::kubernetes::Catalog;
 use crate::object::{Document, Value, locate};
 
@@ -20,7 +20,10 @@ pub(super) fn objects(files: &[ObjectFile]) -> Vec<Value> {
 pub(super) enum Scrutiny {
     /// Only what the server refuses.
     AsServer,
-    /// Also the mistakes that it lets pass.
+    /// Also the mutations that fail where values are reflected. A run may not show that, since it
+    /// can depend on other people's policies.
+    WithUpgrades,
+    /// Also all other mistakes that it lets pass.
     WithLints,
 }
 
@@ -33,11 +36,14 @@ pub(super) fn load(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Policies> {
     let (policies, findings) = match Policies::load(&objects(files), catalog.release) {
-        Ok(policies) if scrutiny == Scrutiny::WithLints => {
-            let findings = lint(&policies, catalog);
+        Ok(policies) if scrutiny == Scrutiny::AsServer => (Some(policies), Vec::new()),
+        Ok(policies) => {
+            let mut findings = lint(&policies, catalog);
+            if scrutiny == Scrutiny::WithUpgrades {
+                findings.retain(|finding| finding.code == Code::FailsAfterUpgrade);
+            }
             (Some(policies), findings)
         }
-        Ok(policies) => (Some(policies), Vec::new()),
         Err(findings) => (None, findings),
     };
     diagnostics.extend(located(files, sources, findings));

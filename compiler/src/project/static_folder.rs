@@ -8,7 +8,8 @@ use crate::diagnostic::{Code, Diagnostic, FileId, Sources};
 use crate::kubernetes::{Catalog, StaticFolder};
 use crate::object::{StrictFault, strict_fault};
 
-/// The errors in `files`, which are all that the server would read in the folder.
+/// The errors in `files`, which are all that the server would read in the folder, and a warning
+/// for each mutation that it would load and then fail to run.
 pub(crate) fn check_static_folder(
     folder: StaticFolder,
     files: &[FileId],
@@ -27,10 +28,10 @@ pub(crate) fn check_static_folder(
         &read,
         sources,
         catalog,
-        Scrutiny::AsServer,
+        Scrutiny::WithUpgrades,
         &mut diagnostics,
     );
-    diagnostics.retain(Diagnostic::is_error);
+    diagnostics.retain(|found| found.is_error() || found.code == Code::FailsAfterUpgrade);
     diagnostics
 }
 

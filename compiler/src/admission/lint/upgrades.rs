@@ -1,7 +1,8 @@
 //! Mutations that write a list, map or struct of their inputs as it is, which a server with
 //! [`Feature::ReflectedValues`] cannot convert.
 
-use std::slice;
+use std::collections::HashSet;
+use std::{iter, slice};
 
 use super::fields::elements;
 use super::{Candidates, Linter};
@@ -10,7 +11,7 @@ use crate::admission::policy::{PatchType, Policy};
 use crate::cel::{Global, Loop, Macro, Node, is_reflected};
 use crate::diagnostic::Code;
 use crate::kubernetes::{Feature, Schema, Shape};
-use crate::object::Step;
+use crate::object::{Step, Str};
 
 /// Further parts of one value are not followed, which bounds the analysis.
 const MAX_PARTS: usize = 16;
@@ -24,15 +25,27 @@ struct Part {
     holders: Vec<Holder>,
     /// Where the expression last selects it.
     offset: Option<usize>,
+    /// The list or map that is selected there, if the part is only a member of that.
+    source: Option<Schema>,
+    /// The variable that built its innermost holder.
+    built_in: Option<Str>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Holder {
     List,
     /// The result of `+` on a list that is no wrapper.
     JoinedList,
     Map,
-    Object,
+    /// The field of an `Object{…}` that has this name.
+    Field(Str),
+}
+
+/// What becomes of a part in a field of an `Object{…}` when that object is read.
+enum ReadBack {
+    Plain,
+    StillWrapped,
+    Fails,
 }
 
 impl Part {
@@ -48,7 +61,10 @@ impl Part {
         if !self.all_are(is_reflected) {
             return false;
         }
-        let object = self.holders.iter().position(|it| *it == Holder::Object);
+        let object = self
+            .holders
+            .iter()
+            .position(|it| matches!(it, Holder::Field(_)));
         match (object, self.holders.first()) {
             // A field converts what stands directly under it, or in a joined list.
             (Some(object), _) => {
@@ -60,32 +76,86 @@ impl Part {
         }
     }
 
+    /// Follows `cel::unwrap`, from the outermost holder in.
+    fn read_back(&self) -> ReadBack {
+        let mut is_under_field = true;
+        for holder in self.holders.iter().rev() {
+            match holder {
+                Holder::Field(_) => is_under_field = true,
+                Holder::JoinedList => {}
+                Holder::List | Holder::Map if is_under_field => is_under_field = false,
+                Holder::List | Holder::Map => return ReadBack::StillWrapped,
+            }
+        }
+        if is_under_field || self.schemas.iter().any(has_only_go_primitives) {
+            ReadBack::Plain
+        } else {
+            ReadBack::Fails
+        }
+    }
+
     /// What a loop over the value, or an index into it, finds of this part.
     fn item(mut self) -> Option<Self> {
         match self.holders.pop() {
-            None => self.schemas = elements(&self.schemas),
+            None => {
+                self.source = self.source.or(self.schemas.first().cloned());
+                self.schemas = elements(&self.schemas);
+            }
             Some(Holder::List | Holder::JoinedList) => {}
-            Some(Holder::Map | Holder::Object) => return None,
+            Some(Holder::Map | Holder::Field(_)) => return None,
+        }
+        if self.holders.is_empty() {
+            self.built_in = None;
         }
         Some(self)
     }
 
-    fn help(&self) -> &'static str {
+    fn help(&self) -> String {
         let has_scalars = |schema: &Schema| schema.element().is_some_and(|it| !is_reflected(it));
         let is_map = |schema: &Schema| matches!(schema.shape, Shape::Map(_));
-        if !self.all_are(has_scalars) {
-            "take it from the input as `Object{v: …}.v`, which works on every release"
-        } else if self.all_are(is_map) {
-            "copy it with `.transformMap(k, v, v)`, which works on every release"
-        } else {
-            "copy it with `.map(x, x)`, which works on every release"
+        if self.all_are(has_scalars) {
+            let copy = if self.all_are(is_map) {
+                ".transformMap(k, v, v)"
+            } else {
+                ".map(x, x)"
+            };
+            return format!("copy it with `{copy}`, which works on every release");
+        }
+        if self.holders.is_empty() {
+            return "take it from the input as `Object{v: …}.v`, which works on every release"
+                .to_owned();
+        }
+        let wrap = "wrap each part of the input where it is read, and keep `+`, `filter` and `map` \
+                    outside the braces: `Object{v: …}.v + …`";
+        match &self.built_in {
+            Some(name) => format!(
+                "`Object` is not available in `variables`, so write `variables.{name}` out here; \
+                 {wrap}"
+            ),
+            None => wrap.to_owned(),
         }
     }
 }
 
-fn held(mut parts: Vec<Part>, holder: Holder) -> Vec<Part> {
+/// Amounts, times and the like are structs in Go.
+fn has_only_go_primitives(schema: &Schema) -> bool {
+    match &schema.shape {
+        Shape::List(element, _) | Shape::Map(element) => has_only_go_primitives(element),
+        shape => matches!(
+            shape,
+            Shape::String
+                | Shape::Bytes
+                | Shape::Int32
+                | Shape::Int64
+                | Shape::Number
+                | Shape::Bool
+        ),
+    }
+}
+
+fn held(mut parts: Vec<Part>, holder: &Holder) -> Vec<Part> {
     for part in &mut parts {
-        part.holders.push(holder);
+        part.holders.push(holder.clone());
     }
     parts
 }
@@ -101,21 +171,22 @@ struct Flow<'a> {
     params: &'a [Schema],
     variables: Vec<Vec<Part>>,
     locals: Vec<Vec<Part>>,
-    /// The parts in the value of each `JSONPatch{…}`, with that value's offset.
-    patched: Vec<(usize, Vec<Part>)>,
+    /// The parts that the server cannot convert, each with the offset of what converts it.
+    refused: Vec<(usize, Part)>,
 }
 
 impl Flow<'_> {
+    /// They go into a patch.
+    fn write(&mut self, parts: Vec<Part>, offset: usize) {
+        let refused = parts.into_iter().filter(Part::is_refused);
+        self.refused.extend(refused.map(|part| (offset, part)));
+    }
+
     fn parts(&mut self, node: &Node) -> Vec<Part> {
         let mut parts = match node {
             Node::Global(root) => self.input(*root),
             Node::Local(slot) => self.locals.get(*slot).cloned().unwrap_or_default(),
-            Node::Variable(index) => {
-                let mut parts = self.variables.get(*index).cloned().unwrap_or_default();
-                // Those offsets are into another expression.
-                parts.iter_mut().for_each(|part| part.offset = None);
-                parts
-            }
+            Node::Variable(index) => self.variables.get(*index).cloned().unwrap_or_default(),
             Node::Path {
                 base,
                 steps,
@@ -131,22 +202,27 @@ impl Flow<'_> {
             Node::Fallback { operands, .. } => self.of_all(operands.iter()),
             Node::List(entries) => held(
                 self.of_all(entries.iter().map(|it| &it.value)),
-                Holder::List,
+                &Holder::List,
             ),
-            Node::Map(entries) => {
-                held(self.of_all(entries.iter().map(|it| &it.value)), Holder::Map)
-            }
+            Node::Map(entries) => held(
+                self.of_all(entries.iter().map(|it| &it.value)),
+                &Holder::Map,
+            ),
             Node::Struct { name, fields, .. } if name == "JSONPatch" => {
                 for field in fields.iter().filter(|field| field.key == "value") {
                     let parts = self.parts(&field.value);
-                    self.patched.push((field.offset, parts));
+                    self.write(parts, field.offset);
                 }
                 Vec::new()
             }
-            Node::Struct { fields, .. } => held(
-                self.of_all(fields.iter().map(|it| &it.value)),
-                Holder::Object,
-            ),
+            Node::Struct { fields, .. } => {
+                let mut parts = Vec::new();
+                for field in fields {
+                    let own = self.of_all(iter::once(&field.value));
+                    parts.extend(held(own, &Holder::Field(field.key.clone())));
+                }
+                parts
+            }
             Node::Loop(each) => self.comprehension(each),
             Node::Call {
                 function,
@@ -178,20 +254,42 @@ impl Flow<'_> {
             schemas: schemas.to_vec(),
             holders: Vec::new(),
             offset: None,
+            source: None,
+            built_in: None,
         }]
     }
 
     /// Of a list or map that the expression built, it is not known which member a key picks.
-    fn select(&self, mut parts: Vec<Part>, key: &Node, offset: usize) -> Vec<Part> {
-        parts.retain(|part| part.holders.is_empty());
+    fn select(&mut self, parts: Vec<Part>, key: &Node, offset: usize) -> Vec<Part> {
+        let (mut parts, in_holders): (Vec<Part>, Vec<Part>) =
+            parts.into_iter().partition(|part| part.holders.is_empty());
         for part in &mut parts {
             part.schemas = match key.as_text() {
                 Some(key) => self.linter.members_named(&part.schemas, key),
                 None => elements(&part.schemas),
             };
             part.offset = Some(offset);
+            part.source = None;
+        }
+        for part in in_holders {
+            parts.extend(self.read_field(part, key, offset));
         }
         parts
+    }
+
+    /// To read one field of an `Object{…}`, the server converts them all.
+    fn read_field(&mut self, mut part: Part, key: &Node, offset: usize) -> Option<Part> {
+        let Some(Holder::Field(name)) = part.holders.pop() else {
+            return None;
+        };
+        match part.read_back() {
+            ReadBack::Plain => None,
+            ReadBack::StillWrapped => (key.as_text() == Some(&name)).then_some(part),
+            ReadBack::Fails => {
+                self.refused.push((offset, part));
+                None
+            }
+        }
     }
 
     fn call(&mut self, name: &str, arguments: &[Node]) -> Vec<Part> {
@@ -202,8 +300,8 @@ impl Flow<'_> {
         let parts = operands.concat();
         match name {
             "dyn" | "value" | "optional.of" => parts,
-            "_+_" if !starts_with_wrapper => held(items(parts), Holder::JoinedList),
-            "_+_" | "slice" | "reverse" | "distinct" => held(items(parts), Holder::List),
+            "_+_" if !starts_with_wrapper => held(items(parts), &Holder::JoinedList),
+            "_+_" | "slice" | "reverse" | "distinct" => held(items(parts), &Holder::List),
             "first" | "last" => {
                 let inputs = parts.into_iter().filter(Part::is_wrapped_list);
                 items(inputs.collect())
@@ -237,9 +335,9 @@ impl Flow<'_> {
                 let in_literal = |part: &Part| part.holders.last() == Some(&Holder::Map);
                 body.into_iter().filter(in_literal).collect()
             }
-            Macro::List => held(body, Holder::List),
-            Macro::Map => held(body, Holder::Map),
-            Macro::SortBy => held(member, Holder::List),
+            Macro::List => held(body, &Holder::List),
+            Macro::Map => held(body, &Holder::Map),
+            Macro::SortBy => held(member, &Holder::List),
             Macro::All | Macro::Exists | Macro::ExistsOne => Vec::new(),
         }
     }
@@ -273,36 +371,49 @@ impl Linter<'_> {
             params: &params,
             variables: Vec::new(),
             locals: Vec::new(),
-            patched: Vec::new(),
+            refused: Vec::new(),
         };
         for variable in &policy.variables {
-            let parts = flow.parts(&variable.program.root);
+            let mut parts = flow.parts(&variable.program.root);
+            for part in &mut parts {
+                // That offset is into another expression than the mutation.
+                part.offset = None;
+                if !part.holders.is_empty() {
+                    part.built_in.get_or_insert_with(|| variable.name.clone());
+                }
+            }
             flow.variables.push(parts);
         }
         let result = flow.parts(&mutation.program.root);
-        let written = match mutation.patch_type {
-            PatchType::JsonPatch => flow.patched,
-            PatchType::ApplyConfiguration => vec![(0, result)],
-        };
-        for (offset, parts) in written {
-            if let Some(part) = parts.iter().find(|part| part.is_refused()) {
-                let offset = Some(part.offset.unwrap_or(offset));
-                self.report(
-                    Code::FailsAfterUpgrade,
-                    offset,
-                    message(part, policy),
-                    part.help(),
-                );
+        match mutation.patch_type {
+            // Each `JSONPatch{…}` has been seen to.
+            PatchType::JsonPatch => {}
+            PatchType::ApplyConfiguration => flow.write(result, 0),
+        }
+        let mut reported = HashSet::new();
+        for (fallback, part) in flow.refused {
+            let offset = part.offset.unwrap_or(fallback);
+            if reported.insert(offset) {
+                let message = message(&part, policy);
+                self.report(Code::FailsAfterUpgrade, Some(offset), message, part.help());
             }
         }
     }
 }
 
-fn message(part: &Part, policy: &Policy) -> String {
-    let sort = match part.schemas.first().map(|schema| &schema.shape) {
+fn sort_of(schema: Option<&Schema>) -> &'static str {
+    match schema.map(|schema| &schema.shape) {
         Some(Shape::List(..)) => "list",
         Some(Shape::Map(_)) => "map",
         _ => "struct",
+    }
+}
+
+fn message(part: &Part, policy: &Policy) -> String {
+    let sort = sort_of(part.schemas.first());
+    let written = match &part.source {
+        Some(source) => format!("the {sort}s in this {}", sort_of(Some(source))),
+        None => format!("this {sort}"),
     };
     let input = match part.root {
         Global::Object => "object",
@@ -319,5 +430,5 @@ fn message(part: &Part, policy: &Policy) -> String {
         ""
     };
     let release = Feature::ReflectedValues.first_release();
-    format!("from Kubernetes {release}, writing this {sort} of `{input}` fails{when}")
+    format!("from Kubernetes {release}, writing {written} of `{input}` fails{when}")
 }
