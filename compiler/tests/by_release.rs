@@ -71,3 +71,27 @@ spec: {driver: example.com, allNodes: true, pool: {name: a, resourceSliceCount: 
         sandbox.run(&command).passes();
     }
 }
+
+#[test]
+fn a_run_notes_what_a_pod_gets_only_after_mutation() {
+    let rules = r#"
+        policy limit {
+          match Pod on create
+          default spec.resources.limits.memory = "1Gi"
+        }
+        test "derived" { given Pod {} expect has(spec.resources.limits.memory) }
+        test "stated" {
+          given Pod { spec: { resources: { requests: { memory: "1Gi" } } } }
+          expect has(spec.resources.limits.memory)
+        }"#;
+    let sandbox = Sandbox::new(&[("a.admit", rules)]);
+    let is_noted = |release: &str, test: &str| {
+        let ran = sandbox.run(&format!(
+            "admitc test --kubernetes {release} --filter {test}"
+        ));
+        ran.exits(0, "").err.contains("after mutation")
+    };
+    assert!(is_noted("1.37", "derived"));
+    assert!(!is_noted("1.37", "stated"));
+    assert!(!is_noted("1.36", "derived"));
+}

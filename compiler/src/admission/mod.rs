@@ -127,6 +127,7 @@ impl Cluster<'_> {
         }
         gates::drop_disabled(&call, &mut kept, outcome);
         let prepared = prepare::for_storage(&call, &kept)?;
+        prepare::note_derived_resources(&call, &kept, outcome);
         validation::validate(&call, &prepared, &mut outcome.notes)?;
         plugins::validate(&call, &prepared)?;
         validate::run(&call, &prepared, order, outcome)

@@ -3,7 +3,7 @@
 //! Values that the server draws at random or reads from the clock are fixed here.
 
 use super::request::Call;
-use super::{Denial, Stage, defaults, stored_part};
+use super::{Denial, Outcome, Stage, defaults, stored_part};
 use crate::kubernetes::{Feature, Gate, LASTING_CONTAINER_LISTS, Operation, Release, Resource};
 use crate::object::{Quantity, Str, Value, object};
 
@@ -60,6 +60,23 @@ pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Deni
 fn keep_only_secret_names(account: &mut Value) {
     for secret in account.each_mut("secrets") {
         *secret = with_only(&object! {}, secret, "name");
+    }
+}
+
+/// An outcome shows the object after mutation, and so lacks amounts that a `require` then sees.
+pub(super) fn note_derived_resources(call: &Call<'_>, mutated: &Value, outcome: &mut Outcome) {
+    let derives = call.operation == Operation::Create || call.resource.subresource == "resize";
+    if !derives || !call.resource.holds("core.v1.Pod") || !mutated.field("spec").has("resources") {
+        return;
+    }
+    let release = call.cluster.catalog.release;
+    let mut derived = mutated.clone();
+    defaults::pod_level_after_mutation(&mut derived, release);
+    if derived != *mutated {
+        outcome.note(format!(
+            "Kubernetes {release} derives more of `spec.resources` after mutation, so validation \
+             sees amounts that diffs and `expect` do not"
+        ));
     }
 }
 
