@@ -28,9 +28,14 @@ pub(super) struct Settings {
     /// The version that the policies are for, 1.34 to 1.37, or several as in 1.34,1.37
     /// [default: 1.36]
     #[arg(long, global = true, value_name = "VERSION")]
-    pub(super) kubernetes: Option<Releases>,
+    pub(super) kubernetes: Vec<Releases>,
     /// The feature gates that the cluster sets, as kube-apiserver takes them
-    #[arg(long, global = true, value_name = "NAME=BOOL,...")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME=BOOL,...",
+        allow_hyphen_values = true
+    )]
     pub(super) feature_gates: Vec<GateSettings>,
     /// A file or folder with more CRDs
     #[arg(long, global = true, value_name = "PATH")]

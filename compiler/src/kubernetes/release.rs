@@ -183,11 +183,32 @@ impl Default for Release {
     }
 }
 
+/// A server's full version may end in its vendor's build, as in `v1.37.0-eks-123`. A second version
+/// there would make it a range.
+fn without_vendor(text: &str) -> &str {
+    let Some((version, build)) = text.split_once(['-', '+']) else {
+        return text;
+    };
+    let is_full = version.split('.').count() == 3;
+    let is_version = build.trim_start_matches('v').starts_with("1.");
+    let is_one_word = build
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || ".+-".contains(c));
+    if is_full && is_one_word && !is_version {
+        version
+    } else {
+        text
+    }
+}
+
 impl FromStr for Release {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.trim_start_matches('v').split('.').map(str::parse);
+        let numbers = without_vendor(text)
+            .trim_start_matches('v')
+            .split('.')
+            .map(str::parse);
         let known = Self::OLDEST.minor..=Self::NEWEST.minor;
         match numbers.collect::<Result<Vec<u8>, _>>().as_deref() {
             Ok([1, minor] | [1, minor, _]) if known.contains(minor) => Ok(Self::new(*minor)),

@@ -185,3 +185,42 @@ test "signal" {
         ))
         .exits(0, &format!("only the results for {release} are compared"));
 }
+
+#[test]
+fn gates_in_the_wrong_form_get_a_hint_at_the_right_one() {
+    for (value, hint) in [
+        ("--feature-gates=EnvFiles=true", "only the flag's value"),
+        ("--deny-warnings", "before the next flag"),
+        ("\"EnvFiles=true,ImageVolume=true\"", "leave out the quotes"),
+        ("EnvFiles=true ImageVolume=true", "put commas between"),
+    ] {
+        project(LABEL, "")
+            .run(&format!("admitc check --feature-gates '{value}'"))
+            .exits(2, hint);
+    }
+    for (settings, place, hint) in [
+        ("feature-gates = 'EnvFiles=true'", "1:17", "= true }`"),
+        ("feature-gates = ['EnvFiles']", "1:17", "= true }`"),
+        (
+            "[feature-gates]\nEnvFiles = 'true'",
+            "2:12",
+            "`EnvFiles = true`",
+        ),
+        (
+            "[feature-gates]\nkubernetes = '1.36'",
+            "2:1",
+            "move it above",
+        ),
+        (
+            "[feature-gates]\ndeny-warnings = true",
+            "2:1",
+            "move it above",
+        ),
+        ("deny-warnings = 1", "1:17", "docs/cli.md"),
+    ] {
+        project(LABEL, settings)
+            .run("admitc check")
+            .exits(2, &format!("admitc.toml:{place}"))
+            .exits(2, hint);
+    }
+}

@@ -23,7 +23,8 @@ use crate::project::ConstantSetting;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Layer {
     kubernetes: Option<Spanned<Versions>>,
-    feature_gates: BTreeMap<Spanned<String>, bool>,
+    #[serde(deserialize_with = "gate_table")]
+    feature_gates: GateTable,
     schemas: Option<Vec<PathBuf>>,
     deny_warnings: Option<bool>,
     name_prefix: Option<Spanned<String>>,
@@ -34,6 +35,42 @@ struct Layer {
     constants: BTreeMap<String, Spanned<serde_json::Value>>,
     labels: BTreeMap<Spanned<String>, Spanned<String>>,
     env: BTreeMap<Spanned<String>, Layer>,
+}
+
+/// The keys of a [`Layer`] that stand above its tables, and so may slip into one.
+const PLAIN_KEYS: [&str; 8] = [
+    "kubernetes",
+    "schemas",
+    "deny-warnings",
+    "name-prefix",
+    "skip-namespaces",
+    "templates",
+    "format",
+    "static-dir",
+];
+
+/// It takes any value, so that a mistake can be told by its key.
+type GateTable = BTreeMap<Spanned<String>, Spanned<serde_json::Value>>;
+
+const GATES_ARE_NO_TABLE: &str = "`feature-gates` is not a table";
+
+fn gate_table<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GateTable, D::Error> {
+    GateTable::deserialize(deserializer).map_err(|_| de::Error::custom(GATES_ARE_NO_TABLE))
+}
+
+fn is_gate_on(
+    name: &Spanned<String>,
+    value: &Spanned<serde_json::Value>,
+) -> Result<bool, BadSetting> {
+    if PLAIN_KEYS.contains(&name.get_ref().as_str()) {
+        let message = format!("`{name}` is a setting, and here it is among the feature gates");
+        let help = "move it above the header, since all keys below one belong to its table";
+        return Err(BadSetting::new(name.span(), message, help));
+    }
+    value.get_ref().as_bool().ok_or_else(|| {
+        let help = format!("write `{name} = true` or `{name} = false`");
+        BadSetting::new(value.span(), "expected a boolean", help)
+    })
 }
 
 /// The value of `kubernetes`.
@@ -170,8 +207,8 @@ impl Layer {
         if let Some(versions) = &self.kubernetes {
             config.set_releases(releases(versions)?);
         }
-        for (name, is_on) in &self.feature_gates {
-            let result = config.gates.set(name.get_ref(), *is_on);
+        for (name, value) in &self.feature_gates {
+            let result = config.gates.set(name.get_ref(), is_gate_on(name, value)?);
             result.map_err(|fault| BadSetting::of_gate(name.span(), fault))?;
             config.gate_ranges.insert(name.to_string(), name.span());
         }
@@ -244,6 +281,7 @@ fn valid(text: &Spanned<String>, what: &str, faults: &[Complaint]) -> Result<Str
 enum TomlFault<'a> {
     UnknownKey { key: &'a str, known: Vec<&'a str> },
     NotAString,
+    GatesAreNoTable,
     Other,
 }
 
@@ -257,6 +295,7 @@ impl<'a> TomlFault<'a> {
                 known: quoted.collect(),
             },
             _ if message.contains("expected a string") => Self::NotAString,
+            _ if message == GATES_ARE_NO_TABLE => Self::GatesAreNoTable,
             _ => Self::Other,
         }
     }
@@ -271,8 +310,12 @@ fn explain(error: &toml::de::Error) -> BadSetting {
             BadSetting::new(range, format!("there is no setting `{key}`"), help)
         }
         TomlFault::NotAString => BadSetting::new(range, error.message(), "put it in quotes"),
+        TomlFault::GatesAreNoTable => {
+            let help = "write it as `feature-gates = { HostnameOverride = true }`";
+            BadSetting::new(range, error.message(), help)
+        }
         TomlFault::Other => {
-            let help = "the configuration reference lists each setting and its type";
+            let help = "docs/cli.md lists the settings, with an example";
             BadSetting::new(range, error.message(), help)
         }
     }

@@ -71,8 +71,8 @@ impl Config {
             }
         };
         config.root = root;
-        if let Some(releases) = &settings.kubernetes {
-            config.set_releases(releases.clone());
+        if let Some(releases) = Releases::union(&settings.kubernetes) {
+            config.set_releases(releases);
         }
         config.settle_gates(&settings.feature_gates, file.as_ref())?;
         config.project.schemas.extend(settings.schema.clone());

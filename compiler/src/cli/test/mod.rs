@@ -38,20 +38,20 @@ pub(super) fn run(arguments: &Test, settings: &Settings) -> Result<Status, Stop>
     } else if !arguments.update {
         snapshots::compare(&loaded, &mut builds)?;
     }
-    let counts = (wants_coverage && !has_errors).then(|| coverage::measure(&builds));
+    let measured = (wants_coverage && !has_errors).then(|| coverage::measure(&builds));
     let build = builds.merged(&loaded.project);
 
     show(arguments, &verdicts(&loaded.project, &build.tests))?;
     warn_of_notes(&build.tests);
     let mut status = reports::findings(&loaded, &build, arguments.output)?;
     show(arguments, &totals(&build.tests))?;
-    if let Some(counts) = counts {
-        show(arguments, &coverage::report(sources, &counts))?;
+    if let Some(measured) = measured {
+        show(arguments, &coverage::report(sources, &measured))?;
         if let Some(path) = &arguments.lcov {
-            files::replace(path, &reports::lcov(sources, &counts))?;
+            files::replace(path, &reports::lcov(sources, &measured.counts))?;
         }
         if let Some(least) = arguments.min_coverage
-            && coverage::percent(&counts) < least
+            && coverage::percent(&measured.counts) < least
         {
             problems.push(format!("coverage is below the minimum of {least}%"));
         }

@@ -180,10 +180,28 @@ fn truth(text: &str) -> Option<bool> {
     }
 }
 
+/// Refuses what comes along when the value is pasted from a manifest or a command line.
+fn check_pasted(text: &str) -> Result<(), BadGate> {
+    let help = if text.contains("feature-gates") {
+        "give only the flag's value, without `--feature-gates=`"
+    } else if text.starts_with('-') {
+        "give the gates before the next flag, as in `--feature-gates NAME=true`"
+    } else if text.contains(['"', '\'']) {
+        "leave out the quotes that are part of the value"
+    } else if text.split(',').any(|item| item.matches('=').count() > 1) {
+        "put commas between the gates, as in `NAME=true,OTHER=false`"
+    } else {
+        return Ok(());
+    };
+    let message = "this is no list of feature gates".to_owned();
+    Err(BadGate::new(text, message, help))
+}
+
 impl FromStr for GateSettings {
     type Err = BadGate;
 
     fn from_str(text: &str) -> Result<Self, BadGate> {
+        check_pasted(text)?;
         let mut settings = Self::default();
         for item in text.split(',').filter(|item| !item.trim().is_empty()) {
             let (name, value) = item.split_once('=').unwrap_or((item, ""));
