@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::value::{Key, Origin, Outcome, fail};
-use super::{Opaque, Val};
+use super::{Fault, Opaque, Val};
 use crate::kubernetes::{Feature, Release};
 use crate::object::{MAX_DEPTH, Str};
 
@@ -49,6 +49,8 @@ pub(super) fn too_large() -> String {
 
 pub(super) struct Unwrapper {
     fields: FieldDepth,
+    /// Go values that nobody reads again need not make sense to cel-go.
+    is_read_again: bool,
     /// How many have been looked at.
     pub(super) values: usize,
 }
@@ -57,7 +59,29 @@ type Step = fn(&mut Unwrapper, &Val, usize) -> Outcome;
 
 impl Unwrapper {
     pub(super) fn new(fields: FieldDepth) -> Self {
-        Self { fields, values: 0 }
+        Self {
+            fields,
+            is_read_again: true,
+            values: 0,
+        }
+    }
+
+    /// One field of an `Object{…}`. All of them are taken out of CEL, and only this one comes back.
+    pub(super) fn read(&mut self, object: &Val, key: &Val) -> Result<Option<Val>, Fault> {
+        let fields = match object.opaque() {
+            Some(Opaque::Struct(name, fields)) if name != "JSONPatch" => fields,
+            _ => return Ok(self.value(object, 0)?.find(key)),
+        };
+        let mut found = None;
+        for (name, field) in fields {
+            self.is_read_again = matches!(key, Val::String(key) if key == name);
+            let value = self.member(field, 0, Self::field)?;
+            if self.is_read_again {
+                found = Some(value);
+            }
+        }
+        self.is_read_again = true;
+        Ok(found)
     }
 
     /// After cel-go's `Value()`. An `Object{…}` comes back as a map.
@@ -73,6 +97,7 @@ impl Unwrapper {
             (Val::Optional(Some(inner)), _) => self.value(inner, depth),
             (Val::Optional(None), _) => Ok(Val::Null),
             (Val::List(_, Origin::Joined), _) => self.members(value, depth, Self::value),
+            (Val::Reflected(_), _) if !self.is_read_again => Ok(value.clone()),
             (Val::Reflected(part), _) if part.holds_only_go_primitives() => {
                 Ok((&part.value).into())
             }

@@ -41,7 +41,7 @@ enum Holder {
     Field(Str),
 }
 
-/// What becomes of a part in a field of an `Object{…}` when that object is read.
+/// What becomes of a part in a field of an `Object{…}` when that field is read.
 enum ReadBack {
     Plain,
     StillWrapped,
@@ -277,14 +277,17 @@ impl Flow<'_> {
         parts
     }
 
-    /// To read one field of an `Object{…}`, the server converts them all.
+    /// What is still wrapped of a part once this field of the `Object{…}` round it is read.
     fn read_field(&mut self, mut part: Part, key: &Node, offset: usize) -> Option<Part> {
         let Some(Holder::Field(name)) = part.holders.pop() else {
             return None;
         };
+        if key.as_text() != Some(&name) {
+            return None;
+        }
         match part.read_back() {
             ReadBack::Plain => None,
-            ReadBack::StillWrapped => (key.as_text() == Some(&name)).then_some(part),
+            ReadBack::StillWrapped => Some(part),
             ReadBack::Fails => {
                 self.refused.push((offset, part));
                 None

@@ -90,9 +90,9 @@ impl Evaluation<'_> {
         depth: FieldDepth,
     ) -> Result<Option<Val>, Fault> {
         let mut unwrapper = Unwrapper::new(depth);
-        let map = unwrapper.value(object, 0);
+        let field = unwrapper.read(object, key);
         self.bytes_built += unwrapper.values * size_of::<Val>();
-        Ok(map?.find(key))
+        field
     }
 }
 
