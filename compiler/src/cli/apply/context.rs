@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::answers::Answer;
 use crate::admission::{
     BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User,
 };
@@ -42,6 +43,8 @@ pub(super) struct ApplyContext {
 struct LaterRelease {
     catalog: Catalog,
     policies: Policies,
+    /// The policies of `--against`.
+    earlier: Option<Policies>,
     context: Context,
 }
 
@@ -78,7 +81,7 @@ impl ApplyContext {
             };
             let input = PolicyInput::load(&arguments.against, &crds, &settings)?;
             current.catalog.extend(&input.catalog);
-            earlier = Some(input.policies);
+            earlier = Some(input);
         }
         let options = request_options(arguments);
         let mut later = Vec::new();
@@ -89,9 +92,14 @@ impl ApplyContext {
                 context: create_context(cluster_objects.clone(), &catalog, arguments)?,
                 catalog,
                 policies,
+                earlier: earlier
+                    .as_mut()
+                    .map(|input| input.take_for(release))
+                    .transpose()?,
             });
         }
-        if !later.is_empty() {
+        let earlier = earlier.map(|input| input.policies);
+        if !later.is_empty() && earlier.is_none() {
             terminal::tell(&format!(
                 "the results are those of Kubernetes {}, with a warning where a later release \
                  admits or changes an object otherwise\n",
@@ -153,6 +161,25 @@ impl ApplyContext {
         })
     }
 
+    pub(super) fn later_answers(&self, request: &Request) -> Vec<Answer> {
+        let mut answers = Vec::new();
+        for (cluster, later) in self.later_clusters().zip(&self.later) {
+            let outcome = cluster.admit_in(request, Default::default());
+            let earlier = later.earlier.as_ref();
+            let earlier = earlier.map(|policies| Cluster {
+                policies,
+                ..cluster
+            });
+            answers.push(Answer::new(
+                later.catalog.release,
+                outcome,
+                earlier,
+                request,
+            ));
+        }
+        answers
+    }
+
     /// What must not show in text about the request.
     pub(super) fn secrets<'a>(
         &self,
@@ -197,6 +224,21 @@ impl ApplyContext {
 }
 
 impl PolicyInput {
+    /// The policies as a later release loads them. Their own `admitc.toml` may not name it.
+    fn take_for(&mut self, release: Release) -> Result<Policies, String> {
+        if let Some(index) = self.later.iter().position(|(own, _)| *own == release) {
+            return Ok(self.later.remove(index).1);
+        }
+        Policies::load(&self.objects, release).map_err(|findings| {
+            let reasons: Vec<_> = findings.into_iter().map(|found| found.message).collect();
+            format!(
+                "Kubernetes {release} refuses the policies of --against: {}; \
+                 `admitc check --kubernetes {release}` shows where",
+                reasons.join("; ")
+            )
+        })
+    }
+
     fn load(paths: &[PathBuf], crds: &Catalog, settings: &Settings) -> Result<Self, Stop> {
         let mut loaded = load(paths, Inputs::RulesAndYaml, settings)?;
         loaded.project.catalog.extend(crds);

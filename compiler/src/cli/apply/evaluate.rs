@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
+use super::answers::{self, Answer, Answers, SharedAnswer};
 use super::context::ApplyContext;
 use super::function::{self, Severity};
 use super::json;
@@ -12,7 +13,7 @@ use crate::admission::{Outcome, Request};
 use crate::cli::Status;
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{BAD, BOLD, NOTABLE, coloured_diff, plain};
-use crate::object::{Chunk, Document, ReadError, Value, changes, to_yaml};
+use crate::object::{Chunk, Document, ReadError, Value, to_yaml};
 use crate::server::{Difference, Server, Verdict};
 
 /// Kustomize passes a function its own settings too, which never reach a cluster.
@@ -64,25 +65,24 @@ impl ChunkResult {
         }
     }
 
+    fn tell_function_of_release(&mut self, report: &Report<'_>, answer: &Answer, finding: String) {
+        let (severity, message) = match &answer.outcome.denial {
+            Some(denial) => {
+                let reason = report.secrets().mask_message(&denial.message);
+                (Severity::Error, format!("{finding}: {reason}"))
+            }
+            None => (Severity::Warning, finding),
+        };
+        let mut result = function::result_about(report.request, severity, &message);
+        result.set("tags.kubernetes", answer.release.to_string());
+        self.function_results.push(result);
+    }
+
     /// What is said of an object whose own output has no room for it.
     fn aside(&mut self, text: &str, request: &Request) {
         if !text.is_empty() {
             self.messages += &format!("{BOLD}{}{BOLD:#}\n{text}", render::label(request));
         }
-    }
-}
-
-/// What a later release does otherwise. Its own defaults are no difference.
-fn difference(oldest: &Outcome, later: &Outcome) -> Option<&'static str> {
-    let patch = |outcome: &Outcome| changes(&outcome.before_policies, &outcome.object);
-    match (&oldest.denial, &later.denial) {
-        (None, Some(_)) => Some("denies it"),
-        (Some(_), None) => Some("admits it"),
-        (Some(first), Some(second)) => {
-            (first.policy != second.policy).then_some("denies it for another reason")
-        }
-        (None, None) if patch(oldest) != patch(later) => Some("changes it otherwise"),
-        (None, None) => (oldest.warnings != later.warnings).then_some("warns of it otherwise"),
     }
 }
 
@@ -148,62 +148,109 @@ impl<'a> Evaluator<'a> {
         result
     }
 
-    fn admit(&self, request: &Request, result: &mut ChunkResult) {
-        let mut outcome = self.context.cluster().admit(request);
-        if self.is_function && request.object.at("metadata.annotations").has(LOCAL_CONFIG) {
-            outcome = Outcome::default();
-        } else {
-            self.compare_with_later_releases(request, &outcome, result);
+    fn answers(&self, request: &Request) -> Answers {
+        let cluster = self.context.cluster();
+        let mut outcome = Outcome::default();
+        let mut later = Vec::new();
+        if !(self.is_function && request.object.at("metadata.annotations").has(LOCAL_CONFIG)) {
+            outcome = cluster.admit(request);
+            later = self.context.later_answers(request);
         }
-        let earlier_cluster = self.context.earlier_cluster();
-        let earlier = earlier_cluster.map(|cluster| cluster.admit_in(request, Default::default()));
-        let report = Report::new(&self.context, request, &outcome, earlier.as_ref());
-        for note in &outcome.notes {
-            result.note(report.secrets().mask_diff(note), request);
+        let earlier = self.context.earlier_cluster();
+        Answers {
+            oldest: Answer::new(cluster.catalog.release, outcome, earlier, request),
+            later,
+        }
+    }
+
+    fn report<'r>(&'r self, request: &'r Request, answer: &'r Answer) -> Report<'r> {
+        Report::new(
+            &self.context,
+            request,
+            &answer.outcome,
+            answer.earlier.as_ref(),
+        )
+    }
+
+    fn admit(&self, request: &Request, result: &mut ChunkResult) {
+        let answers = self.answers(request);
+        let report = self.report(request, &answers.oldest);
+        let compares = answers.oldest.earlier.is_some();
+        if !compares {
+            self.warn_of_later_releases(request, &answers, result);
+        }
+        for note in &answers.oldest.outcome.notes {
+            result.note(report.secrets().mask_diff(&note.text), request);
         }
         if let Some(server) = &self.server {
             self.compare_with(server, request, result);
         }
         result.summary.objects += 1;
-
-        if let Some(earlier) = &earlier {
-            if summary::is_same(earlier, &outcome) {
-                return;
-            }
-            result.summary.differing += 1;
-            if self.arguments.output == Output::Markdown {
-                result.summary.list_difference(&report, earlier, &outcome);
-            }
+        if self.arguments.summary {
+            result.summary.count(request, &answers);
         }
-        if outcome.denial.is_some() {
+        if answers.reported().next().is_none() {
+            return;
+        }
+        if answers
+            .reported()
+            .any(|answer| answer.outcome.denial.is_some())
+        {
             result.status = result.status.max(Status::Finding);
         }
-        if self.arguments.summary {
-            result.summary.count(request, &outcome);
-        } else {
-            self.write(&report, &outcome, earlier.as_ref(), result);
+        if compares {
+            result.summary.differing += 1;
+            if self.arguments.output == Output::Markdown && result.summary.has_room() {
+                let rows = self.comparisons(request, &answers, summary::comparison_row);
+                result.summary.list_difference(rows);
+            }
+        }
+        if !self.arguments.summary {
+            self.write(&report, &answers, result);
         }
     }
 
-    fn compare_with_later_releases(
+    /// What `word` makes of each change from `--against`, given its heading and both outcomes.
+    fn comparisons<T>(
         &self,
         request: &Request,
-        oldest: &Outcome,
+        answers: &Answers,
+        word: impl Fn(&Report<'_>, &str, &Outcome, &Outcome) -> T,
+    ) -> Vec<T> {
+        let mut all = Vec::new();
+        for SharedAnswer { answer, releases } in answers.distinct() {
+            if let Some(earlier) = &answer.earlier {
+                let heading = render::label_on(request, &releases);
+                let report = self.report(request, answer);
+                all.push(word(&report, &heading, earlier, &answer.outcome));
+            }
+        }
+        all
+    }
+
+    fn warn_of_later_releases(
+        &self,
+        request: &Request,
+        answers: &Answers,
         result: &mut ChunkResult,
     ) {
-        for cluster in self.context.later_clusters() {
-            let outcome = cluster.admit_in(request, Default::default());
-            let Some(difference) = difference(oldest, &outcome) else {
+        for answer in &answers.later {
+            let Some(difference) = answers::difference(&answers.oldest.outcome, &answer.outcome)
+            else {
                 continue;
             };
-            let release = cluster.catalog.release;
+            let release = answer.release;
+            let finding = format!("Kubernetes {release} {difference}");
             result.messages += &format!(
-                "{NOTABLE}warning{NOTABLE:#}: {}: Kubernetes {release} {difference}; \
+                "{NOTABLE}warning{NOTABLE:#}: {}: {finding}; \
                  `--kubernetes {release}` shows its answer\n",
                 render::label(request)
             );
-            if outcome.denial.is_some() || self.context.denies_warnings {
+            if self.context.denies_warnings {
                 result.status = result.status.max(Status::Finding);
+            }
+            if self.is_function {
+                result.tell_function_of_release(&self.report(request, answer), answer, finding);
             }
         }
     }
@@ -232,26 +279,23 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn write(
-        &self,
-        report: &Report<'_>,
-        outcome: &Outcome,
-        earlier: Option<&Outcome>,
-        result: &mut ChunkResult,
-    ) {
+    fn write(&self, report: &Report<'_>, answers: &Answers, result: &mut ChunkResult) {
         let request = report.request;
+        let outcome = &answers.oldest.outcome;
         match self.arguments.output {
             // It has only totals.
             Output::Markdown => {}
             Output::Diff => {
-                let text = match earlier {
-                    Some(earlier) => report.comparison(earlier, outcome),
-                    None => report.diff(outcome),
+                let text = if answers.oldest.earlier.is_some() {
+                    self.comparisons(request, answers, render::comparison)
+                        .concat()
+                } else {
+                    report.diff(outcome)
                 };
                 result.output.extend_from_slice(text.as_bytes());
             }
             Output::Json => {
-                json::write_line(request, outcome, earlier, &mut result.output);
+                json::write_line(request, answers, &mut result.output);
                 result.aside(&report.remarks(outcome, Warnings::Omit), request);
             }
             Output::Yaml => {

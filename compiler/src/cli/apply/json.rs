@@ -3,6 +3,7 @@
 
 use serde::Serialize;
 
+use super::answers::{Answer, Answers};
 use crate::admission::{Outcome, Request};
 use crate::object::{write_patch, write_serde};
 
@@ -12,7 +13,7 @@ fn member(lead: &str, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
     write_serde(value, out);
 }
 
-fn answer(outcome: &Outcome, out: &mut Vec<u8>) {
+fn outcome_members(outcome: &Outcome, out: &mut Vec<u8>) {
     member(r#""allowed":"#, &outcome.denial.is_none(), out);
     match &outcome.denial {
         Some(denial) => member(r#","message":"#, &denial.message, out),
@@ -28,21 +29,37 @@ fn answer(outcome: &Outcome, out: &mut Vec<u8>) {
     member(r#","warnings":"#, &outcome.warnings, out);
 }
 
-pub(super) fn write_line(
-    request: &Request,
-    outcome: &Outcome,
-    earlier: Option<&Outcome>,
-    out: &mut Vec<u8>,
-) {
+fn answer_members(answer: &Answer, out: &mut Vec<u8>) {
+    outcome_members(&answer.outcome, out);
+    if let Some(earlier) = &answer.earlier {
+        out.extend_from_slice(br#","before":{"#);
+        outcome_members(earlier, out);
+        out.push(b'}');
+    }
+}
+
+fn later_releases(answers: &Answers, out: &mut Vec<u8>) {
+    out.extend_from_slice(br#","laterReleases":["#);
+    for (index, answer) in answers.unlike_oldest().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        member(r#"{"release":"#, &answer.release.to_string(), out);
+        out.push(b',');
+        answer_members(answer, out);
+        out.push(b'}');
+    }
+    out.push(b']');
+}
+
+pub(super) fn write_line(request: &Request, answers: &Answers, out: &mut Vec<u8>) {
     member(r#"{"kind":"#, request.resource.kind.as_str(), out);
     member(r#","namespace":"#, request.namespace.as_str(), out);
     member(r#","name":"#, request.name.as_str(), out);
     out.push(b',');
-    answer(outcome, out);
-    if let Some(earlier) = earlier {
-        out.extend_from_slice(br#","before":{"#);
-        answer(earlier, out);
-        out.push(b'}');
+    answer_members(&answers.oldest, out);
+    if !answers.later.is_empty() {
+        later_releases(answers, out);
     }
     out.extend_from_slice(b"}\n");
 }

@@ -1,6 +1,7 @@
 //! `admitc apply`: streams objects through admission on all cores, and prints the results in input
 //! order.
 
+mod answers;
 mod context;
 mod evaluate;
 mod function;

@@ -7,7 +7,9 @@ use anstyle::Style;
 use super::context::ApplyContext;
 use crate::admission::{Actor, Outcome, Request};
 use crate::cli::terminal::{BAD, BOLD, GOOD, NOTABLE, coloured_diff, plain};
+use crate::kubernetes::Release;
 use crate::object::{Secrets, Value, text_diff};
+use crate::project::listed;
 
 /// Whether remarks include the server's warnings, which a line of JSON has itself.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +30,14 @@ pub(super) fn label(request: &Request) -> String {
         label += &request.name;
     }
     plain(&label)
+}
+
+/// The label, and the releases that are meant, if any are given.
+pub(super) fn label_on(request: &Request, releases: &[Release]) -> String {
+    if releases.is_empty() {
+        return label(request);
+    }
+    format!("{} (on Kubernetes {})", label(request), listed(releases))
 }
 
 /// Words what happened to one request.
@@ -140,17 +150,21 @@ impl<'a> Report<'a> {
         }
         text + &self.remarks(outcome, Warnings::Show)
     }
+}
 
-    pub(super) fn comparison(&self, earlier: &Outcome, outcome: &Outcome) -> String {
-        let mut text = format!(
-            "{BOLD}{}{BOLD:#}\n  before: {}\n  after:  {}\n",
-            label(self.request),
-            self.verdict(earlier),
-            self.verdict(outcome)
-        );
-        if earlier.denial.is_none() && outcome.denial.is_none() {
-            text += &self.changes(&earlier.object, &outcome.object);
-        }
-        text + &self.remarks(outcome, Warnings::Show)
+pub(super) fn comparison(
+    report: &Report<'_>,
+    heading: &str,
+    earlier: &Outcome,
+    now: &Outcome,
+) -> String {
+    let mut text = format!(
+        "{BOLD}{heading}{BOLD:#}\n  before: {}\n  after:  {}\n",
+        report.verdict(earlier),
+        report.verdict(now)
+    );
+    if earlier.denial.is_none() && now.denial.is_none() {
+        text += &report.changes(&earlier.object, &now.object);
     }
+    text + &report.remarks(now, Warnings::Show)
 }

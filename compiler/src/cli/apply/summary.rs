@@ -1,12 +1,15 @@
 //! Takes outcomes one by one, and gives the totals of `--summary` and `--against`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use super::render::{Report, label};
+use super::answers::Answers;
+use super::render::Report;
 use crate::admission::{Actor, Outcome, Request};
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{self, counted};
 use crate::emit::Templates;
+use crate::kubernetes::Release;
 use crate::object::{Str, Value, changes, object, pointer};
 
 /// A pull-request comment holds 65,536 characters.
@@ -20,7 +23,27 @@ struct Counts {
     warned: usize,
 }
 
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            changed,
+            denied,
+            warned,
+        } = self;
+        write!(f, "{changed} changed, {denied} denied, {warned} warned")
+    }
+}
+
 impl Counts {
+    fn of(outcome: &Outcome) -> Self {
+        let is_denied = outcome.denial.is_some();
+        Self {
+            changed: usize::from(!is_denied && outcome.changed()),
+            denied: usize::from(is_denied),
+            warned: usize::from(!outcome.warned_by.is_empty()),
+        }
+    }
+
     fn add(&mut self, other: Counts) {
         self.changed += other.changed;
         self.denied += other.denied;
@@ -31,17 +54,15 @@ impl Counts {
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) objects: usize,
-    /// Those whose outcome is not what it was under the earlier policies.
+    /// Those whose outcome is not what it was under the earlier policies, on any release.
     pub(super) differing: usize,
-    /// The first of those, as rows of the comparison's table.
-    listed: Vec<Value>,
+    /// The first of those, each as its rows of the comparison's table.
+    listed: Vec<Vec<Value>>,
     totals: Counts,
+    /// The totals of each later release of the fleet, oldest first.
+    later: Vec<(Release, Counts)>,
     /// By policy and namespace.
     rows: BTreeMap<(Str, Str), Counts>,
-}
-
-pub(super) fn is_same(earlier: &Outcome, outcome: &Outcome) -> bool {
-    earlier.agrees_with(outcome) && earlier.warnings.is_empty() == outcome.warnings.is_empty()
 }
 
 fn changing_policies(outcome: &Outcome) -> BTreeSet<&str> {
@@ -56,20 +77,55 @@ fn cell(text: &str) -> String {
     format!("{text:.MAX_CELL_CHARS$}")
 }
 
+pub(super) fn comparison_row(
+    report: &Report<'_>,
+    heading: &str,
+    earlier: &Outcome,
+    now: &Outcome,
+) -> Value {
+    let mut paths = Vec::new();
+    if earlier.denial.is_none() && now.denial.is_none() {
+        for change in changes(&earlier.object, &now.object) {
+            paths.push(pointer(change.path()));
+        }
+    }
+    object! {
+        "object" => heading,
+        "before" => cell(&report.verdict(earlier)),
+        "after" => cell(&report.verdict(now)),
+        "paths" => cell(&report.secrets().mask_diff(&paths.join(", "))),
+    }
+}
+
 impl Summary {
-    pub(super) fn count(&mut self, request: &Request, outcome: &Outcome) {
+    pub(super) fn count(&mut self, request: &Request, answers: &Answers) {
+        if answers.oldest.is_reported() {
+            self.totals.add(Counts::of(&answers.oldest.outcome));
+            self.count_by_policy(request, &answers.oldest.outcome);
+        }
+        for answer in &answers.later {
+            let counts = answer.is_reported().then(|| Counts::of(&answer.outcome));
+            self.add_later(answer.release, counts.unwrap_or_default());
+        }
+    }
+
+    fn add_later(&mut self, release: Release, counts: Counts) {
+        match self.later.iter_mut().find(|(known, _)| *known == release) {
+            Some((_, totals)) => totals.add(counts),
+            None => self.later.push((release, counts)),
+        }
+    }
+
+    fn count_by_policy(&mut self, request: &Request, outcome: &Outcome) {
         if let Some(denial) = &outcome.denial {
             let policy = denial.policy.as_deref().unwrap_or("(the server itself)");
             self.row(policy, request).denied += 1;
-            self.totals.denied += 1;
         } else {
             for policy in changing_policies(outcome) {
                 self.row(policy, request).changed += 1;
             }
-            self.totals.changed += usize::from(outcome.changed());
         }
         let warned_by: BTreeSet<&Str> = outcome.warned_by.iter().collect();
-        self.totals.warned += usize::from(!warned_by.is_empty());
         for policy in warned_by {
             self.row(policy, request).warned += 1;
         }
@@ -80,27 +136,15 @@ impl Summary {
         self.rows.entry(key).or_default()
     }
 
-    pub(super) fn list_difference(
-        &mut self,
-        report: &Report<'_>,
-        earlier: &Outcome,
-        now: &Outcome,
-    ) {
-        if self.listed.len() >= MAX_LISTED {
-            return;
+    /// Whether the comparison's table takes another object.
+    pub(super) fn has_room(&self) -> bool {
+        self.listed.iter().map(Vec::len).sum::<usize>() < MAX_LISTED
+    }
+
+    pub(super) fn list_difference(&mut self, rows: Vec<Value>) {
+        if self.has_room() {
+            self.listed.push(rows);
         }
-        let mut paths = Vec::new();
-        if earlier.denial.is_none() && now.denial.is_none() {
-            for change in changes(&earlier.object, &now.object) {
-                paths.push(pointer(change.path()));
-            }
-        }
-        self.listed.push(object! {
-            "object" => label(report.request),
-            "before" => cell(&report.verdict(earlier)),
-            "after" => cell(&report.verdict(now)),
-            "paths" => cell(&report.secrets().mask_diff(&paths.join(", "))),
-        });
     }
 
     pub(super) fn merge(&mut self, other: Summary) {
@@ -110,8 +154,12 @@ impl Summary {
         for (key, counts) in other.rows {
             self.rows.entry(key).or_default().add(counts);
         }
-        self.listed.extend(other.listed);
-        self.listed.truncate(MAX_LISTED);
+        for (release, counts) in other.later {
+            self.add_later(release, counts);
+        }
+        for rows in other.listed {
+            self.list_difference(rows);
+        }
     }
 
     /// Empty if neither flag is given.
@@ -134,15 +182,11 @@ impl Summary {
             Output::Diff => {
                 let objects = counted(self.objects, "object");
                 if arguments.summary {
-                    let Counts {
-                        changed,
-                        denied,
-                        warned,
-                    } = self.totals;
                     parts.push(self.table());
-                    parts.push(format!(
-                        "{objects}: {changed} changed, {denied} denied, {warned} warned\n"
-                    ));
+                    parts.push(format!("{objects}: {}\n", self.totals));
+                    for (release, totals) in &self.later {
+                        parts.push(format!("on Kubernetes {release}: {totals}\n"));
+                    }
                 }
                 if compares {
                     let differing = self.differing;
@@ -159,7 +203,8 @@ impl Summary {
         object! {
             "objects" => self.objects,
             "differing" => self.differing,
-            "rows" => self.listed.clone(),
+            "rows" => self.listed.concat(),
+            "unlisted" => self.differing - self.listed.len(),
         }
     }
 
@@ -174,13 +219,25 @@ impl Summary {
                 "warned" => counts.warned,
             });
         }
-        object! {
+        let mut summary = object! {
             "objects" => self.objects,
             "changed" => self.totals.changed,
             "denied" => self.totals.denied,
             "warned" => self.totals.warned,
             "rows" => rows,
+        };
+        if !self.later.is_empty() {
+            let later = self.later.iter().map(|(release, totals)| {
+                object! {
+                    "release" => release.to_string(),
+                    "changed" => totals.changed,
+                    "denied" => totals.denied,
+                    "warned" => totals.warned,
+                }
+            });
+            summary.set("laterReleases", later.collect::<Vec<_>>());
         }
+        summary
     }
 
     fn table(&self) -> String {
