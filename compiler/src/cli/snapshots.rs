@@ -3,7 +3,7 @@
 //! In a fleet, that file has the oldest release's result. A later release whose result differs has
 //! its own, such as `TEST.1.37.diff`.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -178,33 +178,62 @@ pub(super) fn orphans(
     Ok(orphans)
 }
 
+/// What an update does to the files of the tests that ran.
+#[derive(Default)]
+struct Plan {
+    wanted: Vec<(PathBuf, String)>,
+    /// The files of releases that now agree with the shared one.
+    needless: Vec<PathBuf>,
+}
+
+impl Plan {
+    /// Takes one test's results, oldest first. Only a release that reads the shared file may write
+    /// it, since it may hold the result of a release that did not run.
+    fn add(&mut self, shared: PathBuf, results: Vec<(Release, String)>) {
+        let mut readers = results.iter();
+        let shared_text = match readers.find(|(release, _)| !path_for(*release, &shared).exists()) {
+            Some((_, text)) => {
+                self.wanted.push((shared.clone(), text.clone()));
+                Some(text.clone())
+            }
+            // One that cannot be read stands in for no release.
+            None => stored(&shared).ok().flatten(),
+        };
+        for (release, text) in results {
+            let own = path_for(release, &shared);
+            if shared_text.as_ref() != Some(&text) {
+                self.wanted.push((own, text));
+            } else if own.exists() {
+                self.needless.push(own);
+            }
+        }
+    }
+
+    fn new(loaded: &Loaded, builds: &mut Builds) -> Result<Self, InternalError> {
+        let mut tests: Vec<(PathBuf, Vec<(Release, String)>)> = Vec::new();
+        for build in builds.iter_mut() {
+            for SnapshotTest { path, text, .. } in snapshot_tests(loaded, &mut build.tests)? {
+                match tests.iter_mut().find(|(shared, _)| *shared == path) {
+                    Some((_, results)) => results.push((build.release, text)),
+                    None => tests.push((path, vec![(build.release, text)])),
+                }
+            }
+        }
+        let mut plan = Self::default();
+        for (shared, results) in tests {
+            plan.add(shared, results);
+        }
+        Ok(plan)
+    }
+}
+
 /// Writes nothing unless all else has passed.
 pub(super) fn update(
     loaded: &Loaded,
     builds: &mut Builds,
     orphans: &BTreeSet<PathBuf>,
 ) -> Result<(), Stop> {
-    let mut wanted: Vec<(PathBuf, String)> = Vec::new();
-    let mut shared_texts = BTreeMap::new();
-    // The files of releases that now agree with the shared one.
-    let mut needless = Vec::new();
-    for build in builds.iter_mut() {
-        for SnapshotTest { path, text, .. } in snapshot_tests(loaded, &mut build.tests)? {
-            let own = path_for(build.release, &path);
-            match shared_texts.get(&path) {
-                Some(shared) if *shared != text => {
-                    wanted.push((own, text));
-                    continue;
-                }
-                Some(_) => {}
-                None => {
-                    shared_texts.insert(path.clone(), text.clone());
-                    wanted.push((path, text));
-                }
-            }
-            needless.extend(own.exists().then_some(own));
-        }
-    }
+    let Plan { wanted, needless } = Plan::new(loaded, builds)?;
     let mut tests = builds.iter().flat_map(|build| &build.tests);
     if tests.any(|test| !test.failures.is_empty()) {
         terminal::warn("no snapshot was updated, because a test fails");
