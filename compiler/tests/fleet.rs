@@ -146,7 +146,23 @@ fn a_later_release_has_a_snapshot_of_its_own_only_where_it_differs() {
         sandbox.run(&format!("admitc test {flags}")).passes();
     }
 
+    // A run of some releases leaves the others' results alone.
+    let files = sandbox.contents("a.snapshots");
+    for releases in ["1.34", "1.37", "1.35,1.37"] {
+        sandbox
+            .run(&format!("admitc test --update --kubernetes {releases}"))
+            .passes();
+        assert_eq!(sandbox.contents("a.snapshots"), files, "{releases}");
+    }
+    sandbox.write("a.snapshots/image.1.37.diff", "outdated\n");
+    sandbox.write("a.snapshots/plain.1.37.diff", "outdated\n");
+    sandbox
+        .run("admitc test --update --kubernetes 1.37")
+        .passes();
+    assert_eq!(sandbox.contents("a.snapshots"), files);
+
     // The upgrade is done.
+    std::fs::remove_dir_all(sandbox.path("a.snapshots")).unwrap();
     sandbox
         .run("admitc test --update --kubernetes 1.35,1.37")
         .passes();
@@ -181,7 +197,7 @@ fn apply_answers_for_the_oldest_and_names_each_object_that_fares_otherwise() {
         ("a.admit", HOSTNAME),
         ("pods.yaml", &format!("{POD}---\n{named}")),
     ]);
-    let command = "admitc apply --policy a.admit -o json pods.yaml";
+    let command = "admitc apply --policy a.admit pods.yaml";
     let alone = sandbox
         .run(&format!("{command} --kubernetes 1.34"))
         .passes();
@@ -191,6 +207,147 @@ fn apply_answers_for_the_oldest_and_names_each_object_that_fares_otherwise() {
         .exits(1, "Pod default/named: Kubernetes 1.37 denies it");
     assert_eq!(ran.out, alone);
     assert!(!ran.err.contains("default/web"), "{}", ran.err);
+}
+
+/// Only 1.37 fills in the field.
+const DENIES_LATER: &str = "policy q {\n  match StatefulSet on create\n  \
+    require !has(spec.updateStrategy.rollingUpdate.maxUnavailable) else \"no\"\n}\n";
+const STATEFUL_SET: &str = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: x}, \
+    spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, \
+    spec: {containers: [{name: a, image: a}]}}}}\n";
+const APPLY: &str = "admitc apply --kubernetes 1.34,1.37 set.yaml";
+
+fn requiring(condition: &str) -> String {
+    format!("policy q {{\n  match StatefulSet on create\n  require {condition} else \"no\"\n}}\n")
+}
+
+fn denying_later() -> Sandbox {
+    Sandbox::new(&[
+        ("later.admit", DENIES_LATER),
+        ("never.admit", &requiring("metadata.name == \"x\"")),
+        ("always.admit", &requiring("metadata.name != \"x\"")),
+        ("set.yaml", &format!("---\n{STATEFUL_SET}")),
+    ])
+}
+
+#[test]
+fn against_compares_before_and_after_on_each_release() {
+    let sandbox = denying_later();
+    let run = |now: &str, before: &str, flags: &str| {
+        sandbox.run(&format!(
+            "{APPLY} --policy {now}.admit --against {before}.admit {flags}"
+        ))
+    };
+    let same = run("later", "later", "").exits(0, "");
+    assert_eq!(same.out, "0 of 1 object would have another outcome\n");
+
+    let on_later =
+        "StatefulSet default/x (on Kubernetes 1.37)\n  before: unchanged\n  after:  denied";
+    run("later", "never", "")
+        .exits(1, on_later)
+        .exits(1, "1 of 1 object would");
+    run("later", "never", "-o markdown")
+        .exits(1, "**1** would have another outcome")
+        .exits(1, "on Kubernetes 1");
+    run("later", "never", "--summary").exits(
+        1,
+        "0 denied, 0 warned\non Kubernetes 1.37: 0 changed, 1 denied",
+    );
+    let lines = run("later", "never", "-o json").json_lines();
+    let later = &lines[0]["laterReleases"][0];
+    assert_eq!(later["allowed"], false);
+    assert_eq!(later["before"]["allowed"], true);
+
+    run("never", "later", "").exits(0, "x (on Kubernetes 1.37)\n  before: denied");
+    run("always", "later", "").exits(1, "x (on Kubernetes 1.34)\n");
+    let shared = run("always", "never", "").exits(1, "default/x\n  before");
+    assert_eq!(shared.out.matches("before:").count(), 1);
+
+    // The earlier policies are from before the fleet had 1.37.
+    sandbox.write("old/admitc.toml", "kubernetes = \"1.34\"\n");
+    sandbox.write("old/q.admit", DENIES_LATER);
+    sandbox.write("new/admitc.toml", FLEET);
+    sandbox.write("new/q.admit", DENIES_LATER);
+    sandbox
+        .run("admitc apply --policy new --against old set.yaml")
+        .exits(0, "0 of 1 object");
+}
+
+#[test]
+fn each_report_of_apply_has_a_later_denial() {
+    let sandbox = denying_later();
+    let run = |flags: &str| sandbox.run(&format!("{APPLY} --policy later.admit {flags}"));
+    let lines = run("-o json").json_lines();
+    assert_eq!(lines[0]["allowed"], true);
+    assert_eq!(lines[0]["laterReleases"][0]["release"], "1.37");
+    assert_eq!(lines[0]["laterReleases"][0]["allowed"], false);
+    assert_eq!(
+        run("--summary").exits(1, "").out,
+        "1 object: 0 changed, 0 denied, 0 warned\n\
+         on Kubernetes 1.37: 0 changed, 1 denied, 0 warned\n"
+    );
+    assert_eq!(
+        run("--summary -o json").json_lines()[0]["laterReleases"],
+        json!([{"release": "1.37", "changed": 0, "denied": 1, "warned": 0}])
+    );
+    run("--summary -o markdown").exits(
+        1,
+        "On Kubernetes 1.37, **0** would change and **1** would be denied",
+    );
+
+    let alike = sandbox.run(&format!("{APPLY} --policy always.admit -o json"));
+    assert_eq!(alike.json_lines()[0]["laterReleases"], json!([]));
+    let alone = sandbox.run("admitc apply --policy later.admit -o json set.yaml");
+    assert_eq!(alone.json_lines()[0].get("laterReleases"), None);
+
+    let head = "apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems:\n";
+    sandbox.write("set.yaml", format!("{head}- {STATEFUL_SET}"));
+    let function = run("-o yaml").exits(1, "");
+    for part in ["Kubernetes 1.37 denies it: ", "severity: error", "tags:"] {
+        assert!(function.out.contains(part), "{}", function.out);
+    }
+}
+
+#[test]
+fn one_policy_can_deny_for_two_causes() {
+    let sandbox = denying_later();
+    let expression = "object.spec.updateStrategy.rollingUpdate.maxUnavailable == 7";
+    let head = "apiVersion: admissionregistration.k8s.io/v1\nmetadata: {name: q}\nkind: ValidatingAdmissionPolicy";
+    let rule =
+        "{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [statefulsets]}";
+    sandbox.write(
+        "fails.yaml",
+        format!(
+            "{head}\nspec:\n  matchConstraints: {{resourceRules: [{rule}]}}\n  \
+             validations: [{{expression: '{expression}'}}]\n---\n\
+             {head}Binding\nspec: {{policyName: q, validationActions: [Deny]}}\n"
+        ),
+    );
+    let another = "Kubernetes 1.37 denies it for another reason";
+    sandbox
+        .run(&format!("{APPLY} --policy fails.yaml"))
+        .exits(1, another);
+    let alike = sandbox.run(&format!("{APPLY} --policy always.admit"));
+    assert!(!alike.exits(1, "denied").err.contains(another));
+}
+
+#[test]
+fn what_names_its_release_is_merged_and_the_authors_text_is_kept() {
+    let tests = "test \"Kubernetes 1.34\" {\n  \
+        given Pod { spec: { containers: [{ name: \"a\", image: \"a\", lifecycle: { stopSignal: \"SIGQUIT\" } }] } }\n  \
+        expect denied\n}\n";
+    let sandbox = fleet(&[("a.admit", &format!("{LABEL}{tests}"))]);
+    sandbox
+        .run("admitc test")
+        .exits(1, "test \"Kubernetes 1.34\" failed")
+        .exits(1, "gate in each of Kubernetes 1.34, 1.35 and 1.37, so");
+
+    let binding = "apiVersion: admissionregistration.k8s.io/v1\n\
+        kind: MutatingAdmissionPolicyBinding\nmetadata: {name: b}\nspec: {policyName: p}\n";
+    sandbox.write("b.yaml", binding);
+    sandbox
+        .run("admitc check b.yaml")
+        .exits(1, "each of Kubernetes 1.34 and 1.35 does not serve");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Something wrong in a policy object, with its place in that object.
 
-use crate::diagnostic::{Code, Help};
+use crate::diagnostic::{Code, Help, ReleaseSentence};
 use crate::object::Step;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,8 @@ pub(crate) struct Finding {
     pub(crate) offset: Option<usize>,
     pub(crate) code: Code,
     pub(crate) message: String,
+    /// What the message was made from, if it names the release that was checked.
+    pub(crate) sentence: Option<ReleaseSentence>,
     pub(crate) help: Option<Help>,
     /// Whether the fault is that something is too large, too long or too deeply nested.
     pub(crate) exceeds_limit: bool,
@@ -25,6 +27,7 @@ impl Finding {
             offset: None,
             code,
             message,
+            sentence: None,
             help: None,
             exceeds_limit: false,
         }

@@ -3,6 +3,7 @@
 
 use super::Outcome;
 use super::request::Call;
+use crate::diagnostic::{Note, ReleaseSentence};
 use crate::kubernetes::{
     CONTAINER_LISTS, GatedFields, Operation, Release, Removal, Resource, Schema, Shape, Struct,
 };
@@ -31,12 +32,14 @@ pub(super) fn drop_disabled(call: &Call<'_>, object: &mut Value, outcome: &mut O
             .any(|old| std::ptr::eq(old.group, value.group))
     });
     for value in &found {
-        outcome.note(format!(
-            "`{}` is behind a feature gate in Kubernetes {release}, so the server drops it after \
-             mutation; the gate is `{}`",
-            value.name,
-            value.group.gate.name()
-        ));
+        let sentence = ReleaseSentence::new(
+            format!("`{}` is behind a feature gate in ", value.name),
+            format!(
+                ", so the server drops it after mutation; the gate is `{}`",
+                value.group.gate.name()
+            ),
+        );
+        outcome.note(Note::about(release, sentence));
     }
     remove_all(object, found);
 }

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::{Finding, PolicyKind};
-use crate::diagnostic::Code;
+use crate::diagnostic::{Code, ReleaseSentence};
 use crate::kubernetes::{
     Complaint, Delivery, Feature, Gate, POLICY_API_V1, Release, STATIC_SUFFIX, StaticFolder,
     has_static_name, names,
@@ -67,20 +67,23 @@ impl Installation {
         if written == usual || !PolicyKind::API_VERSIONS.contains(&written) {
             return None;
         }
+        let about_release = |code, rest: String| {
+            let sentence = ReleaseSentence::new("", rest);
+            let found = finding(index, "apiVersion", code, sentence.about(release));
+            Finding {
+                sentence: Some(sentence),
+                ..found
+            }
+        };
         if !kind.is_mutating() || written == POLICY_API_V1 {
-            let message = format!(
-                "Kubernetes {release} does not serve {} as `{written}`",
-                kind.name()
-            );
-            let refusal = finding(index, "apiVersion", Code::PolicyRefused, message);
+            let rest = format!(" does not serve {} as `{written}`", kind.name());
+            let refusal = about_release(Code::PolicyRefused, rest);
             return Some(refusal.help(format!("write `{usual}`, or see `--kubernetes`")));
         }
         // Where some target has no version that is on by default, there is nothing better.
         self.oldest.has(Feature::StableMutatingPolicies).then(|| {
-            let message = format!(
-                "Kubernetes {release} serves `{written}` only if `--runtime-config` turns it on"
-            );
-            finding(index, "apiVersion", Code::ApiNeedsOptIn, message)
+            let rest = format!(" serves `{written}` only if `--runtime-config` turns it on");
+            about_release(Code::ApiNeedsOptIn, rest)
                 .help(format!("write `{usual}`, which has the same fields"))
         })
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::policy::{Objection, Policy};
 use super::{Failure, FailureCause};
+use crate::diagnostic::Note;
 use crate::object::{Change, Step, Str, Value, changes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -162,7 +163,7 @@ pub(crate) struct Outcome {
     /// The policy behind each of those.
     pub(crate) warned_by: Vec<Str>,
     /// What admitc has to say: assumptions, and answers that could have been otherwise.
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Note>,
     pub(crate) failures: Vec<Failure>,
     /// Kept only for a request that asks for an explanation.
     pub(crate) skipped: Vec<(Str, Skip)>,
@@ -212,8 +213,9 @@ impl Outcome {
         changed
     }
 
-    pub(super) fn note(&mut self, note: String) {
-        if self.noted.insert(note.clone()) {
+    pub(super) fn note(&mut self, note: impl Into<Note>) {
+        let note = note.into();
+        if self.noted.insert(note.text.clone()) {
             self.notes.push(note);
         }
     }

@@ -2,7 +2,7 @@
 
 use super::unknown_values::member_of_nothing;
 use super::{Checker, Resolution};
-use crate::diagnostic::{Code, Help, Span};
+use crate::diagnostic::{Code, Diagnostic, Help, ReleaseSentence, Span};
 use crate::ir::{Expr, ExprKind, Literal, Notation, Presence, Root, Ty};
 use crate::kubernetes::{Availability, Field, Struct};
 use crate::object::Str;
@@ -121,13 +121,10 @@ impl Checker<'_> {
                 );
             }
         };
-        let message = format!("{message} in Kubernetes {release}");
-        self.refuse(
-            Code::FieldNotInVersion,
-            span,
-            message,
-            format!("{when}; see `--kubernetes`"),
-        )
+        let sentence = ReleaseSentence::new(format!("{message} in "), "");
+        let found = Diagnostic::about(release, Code::FieldNotInVersion, span, sentence);
+        self.report(found.help(format!("{when}; see `--kubernetes`")));
+        Expr::invalid()
     }
 
     fn help_for_field(&self, owner: &Struct, name: &str) -> Help {

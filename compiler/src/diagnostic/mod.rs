@@ -6,7 +6,9 @@ mod internal;
 mod lines;
 mod render;
 mod reporter;
+mod sentence;
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -15,6 +17,7 @@ pub(crate) use help::Help;
 pub(crate) use internal::InternalError;
 pub(crate) use lines::LineIndex;
 pub(crate) use reporter::Reporter;
+pub(crate) use sentence::{Note, ReleaseSentence};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FileId(usize);
@@ -130,6 +133,8 @@ pub(crate) struct Diagnostic {
     pub(crate) code: Code,
     pub(crate) span: Span,
     pub(crate) message: String,
+    /// What the message was made from, if it names the release that was checked.
+    pub(crate) sentence: Option<ReleaseSentence>,
     /// Other places that bear on it.
     pub(crate) related: Vec<(Span, String)>,
     /// Longer evidence, such as a diff or an object.
@@ -145,10 +150,24 @@ impl Diagnostic {
             code,
             span,
             message: message.into(),
+            sentence: None,
             related: Vec::new(),
             details: Vec::new(),
             help: None,
             releases: Vec::new(),
+        }
+    }
+
+    pub(crate) fn about(
+        release: impl Display,
+        code: Code,
+        span: Span,
+        sentence: ReleaseSentence,
+    ) -> Self {
+        let message = sentence.about(release);
+        Self {
+            sentence: Some(sentence),
+            ..Self::new(code, span, message)
         }
     }
 

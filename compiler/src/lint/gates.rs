@@ -1,7 +1,7 @@
 //! Writes that the server drops, because the field's feature gate is off.
 
 use super::Linter;
-use crate::diagnostic::Code;
+use crate::diagnostic::{Code, Diagnostic, ReleaseSentence};
 use crate::ir::{Expr, Write};
 use crate::kubernetes::{Field, Gate, GatedFields, Release, Removal, Resource, Schema, Struct};
 
@@ -39,15 +39,17 @@ impl Linter<'_> {
             on_the_way.or_else(|| endpoint.in_literal(value, &place.schema))
         {
             let gate = gate.name();
-            let message = format!(
-                "Kubernetes {release} drops `{field}`, since the feature gate `{gate}` is off"
+            let sentence = ReleaseSentence::new(
+                "",
+                format!(" drops `{field}`, since the feature gate `{gate}` is off"),
             );
             let help = format!(
                 "remove it; if your cluster turns the gate on, \
                  write `{gate} = true` under `[feature-gates]` in admitc.toml"
             );
-            self.reporter
-                .say(Code::GateIsOff, write.provenance.span, message, help);
+            let found =
+                Diagnostic::about(release, Code::GateIsOff, write.provenance.span, sentence);
+            self.reporter.report(found.help(help));
         }
     }
 }

@@ -11,7 +11,7 @@ use std::{iter, mem};
 use super::{Build, Depth, Project};
 use crate::admission::Policies;
 use crate::check::FileScope;
-use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
+use crate::diagnostic::{Code, Diagnostic, InternalError, Note, ReleaseSentence, Span};
 use crate::kubernetes::Release;
 use crate::syntax;
 use crate::verify::{Compiled, TestResult};
@@ -111,7 +111,7 @@ impl Builds {
             let file = project.sources.name(found.span.file);
             (file, found.span.start, found.code)
         });
-        let runs = grouped(tests, |_, test| test.name.span);
+        let runs = grouped(tests, |test| test.name.span);
         let mut tests: Vec<_> = runs.into_iter().map(|runs| runs.merge(&fleet)).collect();
         tests.sort_by_key(|test| (test.unit, test.name.span));
         Build {
@@ -144,14 +144,11 @@ struct Group<T> {
 }
 
 /// In the order in which they first come up.
-fn grouped<T, K: Eq + Hash>(
-    items: Vec<(Release, T)>,
-    key: impl Fn(Release, &T) -> K,
-) -> Vec<Group<T>> {
+fn grouped<T, K: Eq + Hash>(items: Vec<(Release, T)>, key: impl Fn(&T) -> K) -> Vec<Group<T>> {
     let mut groups: Vec<Group<T>> = Vec::new();
     let mut positions = HashMap::new();
     for (release, item) in items {
-        let position = *positions.entry(key(release, &item)).or_insert(groups.len());
+        let position = *positions.entry(key(&item)).or_insert(groups.len());
         match groups.get_mut(position) {
             Some(group) => {
                 group.releases.push(release);
@@ -168,23 +165,31 @@ fn grouped<T, K: Eq + Hash>(
     groups
 }
 
-fn name_of(release: Release) -> String {
-    format!("Kubernetes {release}")
+/// What a message says, apart from the release that says it.
+#[derive(PartialEq, Eq, Hash)]
+enum Statement {
+    Plain(String),
+    AboutRelease(ReleaseSentence),
 }
 
-/// A text without the name of the release that it comes from, which is no difference.
-fn unnamed(text: &str, release: Release) -> String {
-    text.replace(&name_of(release), "Kubernetes")
+impl Statement {
+    fn of(text: &str, sentence: Option<&ReleaseSentence>) -> Self {
+        match sentence {
+            Some(sentence) => Self::AboutRelease(sentence.clone()),
+            None => Self::Plain(text.to_owned()),
+        }
+    }
 }
 
 impl<T> Group<T> {
     /// Where the first's text names its release, this names them all.
-    fn naming_all(&self, text: &str) -> String {
-        if self.releases.len() == 1 {
-            return text.to_owned();
+    fn naming_all(&self, text: &str, sentence: Option<&ReleaseSentence>) -> String {
+        match sentence {
+            Some(sentence) if self.releases.len() > 1 => {
+                sentence.about_each(listed(&self.releases))
+            }
+            _ => text.to_owned(),
         }
-        let all = format!("each of Kubernetes {}", listed(&self.releases));
-        text.replace(&name_of(self.first.0), &all)
     }
 
     /// None if the whole fleet has it.
@@ -199,36 +204,23 @@ impl<T> Group<T> {
 struct FindingKey {
     code: Code,
     span: Span,
-    message: String,
+    statement: Statement,
     /// A failed test's are its result. Others' are an example, of which one is enough.
     details: Vec<String>,
 }
 
 fn merge_findings(findings: Vec<(Release, Diagnostic)>, fleet: &[Release]) -> Vec<Diagnostic> {
-    // A message that two releases spell alike has a release's name from the author, if at all.
-    let mut merged = Vec::new();
-    let key = |found: &Diagnostic, message: String| FindingKey {
+    let groups = grouped(findings, |found| FindingKey {
         code: found.code,
         span: found.span,
-        message,
+        statement: Statement::of(&found.message, found.sentence.as_ref()),
         details: match found.code {
             Code::TestFailed => found.details.clone(),
             _ => Vec::new(),
         },
-    };
-    let mut lone = Vec::new();
-    for group in grouped(findings, |_, found| key(found, found.message.clone())) {
-        if group.releases.len() == 1 {
-            lone.push(group.first);
-        } else {
-            merged.push(group.into_finding(fleet));
-        }
-    }
-    let without_name = |release, found: &Diagnostic| key(found, unnamed(&found.message, release));
-    for mut group in grouped(lone, without_name) {
-        group.first.1.message = group.naming_all(&group.first.1.message);
-        merged.push(group.into_finding(fleet));
-    }
+    });
+    let merged = groups.into_iter().map(|group| group.into_finding(fleet));
+    let mut merged: Vec<_> = merged.collect();
     merged.sort_by_key(|found| found.span);
     merged
 }
@@ -236,7 +228,10 @@ fn merge_findings(findings: Vec<(Release, Diagnostic)>, fleet: &[Release]) -> Ve
 impl Group<Diagnostic> {
     fn into_finding(self, fleet: &[Release]) -> Diagnostic {
         let limit = self.limit(fleet);
+        let (_, first) = &self.first;
+        let message = self.naming_all(&first.message, first.sentence.as_ref());
         let (_, mut found) = self.first;
+        found.message = message;
         found.releases = self.releases.iter().map(Release::to_string).collect();
         found.details.splice(..0, limit);
         found
@@ -253,18 +248,21 @@ impl Group<TestResult> {
         }
         let (_, mut test) = self.first;
         test.failures = merge_findings(failures, fleet);
-        for group in grouped(notes, |release, note| unnamed(note, release)) {
-            let note = group.naming_all(&group.first.1);
-            test.notes.push(match group.limit(fleet) {
+        for group in grouped(notes, |note| {
+            Statement::of(&note.text, note.sentence.as_ref())
+        }) {
+            let (_, first) = &group.first;
+            let note = group.naming_all(&first.text, first.sentence.as_ref());
+            test.notes.push(Note::from(match group.limit(fleet) {
                 Some(limit) => format!("{note} ({limit})"),
                 None => note,
-            });
+            }));
         }
         if self.releases != fleet {
             let releases = listed(&self.releases);
-            test.notes.push(format!(
+            test.notes.push(Note::from(format!(
                 "it was run on Kubernetes {releases} only, because of the errors on the others"
-            ));
+            )));
         }
         test
     }

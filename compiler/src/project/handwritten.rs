@@ -67,6 +67,7 @@ pub(super) fn located(
                 let span = Span::new(*file, position(sources.text(*file), document, &finding));
                 Diagnostic {
                     help: finding.help,
+                    sentence: finding.sentence,
                     ..Diagnostic::new(finding.code, span, finding.message)
                 }
             }

@@ -9,7 +9,7 @@ use crate::admission::{
     BuiltinPlugins, Cluster, Context, History, Outcome, Policies, Request, RequestOptions, User,
 };
 use crate::check::{Checker, FileScope};
-use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+use crate::diagnostic::{Code, Diagnostic, FileId, Note, Span};
 use crate::kubernetes::Catalog;
 use crate::object::{Str, Value, read_documents};
 use crate::syntax::{Expectation, Name, Sample, Test, TestLineKind};
@@ -63,7 +63,7 @@ pub(crate) struct TestResult {
     /// None if the test could not be set up.
     pub(crate) scenario: Option<Scenario>,
     /// What admitc had to say about the answer.
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Note>,
 }
 
 pub(crate) fn run_test(source: TestSource<'_>, suite: &Suite, test: &Test) -> TestResult {

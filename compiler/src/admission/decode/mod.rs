@@ -13,6 +13,7 @@ use scalars::{is_in_form, mismatch};
 
 use super::defaults;
 
+use crate::diagnostic::Note;
 use crate::kubernetes::{OBJECT_META, Release, Resource, Schema, Shape, builtin_schema};
 use crate::object::{FieldPath, Str, Value};
 
@@ -57,7 +58,7 @@ pub(super) struct Decoder {
     pub(super) kept: Vec<UnknownField>,
     /// The same, to look them up in.
     is_kept: BTreeSet<UnknownField>,
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Note>,
     /// Whether a patch set off a default at a place that it does not name.
     pub(super) has_derived: bool,
 }

@@ -4,6 +4,7 @@
 use super::Decoder;
 use super::scalars::{is_in_form, quantity};
 use crate::admission::defaults;
+use crate::diagnostic::{Note, ReleaseSentence};
 use crate::kubernetes::{Field, Release, Struct};
 use crate::object::{FieldPath, Map, Str, Value, is_same_key};
 
@@ -248,17 +249,18 @@ impl Decoder {
             return Err(format!("strict decoding error: unknown field \"{path}\""));
         }
         if in_other_versions.is_some() {
-            self.notes.push(format!(
-                "`{name}` has no field `{key}` in Kubernetes {}, so it is dropped",
-                self.release
-            ));
+            let sentence = ReleaseSentence::new(
+                format!("`{name}` has no field `{key}` in "),
+                ", so it is dropped",
+            );
+            self.notes.push(Note::about(self.release, sentence));
             return Ok(Fate::Goes);
         }
-        self.notes.push(format!(
+        self.notes.push(Note::from(format!(
             "`{name}` has no field `{key}` up to Kubernetes {}; it is kept in case it is newer, \
              but a server without it drops or refuses it",
             Release::NEWEST
-        ));
+        )));
         self.is_kept.insert(identity.clone());
         self.kept.push(identity);
         Ok(Fate::Stays)

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 
 use super::{Faults, formats};
 use crate::cel::GoRegex;
+use crate::diagnostic::Note;
 use crate::kubernetes::Release;
 use crate::object::{FieldPath, Str, Value};
 
 pub(super) struct Validator<'a> {
     pub(super) faults: &'a mut Faults,
-    pub(super) notes: &'a mut Vec<String>,
+    pub(super) notes: &'a mut Vec<Note>,
     pub(super) release: Release,
 }
 

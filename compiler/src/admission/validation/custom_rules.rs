@@ -104,10 +104,13 @@ impl Validator<'_> {
                 };
                 self.faults.invalid(path, &shown, &inputs.message(rule));
             }
-            _ => self.notes.push(format!(
-                "the CRD rule `{:.80}` could not be evaluated, and is taken to pass",
-                source.trim()
-            )),
+            _ => self.notes.push(
+                format!(
+                    "the CRD rule `{:.80}` could not be evaluated, and is taken to pass",
+                    source.trim()
+                )
+                .into(),
+            ),
         }
     }
 }

@@ -23,13 +23,14 @@ use faults::Faults;
 use super::Denial;
 use super::decode::stored_part;
 use super::request::Call;
+use crate::diagnostic::Note;
 use crate::kubernetes::{Feature, Gate, OBJECT_META, Operation, builtin_schema};
 use crate::object::{FieldPath, Value};
 
 pub(super) fn validate(
     call: &Call<'_>,
     object: &Value,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Note>,
 ) -> Result<(), Denial> {
     if !stores_object(call) {
         return Ok(());
