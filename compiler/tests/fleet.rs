@@ -21,7 +21,13 @@ fn compile_emits_what_it_does_for_the_oldest_alone() {
     let sandbox = fleet(&[("a.admit", LABEL)]);
     let alone = sandbox.run("admitc compile --kubernetes 1.34").exits(0, "");
     assert_eq!(alone.err, "");
-    for flags in ["", "--kubernetes 1.37,1.34", "--kubernetes '1.34, v1.37.2'"] {
+    for flags in [
+        "",
+        "--kubernetes 1.37,1.34",
+        "--kubernetes '1.34, v1.37.2'",
+        "--kubernetes 1.37 --kubernetes 1.34",
+        "--kubernetes v1.34.2+k3s1,v1.37.0-eks-123",
+    ] {
         let ran = sandbox.run(&format!("admitc compile {flags}"));
         let ran = ran.exits(0, "v1beta1=true` on the servers of 1.37");
         assert_eq!(ran.out, alone.out);
@@ -46,6 +52,17 @@ fn a_wrong_list_is_refused_at_its_item() {
         sandbox
             .run(&format!("admitc check --kubernetes {list}"))
             .exits(2, "admitc knows Kubernetes 1.34 to");
+    }
+    for list in [
+        "'1.34 1.37'",
+        "1.34-1.37",
+        "1.34..1.37",
+        "1.34.0-1.37.0",
+        "v1.34.0-v1.37.0",
+    ] {
+        sandbox
+            .run(&format!("admitc check --kubernetes {list}"))
+            .exits(2, "with commas between, as in `1.34");
     }
     for (value, saying) in [
         ("[\"1.34\", \"1.99\"]", "admitc.toml:1:23"),
@@ -182,10 +199,11 @@ fn coverage_counts_what_is_reached_on_every_release() {
         let ran = sandbox.run(&format!(
             "admitc test --update --coverage --kubernetes {releases}"
         ));
-        ran.passes().contains("never reached")
+        ran.passes()
     };
-    assert!(!missed("1.35,1.37"));
-    assert!(missed("1.34,1.37"));
+    assert!(!missed("1.35,1.37").contains("never reached"));
+    assert!(missed("1.34,1.37").contains("never reached on Kubernetes 1.34: "));
+    assert!(missed("1.34").contains("never reached: "));
 }
 
 #[test]
