@@ -249,6 +249,16 @@ fn other_operations_and_subresources() {
     }
 }
 
+#[test]
+fn policies_see_a_secrets_entry_without_a_value_as_null() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, \
+        data: {a: null, b: '', c: null}, stringData: {c: ''}}";
+    let test = "object.data.a == null && object.data.b == '' && object.data.c == ''";
+    Sandbox::new(&[("policy.json", &validating("secrets", "CREATE", test))])
+        .pipe(secret, "admitc apply --policy policy.json")
+        .passes();
+}
+
 const ROLES: &str = "
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

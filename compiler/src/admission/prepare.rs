@@ -26,7 +26,20 @@ pub(super) fn as_stored(resource: &Resource, mut object: Value, release: Release
     if !object.field("metadata").has("uid") {
         complete(resource, &mut object, release);
     }
+    empty_null_bytes(resource, &mut object);
     object
+}
+
+/// An entry without a value, like a Secret's `password:`, comes back from storage as empty.
+fn empty_null_bytes(resource: &Resource, object: &mut Value) {
+    let definition = resource.schema.as_struct().into_iter();
+    let fields = definition.flat_map(|definition| definition.fields());
+    for field in fields.filter(|field| field.schema.is_map_of_bytes()) {
+        let sent = object.field(&field.name).clone();
+        for (key, _) in sent.entries().iter().filter(|(_, entry)| entry.is_null()) {
+            *object.entry(&field.name).entry(key) = "".into();
+        }
+    }
 }
 
 pub(super) fn for_storage(call: &Call<'_>, object: &Value) -> Result<Value, Denial> {

@@ -8,6 +8,7 @@ use super::comparisons::Spellings;
 use super::patch_values::as_unwrapped;
 use super::reflected::Reflected;
 use super::scope::{PolicyVariables, Scope};
+use super::sent_bytes::is_sent_bytes;
 use super::tree::{Access, Cel, Entry, settled};
 use crate::cel::Type;
 use crate::diagnostic::InternalError;
@@ -117,6 +118,7 @@ impl<'s> Generator<'s> {
                 value,
                 body,
             } => self.bind(variable, value, body, facts),
+            ExprKind::Member { .. } if is_sent_bytes(expr) => self.sent_bytes(expr, facts),
             ExprKind::Member {
                 owner,
                 key,

@@ -13,6 +13,7 @@ mod paths;
 mod print;
 mod reflected;
 mod scope;
+mod sent_bytes;
 mod tree;
 
 use std::collections::BTreeSet;

@@ -1,10 +1,13 @@
 //! Reads that may find nothing: optional chains, tests for presence, fallbacks and equality.
 
 use super::Generated;
-use super::comparisons::Spellings;
+use super::comparisons::{Spellings, member_by_member};
 use super::expressions::Generator;
+use super::sent_bytes::is_sent_bytes;
 use super::tree::{Access, Cel, Node};
-use crate::ir::{Expr, ExprKind, Facts, Literal, LogicOp, Notation, Presence, Ty};
+use crate::ir::{
+    CallStyle, Expr, ExprKind, Facts, Function, Literal, LogicOp, Notation, Presence, Ty,
+};
 
 /// How it can be absent by itself, whatever its owner is.
 fn own_presence(expr: &Expr) -> Presence {
@@ -93,6 +96,7 @@ impl Generator<'_> {
     pub(super) fn as_chain(&mut self, expr: &Expr, facts: &Facts) -> Generated<Option<Cel>> {
         let is_plain = member_parts(expr).is_some()
             && !own_presence(expr).nullable
+            && !is_sent_bytes(expr)
             && facts
                 .doubts(expr)
                 .iter()
@@ -103,15 +107,32 @@ impl Generator<'_> {
         Ok(Some(self.chain(expr, facts)?).filter(Cel::is_optional))
     }
 
+    /// Tests that no untyped value on the path is a list where a key is looked up, outermost first.
+    /// `?` finds nothing in a scalar, but fails on a list.
+    fn meets_no_list(&mut self, path: &Expr, facts: &Facts) -> Generated<Vec<Cel>> {
+        let type_of = |value| Cel::call(Function::TYPE, CallStyle::Function, vec![value]);
+        let mut tests = Vec::new();
+        let mut step = path;
+        while let Some((owner, key, _)) = member_parts(step)
+            && !facts.proves(&step.present())
+        {
+            if matches!(owner.ty, Ty::Any) && key.ty.is_text() {
+                let found = type_of(self.chain(owner, facts)?.or_null());
+                tests.push(found.equals(type_of(Cel::list(Vec::new()))).not());
+            }
+            step = owner;
+        }
+        tests.reverse();
+        Ok(tests)
+    }
+
     pub(super) fn is_present(&mut self, path: &Expr, facts: &Facts) -> Generated {
         let chain = self.chain(path, facts)?;
+        // Whatever is read from an untyped value may be null.
         if own_presence(path).nullable {
-            let value = if chain.is_optional() {
-                chain.or_value(Cel::null())
-            } else {
-                chain
-            };
-            return Ok(value.equals(Cel::null()).not());
+            let mut tests = self.meets_no_list(path, facts)?;
+            tests.push(chain.or_null().equals(Cel::null()).not());
+            return Ok(Cel::logic(LogicOp::And, tests));
         }
         let is_in_map = path
             .parent()
@@ -180,6 +201,11 @@ impl Generator<'_> {
         facts: &Facts,
     ) -> Generated {
         let comparison = self.comparison(left, right, spellings);
+        if !comparison.is_plain()
+            && let Some(test) = member_by_member(left, right, facts)
+        {
+            return self.value(&test, facts);
+        }
         match [left, right].map(|side| facts.doubts(side).is_empty()) {
             [true, true] => Ok(comparison.of(self.value(left, facts)?, self.value(right, facts)?)),
             _ if left.never_has_value() => Ok(self.value(&right.presence(), facts)?.not()),

@@ -19,6 +19,8 @@ pub(super) struct Reflected {
     pub(super) depth: usize,
     /// Whether a struct may be of another type than the value's type says.
     pub(super) is_cast: bool,
+    /// Whether it may also hold a value that `format` fails on.
+    pub(super) is_unprintable: bool,
 }
 
 impl Reflected {
@@ -33,7 +35,11 @@ impl Reflected {
     /// For a member, of the given type, of such a value.
     pub(super) fn member(self, ty: &Ty) -> Option<Self> {
         let depth = self.depth.saturating_sub(1);
-        (!is_scalar(ty)).then_some(Self { depth, ..self })
+        (!is_scalar(ty)).then_some(Self {
+            depth,
+            is_cast: self.is_cast,
+            is_unprintable: self.is_unprintable && (ty.is_loose() || ty.has_cel_type()),
+        })
     }
 
     /// For an item or entry of such a value, which is of type `collection`.
@@ -45,6 +51,7 @@ impl Reflected {
         Self {
             depth: self.depth.max(other.depth),
             is_cast: self.is_cast || other.is_cast,
+            is_unprintable: self.is_unprintable || other.is_unprintable,
         }
     }
 }
@@ -69,6 +76,10 @@ pub(super) fn differ_in_struct(one: &Ty, other: &Ty) -> bool {
         (Ty::List(one), Ty::List(other)) | (Ty::Map(one), Ty::Map(other)) => {
             differ_in_struct(one, other)
         }
+        (Ty::Record(own), Ty::Record(theirs)) => own.iter().any(|(name, one)| {
+            let mut namesakes = theirs.iter().filter(|(known, _)| known == name);
+            namesakes.any(|(_, other)| differ_in_struct(one, other))
+        }),
         _ => false,
     }
 }
@@ -77,6 +88,19 @@ pub(super) fn differ_in_struct(one: &Ty, other: &Ty) -> bool {
 fn mixes_structs(items: &[Expr]) -> bool {
     let mut pairs = items.iter().zip(items.iter().skip(1));
     pairs.any(|(a, b)| differ_in_struct(&a.ty, &b.ty))
+}
+
+/// Whether it may hold one of CEL's other types, which a loose type does not show.
+fn may_hold_cel_type(expr: &Expr) -> bool {
+    match &expr.kind {
+        _ if expr.ty.has_cel_type() => true,
+        _ if !expr.ty.is_loose() => false,
+        ExprKind::Variable(variable) => {
+            let item_of = variable.item_of.as_ref();
+            item_of.is_some_and(|item_of| may_hold_cel_type(&item_of.range))
+        }
+        kind => kind.children().any(may_hold_cel_type),
+    }
 }
 
 /// The type that it had before the place that it is written to gave it another.
@@ -138,8 +162,11 @@ impl Search<'_> {
             return None;
         }
         let found = self.find_by_kind(expr)?;
-        let is_cast = found.is_cast || differ_in_struct(&original_type(expr), &expr.ty);
-        Some(Reflected { is_cast, ..found })
+        Some(Reflected {
+            depth: found.depth,
+            is_cast: found.is_cast || differ_in_struct(&original_type(expr), &expr.ty),
+            is_unprintable: found.is_unprintable || may_hold_cel_type(expr),
+        })
     }
 
     fn find_by_kind(&mut self, expr: &Expr) -> Option<Reflected> {

@@ -243,6 +243,11 @@ impl Expr {
         Self::call(Function::STRING, vec![self.clone()], Ty::String)
     }
 
+    /// CEL's `dyn(…)`.
+    pub(crate) fn dynamic(&self) -> Self {
+        Self::call(Function::DYN, vec![self.clone()], Ty::Any)
+    }
+
     /// CEL's `"%s".format([…])`, which also takes a list or map, and sorts the keys.
     pub(crate) fn as_formatted(&self) -> Self {
         let arguments = Self::new(

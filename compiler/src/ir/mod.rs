@@ -5,6 +5,7 @@
 //! language's rules for it: an [`Expr`] has a value just when its [`Expr::guards`] hold.
 
 mod build;
+mod contents;
 mod effects;
 mod equality;
 mod expr;

@@ -72,6 +72,11 @@ impl Schema {
         }
     }
 
+    /// As a Secret's `data` is.
+    pub(crate) fn is_map_of_bytes(&self) -> bool {
+        matches!(&self.shape, Shape::Map(entry) if matches!(entry.shape, Shape::Bytes))
+    }
+
     /// The schema of the member called `key`, in a struct or a map.
     pub(crate) fn member(&self, key: &str) -> Option<&Schema> {
         match &self.shape {

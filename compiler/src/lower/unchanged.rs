@@ -33,13 +33,15 @@ fn metadata_is_unchanged() -> Expr {
 }
 
 pub(super) fn all_but_finalizers_is_unchanged(resource: &Resource) -> Expr {
+    let ty = Ty::of(&resource.schema, true);
+    let is_told_by_text = ty.is_told_by_text();
     let rest = |object: &Expr| {
         let rest = without(object, "metadata");
         // From 1.37, `==` on built-in structs goes by meaning, and misses another spelling.
-        if resource.is_builtin() {
-            rest.as_formatted()
-        } else {
-            rest.typed(Ty::of(&resource.schema, true))
+        match (resource.is_builtin(), is_told_by_text) {
+            (true, true) => rest.as_formatted(),
+            (true, false) => rest,
+            (false, _) => rest.typed(ty.clone()),
         }
     };
     Expr::all([metadata_is_unchanged(), is_unchanged(rest)])
@@ -84,9 +86,15 @@ struct Key<'p> {
     notation: Notation,
 }
 
-/// The type of a part that `==` compares alike in all kinds that have it, and otherwise `Any`. A
-/// test is shared by the kinds for which it reads the same, and their structs may differ.
-fn type_of_part(part: &[Key<'_>], resource: &Resource) -> Ty {
+/// How a part is compared. A test is shared by the kinds for which it reads the same, whatever its
+/// types, so each way must suit all of those.
+enum Likeness {
+    /// By `==`, as a value of this type.
+    Typed(Ty),
+    Text,
+}
+
+fn likeness(part: &[Key<'_>], resource: &Resource) -> Likeness {
     let mut schema = &resource.schema;
     let mut may_be_null = false;
     for key in part {
@@ -94,19 +102,26 @@ fn type_of_part(part: &[Key<'_>], resource: &Resource) -> Ty {
         may_be_null = fill.is_some_and(|fill| fill.is_null());
         match schema.member(key.name) {
             Some(member) => schema = member,
-            None => return Ty::Any,
+            None => return Likeness::Typed(Ty::Any),
         }
     }
     let ty = Ty::of(schema, resource.is_builtin());
-    let is_alike = match ty {
+    let is_alike_in_all_kinds = match &ty {
         Ty::Struct(_) => false,
-        Ty::List(_) | Ty::Map(_) => {
+        Ty::List(element) | Ty::Map(element) => {
             let is_metadata = part.first().is_some_and(|key| key.name == "metadata");
-            (resource.is_builtin() || is_metadata) && !may_be_null
+            let is_flat = resource.is_builtin() && element.is_text();
+            (is_flat || is_metadata) && !may_be_null
         }
         _ => true,
     };
-    if is_alike { ty } else { Ty::Any }
+    if is_alike_in_all_kinds {
+        Likeness::Typed(ty)
+    } else if resource.is_builtin() && ty.is_told_by_text() {
+        Likeness::Text
+    } else {
+        Likeness::Typed(Ty::Any)
+    }
 }
 
 /// The start of the path, up to a list, a computed key or a value that the schema does not know.
@@ -133,6 +148,7 @@ fn common_start(parts: Vec<Vec<Key<'_>>>) -> Vec<Key<'_>> {
 }
 
 fn is_kept(part: &[Key<'_>], resource: &Resource) -> Expr {
+    let likeness = likeness(part, resource);
     is_unchanged(|object| {
         let value = part.iter().fold(object.clone(), |owner, key| {
             owner.member(
@@ -142,7 +158,11 @@ fn is_kept(part: &[Key<'_>], resource: &Resource) -> Expr {
                 Ty::Any,
             )
         });
-        value.typed(type_of_part(part, resource))
+        match &likeness {
+            Likeness::Typed(ty) => value.typed(ty.clone()),
+            // The list is empty where the part is absent.
+            Likeness::Text => Expr::list(vec![value]).dynamic().as_formatted(),
+        }
     })
 }
 

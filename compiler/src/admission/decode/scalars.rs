@@ -45,7 +45,7 @@ pub(super) fn is_in_form(value: &Value, schema: &Schema) -> bool {
         | (Shape::Bool, Value::Bool(_))
         | (Shape::Int64, Value::Int(_))
         | (Shape::Number, Value::Int(_) | Value::Float(_))
-        | (Shape::Time | Shape::MicroTime, Value::Null)
+        | (Shape::Bytes | Shape::Time | Shape::MicroTime, Value::Null)
         | (Shape::Any, _) => true,
         (Shape::Quantity, Value::String(text)) => Quantity::is_plainly_canonical(text),
         (Shape::Int32 | Shape::IntOrString, Value::Int(number)) => i32::try_from(*number).is_ok(),

@@ -7,6 +7,7 @@
 use super::same_amounts::same;
 use super::{Generator, Local};
 use crate::codegen::Generated;
+use crate::codegen::comparisons::has_nulls;
 use crate::codegen::tree::{Cel, Node};
 use crate::diagnostic::InternalError;
 use crate::ir::{CallStyle, Expr, Facts, Function, LoopVariables, Operator, Ty, Variable};
@@ -43,7 +44,10 @@ impl Generator<'_> {
         facts: &Facts,
     ) -> Generated {
         let outer = self.locals.len();
-        let has_untyped = arguments.iter().any(|each| matches!(each.ty, Ty::Any));
+        // Other values of one type are compared as they would be if they were plain.
+        let reflection_shows = arguments
+            .iter()
+            .any(|each| matches!(each.ty, Ty::Any) || has_nulls(&each.ty));
         let mut uses = Vec::new();
         let mut bindings = Vec::new();
         for (argument, mut cel) in arguments.iter().zip(self.values(arguments, facts)?) {
@@ -53,8 +57,7 @@ impl Generator<'_> {
                 cel = cel.dynamic();
             }
             let stand_in = Variable::new("argument", argument.ty.clone());
-            // Values of one type are compared as they would be if they were plain.
-            let reflected = self.reflected(argument).filter(|_| has_untyped);
+            let reflected = self.reflected(argument).filter(|_| reflection_shows);
             self.locals.push(Local {
                 variable: stand_in.clone(),
                 cel,

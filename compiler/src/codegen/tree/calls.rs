@@ -1,6 +1,6 @@
 //! Functions, operators and macros.
 
-use super::types::{is_open, settled};
+use super::types::{FREE, is_open, settled};
 use super::{Cel, Infix, Node};
 use crate::cel::Type;
 use crate::ir::{CallStyle, Function, Literal, Operator};
@@ -91,7 +91,18 @@ impl Cel {
         } else {
             None
         };
-        Self::typed_call(target, function.name(), arguments.collect(), ty)
+        // The checker leaves open what `last()` of a `dyn` holds, and takes it from the first use.
+        let ty = if function == Function::VALUE && ty == Type::Dyn {
+            FREE
+        } else {
+            ty
+        };
+        let call = Self::typed_call(target, function.name(), arguments.collect(), ty);
+        if call.ty == FREE {
+            call.dynamic()
+        } else {
+            call
+        }
     }
 
     /// The literal that the server's compiler sees here.

@@ -55,6 +55,15 @@ impl Cel {
         }
     }
 
+    /// What an optional holds, or else null. Any other value stays as it is.
+    pub(crate) fn or_null(self) -> Self {
+        if self.is_optional() {
+            self.or_value(Self::null())
+        } else {
+            self
+        }
+    }
+
     /// The name, if it is a constant that the author wrote as a field.
     fn as_field(&self, notation: Notation) -> Option<&Str> {
         match &*self.node {
