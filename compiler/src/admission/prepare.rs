@@ -4,6 +4,7 @@
 
 use super::request::Call;
 use super::{Denial, Outcome, Stage, defaults, stored_part};
+use crate::diagnostic::{Note, ReleaseSentence};
 use crate::kubernetes::{Feature, Gate, LASTING_CONTAINER_LISTS, Operation, Release, Resource};
 use crate::object::{Quantity, Str, Value, object};
 
@@ -86,10 +87,12 @@ pub(super) fn note_derived_resources(call: &Call<'_>, mutated: &Value, outcome: 
     let mut derived = mutated.clone();
     defaults::pod_level_after_mutation(&mut derived, release);
     if derived != *mutated {
-        outcome.note(format!(
-            "Kubernetes {release} derives more of `spec.resources` after mutation, so validation \
-             sees amounts that diffs and `expect` do not"
-        ));
+        let sentence = ReleaseSentence::new(
+            "",
+            " derives more of `spec.resources` after mutation, so validation sees amounts that \
+             diffs and `expect` do not",
+        );
+        outcome.note(Note::about(release, sentence));
     }
 }
 
