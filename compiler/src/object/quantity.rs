@@ -131,6 +131,11 @@ impl Quantity {
         };
         if !compact {
             quantity.round_up(NANO);
+            // The server holds it in nano units, which shows in its float.
+            if quantity.sign() != 0 {
+                quantity.digits = quantity.digits_at(NANO);
+                quantity.scale = NANO;
+            }
             if notation == Notation::Binary && quantity > Self::from(i64::MAX) {
                 quantity.digits = i64::MAX.into();
                 quantity.scale = 0;
@@ -180,15 +185,10 @@ impl Quantity {
     }
 
     pub(crate) fn as_float(&self) -> f64 {
-        // The server multiplies two floats, and holds a wide quantity in nano units.
-        let scale = if self.compact || self.sign() == 0 {
-            self.scale
-        } else {
-            self.scale.min(NANO)
-        };
-        let digits = nearest_float(&self.digits_at(scale));
-        let power = nearest_float(&power_of_ten(scale));
-        digits * if scale < 0 { 1.0 / power } else { power }
+        // The server multiplies two floats.
+        let digits = nearest_float(&self.digits);
+        let power = nearest_float(&power_of_ten(self.scale));
+        digits * if self.scale < 0 { 1.0 / power } else { power }
     }
 
     pub(crate) fn plus(&self, other: &Self) -> Self {

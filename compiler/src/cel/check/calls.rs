@@ -154,6 +154,10 @@ impl<'a> Checker<'a> {
                 .map(|list| Node::ExpectingItems(list.into(), expected))
                 .collect();
         }
+        if let Some(expected) = self.searched_type(name, &types) {
+            let receiver = nodes.remove(0);
+            nodes.insert(0, expecting_type(receiver, expected));
+        }
         let dispatch = if is_only {
             Dispatch::Static
         } else {
@@ -193,6 +197,18 @@ impl<'a> Checker<'a> {
         match self.types.resolve(list) {
             Type::List(item) => scalar_name(&item),
             _ => None,
+        }
+    }
+
+    /// The same for what is searched. An item of a list whose type is still open is taken for a
+    /// list, and then must not be a string.
+    fn searched_type(&self, name: &str, types: &[Type]) -> Option<&'static str> {
+        let ("indexOf" | "lastIndexOf", [receiver, _]) = (name, types) else {
+            return None;
+        };
+        match self.types.resolve(receiver) {
+            Type::List(_) => Some("list"),
+            other => scalar_name(&other),
         }
     }
 

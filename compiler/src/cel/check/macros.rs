@@ -174,7 +174,14 @@ impl<'a> Checker<'a> {
         let result = match parts.kind {
             Macro::All | Macro::Exists | Macro::ExistsOne => Type::Bool,
             Macro::MapEntry => Type::map(self.types.fresh(), self.types.fresh()),
-            Macro::OptFlatMap => Type::optional(self.types.fresh()),
+            Macro::OptFlatMap => {
+                let optional = Type::optional(self.types.fresh());
+                // It expands to a `?:`, which is of type dyn if a branch is.
+                return Ok(match self.assignable_to(parts.body, &optional)? {
+                    (body, Type::Dyn) => (body, Type::Dyn),
+                    (body, _) => (body, optional),
+                });
+            }
             Macro::List | Macro::Map | Macro::SortBy | Macro::OptMap => {
                 let (body, found) = self.expression(parts.body)?;
                 let result = match parts.kind {

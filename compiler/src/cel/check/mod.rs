@@ -137,6 +137,11 @@ impl<'a> Checker<'a> {
     }
 
     fn expecting(&mut self, expression: &'a IdedExpr, wanted: &Type) -> Result<Node, CompileError> {
+        Ok(self.assignable_to(expression, wanted)?.0)
+    }
+
+    /// The same, with the type that it was found to have.
+    fn assignable_to(&mut self, expression: &'a IdedExpr, wanted: &Type) -> Typed {
         let (node, found) = self.expression(expression)?;
         if !self.types.assignable(wanted, &found) {
             return self.refuse_as(
@@ -148,7 +153,7 @@ impl<'a> Checker<'a> {
                 ),
             );
         }
-        Ok(node)
+        Ok((node, found))
     }
 
     fn undeclared<T>(&self, at: &IdedExpr, name: &str) -> Result<T, CompileError> {

@@ -23,6 +23,8 @@ impl Process {
         if !release.has(Feature::StableMutatingPolicies) {
             command.arg("--feature-gates=MutatingAdmissionPolicy=true");
         }
+        // Compiling CEL makes much garbage, and memory is cheaper than collecting it.
+        command.env("GOGC", "400");
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().expect("run compiler/tests/judge/build");
         let mut process = Self {
