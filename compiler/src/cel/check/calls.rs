@@ -10,7 +10,7 @@ use crate::cel::{CallStyle, CompileError, Function, GoRegex, Node, Type, Val};
 use crate::diagnostic::InternalError;
 use crate::kubernetes::Feature;
 
-const SCALARS: [&str; 5] = ["string", "int", "uint", "double", "bool"];
+const SCALARS: [&str; 6] = ["string", "bytes", "int", "uint", "double", "bool"];
 
 fn scalar_name(found: &Type) -> Option<&'static str> {
     SCALARS.into_iter().find(|each| *found == Type::parse(each))
@@ -180,8 +180,7 @@ impl<'a> Checker<'a> {
 
     /// For a conversion, the scalar type whose overload the checker has chosen.
     fn converted_type(&self, name: &str, types: &[Type]) -> Option<&'static str> {
-        let is_conversion =
-            SCALARS.contains(&name) || matches!(name, "bytes" | "duration" | "timestamp");
+        let is_conversion = SCALARS.contains(&name) || matches!(name, "duration" | "timestamp");
         let ([found], true) = (types, is_conversion) else {
             return None;
         };
