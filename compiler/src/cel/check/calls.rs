@@ -12,8 +12,13 @@ use crate::kubernetes::Feature;
 
 const SCALARS: [&str; 6] = ["string", "bytes", "int", "uint", "double", "bool"];
 
+/// As a value of that type gives it.
 fn scalar_name(found: &Type) -> Option<&'static str> {
-    SCALARS.into_iter().find(|each| *found == Type::parse(each))
+    match found {
+        Type::Duration => Some("google.protobuf.Duration"),
+        Type::Timestamp => Some("google.protobuf.Timestamp"),
+        _ => SCALARS.into_iter().find(|each| *found == Type::parse(each)),
+    }
 }
 
 impl<'a> Checker<'a> {

@@ -115,6 +115,8 @@ impl<'a> Checker<'a> {
             Type::Map(key, value) if !over_optional && parts.kind != Macro::SortBy => {
                 Ok(((**key).clone(), (**value).clone()))
             }
+            // These expand to `value()`, whose type stays open until the body uses it.
+            Type::Dyn if over_optional => Ok((Type::Dyn, self.types.fresh())),
             Type::Dyn | Type::Unknown(_) => {
                 self.types.assignable(&Type::Dyn, range);
                 Ok((Type::Dyn, Type::Dyn))
