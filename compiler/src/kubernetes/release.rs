@@ -48,6 +48,8 @@ pub(crate) enum Feature {
     FallbackNeedsOptional,
     /// `indexOf` and `lastIndexOf` check their offset when they look for the empty string too.
     BoundedEmptySearch,
+    /// When they run, those two take a receiver of open type for a string, and not for a list.
+    StringSearchFirst,
     /// `lists.range` fails on a size that is negative or over a million.
     CheckedRangeSize,
     /// `startsWith` and `endsWith` cost by the length of their argument, and not of the text.
@@ -79,6 +81,7 @@ impl Feature {
             | Self::ScopedNames
             | Self::FallbackNeedsOptional
             | Self::BoundedEmptySearch
+            | Self::StringSearchFirst
             | Self::CheckedRangeSize
             | Self::AffixCostByAffix => Lifetime::since(37),
         }

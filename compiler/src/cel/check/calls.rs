@@ -142,6 +142,7 @@ impl<'a> Checker<'a> {
             return self.undeclared(at, name);
         };
         let (mut nodes, types): (Vec<Node>, Vec<Type>) = arguments.into_iter().unzip();
+        let may_search_text = self.may_search_text(&types);
         let Some((result, is_only)) = function.resolve(style, &types, &mut self.types) else {
             let applied = self.applied_to(style, &types);
             let message = format!("found no matching overload for '{name}' applied to '{applied}'");
@@ -160,6 +161,7 @@ impl<'a> Checker<'a> {
                 .collect();
         }
         if let Some(expected) = self.searched_type(name, &types) {
+            let expected = if may_search_text { "string" } else { expected };
             let receiver = nodes.remove(0);
             nodes.insert(0, expecting_type(receiver, expected));
         }
@@ -214,6 +216,20 @@ impl<'a> Checker<'a> {
             Type::List(_) => Some("list"),
             other => scalar_name(&other),
         }
+    }
+
+    /// A stored policy is checked again before it runs, and there the search of a string may be the
+    /// first overload that fits.
+    fn may_search_text(&self, types: &[Type]) -> bool {
+        let [receiver, part] = types else {
+            return false;
+        };
+        self.environment.release.has(Feature::StringSearchFirst)
+            && matches!(self.types.resolve(receiver), Type::Unknown(_))
+            && matches!(
+                self.types.resolve(part),
+                Type::String | Type::Dyn | Type::Unknown(_)
+            )
     }
 
     fn call_node(
