@@ -72,6 +72,22 @@ fn apply_warns_only_if_a_target_would_fail() {
 }
 
 #[test]
+fn a_warning_about_the_earlier_policies_does_not_fail_the_change_that_mends_them() {
+    let sandbox = project(COPY);
+    sandbox.write("mended.yaml", &policy(&format!("Object{{v: {COPY}}}.v")));
+    sandbox.write(
+        "admitc.toml",
+        "kubernetes = \"1.37\"\ndeny-warnings = true\n",
+    );
+    sandbox
+        .run("admitc apply --policy mended.yaml --against own.yaml pod.yaml")
+        .exits(0, "W0503");
+    sandbox
+        .run("admitc apply --policy own.yaml --against mended.yaml pod.yaml")
+        .exits(1, "W0503");
+}
+
+#[test]
 fn the_tests_warn_of_the_yaml_that_they_use() {
     let sandbox = project(COPY);
     let rules = "use \"own.yaml\"\ntest \"t\" { given Pod {} expect unchanged }\n";

@@ -11,7 +11,7 @@ use crate::admission::{
 };
 use crate::cli::arguments::{Apply, Findings, Settings};
 use crate::cli::files::Input;
-use crate::cli::load::load;
+use crate::cli::load::{Loaded, load};
 use crate::cli::{Status, Stop, reports, terminal};
 use crate::kubernetes::{Catalog, GateSettings, Release};
 use crate::object::{Chunks, EncodedValues, ReadError, Secrets, Str, Value};
@@ -62,7 +62,8 @@ struct PolicyInput {
 impl ApplyContext {
     pub(super) fn load(arguments: &Apply, settings: &Settings) -> Result<Self, Stop> {
         let (crds, cluster_objects) = read_context(&arguments.context)?;
-        let mut current = PolicyInput::load(&arguments.policy, &crds, settings)?;
+        let loaded = load(&arguments.policy, Inputs::RulesAndYaml, settings)?;
+        let mut current = PolicyInput::build(loaded, &crds)?;
         if current.policies.is_empty() {
             return Err("`--policy` names no policy".into());
         }
@@ -75,11 +76,12 @@ impl ApplyContext {
         if !arguments.against.is_empty() {
             // They are in force as they are, and may lack the constants that `--set` names.
             let settings = Settings {
-                deny_warnings: false,
                 set: Vec::new(),
                 ..settings.clone()
             };
-            let input = PolicyInput::load(&arguments.against, &crds, &settings)?;
+            let mut loaded = load(&arguments.against, Inputs::RulesAndYaml, &settings)?;
+            loaded.config.deny_warnings = false;
+            let input = PolicyInput::build(loaded, &crds)?;
             current.catalog.extend(&input.catalog);
             earlier = Some(input);
         }
@@ -239,8 +241,7 @@ impl PolicyInput {
         })
     }
 
-    fn load(paths: &[PathBuf], crds: &Catalog, settings: &Settings) -> Result<Self, Stop> {
-        let mut loaded = load(paths, Inputs::RulesAndYaml, settings)?;
+    fn build(mut loaded: Loaded, crds: &Catalog) -> Result<Self, Stop> {
         loaded.project.catalog.extend(crds);
         for file in &mut loaded.project.files {
             file.catalog.extend(crds);
