@@ -8,7 +8,7 @@ use super::locals::Locals;
 use super::statements::has_effect_in;
 use crate::diagnostic::{Code, Diagnostic, Help, Reporter, Sources, Span};
 use crate::ir::{Expr, Provenance, StatementId, Uses};
-use crate::kubernetes::{Catalog, Delivery, Resource};
+use crate::kubernetes::{Catalog, Delivery, Gate, Resource};
 use crate::object::Str;
 use crate::syntax::{ClauseKind, Item, Module};
 
@@ -126,6 +126,8 @@ pub(super) enum Strictness {
     Sample,
     /// For code that cannot run as things are, where a mistake is only a warning.
     Unreached,
+    /// For a value that the server drops before it validates, since this gate is off.
+    Dropped(Gate),
 }
 
 pub(crate) struct Checker<'a> {
@@ -187,6 +189,13 @@ impl<'a> Checker<'a> {
             Strictness::Unreached => {
                 diagnostic.code = Code::UnreachedMistake;
                 diagnostic = diagnostic.detail("this becomes an error once a policy runs it");
+            }
+            Strictness::Dropped(gate) => {
+                diagnostic.code = Code::UnreachedMistake;
+                diagnostic = diagnostic.detail(format!(
+                    "this becomes an error once the feature gate `{}` is on",
+                    gate.name()
+                ));
             }
             Strictness::Normal | Strictness::Sample => {}
         }

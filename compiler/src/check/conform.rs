@@ -228,7 +228,11 @@ impl Checker<'_> {
             .and_then(|(owner, name)| self.field_of(owner, name));
         let value = match (owner, field) {
             (Some(owner), Some(field)) => {
-                self.conform(value, &FieldSchema::of_field(owner, field), required)
+                let member = FieldSchema {
+                    closed_gate: place.closed_gate.or(self.closed_gate(owner, field)),
+                    ..FieldSchema::of_field(owner, field)
+                };
+                self.conform(value, &member, required)
             }
             (Some(owner), None) if !owner.keeps_unknown_fields => match key.as_text() {
                 Some(name) => self.unknown_field(owner, name, key.span()),

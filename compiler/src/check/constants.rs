@@ -3,26 +3,49 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
+use super::checker::Strictness;
 use super::{Checker, Resolution};
 use crate::cel::parse_timestamp;
 use crate::diagnostic::{Code, Help, Span};
 use crate::ir::{Expr, FieldSchema, TextRule};
-use crate::kubernetes::{EnumValues, Shape};
+use crate::kubernetes::{EnumValues, Field, Gate, GatedFields, Removal, Shape, Struct};
 use crate::object::{Quantity, Value};
 
 /// The server passes a patch's numbers through doubles.
 const MAX_EXACT_INTEGER: u64 = (1 << 53) - 1;
 
+fn literal_value(value: &Expr) -> Option<Value> {
+    value.as_literal()?.to_value()
+}
+
 impl Checker<'_> {
     pub(super) fn constant_fits(&mut self, value: &Expr, place: &FieldSchema) {
-        self.one_of(value, &place.schema.allowed);
-        let Some(constant) = value.as_literal().and_then(|literal| literal.to_value()) else {
+        if !self.constant_decodes(value, &place.schema.shape) {
             return;
+        }
+        let strictness = match (self.strictness, place.closed_gate) {
+            (Strictness::Normal, Some(gate)) => Strictness::Dropped(gate),
+            (strictness, _) => strictness,
         };
-        let (what, help) = match (&constant, &place.schema.shape) {
+        self.with_strictness(strictness, |this| this.validate_constant(value, place));
+    }
+
+    /// The gate for lack of which the target drops the field, whatever it holds.
+    pub(super) fn closed_gate(&self, owner: &Struct, field: &Field) -> Option<Gate> {
+        let resource = &self.environment.subject.as_ref()?.resource;
+        let group = GatedFields::dropping(owner, field, self.catalog.release, resource)?;
+        (group.removal != Removal::UnlessSidecar).then_some(group.gate)
+    }
+
+    /// The server decodes an object before it drops any field, so no gate spares these.
+    fn constant_decodes(&mut self, value: &Expr, shape: &Shape) -> bool {
+        let Some(constant) = literal_value(value) else {
+            return true;
+        };
+        let (what, help) = match (&constant, shape) {
             (Value::String(text), Shape::Quantity) if Quantity::parse(text).is_err() => {
                 self.bad_quantity(text, value.span());
-                return;
+                return false;
             }
             (Value::String(text), Shape::Bytes) if BASE64.decode(text.as_str()).is_err() => (
                 "not base64",
@@ -33,12 +56,6 @@ impl Checker<'_> {
             {
                 ("not a time", "write it like `\"2026-01-31T12:00:00Z\"`")
             }
-            (Value::String(text), _) if !text.is_empty() => {
-                return self.text_rule(value, place.text);
-            }
-            (Value::Int(..0), _) if place.unsigned => {
-                ("negative", "the server refuses a negative number here")
-            }
             (Value::Int(number), Shape::Int32 | Shape::IntOrString)
                 if i32::try_from(*number).is_err() =>
             {
@@ -47,14 +64,24 @@ impl Checker<'_> {
             (Value::Int(number), _) if number.unsigned_abs() > MAX_EXACT_INTEGER => {
                 ("too large", "a patch carries integers up to 2^53 - 1")
             }
-            _ => return,
+            _ => return true,
         };
-        self.refuse(
-            Code::BadValue,
-            value.span(),
-            format!("{constant} is {what}"),
-            help,
-        );
+        let message = format!("{constant} is {what}");
+        self.refuse(Code::BadValue, value.span(), message, help);
+        false
+    }
+
+    fn validate_constant(&mut self, value: &Expr, place: &FieldSchema) {
+        self.one_of(value, &place.schema.allowed);
+        match literal_value(value) {
+            Some(Value::String(text)) if !text.is_empty() => self.text_rule(value, place.text),
+            Some(Value::Int(number @ ..0)) if place.unsigned => {
+                let message = format!("{number} is negative");
+                let help = "the server refuses a negative number here";
+                self.refuse(Code::BadValue, value.span(), message, help);
+            }
+            _ => {}
+        }
     }
 
     pub(super) fn bad_quantity(&mut self, text: &str, span: Span) -> Expr {

@@ -247,7 +247,9 @@ impl Checker<'_> {
             return None;
         }
         let path = place.path().filter(|path| path.root == Root::Object);
-        if let Some((path, schema)) = path.zip(place.field_schema()) {
+        if let Some((path, mut schema)) = path.zip(place.field_schema()) {
+            let mut fields = place.lineage().into_iter().filter_map(Expr::field);
+            schema.closed_gate = fields.find_map(|(owner, field)| self.closed_gate(owner, field));
             return Some(Destination {
                 place,
                 path,

@@ -2,7 +2,7 @@
 
 use super::{Expr, ExprKind, Notation, Presence, Provenance, Ty};
 use crate::kubernetes::names::{self, Syntax};
-use crate::kubernetes::{Field, ListType, OBJECT_META, Schema, Shape, Struct};
+use crate::kubernetes::{Field, Gate, ListType, OBJECT_META, Schema, Shape, Struct};
 
 #[derive(Clone, Copy)]
 pub(crate) struct TextRule {
@@ -21,6 +21,8 @@ pub(crate) struct FieldSchema {
     /// For the string here, or for the strings in the list or map here.
     pub(crate) text: Option<TextRule>,
     pub(crate) unsigned: bool,
+    /// The gate for lack of which the target drops what is written here. Only the checker sets it.
+    pub(crate) closed_gate: Option<Gate>,
 }
 
 fn is_metadata(owner: &Struct) -> bool {
@@ -75,6 +77,7 @@ impl FieldSchema {
             keys: None,
             text: None,
             unsigned: false,
+            closed_gate: None,
         }
     }
 
@@ -85,6 +88,7 @@ impl FieldSchema {
             keys: key_rule(owner, field),
             text: text_rule(owner, field),
             unsigned: field.refuses.negative,
+            closed_gate: None,
         }
     }
 

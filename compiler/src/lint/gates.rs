@@ -57,9 +57,7 @@ impl Linter<'_> {
 impl Endpoint<'_> {
     /// None for a field that the release lacks altogether, which is an error already.
     fn closed_gate(&self, owner: &Struct, field: &Field, value: &Expr) -> Option<Gate> {
-        let (_, group) = GatedFields::of(owner).iter().find(|(name, group)| {
-            field.name == *name && group.are_dropped(self.release, self.resource)
-        })?;
+        let group = GatedFields::dropping(owner, field, self.release, self.resource)?;
         let may_make_a_sidecar = group.removal == Removal::UnlessSidecar
             && field.name == "restartPolicy"
             && value.as_text().is_none_or(|policy| policy == "Always");

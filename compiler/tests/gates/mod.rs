@@ -58,6 +58,55 @@ fn the_flag_switches_gates_either_way_and_the_last_wins() {
 }
 
 #[test]
+fn an_invalid_constant_is_an_error_only_where_the_server_validates_it() {
+    for (statement, release, gate) in [
+        (
+            r#"set spec.hostnameOverride = "No_Name""#,
+            "1.34",
+            "HostnameOverride",
+        ),
+        (
+            r#"put { name: "A", valueFrom: { fileKeyRef: { key: "a", path: "a", volumeName: "_" } } } into spec.containers[0].env"#,
+            "1.34",
+            "EnvFiles",
+        ),
+        (
+            r#"set spec.containers[0].env[0].valueFrom.fileKeyRef.volumeName = "_""#,
+            "1.34",
+            "EnvFiles",
+        ),
+        (
+            "set spec.volumes[0].emptyDir.mode = -1",
+            "1.37",
+            "EmptyDirVolumeMode",
+        ),
+        (
+            r#"set spec.containers[0].lifecycle.stopSignal = "QUIT""#,
+            "1.36",
+            "ContainerStopSignals",
+        ),
+    ] {
+        let sandbox = project(&format!("policy p {{\n match Pod\n {statement}\n}}\n"), "");
+        let check = format!("admitc check --kubernetes {release}");
+        sandbox
+            .run(&check)
+            .exits(0, "warning[W0201]")
+            .exits(0, &format!("once the feature gate `{gate}` is on"));
+        sandbox
+            .run(&format!("{check} --feature-gates {gate}=true"))
+            .exits(1, "E0206");
+    }
+}
+
+#[test]
+fn a_constant_that_cannot_be_decoded_is_an_error_whatever_the_gate() {
+    let rules = "policy p {\n match Pod\n set spec.volumes[0].emptyDir.mode = 3000000000\n}\n";
+    project(rules, "")
+        .run("admitc check --kubernetes 1.37")
+        .exits(1, "the field holds 32 bits");
+}
+
+#[test]
 fn the_flag_wins_over_an_environment_and_that_over_the_file_gate_by_gate() {
     let settings = "kubernetes = \"1.34\"\n\
         [feature-gates]\nContainerStopSignals = true\nHostnameOverride = false\n\

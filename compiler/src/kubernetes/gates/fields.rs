@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::Gate;
-use crate::kubernetes::{Lifetime, Release, Resource, Struct};
+use crate::kubernetes::{Field, Lifetime, Release, Resource, Struct};
 
 /// Fields that go together. An update keeps them all if the stored object has any of them.
 #[derive(Debug)]
@@ -78,6 +78,19 @@ impl GatedFields {
             Scope::MainResource => resource.subresource.is_empty(),
         };
         is_in_scope && release.is_within(self.lifetime) && !release.enables(self.gate)
+    }
+
+    /// The group with which the endpoint drops the field, if it does.
+    pub(crate) fn dropping(
+        owner: &Struct,
+        field: &Field,
+        release: Release,
+        resource: &Resource,
+    ) -> Option<&'static Self> {
+        let (_, group) = Self::of(owner)
+            .iter()
+            .find(|(name, group)| field.name == *name && group.are_dropped(release, resource))?;
+        Some(group)
     }
 
     /// The names of a struct's gated fields, each with its group.
