@@ -74,7 +74,7 @@ fn apply_warns_only_if_a_target_would_fail() {
 #[test]
 fn a_warning_about_the_earlier_policies_does_not_fail_the_change_that_mends_them() {
     let sandbox = project(COPY);
-    sandbox.write("mended.yaml", &policy(&format!("Object{{v: {COPY}}}.v")));
+    sandbox.write("mended.yaml", policy(&format!("Object{{v: {COPY}}}.v")));
     sandbox.write(
         "admitc.toml",
         "kubernetes = \"1.37\"\ndeny-warnings = true\n",
