@@ -105,7 +105,7 @@ fn options(operation: Operation) -> Value {
 }
 
 /// CEL's `request`. Empty fields are left out, as on the server.
-fn attributes(call: &Call<'_>, name: &str) -> Value {
+pub(super) fn attributes(call: &Call<'_>, name: &str) -> Value {
     let target = &call.resource;
     let (group, version) = target
         .api_version
@@ -133,6 +133,15 @@ fn attributes(call: &Call<'_>, name: &str) -> Value {
         "object" => Value::Null,
         "oldObject" => Value::Null,
     };
+    if !user.uid.is_empty() {
+        attributes.set("userInfo.uid", user.uid.clone());
+    }
+    if !user.extra.entries().is_empty() {
+        attributes.set("userInfo.extra", user.extra.clone());
+    }
+    if !call.options.sent_options.is_null() {
+        attributes.set("options", call.options.sent_options.clone());
+    }
     let subresource = target.subresource.as_str();
     for (key, value) in [
         ("name", name),

@@ -6,6 +6,7 @@
 mod context;
 mod decode;
 mod defaults;
+mod evidence;
 mod failure;
 mod finding;
 mod gates;
@@ -23,6 +24,7 @@ mod policy;
 mod prepare;
 mod rbac;
 mod request;
+mod review;
 
 #[cfg(test)]
 mod tests;
@@ -31,13 +33,15 @@ mod validation;
 
 pub(crate) use context::Context;
 pub(crate) use decode::{stored_form, stored_part};
+pub(crate) use evidence::{Evidence, Position};
 pub(crate) use failure::{Failure, FailureCause};
 pub(crate) use finding::Finding;
 pub(crate) use installation::{Installation, misplaced, reserved_name};
 pub(crate) use lint::lint;
-pub(crate) use outcome::{Actor, Denial, History, Outcome, Stage};
+pub(crate) use outcome::{Actor, Denial, Edit, History, Outcome, Skip, Stage, Violation, Visit};
 pub(crate) use policy::{Policies, PolicyKind, Selector, is_policy_object};
-pub(crate) use request::{Request, RequestOptions, User};
+pub(crate) use request::{Request, RequestOptions, Time, User};
+pub(crate) use review::is_review;
 
 use crate::cel::{MapOrder, Program, Val};
 use crate::kubernetes::{Catalog, Release, Resource};
@@ -130,7 +134,11 @@ impl Cluster<'_> {
         prepare::note_derived_resources(&call, &kept, outcome);
         validation::validate(&call, &prepared, &mut outcome.notes)?;
         plugins::validate(&call, &prepared)?;
-        validate::run(&call, &prepared, order, outcome)
+        let verdict = validate::run(&call, &prepared, order, outcome);
+        if !outcome.violations.is_empty() {
+            outcome.validated = prepared;
+        }
+        verdict
     }
 
     /// The value of an expression about the request, with this as its `object`.

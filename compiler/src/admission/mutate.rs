@@ -121,7 +121,8 @@ impl<'a> Passes<'a> {
                 if policy.reinvoked && !self.is_second {
                     self.repeatable.push(key);
                 }
-                let changed = outcome.record(Actor::Policy(policy.name.clone()), before);
+                let actor = Actor::Policy(policy.name.clone());
+                let changed = outcome.record_run(actor, before, run.params);
                 (!changed && effects.errors.is_empty()).then_some(Skip::NoChange)
             }
             Ok(skip) => skip,

@@ -1,12 +1,13 @@
 //! The answer to one request, and the record of how it came about.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use super::policy::{Objection, Policy};
 use super::{Failure, FailureCause};
 use crate::diagnostic::Note;
+use crate::kubernetes::ValidationAction;
 use crate::object::{Change, Step, Str, Value, changes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,6 +99,20 @@ pub(crate) struct Edit {
     /// Both are null with [`History::Ends`].
     pub(crate) before: Value,
     pub(crate) after: Value,
+    /// Null unless a policy ran with some.
+    pub(crate) params: Value,
+}
+
+/// What a validating policy has against a request, whether or not the client hears of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Violation {
+    pub(crate) policy: Str,
+    /// Its position among the policy's validations. None if the policy failed instead.
+    pub(crate) validation: Option<usize>,
+    /// The strictest of its binding's actions.
+    pub(crate) level: ValidationAction,
+    pub(crate) message: String,
+    pub(crate) params: Value,
 }
 
 /// What a policy was given, once its rules and selectors had matched.
@@ -160,8 +175,12 @@ pub(crate) struct Outcome {
     pub(crate) denial: Option<Denial>,
     /// What the server would send to the client.
     pub(crate) warnings: Vec<String>,
-    /// The policy behind each of those.
-    pub(crate) warned_by: Vec<Str>,
+    /// At every level. The server reports only one of those that deny.
+    pub(crate) violations: Vec<Violation>,
+    /// The object as validating policies saw it, if there are violations.
+    pub(crate) validated: Value,
+    /// By `policy/key`.
+    pub(crate) audit_annotations: BTreeMap<String, String>,
     /// What admitc has to say: assumptions, and answers that could have been otherwise.
     pub(crate) notes: Vec<Note>,
     pub(crate) failures: Vec<Failure>,
@@ -202,13 +221,22 @@ impl Outcome {
 
     /// Keeps the change from `before` to the present object, and says whether there is one.
     pub(super) fn record(&mut self, by: Actor, before: Value) -> bool {
+        self.record_run(by, before, &Value::Null)
+    }
+
+    pub(super) fn record_run(&mut self, by: Actor, before: Value, params: &Value) -> bool {
         let changed = before != self.object;
         if changed {
             let (before, after) = match self.history {
                 History::Ends => (Value::Null, Value::Null),
                 History::Edits | History::Visits => (before, self.object.clone()),
             };
-            self.edits.push(Edit { by, before, after });
+            self.edits.push(Edit {
+                by,
+                before,
+                after,
+                params: params.clone(),
+            });
         }
         changed
     }

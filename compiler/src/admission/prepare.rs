@@ -1,6 +1,7 @@
 //! What the server sets between mutation and validation. Validating policies see the result.
 //!
-//! Values that the server draws at random or reads from the clock are fixed here.
+//! Values that the server draws at random are fixed here, and so is the time unless the request
+//! has one.
 
 use super::request::Call;
 use super::{Denial, Outcome, Stage, defaults, stored_part};
@@ -204,7 +205,10 @@ fn created(call: &Call<'_>, object: &mut Value) {
         }
     }
     object.unset("metadata.uid");
-    object.unset("metadata.creationTimestamp");
+    match &call.options.time {
+        Some(time) => object.set("metadata.creationTimestamp", time.0.clone()),
+        None => object.unset("metadata.creationTimestamp"),
+    }
     // Other kinds keep what the client sent.
     if counts_generations(resource, release) {
         object.unset("metadata.generation");

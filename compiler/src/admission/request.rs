@@ -3,7 +3,10 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ops::Deref;
+use std::str::FromStr;
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::decode::{Decoder, UnknownField};
 use super::{Cluster, Denial, Outcome, Stage, gates, plugins, prepare};
@@ -23,6 +26,10 @@ const SYSTEM_METADATA: [&str; 5] = [
 pub(crate) struct User {
     pub(crate) name: Str,
     pub(crate) groups: Arc<[Str]>,
+    /// Empty unless a review has one.
+    pub(crate) uid: Str,
+    /// Lists of strings by key, or null.
+    pub(crate) extra: Value,
 }
 
 impl User {
@@ -54,6 +61,8 @@ impl User {
         Self {
             name: name.into(),
             groups: groups.into(),
+            uid: Str::default(),
+            extra: Value::Null,
         }
     }
 }
@@ -64,8 +73,36 @@ impl Default for User {
     }
 }
 
+/// A time as the server stamps it on an object: in UTC, and to the second.
+#[derive(Clone, Debug)]
+pub(crate) struct Time(pub(super) Str);
+
+impl From<Timestamp> for Time {
+    fn from(time: Timestamp) -> Self {
+        Self(time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into())
+    }
+}
+
+impl FromStr for Time {
+    /// The help.
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let day = |_| format!("{text}T00:00:00Z").parse();
+        let time = text.parse::<Timestamp>().or_else(day);
+        match time {
+            Ok(time) if time >= Timestamp::UNIX_EPOCH => Ok(Self::from(time)),
+            _ => Err("write a day such as 2027-07-01, or a time such as 2027-07-01T09:30:00Z"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RequestOptions {
+    /// Without it, a fixed time long ago.
+    pub(crate) time: Option<Time>,
+    /// A review's `options`, or null.
+    pub(crate) sent_options: Value,
     /// For objects that name none. Without it, `default`.
     pub(crate) namespace: Option<Str>,
     pub(crate) user: User,
@@ -121,7 +158,7 @@ fn find_resource(
     if of_kind.is_empty() {
         let mut guessed = Resource::unknown(api_version, kind, true);
         if let Some(name) = subresource {
-            guessed.subresource = name.into();
+            guessed.subresource = name.rsplit('/').next().unwrap_or(name).into();
             guessed.operations = vec![Operation::Update];
         }
         return Ok(Arc::new(guessed));

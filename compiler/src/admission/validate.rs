@@ -6,15 +6,18 @@ use super::inputs::{Expressions, FormCache, Invocation};
 use super::outcome::Skip;
 use super::policy::{Objection, Policy, Selected, Selection, Validation};
 use super::request::Call;
-use super::{Denial, History, Order, Outcome, Stage};
+use super::{Denial, History, Order, Outcome, Stage, Violation};
 use crate::cel::Val;
+use crate::kubernetes::ValidationAction;
 use crate::object::Value;
 
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
+const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
 
 /// What became of an expression that did not pass.
 enum Decision {
-    Violated(String),
+    /// With the position of the validation.
+    Violated(usize, String),
     Failed(PolicyError),
     /// An audit annotation's failure denies whatever the binding's actions are.
     AnnotationFailed(PolicyError),
@@ -29,6 +32,15 @@ pub(super) fn run(
     let mut selection = Selection::new(call, &call.cluster.policies.validating, object, outcome);
     outcome.skipped.append(&mut selection.skipped);
     let mut objections = selection.objections;
+    for objection in &objections {
+        outcome.violations.push(Violation {
+            policy: objection.policy.clone(),
+            validation: None,
+            level: ValidationAction::Deny,
+            message: objection.message.clone(),
+            params: Value::Null,
+        });
+    }
     let forms = FormCache::default();
     for run in &selection.runs {
         let invocation = Invocation {
@@ -69,8 +81,13 @@ fn decide(invocation: &Invocation<'_>, object: &Value, outcome: &mut Outcome) ->
         Err(error) => return vec![Decision::Failed(error)],
         Ok(Some(skip)) => skip,
         Ok(None) => {
-            let decisions =
-                invocation.evaluate(object, outcome, |expressions| evaluate(policy, expressions));
+            let mut annotations = Vec::new();
+            let decisions = invocation.evaluate(object, outcome, |expressions| {
+                evaluate(policy, expressions, &mut annotations)
+            });
+            for (key, value) in annotations {
+                annotate(outcome, key, value);
+            }
             if !decisions.is_empty() {
                 return decisions;
             }
@@ -83,14 +100,28 @@ fn decide(invocation: &Invocation<'_>, object: &Value, outcome: &mut Outcome) ->
     Vec::new()
 }
 
+/// The values of several runs are listed, each once.
+fn annotate(outcome: &mut Outcome, key: String, value: String) {
+    let known = outcome.audit_annotations.entry(key).or_default();
+    if known.is_empty() {
+        *known = value;
+    } else if *known != value && !known.split(", ").any(|each| each == value) {
+        known.extend([", ", &value]);
+    }
+}
+
 /// Applies the failure policy and the binding's actions. Gives an objection if they deny.
 fn enforce(decision: Decision, run: &Selected<'_>, outcome: &mut Outcome) -> Option<Objection> {
     let Selected {
         policy, binding, ..
     } = *run;
     let denies = binding.denies || matches!(decision, Decision::AnnotationFailed(_));
+    let mut validation = None;
     let objection = match decision {
-        Decision::Violated(message) => Objection::violated(policy, binding, message),
+        Decision::Violated(position, message) => {
+            validation = Some(position);
+            Objection::violated(policy, binding, message)
+        }
         Decision::Failed(error) | Decision::AnnotationFailed(error) => {
             let objection = Objection::failed(policy, Some(binding), &error);
             outcome.failures.push(error.of_policy(&policy.name));
@@ -100,6 +131,17 @@ fn enforce(decision: Decision, run: &Selected<'_>, outcome: &mut Outcome) -> Opt
             objection
         }
     };
+    outcome.violations.push(Violation {
+        policy: policy.name.clone(),
+        validation,
+        level: match (denies, binding.warns) {
+            (true, _) => ValidationAction::Deny,
+            (false, true) => ValidationAction::Warn,
+            (false, false) => ValidationAction::Audit,
+        },
+        message: objection.message.clone(),
+        params: run.params.clone(),
+    });
     if denies {
         return Some(objection);
     }
@@ -109,7 +151,6 @@ fn enforce(decision: Decision, run: &Selected<'_>, outcome: &mut Outcome) -> Opt
         // An HTTP header cannot hold a line break, so the server drops such a warning.
         if !outcome.warnings.contains(&warning) && !warning.contains(char::is_control) {
             outcome.warnings.push(warning);
-            outcome.warned_by.push(objection.policy);
         }
     }
     None
@@ -134,19 +175,32 @@ fn note_rival(first: &Objection, rival: &Objection, outcome: &mut Outcome) {
     ));
 }
 
-fn evaluate(policy: &Policy, expressions: &mut Expressions<'_>) -> Vec<Decision> {
+fn evaluate(
+    policy: &Policy,
+    expressions: &mut Expressions<'_>,
+    annotations: &mut Vec<(String, String)>,
+) -> Vec<Decision> {
     let mut decisions = Vec::new();
-    for validation in &policy.validations {
+    for (position, validation) in policy.validations.iter().enumerate() {
         match expressions.run(&validation.program) {
             Ok(Val::Bool(true)) => {}
-            Ok(_) => decisions.push(Decision::Violated(message(validation, expressions))),
+            Ok(_) => decisions.push(Decision::Violated(
+                position,
+                message(validation, expressions),
+            )),
             Err(error) if expressions.is_out_of_budget() => return vec![Decision::Failed(error)],
             Err(error) => decisions.push(Decision::Failed(error)),
         }
     }
-    for annotation in &policy.audit_annotations {
-        if let Err(error) = expressions.run(annotation) {
-            decisions.push(Decision::AnnotationFailed(error));
+    for (key, annotation) in &policy.audit_annotations {
+        match expressions.run(annotation) {
+            Ok(Val::String(text)) if !text.trim().is_empty() => {
+                let text = text.trim();
+                let (kept, _) = text.split_at(text.floor_char_boundary(MAX_ANNOTATION_BYTES));
+                annotations.push((format!("{}/{key}", policy.name), kept.to_owned()));
+            }
+            Ok(_) => {}
+            Err(error) => decisions.push(Decision::AnnotationFailed(error)),
         }
     }
     decisions

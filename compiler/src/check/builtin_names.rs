@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::Checker;
 use super::checker::{Phase, Subject};
+use crate::cel::Type;
 use crate::diagnostic::{Code, InternalError, Span};
-use crate::ir::{Expr, ExprKind, Let, LetKind, Root, Ty};
+use crate::ir::{Expr, ExprKind, Function, Let, LetKind, Root, Ty};
 use crate::kubernetes::{
     EnumValues, Field, Operation, Schema, Shape, Struct, StructRef, builtin_schema,
 };
@@ -20,7 +21,7 @@ impl Subject {
             .into_iter()
             .flat_map(Struct::fields);
         let mut names: Vec<Str> = fields.map(|field| field.name.clone()).collect();
-        names.extend(["object", "old", "request", "namespace"].map(Str::from));
+        names.extend(["object", "old", "request", "namespace", "authorizer"].map(Str::from));
         if self.resource.pod_path().is_some() {
             names.extend(["pod", "containers"].map(Str::from));
         }
@@ -39,14 +40,14 @@ impl Subject {
         Expr::new(ExprKind::Root { root, nullable }, Ty::of(schema, true))
     }
 
-    fn object(&self) -> Expr {
+    pub(super) fn object(&self) -> Expr {
         self.root(Root::Object, &self.resource.schema)
     }
 
     /// None if the schema has nothing at `path`.
-    fn pod(&self, path: &str) -> Option<Expr> {
+    fn pod(&self, object: &Expr, path: &str) -> Option<Expr> {
         let mut steps = path.split_terminator('.');
-        let pod = steps.try_fold(self.object(), |owner, step| owner.strict_field(step))?;
+        let pod = steps.try_fold(object.clone(), |owner, step| owner.strict_field(step))?;
         if self.pod_paths_differ && pod.always_has_value() {
             let ty = pod.ty.clone();
             return Some(Expr::new(ExprKind::PodTemplate { path: pod }, ty));
@@ -63,7 +64,12 @@ impl Subject {
             lists.push(spec.strict_field("ephemeralContainers")?);
         }
         let joined = Expr::concat(lists.iter().map(Expr::or_empty), ordinary.ty.clone());
-        Some(Let::new("containers", LetKind::Containers, joined).expr())
+        let name = if pod.mentions_root(Root::Old) {
+            "oldContainers"
+        } else {
+            "containers"
+        };
+        Some(Let::new(name, LetKind::Containers, joined).expr())
     }
 }
 
@@ -95,16 +101,43 @@ impl Checker<'_> {
                 }
             },
             _ if resource.schema.field(name).is_some() => self.field(&subject.object(), name, span),
-            "pod" | "containers" => self.part_of_pod(subject, name, span),
+            "pod" | "containers" => self.part_of_pod(subject, &subject.object(), name, span),
+            "authorizer" => authorizer(Function::AUTHORIZER, "Authorizer"),
             _ => return None,
         })
     }
 
-    fn part_of_pod(&mut self, subject: &Subject, name: &str, span: Span) -> Expr {
+    /// `old.pod`, `old.containers` or `authorizer.requestResource`, which no schema has.
+    pub(super) fn builtin_member(&mut self, owner: &Expr, name: &str, span: Span) -> Option<Expr> {
+        match (&owner.bare().kind, name) {
+            (
+                ExprKind::Root {
+                    root: Root::Old, ..
+                },
+                "pod" | "containers",
+            ) => {
+                let subject = self.environment.subject.clone()?;
+                let resource = &subject.resource;
+                let is_ours =
+                    resource.pod_path().is_some() && resource.schema.field(name).is_none();
+                is_ours.then(|| self.part_of_pod(&subject, owner, name, span))
+            }
+            (
+                ExprKind::Call {
+                    function: Function::AUTHORIZER,
+                    ..
+                },
+                "requestResource",
+            ) => Some(authorizer(Function::REQUEST_RESOURCE, "ResourceCheck")),
+            _ => None,
+        }
+    }
+
+    fn part_of_pod(&mut self, subject: &Subject, object: &Expr, name: &str, span: Span) -> Expr {
         let kind = &subject.resource.kind;
         let Some(path) = subject.resource.pod_path() else {
-            let help = "`pod` and `containers` are for Pods and the built-in workloads; spell out \
-                        the path";
+            let help = "`pod` and `containers` are for Pods and workloads; for a custom resource, \
+                        write `workload KIND at PATH`";
             return self.refuse(
                 Code::UnknownName,
                 span,
@@ -112,7 +145,7 @@ impl Checker<'_> {
                 help,
             );
         };
-        let found = match subject.pod(path) {
+        let found = match subject.pod(object, path) {
             Some(pod) if name == "containers" => subject.containers(&pod),
             pod => pod,
         };
@@ -122,6 +155,12 @@ impl Checker<'_> {
             Expr::invalid()
         })
     }
+}
+
+fn authorizer(function: Function, type_name: &str) -> Expr {
+    let request = Expr::root(Root::Request, Ty::map(Ty::Any));
+    let user = request.known(Expr::text("userInfo"), Ty::map(Ty::Any));
+    Expr::call(function, vec![user], Ty::Cel(Type::named(type_name)))
 }
 
 /// A field that the server always sends.

@@ -1,7 +1,7 @@
 //! Finds what a call calls: a macro, one of the author's functions, a built-in or the library.
 
 use super::definitions::Defined;
-use super::library::Callee;
+use super::library::{Callee, LATER_LIST_FUNCTIONS};
 use super::unknown_values::is_known_nothing;
 use super::{Checker, Resolution};
 use crate::diagnostic::{Code, Help, Span};
@@ -29,6 +29,7 @@ impl<'a> Checker<'a> {
         let Some(target) = target else {
             return match self.definition(&name.text) {
                 Some(defined) => self.own_function(defined, name, arguments),
+                None if name.text == "load" => self.loaded(name, arguments),
                 None => self.global_function(name, arguments),
             };
         };
@@ -41,6 +42,9 @@ impl<'a> Checker<'a> {
             let help = "a missing value is absent: write `a ?? b` for a fallback, and `has(a)` to \
                         ask whether it is there";
             return self.refuse(Code::Unsupported, name.span, message, help);
+        }
+        if LATER_LIST_FUNCTIONS.contains(&name.text.as_str()) {
+            return self.reordering(target, name, arguments);
         }
         if MACROS.contains(&name.text.as_str()) {
             return self.comprehension(target, name, arguments);
@@ -78,6 +82,24 @@ impl<'a> Checker<'a> {
             arguments.len()
         );
         self.refuse(Code::BadCall, name.span, message, help)
+    }
+
+    fn loaded(&mut self, name: &Name, arguments: &[syntax::Expr]) -> Expr {
+        let (path, file) = match (arguments, self.library.units.get(self.environment.unit)) {
+            ([path], Some(file)) if path.as_text().is_some() => (path, file),
+            _ => {
+                let message = "`load` takes the path of one file, in quotes";
+                let help = "write `load(\"sidecar.yaml\")`; to choose a file, load each and choose \
+                            with `?:`";
+                return self.refuse(Code::BadCall, name.span, message, help);
+            }
+        };
+        let Some(literal) = file.loaded.get(&path.span) else {
+            self.reporter.count_known_error();
+            return Expr::invalid();
+        };
+        // Under a name, the value keeps its own span for errors to point at.
+        self.expression(literal).named("loaded")
     }
 
     fn global_function(&mut self, name: &Name, arguments: &[syntax::Expr]) -> Expr {
@@ -163,7 +185,7 @@ impl<'a> Checker<'a> {
             .take(super::names::MAX_SUGGESTIBLE)
             .filter(|defined| defined.is_function());
         let mut known: Vec<&str> = Function::for_rules().map(Function::name).collect();
-        known.extend(MACROS.into_iter().chain(["has", "image"]));
+        known.extend(MACROS.into_iter().chain(["has", "image", "load"]));
         known.extend(own.map(|defined| defined.definition.name.text.as_str()));
         Help::closest(name, known.into_iter().filter(|other| *other != name))
     }

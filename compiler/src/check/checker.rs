@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Observer;
+use super::exceptions::Exceptions;
 use super::locals::Locals;
-use super::statements::has_effect_in;
 use crate::diagnostic::{Code, Diagnostic, Help, Reporter, Sources, Span};
 use crate::ir::{Expr, Provenance, StatementId, Uses};
 use crate::kubernetes::{Catalog, Delivery, Gate, Resource};
 use crate::object::Str;
-use crate::syntax::{ClauseKind, Item, Module};
+use crate::syntax::{self, ClauseKind, Item, Module, Statement, StatementKind};
 
 /// Expressions checked for one policy or test, counting each expansion of a function.
 const MAX_STEPS: usize = 400_000;
@@ -26,6 +26,9 @@ pub(crate) struct Unit {
     pub(super) definitions: Vec<usize>,
     /// The same by name. Of two with one name, the first counts.
     pub(super) by_name: HashMap<Str, usize>,
+    /// What each `load` gives, by the span of its path, as a literal whose spans are in that file.
+    /// One that failed is missing, and has been reported.
+    pub(crate) loaded: HashMap<Span, syntax::Expr>,
 }
 
 impl Unit {
@@ -39,10 +42,20 @@ impl Unit {
                 _ => &[],
             });
             let names: Vec<&str> = names.map(|each| each.name.text.as_str()).collect();
+            let mut statements = policy.body.iter().flat_map(Statement::descendants);
             names.contains(&wanted.as_str())
                 && !names.contains(&kind)
-                && has_effect_in(&policy.body, Phase::Validation)
+                && statements.any(|statement| {
+                    matches!(
+                        statement.kind,
+                        StatementKind::Require { .. } | StatementKind::Include { .. }
+                    )
+                })
         })
+    }
+
+    pub(crate) fn defines(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
     }
 
     pub(crate) fn new(module: Module, imports: Vec<usize>) -> Self {
@@ -61,6 +74,7 @@ impl Unit {
             imports,
             definitions,
             by_name,
+            loaded: HashMap::new(),
         }
     }
 }
@@ -89,6 +103,8 @@ pub(crate) struct FileScope<'a> {
     pub(crate) unit: usize,
     pub(crate) catalog: &'a Catalog,
     pub(crate) delivery: Delivery,
+    /// The files whose exceptions count.
+    pub(crate) excepting: &'a [usize],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,7 +125,20 @@ pub(super) struct Subject {
     pub(super) pod_paths_differ: bool,
 }
 
-/// What names mean at one point. The body of a constant or function has one of its own.
+impl Environment {
+    /// At the top of a file.
+    pub(super) fn of(unit: usize) -> Self {
+        Self {
+            unit,
+            locals: Locals::default(),
+            subject: None,
+            uses: Uses::default(),
+        }
+    }
+}
+
+/// What names mean at one point. The body of a constant, function or block has its own.
+#[derive(Clone)]
 pub(super) struct Environment {
     /// The file whose definitions are in scope.
     pub(super) unit: usize,
@@ -134,6 +163,17 @@ pub(crate) struct Checker<'a> {
     pub(super) library: Library<'a>,
     pub(super) catalog: &'a Catalog,
     pub(super) delivery: Delivery,
+    /// The file of the policy or test, whichever file's text is being checked.
+    pub(super) home: usize,
+    pub(super) excepting: &'a [usize],
+    /// Those to the policy that is being checked.
+    pub(super) exceptions: Exceptions<'a>,
+    /// The kinds that it matches.
+    pub(super) matched_kinds: Vec<Str>,
+    /// Its `when`s and `unless`es so far, for one resource.
+    pub(super) conditions: Vec<Expr>,
+    /// The variables of the `for`s around this point, through any `include`.
+    pub(super) rounds: Locals,
     pub(super) reporter: Reporter<'a>,
     pub(super) observer: Option<&'a mut dyn Observer>,
     pub(super) environment: Environment,
@@ -157,14 +197,15 @@ impl<'a> Checker<'a> {
             library: scope.library,
             catalog: scope.catalog,
             delivery: scope.delivery,
+            home: scope.unit,
+            excepting: scope.excepting,
+            exceptions: Exceptions::default(),
+            matched_kinds: Vec::new(),
+            conditions: Vec::new(),
+            rounds: Locals::default(),
             reporter: Reporter::new(diagnostics),
             observer: None,
-            environment: Environment {
-                unit: scope.unit,
-                locals: Locals::default(),
-                subject: None,
-                uses: Uses::default(),
-            },
+            environment: Environment::of(scope.unit),
             strictness: Strictness::Normal,
             is_in_test: false,
             expanding: Vec::new(),
@@ -230,6 +271,17 @@ impl<'a> Checker<'a> {
         let outer = std::mem::replace(&mut self.strictness, strictness);
         let result = work(self);
         self.strictness = outer;
+        result
+    }
+
+    pub(super) fn within<T>(
+        &mut self,
+        environment: Environment,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = std::mem::replace(&mut self.environment, environment);
+        let result = work(self);
+        self.environment = outer;
         result
     }
 

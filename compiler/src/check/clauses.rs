@@ -2,6 +2,8 @@
 
 use std::mem::discriminant;
 
+use super::checker::Environment;
+use super::outline::PlacedClause;
 use super::{Checker, selector};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::ir::{Binding, Params};
@@ -36,9 +38,17 @@ fn params_kind(binding: &Binding) -> Option<(&Str, &Str)> {
 
 impl Checker<'_> {
     /// The named bindings, which take what they leave out from the policy, or else its one binding.
-    pub(super) fn bindings(&mut self, shared: &Binding, clauses: &[Clause]) -> Vec<Binding> {
+    pub(super) fn bindings(
+        &mut self,
+        shared: &Binding,
+        clauses: &[PlacedClause<'_>],
+    ) -> Vec<Binding> {
         let mut bindings: Vec<Binding> = Vec::new();
-        for clause in clauses {
+        for PlacedClause {
+            clause,
+            environment,
+        } in clauses
+        {
             let ClauseKind::Binding { name, clauses } = &clause.kind else {
                 continue;
             };
@@ -54,7 +64,8 @@ impl Checker<'_> {
                     help,
                 );
             }
-            bindings.push(self.binding(name, clauses));
+            let placed = self.within(Environment::clone(environment), |this| this.placed(clauses));
+            bindings.push(self.binding(name, &placed));
         }
         if bindings.is_empty() {
             bindings.push(Binding {
@@ -87,7 +98,7 @@ impl Checker<'_> {
     }
 
     /// What the clauses say about a binding. Clauses of other kinds are passed over.
-    pub(super) fn binding(&mut self, name: &Name, clauses: &[Clause]) -> Binding {
+    pub(super) fn binding(&mut self, name: &Name, clauses: &[PlacedClause<'_>]) -> Binding {
         self.object_name(name);
         self.once_each(clauses);
         let mut binding = Binding {
@@ -95,32 +106,39 @@ impl Checker<'_> {
             span: name.span,
             ..Binding::default()
         };
-        for clause in clauses {
-            match &clause.kind {
-                ClauseKind::Select {
-                    namespaces: true,
-                    selector,
-                } => self.select(&mut binding.selectors.namespaces, selector),
-                ClauseKind::Select {
-                    namespaces: false,
-                    selector,
-                } => self.select(&mut binding.selectors.objects, selector),
-                ClauseKind::Skip(names) => {
-                    self.skip(&mut binding.selectors.namespaces, names, clause.span)
-                }
-                ClauseKind::Params { .. } => binding.params = self.params(clause),
-                ClauseKind::OnViolation(actions) => {
-                    self.can_be_combined(actions, clause.span);
-                    binding.actions.clone_from(actions);
-                }
-                ClauseKind::Match { .. }
-                | ClauseKind::When { .. }
-                | ClauseKind::OnError { .. }
-                | ClauseKind::ReinvokeNever
-                | ClauseKind::Binding { .. } => {}
-            }
+        for placed in clauses {
+            let environment = Environment::clone(&placed.environment);
+            self.within(environment, |this| this.add_to(&mut binding, placed.clause));
         }
         binding
+    }
+
+    fn add_to(&mut self, binding: &mut Binding, clause: &Clause) {
+        match &clause.kind {
+            ClauseKind::Select {
+                namespaces: true,
+                selector,
+            } => self.select(&mut binding.selectors.namespaces, selector),
+            ClauseKind::Select {
+                namespaces: false,
+                selector,
+            } => self.select(&mut binding.selectors.objects, selector),
+            ClauseKind::Skip(names) => {
+                self.skip(&mut binding.selectors.namespaces, names, clause.span)
+            }
+            ClauseKind::Params { .. } => binding.params = self.params(clause),
+            ClauseKind::OnViolation(actions) => {
+                self.can_be_combined(actions, clause.span);
+                binding.actions.clone_from(actions);
+            }
+            ClauseKind::Match { .. }
+            | ClauseKind::When { .. }
+            | ClauseKind::OnError { .. }
+            | ClauseKind::ReinvokeNever
+            | ClauseKind::AllowExisting
+            | ClauseKind::ReportAll
+            | ClauseKind::Binding { .. } => {}
+        }
     }
 
     fn object_name(&mut self, name: &Name) {
@@ -134,10 +152,11 @@ impl Checker<'_> {
         }
     }
 
-    fn once_each(&mut self, clauses: &[Clause]) {
+    fn once_each(&mut self, clauses: &[PlacedClause<'_>]) {
         let mut seen: Vec<&Clause> = Vec::new();
         for clause in clauses
             .iter()
+            .map(|placed| placed.clause)
             .filter(|clause| stands_only_once(&clause.kind))
         {
             match seen
@@ -173,7 +192,7 @@ impl Checker<'_> {
     /// The strings of a constant string or list. None after an error.
     fn constant_texts(&mut self, written: &syntax::Expr) -> Option<Vec<String>> {
         let checked = self.expression(written);
-        let texts = match checked.constant() {
+        let texts = match checked.worked_out() {
             Some(Value::List(items)) => items
                 .iter()
                 .map(|item| item.as_str().map(str::to_owned))
@@ -187,6 +206,17 @@ impl Checker<'_> {
         texts
     }
 
+    /// None after an error.
+    pub(super) fn constant_text(&mut self, written: &syntax::Expr) -> Option<String> {
+        let checked = self.expression(written);
+        let value = checked.worked_out();
+        let text = value.as_ref().and_then(Value::as_str).map(str::to_owned);
+        if text.is_none() && !checked.is_invalid() {
+            self.needs_constant_text(written.span);
+        }
+        text
+    }
+
     fn needs_constant_text(&mut self, span: Span) {
         self.refuse(
             Code::NotConstant,
@@ -196,7 +226,7 @@ impl Checker<'_> {
         );
     }
 
-    fn select(&mut self, into: &mut Value, written: &syntax::Expr) {
+    pub(super) fn select(&mut self, into: &mut Value, written: &syntax::Expr) {
         for text in self.constant_texts(written).into_iter().flatten() {
             if let Err(reason) = selector::parse_into(into, &text) {
                 let help = "write it as for kubectl: `key=value`, `key!=value`, `key in (a, b)`, \
@@ -211,16 +241,13 @@ impl Checker<'_> {
         }
     }
 
-    fn skip(&mut self, into: &mut Value, written: &[syntax::Expr], span: Span) {
-        let skipped: Vec<String> = written
+    pub(super) fn namespace_names(&mut self, written: &[syntax::Expr], span: Span) -> Vec<String> {
+        let all: Vec<String> = written
             .iter()
             .filter_map(|each| self.constant_texts(each))
             .flatten()
             .collect();
-        if let Some(wrong) = skipped
-            .iter()
-            .find(|name| !names::dns_label(name).is_empty())
-        {
+        if let Some(wrong) = all.iter().find(|name| !names::dns_label(name).is_empty()) {
             let help = "there are no patterns; use `select namespaces` with a label";
             self.refuse(
                 Code::BadValue,
@@ -228,7 +255,13 @@ impl Checker<'_> {
                 format!("{wrong:?} is not the name of a namespace"),
                 help,
             );
-        } else if !skipped.is_empty() {
+        }
+        all
+    }
+
+    fn skip(&mut self, into: &mut Value, written: &[syntax::Expr], span: Span) {
+        let skipped = self.namespace_names(written, span);
+        if !skipped.is_empty() {
             let names = skipped.iter().map(String::as_str).collect();
             selector::require(
                 into,

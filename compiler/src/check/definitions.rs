@@ -32,7 +32,7 @@ impl<'a> Library<'a> {
         })
     }
 
-    fn with_imports(self, unit: usize) -> impl Iterator<Item = (usize, &'a Unit)> {
+    pub(super) fn with_imports(self, unit: usize) -> impl Iterator<Item = (usize, &'a Unit)> {
         let imports = self
             .units
             .get(unit)
@@ -51,8 +51,15 @@ impl<'a> Library<'a> {
 }
 
 impl<'a> Checker<'a> {
-    /// Checks the file's own constants and functions, used or not.
-    pub(crate) fn definitions(&mut self) {
+    /// Checks what the file declares beside its policies and tests, used or not.
+    pub(crate) fn declarations(&mut self) {
+        self.definitions();
+        self.blocks();
+        self.workload_lines();
+        self.exceptions_alone();
+    }
+
+    fn definitions(&mut self) {
         let mut seen: HashMap<&str, Span> = HashMap::new();
         for defined in self.library.visible_from(self.environment.unit) {
             let name = &defined.definition.name;
@@ -117,11 +124,9 @@ impl<'a> Checker<'a> {
             subject: None,
             uses,
         };
-        let outer = std::mem::replace(&mut self.environment, inner);
         self.expanding.push(name.span);
-        let mut value = self.expression(body);
+        let mut value = self.within(inner, |this| this.expression(body));
         self.expanding.pop();
-        self.environment = outer;
         if defined.is_function() {
             return value;
         }

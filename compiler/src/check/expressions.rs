@@ -177,7 +177,7 @@ impl Checker<'_> {
         Expr::concat(texts, Ty::String)
     }
 
-    fn interpolated(&mut self, piece: Expr) -> Expr {
+    pub(super) fn interpolated(&mut self, piece: Expr) -> Expr {
         match piece.ty {
             Ty::Double if is_left_to_server(&piece) => {
                 Expr::call(Function::DECIMAL_TEXT, vec![piece], Ty::String)

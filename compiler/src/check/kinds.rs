@@ -33,6 +33,12 @@ fn any_resource() -> Resource {
 impl Checker<'_> {
     /// Every served version, unless one is named. Empty after an error.
     pub(crate) fn resources(&mut self, kind: &KindName) -> Vec<Arc<Resource>> {
+        let declared = self.declared_resources(kind).into_iter();
+        declared.map(|each| self.with_template(each)).collect()
+    }
+
+    /// As their schemas declare them.
+    pub(super) fn declared_resources(&mut self, kind: &KindName) -> Vec<Arc<Resource>> {
         let span = kind.name.span;
         self.notice(span, |_| Resolution::Kind);
         let (name, subresource) = kind
@@ -49,6 +55,7 @@ impl Checker<'_> {
             ("workloads", None, "") => WORKLOADS
                 .iter()
                 .filter_map(|(version, kind)| self.catalog.by_kind(version, kind).cloned())
+                .chain(self.custom_workloads())
                 .collect(),
             (_, _, "") => self.versions_of(name, api_version, span),
             _ => {

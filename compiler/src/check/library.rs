@@ -2,6 +2,9 @@
 
 mod amounts;
 mod lists;
+mod reordering;
+
+pub(crate) use reordering::LATER_LIST_FUNCTIONS;
 
 use super::Checker;
 use super::coercions::amounts::printed;
@@ -286,6 +289,13 @@ impl Checker<'_> {
                 return self.refuse(Code::BadValue, span, message, "check the arguments");
             }
         };
+        if has_answer.is_false() && arguments.iter().any(Expr::asks_authorizer) {
+            let message = format!(
+                "this always fails: `{}` takes no such name",
+                function.name()
+            );
+            return self.refuse(Code::BadValue, span, message, "check the arguments");
+        }
         callee
             .applied_to(arguments, Ty::from_cel(result))
             .guarded(has_answer)

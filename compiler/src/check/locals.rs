@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::ir::Expr;
 use crate::object::Str;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Locals {
     /// The innermost last.
     names: Vec<Str>,

@@ -220,7 +220,14 @@ impl Checker<'_> {
         self.scoped(|this| {
             this.bind_round(range, written.names, key, item);
             let filter = written.filter.map(|filter| this.condition(filter));
+            let outer = this.rounds.len();
+            for name in written.names.key.into_iter().chain([written.names.item]) {
+                if let Some(value) = this.local(name).cloned() {
+                    this.rounds.bind(name, value);
+                }
+            }
             let body = this.block(written.body);
+            this.rounds.truncate(outer);
             match filter {
                 Some(test) => vec![written.site.under(test, body)],
                 None => body,

@@ -10,7 +10,20 @@ use crate::object::Str;
 impl Checker<'_> {
     /// `span` is that of the name.
     pub(super) fn field(&mut self, owner: &Expr, name: &str, span: Span) -> Expr {
-        self.notice(span, |_| Resolution::Member(owner.ty.clone()));
+        if let Some(found) = self.builtin_member(owner, name, span) {
+            self.notice(span, |_| Resolution::Name {
+                in_scope: Vec::new(),
+                value: found.clone(),
+                definition: None,
+            });
+            return found;
+        }
+        self.notice(span, |this| match owner.bare().kind {
+            ExprKind::Root {
+                root: Root::Old, ..
+            } if this.has_pod() => Resolution::MemberOfOld(owner.ty.clone()),
+            _ => Resolution::Member(owner.ty.clone()),
+        });
         let key = Expr::text(name).at(span);
         match &owner.ty {
             Ty::Never => member_of_nothing(owner),
@@ -43,6 +56,11 @@ impl Checker<'_> {
                 )
             }
         }
+    }
+
+    fn has_pod(&self) -> bool {
+        let mut subjects = self.environment.subject.iter();
+        subjects.any(|subject| subject.resource.pod_path().is_some())
     }
 
     /// The field, if the target release has it.

@@ -9,6 +9,8 @@ use crate::object::{Str, Value};
 pub(crate) enum Resolution {
     /// A member of a value of this type, in a path or as the key of a literal.
     Member(Ty),
+    /// One of a stored workload, which also has `pod` and `containers`.
+    MemberOfOld(Ty),
     Name {
         in_scope: Vec<Str>,
         value: Expr,
@@ -18,6 +20,11 @@ pub(crate) enum Resolution {
     /// One of the author's functions.
     Function {
         definition: Span,
+    },
+    /// What an `include` names.
+    Block {
+        in_scope: Vec<Str>,
+        definition: Option<Span>,
     },
     /// A constant that has to be one of these.
     OneOf(Vec<Value>),

@@ -4,12 +4,19 @@ use std::sync::Arc;
 
 use super::Checker;
 use super::checker::{Phase, Subject};
-use super::statements::has_effect_in;
+use super::condition_names::condition_name;
+use super::outline::Outline;
 use super::targets::Matched;
-use crate::diagnostic::Code;
-use crate::ir::{Binding, Expr, Policy, ResourcePolicy};
+use crate::diagnostic::{Code, Span};
+use crate::ir::{
+    Binding, ConditionClause, Policy, ResourcePolicy, Statement, StatementKind, excused,
+};
 use crate::kubernetes::{Operation, Resource};
+use crate::object::Str;
 use crate::syntax::{self, Clause, ClauseKind};
+
+/// The server's limit for one policy.
+const MAX_AUDIT_KEYS: usize = 20;
 
 /// A policy that has been through the checker, which alone can make one.
 pub(crate) struct CheckedPolicy {
@@ -28,17 +35,37 @@ impl CheckedPolicy {
     }
 }
 
-fn has_clause(policy: &syntax::Policy, is_wanted: fn(&ClauseKind) -> bool) -> bool {
-    policy.clauses.iter().any(|clause| is_wanted(&clause.kind))
+fn has_clause(outline: &Outline<'_>, is_wanted: fn(&ClauseKind) -> bool) -> bool {
+    let mut clauses = outline.clauses.iter();
+    clauses.any(|placed| is_wanted(&placed.clause.kind))
 }
 
 /// Those of the policy, and then those of its bindings.
-fn all_clauses(policy: &syntax::Policy) -> impl Iterator<Item = &Clause> {
-    let nested = policy.clauses.iter().flat_map(|clause| match &clause.kind {
+fn all_clauses<'p>(outline: &Outline<'p>) -> Vec<&'p Clause> {
+    let own = outline.clauses.iter().map(|placed| placed.clause);
+    let nested = own.clone().flat_map(|clause| match &clause.kind {
         ClauseKind::Binding { clauses, .. } => clauses.as_slice(),
         _ => &[],
     });
-    policy.clauses.iter().chain(nested)
+    own.chain(nested).collect()
+}
+
+fn condition_clauses(outline: &Outline<'_>) -> Vec<ConditionClause> {
+    let mut all = Vec::new();
+    for placed in &outline.clauses {
+        if let ClauseKind::When { test, negated } = &placed.clause.kind {
+            let keyword = if *negated { "unless" } else { "when" };
+            all.push(ConditionClause {
+                name: condition_name(keyword, test, &all),
+                is_negated: *negated,
+            });
+        }
+    }
+    all.push(ConditionClause {
+        name: "has-no-exception".into(),
+        is_negated: false,
+    });
+    all
 }
 
 impl Checker<'_> {
@@ -46,34 +73,55 @@ impl Checker<'_> {
         let errors = self.reporter.errors();
         self.steps = 0;
         self.statement_ids.clear();
-        let shared = self.binding(&written.name, &written.clauses);
+        let outline = self.outline(written);
+        let shared = self.binding(&written.name, &outline.clauses);
+        let bindings = self.bindings(&shared, &outline.clauses);
+        let matched = self.matched(&written.name, &outline.clauses);
+        self.matched_kinds = matched.iter().map(|it| it.resource.kind.clone()).collect();
+        self.find_exceptions(&written.name, &outline, &matched);
         let mut policy = Policy {
             name: written.name.text.clone(),
             span: written.name.span,
             description: written.description.clone(),
-            bindings: self.bindings(&shared, &written.clauses),
+            bindings,
             selectors: shared.selectors,
-            ignores_errors: has_clause(written, |kind| {
+            ignores_errors: has_clause(&outline, |kind| {
                 matches!(kind, ClauseKind::OnError { ignore: true })
             }),
-            reinvoked: !has_clause(written, |kind| matches!(kind, ClauseKind::ReinvokeNever)),
+            reinvoked: !has_clause(&outline, |kind| matches!(kind, ClauseKind::ReinvokeNever)),
+            allows_existing: has_clause(&outline, |kind| matches!(kind, ClauseKind::AllowExisting)),
+            reports_all: has_clause(&outline, |kind| matches!(kind, ClauseKind::ReportAll)),
+            rules: outline.rules(),
+            clauses: condition_clauses(&outline),
+            exceptions: self.exceptions.heads(),
             mutating: Vec::new(),
             validating: Vec::new(),
         };
-        let matched = self.matched(written);
-        self.clauses_apply(written, &matched);
+        self.clauses_apply(&outline, &matched);
         self.params_can_be_found(&matched, &policy.bindings);
-        self.body(written, &matched, &mut policy);
+        self.body(written, &outline, &matched, &mut policy);
+        self.few_audit_keys(&policy);
+        self.warn_of_open_exceptions();
         CheckedPolicy {
             policy,
             has_errors: self.reporter.errors() > errors,
         }
     }
 
-    fn body(&mut self, written: &syntax::Policy, matched: &[Matched], policy: &mut Policy) {
-        let writes = has_effect_in(&written.body, Phase::Mutation);
-        let requires = has_effect_in(&written.body, Phase::Validation);
-        if !writes && !requires {
+    fn body(
+        &mut self,
+        written: &syntax::Policy,
+        outline: &Outline<'_>,
+        matched: &[Matched],
+        policy: &mut Policy,
+    ) {
+        let writes = outline.has_effect_in(Phase::Mutation);
+        let requires = outline.has_effect_in(Phase::Validation) || outline.has_audit;
+        // A block that was not found may hold the statements.
+        let mut statements = written.body.iter().flat_map(syntax::Statement::descendants);
+        let may_lack_block = self.reporter.errors() > 0
+            && statements.any(|each| matches!(each.kind, syntax::StatementKind::Include { .. }));
+        if !writes && !requires && !may_lack_block {
             let help = "add a write such as `set`, or a `require`";
             self.refuse(
                 Code::EmptyPolicy,
@@ -89,7 +137,7 @@ impl Checker<'_> {
         let params = params.map(|params| params.resource.clone());
         // The clause has a mistake, and each use of `params` would be reported as another.
         let lacks_params = params.is_none()
-            && has_clause(written, |kind| matches!(kind, ClauseKind::Params { .. }));
+            && has_clause(outline, |kind| matches!(kind, ClauseKind::Params { .. }));
         if lacks_params && self.reporter.errors() > 0 {
             return;
         }
@@ -105,19 +153,49 @@ impl Checker<'_> {
         }
     }
 
+    fn few_audit_keys(&mut self, policy: &Policy) {
+        let mut keys: Vec<&Str> = Vec::new();
+        let bodies = policy.validating.iter();
+        for statement in bodies.flat_map(|body| Statement::all_in(&body.body)) {
+            if let StatementKind::Audit { key, .. } = &statement.kind
+                && !keys.contains(&key)
+            {
+                keys.push(key);
+                if keys.len() > MAX_AUDIT_KEYS {
+                    let message = format!("the server takes {MAX_AUDIT_KEYS} audit keys at most");
+                    let span = statement.provenance.span;
+                    self.refuse(Code::LimitExceeded, span, message, "split the policy");
+                }
+            }
+        }
+    }
+
     /// Refuses clauses that mean nothing for what the policy matches or does.
-    fn clauses_apply(&mut self, policy: &syntax::Policy, matched: &[Matched]) {
-        let only_writes = has_effect_in(&policy.body, Phase::Mutation)
-            && !has_effect_in(&policy.body, Phase::Validation);
+    fn clauses_apply(&mut self, outline: &Outline<'_>, matched: &[Matched]) {
+        let requires = outline.has_effect_in(Phase::Validation);
+        let only_writes = outline.has_effect_in(Phase::Mutation) && !requires;
+        // A block may be for other policies too.
+        let is_own = |clause: &Clause| {
+            let mut all = outline.clauses.iter();
+            all.any(|it| it.clause.span == clause.span && it.environment.uses.spans().count() == 0)
+        };
         let lacks_labels = matched
             .iter()
             .any(|each| each.resource.schema.field("metadata").is_none());
-        for clause in all_clauses(policy) {
+        for clause in all_clauses(outline) {
             let (message, help) = match clause.kind {
                 ClauseKind::OnViolation(_) if only_writes => (
                     "the policy has no `require` to violate",
                     "remove the clause; `on error` says what a failing write does",
                 ),
+                ClauseKind::AllowExisting | ClauseKind::ReportAll
+                    if only_writes && is_own(clause) =>
+                {
+                    (
+                        "the policy has no `require` to violate",
+                        "remove the clause; to leave stored objects alone, match `on create`",
+                    )
+                }
                 ClauseKind::Select {
                     namespaces: false, ..
                 } if lacks_labels => (
@@ -177,14 +255,23 @@ impl Checker<'_> {
                     .any(|each| each.resource.pod_path() != resource.pod_path()),
             });
             let position = self.reporter.position();
+            self.add_conditions(&written.clauses);
+            let body = self.block(&written.body);
+            let mut conditions = std::mem::take(&mut self.conditions);
+            let excuses = self.excuses_for_request();
+            if phase == Phase::Mutation && self.exceptions.has_any_for_whole_request() {
+                conditions.push(excused(&excuses).not().at(Span::default()));
+            }
             let policy = ResourcePolicy {
                 resource: resource.clone(),
                 span: matched.span,
                 operations: matched.operations.clone(),
                 names_update: matched.names_update,
                 names_version: matched.names_version,
-                conditions: self.conditions(&written.clauses),
-                body: self.block(&written.body),
+                conditions,
+                excuses,
+                excuses_of_writes: std::mem::take(&mut self.exceptions.of_writes),
+                body,
             };
             if all.len() > 1 {
                 policy.label_errors_since(position, &mut self.reporter);
@@ -195,18 +282,16 @@ impl Checker<'_> {
         checked
     }
 
-    fn conditions(&mut self, clauses: &[Clause]) -> Vec<Expr> {
-        let mut conditions = Vec::new();
+    pub(super) fn add_conditions(&mut self, clauses: &[Clause]) {
         for clause in clauses {
             if let ClauseKind::When { test, negated } = &clause.kind {
                 let holds = self.condition(test);
-                conditions.push(if *negated {
+                self.conditions.push(if *negated {
                     holds.not().at(test.span)
                 } else {
                     holds
                 });
             }
         }
-        conditions
     }
 }

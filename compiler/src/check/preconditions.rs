@@ -20,6 +20,9 @@ const TEXT_FORMS: [(&str, &str); 5] = [
 ];
 const TIMESTAMP_FORM: &str =
     "^[1-8][0-9]{3}-[0-9-]{5}T[0-9:]{8}([.][0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$";
+const NOT_BLANK: &str = "[!-~]";
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 /// A little less than 2^63.
 const INT_RANGE: f64 = 9e18;
 
@@ -40,6 +43,12 @@ pub(super) fn precondition(function: Function, arguments: &[Expr]) -> Expr {
             number.compare(Operator::Less, Expr::double(INT_RANGE)),
         ]),
         ("uint", [number]) if matches!(number.ty, Ty::Int | Ty::Double) => is_not_negative(number),
+        ("path" | "resource", [_, text]) => text.matches(NOT_BLANK),
+        ("serviceAccount", [_, namespace, name]) => Expr::all([
+            namespace.matches(DNS_LABEL),
+            name.matches(DNS_SUBDOMAIN),
+            name.length().compare(Operator::LessOrEqual, Expr::int(253)),
+        ]),
         ("url", _) => passes(Function::IS_URL, arguments),
         ("cidr", _) => passes(Function::IS_CIDR, arguments),
         ("semver", _) => passes(Function::IS_SEMVER, arguments),

@@ -1,4 +1,4 @@
-//! Checks statements. For mutation the `require`s are left out, and for validation the writes.
+//! Checks statements. For mutation `require` and `audit` are left out, and for validation the writes.
 
 use super::Checker;
 use super::checker::Phase;
@@ -7,31 +7,20 @@ use super::loops::{ForLoop, LoopNames};
 use crate::diagnostic::{Code, Span};
 use crate::ir::{
     Action, Expr, FieldSchema, Insert, Let, LetKind, Path, Provenance, Root, Statement,
-    StatementId, StatementKind, Ty,
+    StatementId, StatementKind, Ty, excused,
 };
+use crate::kubernetes::names;
 use crate::syntax::{self, Name};
 
-/// Whether any of the statements, however deep, takes effect in this phase.
-pub(super) fn has_effect_in(statements: &[syntax::Statement], phase: Phase) -> bool {
-    use syntax::StatementKind::{For, If, Insert, Let, Remove, Require, Write};
-    statements.iter().any(|statement| match &statement.kind {
-        For { body, .. } => has_effect_in(body, phase),
-        If {
-            then, otherwise, ..
-        } => has_effect_in(then, phase) || has_effect_in(otherwise, phase),
-        kind @ (Write { .. } | Remove(_) | Insert { .. } | Require { .. } | Let { .. }) => {
-            phase_of(kind) == Some(phase)
-        }
-    })
-}
-
 /// None for a statement that serves both.
-fn phase_of(kind: &syntax::StatementKind) -> Option<Phase> {
-    use syntax::StatementKind::{For, If, Insert, Let, Remove, Require, Write};
+pub(super) fn phase_of(kind: &syntax::StatementKind) -> Option<Phase> {
+    use syntax::StatementKind::{
+        Audit, For, If, Include, Insert, Let, Merge, Remove, Require, Write,
+    };
     match kind {
-        Write { .. } | Remove(_) | Insert { .. } => Some(Phase::Mutation),
-        Require { .. } => Some(Phase::Validation),
-        For { .. } | If { .. } | Let { .. } => None,
+        Write { .. } | Remove(_) | Insert { .. } | Merge { .. } => Some(Phase::Mutation),
+        Require { .. } | Audit { .. } => Some(Phase::Validation),
+        For { .. } | If { .. } | Let { .. } | Include { .. } => None,
     }
 }
 
@@ -60,14 +49,15 @@ impl Site {
 }
 
 /// A part of the object that can be written.
-struct Destination {
-    place: Expr,
+#[derive(Clone)]
+pub(super) struct Destination {
+    pub(super) place: Expr,
     path: Path,
-    schema: FieldSchema,
+    pub(super) schema: FieldSchema,
 }
 
 impl Destination {
-    fn gets(self, action: Action) -> StatementKind {
+    pub(super) fn gets(self, action: Action) -> StatementKind {
         StatementKind::Write {
             place: self.place,
             path: self.path,
@@ -86,8 +76,8 @@ impl Checker<'_> {
         })
     }
 
-    /// Every pass visits every statement in the order of the source, so the first numbers them.
-    fn site(&mut self, span: Span) -> Site {
+    /// The outline visits every statement in the order of the source, and so numbers them.
+    pub(super) fn site(&mut self, span: Span) -> Site {
         let next = StatementId(self.statement_ids.len());
         let spans = self.environment.uses.spans().chain([span]).collect();
         Site {
@@ -103,9 +93,25 @@ impl Checker<'_> {
         } else {
             Phase::Mutation
         };
-        if !self.step(written.span) || phase_of(&written.kind).is_some_and(|own| own != phase) {
+        let own = phase_of(&written.kind);
+        if !self.step(written.span) || own.is_some_and(|own| own != phase) {
             return Vec::new();
         }
+        let statements = self.statement_by_form(written, &site);
+        if own != Some(Phase::Mutation) {
+            return statements;
+        }
+        let excuses = self.excuses_here(None);
+        if excuses.is_empty() {
+            return statements;
+        }
+        // Without a span it is no branch for a test to cover.
+        let is_not_excused = excused(&excuses).not().at(Span::default());
+        self.exceptions.of_writes.extend(excuses);
+        vec![site.under(is_not_excused, statements)]
+    }
+
+    fn statement_by_form(&mut self, written: &syntax::Statement, site: &Site) -> Vec<Statement> {
         let kind = match &written.kind {
             syntax::StatementKind::For {
                 key,
@@ -120,7 +126,7 @@ impl Checker<'_> {
                 };
                 return self.for_loop(
                     &ForLoop {
-                        site: &site,
+                        site,
                         names,
                         filter: filter.as_ref(),
                         body,
@@ -137,14 +143,21 @@ impl Checker<'_> {
                 test,
                 then,
                 otherwise,
-            } => Some(StatementKind::If {
-                test: self.condition(test),
-                then: self.block(then),
-                otherwise: self.block(otherwise),
-            }),
-            syntax::StatementKind::Require { test, message } => {
-                Some(self.requirement(test, message))
+            } => Some(self.branches(test, then, otherwise)),
+            syntax::StatementKind::Require {
+                rule,
+                test,
+                message,
+            } => Some(self.requirement(rule.as_ref(), test, message)),
+            syntax::StatementKind::Audit { key, value } => self.audit(key, value),
+            syntax::StatementKind::Include { name, arguments } => {
+                return self.include(name, arguments, written.span);
             }
+            syntax::StatementKind::Merge {
+                value,
+                place,
+                keeps,
+            } => return self.merge(value, place, *keeps, site),
             syntax::StatementKind::Remove(place) => self
                 .destination(place)
                 .map(|found| found.gets(Action::Remove)),
@@ -175,7 +188,47 @@ impl Checker<'_> {
         vec![site.statement(kind.unwrap_or(StatementKind::Invalid))]
     }
 
-    fn requirement(&mut self, test: &syntax::Expr, message: &syntax::Expr) -> StatementKind {
+    /// A branch that this kind never takes is not checked for it.
+    fn branches(
+        &mut self,
+        test: &syntax::Expr,
+        then: &[syntax::Statement],
+        otherwise: &[syntax::Statement],
+    ) -> StatementKind {
+        let known = self.outcome_for_kind(test);
+        StatementKind::If {
+            test: match known {
+                Some(outcome) => Expr::truth(outcome).written_at(self.provenance(test.span)),
+                None => self.condition(test),
+            },
+            then: self.block(if known == Some(false) { &[] } else { then }),
+            otherwise: self.block(if known == Some(true) { &[] } else { otherwise }),
+        }
+    }
+
+    fn audit(&mut self, key: &syntax::Expr, value: &syntax::Expr) -> Option<StatementKind> {
+        let value = self.expression(value);
+        let value = self.interpolated(value);
+        let text = self.constant_text(key)?;
+        if text.contains('/') || !names::qualified_name(&text).is_empty() {
+            let message = format!("{text:?} is not a valid key for an audit annotation");
+            let help = "use at most 63 letters, digits, `-`, `_` and `.`; the server puts the \
+                        policy's name and a `/` before it";
+            self.refuse(Code::BadValue, key.span, message, help);
+        }
+        Some(StatementKind::Audit {
+            key: text.into(),
+            value,
+        })
+    }
+
+    fn requirement(
+        &mut self,
+        rule: Option<&Name>,
+        test: &syntax::Expr,
+        message: &syntax::Expr,
+    ) -> StatementKind {
+        let rule = rule.map(|name| name.text.clone());
         let source = syntax::one_line(self.library.sources.excerpt(test.span));
         let test = self.condition(test);
         let message = self.expression(message);
@@ -183,6 +236,8 @@ impl Checker<'_> {
             test,
             message: self.expect(message, &Ty::String),
             fallback: format!("failed requirement: {source:.120}").into(),
+            excuses: self.excuses_here(rule.as_ref()),
+            rule,
         }
     }
 
@@ -241,20 +296,26 @@ impl Checker<'_> {
         ))
     }
 
-    fn destination(&mut self, written: &syntax::Expr) -> Option<Destination> {
+    /// None unless it is a part of the object.
+    pub(super) fn as_destination(&self, place: &Expr) -> Option<Destination> {
+        let path = place.path().filter(|path| path.root == Root::Object)?;
+        let mut schema = place.field_schema()?;
+        let mut fields = place.lineage().into_iter().filter_map(Expr::field);
+        schema.closed_gate = fields.find_map(|(owner, field)| self.closed_gate(owner, field));
+        Some(Destination {
+            place: place.clone(),
+            path,
+            schema,
+        })
+    }
+
+    pub(super) fn destination(&mut self, written: &syntax::Expr) -> Option<Destination> {
         let place = self.expression(written).strict();
         if place.is_invalid() {
             return None;
         }
-        let path = place.path().filter(|path| path.root == Root::Object);
-        if let Some((path, mut schema)) = path.zip(place.field_schema()) {
-            let mut fields = place.lineage().into_iter().filter_map(Expr::field);
-            schema.closed_gate = fields.find_map(|(owner, field)| self.closed_gate(owner, field));
-            return Some(Destination {
-                place,
-                path,
-                schema,
-            });
+        if let Some(destination) = self.as_destination(&place) {
+            return Some(destination);
         }
         let help = if place.base().container_lists().is_some() {
             "`containers` joins two lists: loop over it, or name `pod.spec.containers` or \

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::Checker;
+use super::outline::PlacedClause;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::kubernetes::{Delivery, Operation, POLICY_API_V1, Resource};
-use crate::syntax::{self, ClauseKind, KindName};
+use crate::syntax::{ClauseKind, KindName, Name};
 
 /// A resource that a policy matches.
 #[derive(Clone)]
@@ -52,10 +53,10 @@ fn add(all: &mut Vec<Matched>, mut new: Matched) {
 }
 
 impl Checker<'_> {
-    pub(super) fn matched(&mut self, policy: &syntax::Policy) -> Vec<Matched> {
+    pub(super) fn matched(&mut self, policy: &Name, clauses: &[PlacedClause<'_>]) -> Vec<Matched> {
         let mut all: Vec<Matched> = Vec::new();
         let mut has_clause = false;
-        for clause in &policy.clauses {
+        for PlacedClause { clause, .. } in clauses {
             let ClauseKind::Match { kinds, operations } = &clause.kind else {
                 continue;
             };
@@ -71,7 +72,7 @@ impl Checker<'_> {
             let message = "the policy does not say what it applies to";
             self.refuse(
                 Code::BadClause,
-                policy.name.span,
+                policy.span,
                 message,
                 "start it with a clause such as `match Pod`",
             );

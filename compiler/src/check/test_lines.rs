@@ -7,7 +7,7 @@ use super::checker::{Phase, Strictness, Subject};
 use super::conform::RequiredFields;
 use crate::diagnostic::Code;
 use crate::ir::{Expr, FieldSchema};
-use crate::kubernetes::Resource;
+use crate::kubernetes::{ListType, Resource, Schema, Shape};
 use crate::object::Value;
 use crate::syntax::{self, Expectation, KindName, Sample, Test, TestLineKind};
 
@@ -25,6 +25,12 @@ impl Checker<'_> {
     pub(crate) fn test(&mut self, test: &Test, assumed: Option<Arc<Resource>>) {
         let mut given = None;
         for line in &test.lines {
+            if let TestLineKind::User {
+                extra: Some(extra), ..
+            } = &line.kind
+            {
+                self.user_extra(extra);
+            }
             if let TestLineKind::Given(sample)
             | TestLineKind::Old(sample)
             | TestLineKind::Context(sample) = &line.kind
@@ -57,7 +63,7 @@ impl Checker<'_> {
         self.steps = 0;
         self.is_in_test = true;
         self.environment.subject = Some(Subject {
-            resource: resource.clone(),
+            resource: self.with_template(resource.clone()),
             params: None,
             phase: Phase::Mutation,
             always_has_old: false,
@@ -73,6 +79,24 @@ impl Checker<'_> {
         (self.reporter.errors() == errors).then_some(CheckedExpectation { test, sides })
     }
 
+    /// Whether the word means something in an `expect` about this resource.
+    pub(crate) fn is_name(&self, word: &str, resource: &Resource) -> bool {
+        self.definition(word).is_some() || resource.schema.field(word).is_some()
+    }
+
+    /// A user's `extra`. None after an error.
+    pub(crate) fn user_extra(&mut self, written: &syntax::Expr) -> Option<Value> {
+        let texts = Schema::from(Shape::List(
+            Arc::new(Shape::String.into()),
+            ListType::Atomic,
+        ));
+        let schema = FieldSchema {
+            schema: Shape::Map(Arc::new(texts)).into(),
+            ..FieldSchema::any()
+        };
+        self.constant_for(written, &schema)
+    }
+
     /// The resource and the fields of a `Kind { … }`. None after an error.
     pub(crate) fn sample(
         &mut self,
@@ -85,21 +109,25 @@ impl Checker<'_> {
     }
 
     fn sample_fields(&mut self, written: &syntax::Expr, resource: &Resource) -> Option<Value> {
-        let errors = self.reporter.errors();
-        self.is_in_test = true;
-        let literal = self.expression(written);
         let object = FieldSchema {
             schema: resource.schema.clone(),
             builtin: resource.is_builtin(),
             ..FieldSchema::any()
         };
+        self.constant_for(written, &object)
+    }
+
+    fn constant_for(&mut self, written: &syntax::Expr, place: &FieldSchema) -> Option<Value> {
+        let errors = self.reporter.errors();
+        self.is_in_test = true;
+        let literal = self.expression(written);
         let conformed = self.with_strictness(Strictness::Sample, |this| {
-            this.conform(&literal, &object, RequiredFields::MayBeMissing)
+            this.conform(&literal, place, RequiredFields::MayBeMissing)
         });
         if self.reporter.errors() > errors {
             return None;
         }
-        let fields = conformed.constant();
+        let fields = conformed.worked_out();
         if fields.is_none() {
             self.refuse(
                 Code::NotConstant,

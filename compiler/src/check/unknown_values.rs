@@ -80,11 +80,19 @@ fn valid_kind(kind: StatementKind, empty: &LoopVariables) -> Option<StatementKin
             },
             body: made_valid(body, empty),
         },
+        StatementKind::Audit { key, value } => StatementKind::Audit {
+            key,
+            value: valid_value(&value),
+        },
         StatementKind::Require {
+            rule,
             test,
             message,
             fallback,
+            excuses: _,
         } => StatementKind::Require {
+            rule,
+            excuses: Vec::new(),
             test: valid_test(test, empty),
             message: valid_value(&message),
             fallback,

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::admission::Time;
 use crate::emit::Format;
 use crate::kubernetes::{GateSettings, Operation, Releases};
+use crate::project::LevelSetting;
 
 /// Compiles short, typed rules to Kubernetes admission policies, and runs such policies offline
 #[derive(Parser)]
@@ -43,6 +45,9 @@ pub(super) struct Settings {
     /// Override a constant
     #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = assignment)]
     pub(super) set: Vec<(String, String)>,
+    /// Enforce POLICY, POLICY/RULE or * at a level: deny, warn, audit or off
+    #[arg(long, global = true, value_name = "NAME=LEVEL", value_parser = LevelSetting::from_flag)]
+    pub(super) level: Vec<LevelSetting>,
     /// What `compile --out` writes, and so how policies reach the server [default: yaml]
     #[arg(long, global = true, value_enum)]
     pub(super) format: Option<Format>,
@@ -192,7 +197,7 @@ pub(super) enum Output {
 
 #[derive(Args)]
 pub(super) struct Apply {
-    /// Objects as YAML or JSON, or folders of them. Without any, or with -, standard input
+    /// Objects or AdmissionReviews as YAML or JSON, or folders of them. Without any, or with -, standard input
     #[arg(value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,
     /// Rule files, policy YAML, or folders to search for them
@@ -210,6 +215,12 @@ pub(super) struct Apply {
     /// A group of that user
     #[arg(long = "as-group", value_name = "GROUP")]
     pub(super) groups: Vec<String>,
+    /// A value in that user's `extra`
+    #[arg(long = "as-extra", value_name = "KEY=VALUE", value_parser = assignment)]
+    pub(super) extra: Vec<(String, String)>,
+    /// The time of the requests, such as 2027-07-01 or 2027-07-01T09:30:00Z [default: now]
+    #[arg(long, value_name = "TIME", conflicts_with = "server")]
+    pub(super) now: Option<Time>,
     /// The namespace for objects that name none [default: default]
     #[arg(short, long)]
     pub(super) namespace: Option<String>,
@@ -228,10 +239,10 @@ pub(super) struct Apply {
     /// How to show the results
     #[arg(short, long, value_enum, default_value_t)]
     pub(super) output: Output,
-    /// Say why each other policy did not apply
+    /// Say why each policy and statement did what it did, or nothing
     #[arg(long, conflicts_with_all = ["summary", "against"])]
     pub(super) explain: bool,
-    /// Count what each policy would change or deny, by namespace
+    /// Count what each policy would change, deny, warn of or audit, by namespace
     #[arg(long)]
     pub(super) summary: bool,
     /// List only the objects whose outcome differs from that under these earlier policies

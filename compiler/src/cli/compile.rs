@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::arguments::{Check, Compile, Findings, Settings};
+use super::files::Disk;
 use super::load::{Loaded, load};
 use super::out_folder::FolderUpdate;
 use super::{Status, Stop, reports, snapshots, static_output, terminal};
 use crate::diagnostic::Diagnostic;
 use crate::emit::{self, Emitted, Format};
-use crate::project::{Build, Depth, Inputs, Project, analyze, listed};
+use crate::project::{Build, Depth, Inputs, Project, listed};
 
 pub(super) fn check(arguments: &Check, settings: &Settings) -> Result<Status, Stop> {
     let mut loaded = load(&arguments.paths, Inputs::RulesAndYaml, settings)?;
@@ -36,9 +37,8 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     let templates = loaded.config.templates()?;
     let mut build = verify(&mut loaded)?;
     let mut warnings = loaded.project.left_out_policies(&build.compiled);
-    let argocd_list = arguments
-        .argocd
-        .then(|| argocd_list(&loaded.project, &mut warnings));
+    warnings.extend(loaded.project.left_out_exceptions(Some(&Disk)));
+    let argocd_list = arguments.argocd.then(|| argocd_list(&build, &mut warnings));
     warnings.retain(|warning| !loaded.project.is_allowed(warning));
     build.diagnostics.extend(warnings);
     let status = reports::findings(&loaded, &build, Findings::Text)?;
@@ -53,13 +53,15 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     if !arguments.argocd && (arguments.out.is_none() || loaded.config.format != Format::Helm) {
         warn_of_opt_in_api(&loaded.project, &build);
     }
-    let mut source_names = Vec::new();
-    for compiled in &build.compiled {
-        source_names.push(loaded.source_name(compiled.unit)?);
+    let shipped = build.compiled.iter().filter(|it| !it.objects.is_empty());
+    let source_names = shipped
+        .clone()
+        .map(|it| loaded.project.source_name(it.span.file));
+    let source_names: Vec<String> = source_names.collect();
+    if source_names.is_empty() {
+        terminal::warn("every policy is `off`, so the output holds none");
     }
-    let policies: Vec<Emitted<'_>> = build
-        .compiled
-        .iter()
+    let policies: Vec<Emitted<'_>> = shipped
         .zip(&source_names)
         .map(|(compiled, source)| Emitted {
             name: &compiled.name,
@@ -98,15 +100,10 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     Ok(Status::Fine)
 }
 
-fn argocd_list(project: &Project, warnings: &mut Vec<Diagnostic>) -> String {
-    let mut policies = Vec::new();
-    for (index, unit, file) in project.inputs() {
-        for policy in unit.module.policies() {
-            // The build has reported what there is to find.
-            policies.extend(analyze(project.scope(index, file), policy, &mut Vec::new()));
-        }
-    }
-    emit::ignore_differences(policies.iter().map(|policy| &**policy), warnings)
+fn argocd_list(build: &Build, warnings: &mut Vec<Diagnostic>) -> String {
+    let mut writing: Vec<_> = build.compiled.iter().filter(|it| it.writes()).collect();
+    writing.sort_by_key(|compiled| (compiled.unit, compiled.span));
+    emit::ignore_differences(writing.iter().map(|it| &it.source.policy), warnings)
 }
 
 /// The later releases of a fleet have a newer API version, and serve the oldest's only if told to.

@@ -7,7 +7,7 @@ use super::config::Config;
 use super::files::Disk;
 use super::{Stop, terminal};
 use crate::diagnostic::InternalError;
-use crate::project::{Inputs, Project, ProjectSettings, RuleFile, SourceProvider, folder_of};
+use crate::project::{Inputs, Project, ProjectSettings, RuleFile, folder_of};
 
 pub(super) struct Loaded {
     pub(super) project: Project,
@@ -54,20 +54,5 @@ impl Loaded {
     pub(super) fn rule_file(&self, unit: usize) -> Result<&RuleFile, InternalError> {
         let file = self.project.files.get(unit);
         file.ok_or_else(|| InternalError::new("a result belongs to no rule file"))
-    }
-
-    /// A rule file's name in generated files: its path in the project, or else its name alone.
-    pub(super) fn source_name(&self, unit: usize) -> Result<String, InternalError> {
-        let path = Disk.canonical(&self.rule_file(unit)?.path);
-        let root = match &self.config.root {
-            Some(root) if path.starts_with(root) => root,
-            _ => folder_of(&path),
-        };
-        let steps: Vec<_> = path
-            .iter()
-            .skip(root.iter().count())
-            .map(|step| step.to_string_lossy())
-            .collect();
-        Ok(steps.join("/"))
     }
 }

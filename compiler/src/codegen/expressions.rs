@@ -131,7 +131,18 @@ impl<'s> Generator<'s> {
             ExprKind::OrZero { member, zero } => {
                 self.coalesce(member, zero, &facts.given(&expr.presence()))
             }
+            ExprKind::PodTemplate { path } if path.mentions_root(Root::Old) => {
+                self.scope.old_pod(self.variables)
+            }
             ExprKind::PodTemplate { .. } => self.scope.pod(self.variables),
+            ExprKind::Call {
+                function: Function::AUTHORIZER,
+                ..
+            } => Ok(Cel::word("authorizer", expr.ty.to_cel())),
+            ExprKind::Call {
+                function: Function::REQUEST_RESOURCE,
+                ..
+            } => Ok(Cel::word("authorizer.requestResource", expr.ty.to_cel())),
             ExprKind::Call {
                 function,
                 arguments,

@@ -24,12 +24,16 @@ use crate::ir::{CallStyle, Expr, Facts, Function};
 use crate::lower::{
     ConditionId, Message, Patch, ResourcePlan, Validation, ValidationId, Validations,
 };
+use crate::object::Str;
 use dispatch::dispatch;
 use expressions::Generator;
 use print::print;
 pub(crate) use scope::RequestShape;
 use scope::{PolicyVariables, Scope};
 use tree::Cel;
+
+/// The server takes no longer a `valueExpression`.
+const MAX_AUDIT_BYTES: usize = 5 * 1024;
 
 type Generated<T = Cel> = Result<T, OutputError>;
 
@@ -59,6 +63,12 @@ pub(crate) struct NamedCel {
     pub(crate) expression: String,
 }
 
+pub(crate) struct ValidationsCel {
+    pub(crate) checks: Vec<ValidationCel>,
+    /// Named by their keys.
+    pub(crate) audits: Vec<NamedCel>,
+}
+
 pub(crate) struct ValidationCel {
     pub(crate) expression: String,
     pub(crate) message: String,
@@ -84,17 +94,21 @@ pub(crate) fn mutation(plans: &[ResourcePlan<Patch>]) -> Generated<PolicyCel<Str
 /// `plans` must not be empty.
 pub(crate) fn validations(
     plans: &[ResourcePlan<Validations>],
-) -> Generated<PolicyCel<Vec<ValidationCel>>> {
+) -> Generated<PolicyCel<ValidationsCel>> {
     let mut policy = PolicyGenerator::new(plans);
-    let ids: BTreeSet<ValidationId> = plans
-        .iter()
-        .flat_map(|plan| plan.body.keys().copied())
-        .collect();
-    let validations = ids
+    let checks = Validations::ids(plans)
         .into_iter()
         .map(|id| policy.validation(id))
         .collect::<Generated<_>>()?;
-    policy.finish(validations)
+    let keys: BTreeSet<&Str> = plans
+        .iter()
+        .flat_map(|plan| plan.body.audits.keys())
+        .collect();
+    let audits = keys
+        .into_iter()
+        .map(|key| policy.audit(key))
+        .collect::<Generated<_>>()?;
+    policy.finish(ValidationsCel { checks, audits })
 }
 
 /// An expression that stands alone and gives an optional, which is empty if `expr` is absent.
@@ -113,11 +127,31 @@ fn boolean(cel: Cel) -> Cel {
     }
 }
 
-fn condition_name(id: ConditionId) -> String {
-    match id {
-        ConditionId::Clause(index) => format!("condition-{}", index + 1),
-        ConditionId::ChangesMoreThanFinalizers => "changes-more-than-finalizers".to_owned(),
-        ConditionId::IsNoStepOfDeletion => "is-no-step-of-a-deletion".to_owned(),
+/// The server wants a string, and refuses a `dyn`.
+fn string(cel: Cel) -> Cel {
+    if cel.ty == Type::String {
+        cel
+    } else {
+        Cel::call(Function::STRING, CallStyle::Function, vec![cel])
+    }
+}
+
+/// A condition that the author did not write starts with its reason.
+fn named_condition(id: &ConditionId, cel: &Cel) -> NamedCel {
+    let (name, reason) = match id {
+        ConditionId::Clause { name, .. } => (name.as_str(), ""),
+        ConditionId::ChangesMoreThanFinalizers => (
+            "changes-more-than-finalizers",
+            "// An update of the finalizers alone must pass, or the object could not be deleted.\n",
+        ),
+        ConditionId::IsNoStepOfDeletion => (
+            "is-no-step-of-a-deletion",
+            "// A deletion waits for the garbage collector, and for each finalizer to go.\n",
+        ),
+    };
+    NamedCel {
+        name: name.to_owned(),
+        expression: format!("{reason}{}", print(cel)),
     }
 }
 
@@ -156,31 +190,28 @@ impl<'p, Body> PolicyGenerator<'p, Body> {
         dispatch(generated)
     }
 
-    fn condition(&mut self, id: ConditionId) -> Generated {
+    fn condition(&mut self, id: &ConditionId) -> Generated {
         let mut generated = Vec::new();
         for plan in self.plans {
             self.scope.start_expression(&plan.target.resource);
             let mut generator = Generator::new(&mut self.scope, PolicyVariables::OutOfReach);
-            let cel = generator.test_or_true(plan.match_conditions.get(&id), &Facts::default())?;
+            let cel = generator.test_or_true(plan.match_conditions.get(id), &Facts::default())?;
             generated.push((plan.target.resource.clone(), cel));
         }
         dispatch(generated).map(boolean)
     }
 
     fn finish<Text>(mut self, body: Text) -> Generated<PolicyCel<Text>> {
-        let ids: BTreeSet<ConditionId> = self
+        let ids: BTreeSet<&ConditionId> = self
             .plans
             .iter()
-            .flat_map(|plan| plan.match_conditions.keys().copied())
+            .flat_map(|plan| plan.match_conditions.keys())
             .collect();
         let mut conditions = Vec::new();
         for id in ids {
             let cel = self.condition(id)?;
             if !cel.is_true() {
-                conditions.push(NamedCel {
-                    name: condition_name(id),
-                    expression: print(&cel),
-                });
+                conditions.push(named_condition(id, &cel));
             }
         }
         let variables = self.scope.variables().map(|(name, cel)| NamedCel {
@@ -201,14 +232,14 @@ impl<'p> PolicyGenerator<'p, Validations> {
         let tests = self
             .plans
             .iter()
-            .map(|plan| (plan, plan.body.get(&id).map(|own| &own.test)));
+            .map(|plan| (plan, plan.body.checks.get(&id).map(|own| &own.test)));
         let test = self.body(tests, |generator, test, facts| {
             generator.test_or_true(test, facts)
         })?;
         let cases: Vec<_> = self
             .plans
             .iter()
-            .filter_map(|plan| Some((plan, plan.body.get(&id)?)))
+            .filter_map(|plan| Some((plan, plan.body.checks.get(&id)?)))
             .collect();
         let (_, first) = cases
             .first()
@@ -234,10 +265,24 @@ impl<'p> PolicyGenerator<'p, Validations> {
                 Message::Computed(message) => generator.value(message, facts),
             },
         )?;
-        Ok(if cel.ty == Type::String {
-            cel
-        } else {
-            Cel::call(Function::STRING, CallStyle::Function, vec![cel])
+        Ok(string(cel))
+    }
+
+    /// The server records nothing for an empty text.
+    fn audit(&mut self, key: &Str) -> Generated<NamedCel> {
+        let plans = self.plans.iter();
+        let cases = plans.map(|plan| (plan, plan.body.audits.get(key)));
+        let cel = self.body(cases, |generator, value, facts| match value {
+            Some(value) => generator.value(value, facts),
+            None => Ok(Cel::text("")),
+        })?;
+        let mut expression = print(&string(cel.clone()));
+        if expression.len() > MAX_AUDIT_BYTES {
+            expression = print(&string(self.scope.variable("audited", cel)));
+        }
+        Ok(NamedCel {
+            name: key.to_string(),
+            expression,
         })
     }
 }

@@ -152,9 +152,17 @@ impl Scope {
     }
 
     pub(super) fn pod(&mut self, variables: PolicyVariables) -> Generated {
-        let pod = self.by_pod_path(|keys| keys.into_iter().fold(self.object(), Cel::field))?;
+        self.template_of(&self.object(), "pod", variables)
+    }
+
+    pub(super) fn old_pod(&mut self, variables: PolicyVariables) -> Generated {
+        self.template_of(&Cel::word("oldObject", Type::Dyn), "oldPod", variables)
+    }
+
+    fn template_of(&mut self, object: &Cel, name: &str, variables: PolicyVariables) -> Generated {
+        let pod = self.by_pod_path(|keys| keys.into_iter().fold(object.clone(), Cel::field))?;
         Ok(match variables {
-            PolicyVariables::InReach => self.variable("pod", pod),
+            PolicyVariables::InReach => self.variable(name, pod),
             PolicyVariables::OutOfReach => pod,
         })
     }

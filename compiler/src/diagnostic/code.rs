@@ -29,6 +29,7 @@ codes! {
     DuplicateName = "E0106",
     BadAllow = "E0107",
     BadSetting = "E0108",
+    NothingToUse = "E0109",
     // Names and types
     UnknownName = "E0201",
     UnknownKind = "E0202",
@@ -50,6 +51,8 @@ codes! {
     RequireBypassed = "E0306",
     EmptyPolicy = "E0307",
     NotStatic = "E0308",
+    BadException = "E0309",
+    BadWorkload = "E0310",
     // Running policies
     TestFailed = "E0401",
     BadTest = "E0402",
@@ -92,6 +95,9 @@ codes! {
     GateIsOff = "W0319",
     ParamsBlockDeletion = "W0320",
     RefusesOwnParams = "W0321",
+    KindNeverMatched = "W0322",
+    ExceptionForAnyone = "W0323",
+    ExceptionExpired = "W0324",
     InvalidResult = "W0401",
     OrderMatters = "W0402",
     CostLimit = "W0403",
@@ -106,6 +112,7 @@ codes! {
     OverwriteDrifts = "W0601",
     UsedPolicyLeftOut = "W0602",
     ReservedName = "W0603",
+    ExceptionLeftOut = "W0604",
 }
 
 impl Code {

@@ -1,5 +1,7 @@
 //! Turns a policy's YAML into a Helm template in which the rule's own text stays text.
 
+mod levels;
+
 use super::{Emitted, Templates};
 use crate::object::{Str, Value, object, to_yaml};
 
@@ -14,6 +16,8 @@ const SETTINGS: [(&str, &str); 2] = [
 /// What `values.yaml` and `kustomization.yaml` say about a policy.
 pub(super) fn settings(policy: &Emitted<'_>) -> Value {
     let mut settings = object! { "name" => policy.name.clone(), "has_params_namespace" => false };
+    settings.set("writes", levels::writes(policy));
+    settings.set("rules", Value::from_iter(levels::rules(policy)));
     for object in policy.objects {
         if let Some(failure_policy) = object.field("spec").get("failurePolicy") {
             settings.set("failure_policy", failure_policy.clone());
@@ -26,10 +30,8 @@ pub(super) fn settings(policy: &Emitted<'_>) -> Value {
 }
 
 pub(super) fn template(policy: &Emitted<'_>, templates: &Templates) -> Result<String, String> {
-    templates.render(
-        "helm/policy.yaml",
-        &policy.context(policy.objects.iter().map(document)),
-    )
+    let context = policy.context(policy.objects.iter().map(document));
+    Ok(levels::preamble(policy) + &templates.render("helm/policy.yaml", &context)?)
 }
 
 /// Each computed field holds a token while the YAML is written and escaped, and gets its action
@@ -53,7 +55,11 @@ fn document(original: &Value) -> String {
             object.set(path, tokens.add(action));
         }
     }
-    tokens.replace_in(without_actions(&to_yaml(&object)))
+    if let Some(actions) = levels::actions(original) {
+        object.set("spec.validationActions", tokens.add(actions));
+    }
+    let text = tokens.replace_in(without_actions(&to_yaml(&object)));
+    levels::unless_off(original, &text)
 }
 
 fn without_actions(yaml: &str) -> String {

@@ -4,7 +4,7 @@
 
 mod bindings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::admissionregistration::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -14,9 +14,28 @@ use crate::codegen::{self, NamedCel, OutputError};
 use crate::diagnostic::InternalError;
 use crate::ir::Policy;
 use crate::kubernetes::{Delivery, Release, STATIC_SUFFIX};
-use crate::lower::{Patch, Plan, ResourcePlan, Validations};
-use crate::object::Value;
-use bindings::{BindingParts, bindings};
+use crate::lower::{Level, Patch, Plan, ResourcePlan, Validations};
+use crate::object::{Str, Value};
+use bindings::{BindingParts, actions_at, bindings};
+
+const SOURCE_ANNOTATION: &str = "admitc/source";
+const EXCEPTIONS_ANNOTATION: &str = "admitc/exceptions";
+/// On the objects of a rule that has a level of its own.
+pub(super) const RULE_ANNOTATION: &str = "admitc/rule";
+
+/// The files that a policy comes from, named in a way that does not depend on the machine.
+pub(crate) struct SourceNames {
+    pub(crate) policy: String,
+    pub(crate) exceptions: BTreeSet<String>,
+}
+
+/// What a policy or binding is called for a rule that has a level of its own, or else for the rest.
+pub(crate) fn name_of_part(own: &str, rule: Option<&Str>) -> String {
+    match rule {
+        Some(rule) => format!("{}.{rule}", own.strip_suffix(STATIC_SUFFIX).unwrap_or(own)),
+        None => own.to_owned(),
+    }
+}
 
 /// What a project asks of all its policies.
 #[derive(Clone, Debug, Default)]
@@ -38,31 +57,36 @@ impl Conventions {
     }
 }
 
-/// The mutating policy and its bindings, then the validating one and its bindings.
+/// The mutating policy and its bindings, then each validating one and its bindings.
 pub(crate) fn objects(
     policy: &Policy,
     plan: &Plan,
+    sources: &SourceNames,
     conventions: &Conventions,
     release: Release,
 ) -> Result<Vec<Value>, OutputError> {
     let builder = ObjectBuilder {
         policy,
+        sources,
         conventions,
+        rule: None,
     };
     let mut objects = Vec::new();
     if !plan.mutation.is_empty() {
         objects.push(builder.mutating_policy(&plan.mutation)?);
-        for binding in bindings(policy, &plan.mutation, conventions)? {
+        for binding in bindings(policy, None, &plan.mutation, conventions)? {
             objects.push(builder.mutating_binding(binding)?);
         }
         for object in &mut objects {
             object.set("apiVersion", release.mutating_policy_api());
         }
     }
-    if !plan.validation.is_empty() {
-        objects.push(builder.validating_policy(&plan.validation)?);
-        for binding in bindings(policy, &plan.validation, conventions)? {
-            objects.push(builder.validating_binding(binding)?);
+    for part in &plan.validation {
+        let rule = part.rule.as_ref();
+        let builder = ObjectBuilder { rule, ..builder };
+        objects.push(builder.validating_policy(&part.plans)?);
+        for binding in bindings(policy, rule, &part.plans, conventions)? {
+            objects.push(builder.validating_binding(binding, part.level)?);
         }
     }
     objects.iter_mut().for_each(keep_from_flux);
@@ -96,10 +120,17 @@ fn variables(variables: Vec<NamedCel>) -> Option<Vec<api::Variable>> {
 
 struct ObjectBuilder<'a> {
     policy: &'a Policy,
+    sources: &'a SourceNames,
     conventions: &'a Conventions,
+    rule: Option<&'a Str>,
 }
 
 impl ObjectBuilder<'_> {
+    fn policy_name(&self) -> String {
+        let own = name_of_part(&self.policy.name, self.rule);
+        self.conventions.name(&own)
+    }
+
     fn metadata(&self, name: String) -> ObjectMeta {
         let mut labels = BTreeMap::from([(
             "app.kubernetes.io/managed-by".to_owned(),
@@ -109,19 +140,24 @@ impl ObjectBuilder<'_> {
         ObjectMeta {
             name: Some(name),
             labels: Some(labels),
+            annotations: self
+                .rule
+                .map(|rule| BTreeMap::from([(RULE_ANNOTATION.to_owned(), rule.to_string())])),
             ..ObjectMeta::default()
         }
     }
 
     fn policy_metadata(&self) -> ObjectMeta {
-        let mut metadata = self.metadata(self.conventions.name(&self.policy.name));
-        if !self.policy.description.is_empty() {
-            let description = (
-                "kubernetes.io/description".to_owned(),
-                self.policy.description.clone(),
-            );
-            metadata.annotations = Some(BTreeMap::from([description]));
-        }
+        let mut metadata = self.metadata(self.policy_name());
+        let exceptions = Vec::from_iter(self.sources.exceptions.iter().map(String::as_str));
+        let texts = [
+            ("kubernetes.io/description", self.policy.description.clone()),
+            (SOURCE_ANNOTATION, self.sources.policy.clone()),
+            (EXCEPTIONS_ANNOTATION, exceptions.join(", ")),
+        ];
+        let given = texts.into_iter().filter(|(_, text)| !text.is_empty());
+        let annotations = metadata.annotations.get_or_insert_default();
+        annotations.extend(given.map(|(key, text)| (key.to_owned(), text)));
         metadata
     }
 
@@ -181,7 +217,7 @@ impl ObjectBuilder<'_> {
 
     fn mutating_binding(&self, binding: BindingParts<'_>) -> Result<Value, InternalError> {
         let spec = api::MutatingAdmissionPolicyBindingSpec {
-            policy_name: Some(self.conventions.name(&self.policy.name)),
+            policy_name: Some(self.policy_name()),
             match_resources: binding.resources,
             param_ref: binding.params,
         };
@@ -193,12 +229,20 @@ impl ObjectBuilder<'_> {
 
     fn validating_policy(&self, plans: &[ResourcePlan<Validations>]) -> Result<Value, OutputError> {
         let cel = codegen::validations(plans)?;
-        let validations = cel.body.into_iter().map(|each| api::Validation {
+        let validations = cel.body.checks.into_iter().map(|each| api::Validation {
             expression: each.expression,
             message: Some(each.message),
             message_expression: each.message_expression,
             reason: None,
         });
+        let audits = cel
+            .body
+            .audits
+            .into_iter()
+            .map(|each| api::AuditAnnotation {
+                key: each.name,
+                value_expression: each.expression,
+            });
         let mut constraints = self.constraints(plans)?;
         // A server may also serve policy objects in a version that has no schema here.
         if plans
@@ -208,7 +252,7 @@ impl ObjectBuilder<'_> {
             constraints.match_policy = Some("Equivalent".to_owned());
         }
         let spec = api::ValidatingAdmissionPolicySpec {
-            audit_annotations: None,
+            audit_annotations: non_empty(audits),
             failure_policy: Some(self.failure_policy()),
             match_conditions: conditions(cel.conditions),
             match_constraints: Some(constraints),
@@ -223,13 +267,16 @@ impl ObjectBuilder<'_> {
         })?)
     }
 
-    fn validating_binding(&self, binding: BindingParts<'_>) -> Result<Value, InternalError> {
+    fn validating_binding(
+        &self,
+        binding: BindingParts<'_>,
+        level: Option<Level>,
+    ) -> Result<Value, InternalError> {
         let spec = api::ValidatingAdmissionPolicyBindingSpec {
-            policy_name: self.conventions.name(&self.policy.name),
+            policy_name: self.policy_name(),
             match_resources: binding.resources,
             param_ref: binding.params,
-            validation_actions: binding
-                .actions
+            validation_actions: actions_at(level, binding.actions)
                 .iter()
                 .map(|action| action.name().to_owned())
                 .collect(),

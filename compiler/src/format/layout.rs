@@ -131,7 +131,14 @@ impl Layout<'_> {
             let word = self.word(part);
             doc = match (previous, word, later) {
                 (_, "," | ":", _) => doc.append(self.node(part)),
-                (_, "(" | ")", _) | ("(", ..) if keyword == "fn" => doc.append(self.node(part)),
+                (_, "(" | ")", _) | ("(", ..) if matches!(keyword, "fn" | "block") => {
+                    doc.append(self.node(part))
+                }
+                // What follows a rule's name is laid out as it is without one.
+                (":", ..) if keyword == "require" && part.role == Role::Chain => {
+                    doc.append(" ").append(self.node(part).nest(INDENT))
+                }
+                (":", ..) if keyword == "require" => doc.append(" ").append(self.node(part)),
                 ("=" | ":", ..) if !self.hugs(part) => {
                     doc.append(continued(self.node(part)).group())
                 }

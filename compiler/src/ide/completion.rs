@@ -4,18 +4,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::CurrentFile;
 use super::cursor::resolution_at;
 use super::markdown::describe_field;
+use super::{CurrentFile, addresses};
 use crate::cel::Type;
-use crate::check::{IMAGE_PARTS, ONE_VARIABLE_MACROS, Resolution};
+use crate::check::{IMAGE_PARTS, LATER_LIST_FUNCTIONS, ONE_VARIABLE_MACROS, Resolution};
 use crate::ir::{CallStyle, Function, Ty};
-use crate::kubernetes::{Catalog, Release, Struct};
+use crate::kubernetes::{Catalog, Feature, Release, Struct};
 use crate::project::Project;
 use crate::syntax::{CURSOR, keywords_at, repairs};
 
-const FUNCTIONS: [&str; 7] = [
-    "has", "size", "image", "int", "double", "string", "quantity",
+const FUNCTIONS: [&str; 8] = [
+    "has", "size", "image", "int", "double", "string", "quantity", "load",
 ];
 /// Apart from the receiver.
 const MAX_ARGUMENTS: usize = 3;
@@ -43,7 +43,7 @@ pub(crate) struct Completion {
 }
 
 /// Gives the file's project as it would be with another text in that file.
-type Reload<'a> = &'a dyn Fn(&str) -> Option<Project>;
+pub(super) type Reload<'a> = &'a dyn Fn(&str) -> Option<Project>;
 
 /// Sorted by label.
 pub(crate) fn complete(text: &str, offset: usize, reload: Reload<'_>) -> Vec<Completion> {
@@ -51,6 +51,10 @@ pub(crate) fn complete(text: &str, offset: usize, reload: Reload<'_>) -> Vec<Com
         return Vec::new();
     };
     let mut all = Completions::default();
+    if let Some(addresses) = addresses::completions(text, offset, reload) {
+        all.add_labels(addresses, CompletionKind::Value);
+        return all.0.into_values().collect();
+    }
     if !word.is_quoted() && !word.follows_dot() {
         all.add_labels(keywords_at(text, word.range.start), CompletionKind::Keyword);
     }
@@ -148,7 +152,18 @@ impl Completions {
                 self.add_members(&owner, expected.catalog.release);
                 if word.follows_dot() {
                     self.add_labels(methods(&owner), CompletionKind::Method);
+                    let release = expected.catalog.release;
+                    if owner.is_list() && release.has(Feature::ExtendedListFunctions) {
+                        self.add_labels(LATER_LIST_FUNCTIONS, CompletionKind::Method);
+                    }
                 }
+            }
+            Resolution::MemberOfOld(owner) => {
+                self.add_members(&owner, expected.catalog.release);
+                self.add_labels(["pod", "containers"], CompletionKind::Field);
+            }
+            Resolution::Block { in_scope, .. } => {
+                self.add_labels(in_scope, CompletionKind::Function);
             }
             Resolution::Kind => self.add_resources(&expected.catalog, word.parent_kind()),
             // The stand-in was taken as a value, so the quotes are there already.
@@ -177,6 +192,9 @@ impl Completions {
             Ty::Struct(definition) => self.add_fields(definition, release),
             Ty::Record(members) => {
                 self.add_labels(members.iter().map(|(name, _)| name), CompletionKind::Field);
+            }
+            Ty::Cel(Type::Named(name)) if name == "Authorizer" => {
+                self.add_labels(["requestResource"], CompletionKind::Field);
             }
             Ty::Image => self.add_labels(IMAGE_PARTS, CompletionKind::Field),
             _ => {}

@@ -1,7 +1,7 @@
-//! Go to definition: of a path, a constant, a function or a local name.
+//! Go to definition: of a path, a constant, a function, a block, a rule or a local name.
 
-use super::CurrentFile;
 use super::cursor::resolution_at;
+use super::{CurrentFile, addresses};
 use crate::check::Resolution;
 use crate::diagnostic::Span;
 use crate::syntax::{self, CstNode, MACROS, Role};
@@ -11,7 +11,11 @@ pub(crate) fn definition(file: CurrentFile<'_>, offset: usize) -> Option<Span> {
     if let Some(reference) = file.rule_file.reference_at(file.at(offset)) {
         return Some(Span::new(file.project.file_of(&reference.target)?, 0..0));
     }
+    if let Some((_, named)) = addresses::target(file, offset) {
+        return Some(named);
+    }
     match resolution_at(file, offset)? {
+        (_, Resolution::Block { definition, .. }) => definition,
         (_, Resolution::Function { definition }) => Some(definition),
         (span, Resolution::Name { definition, .. }) => {
             definition.or_else(|| local_definition(file, span))
@@ -55,11 +59,14 @@ impl BinderSearch<'_> {
     /// The nodes that may be names which `node` binds for the part after `earlier`.
     fn bound_by<'n>(&self, node: &CstNode, earlier: &'n [CstNode]) -> Vec<&'n CstNode> {
         match node.role {
-            Role::Block => earlier
-                .iter()
-                .filter(|line| self.starts_with(line, "let"))
-                .filter_map(|line| line.parts.get(1))
-                .collect(),
+            Role::Block => {
+                let head = earlier.iter().take_while(|part| !self.is(part, "{"));
+                let parameters = head.skip(2).filter(|_| self.starts_with(node, "block"));
+                let lets = earlier.iter().filter(|line| self.starts_with(line, "let"));
+                parameters
+                    .chain(lets.filter_map(|line| line.parts.get(1)))
+                    .collect()
+            }
             Role::Line if self.starts_with(node, "for") => {
                 match earlier.iter().position(|part| self.is(part, "in")) {
                     // The range, which follows `in`, does not see the loop's own variables.

@@ -1,9 +1,9 @@
 //! Hover: a field's type and description, a name's type or definition, and a policy's CEL.
 
-use super::CurrentFile;
 use super::cursor::resolution_at;
 use super::markdown::{code_block, describe_field};
 use super::policy_cel::policy_cel;
+use super::{CurrentFile, addresses};
 use crate::check::Resolution;
 use crate::diagnostic::{Sources, Span};
 use crate::ir::{Expr, Ty};
@@ -24,18 +24,28 @@ pub(crate) fn hover(file: CurrentFile<'_>, offset: usize) -> Option<Hover> {
         });
     }
     let sources = &file.project.sources;
+    if let Some((span, named)) = addresses::target(file, offset) {
+        let markdown = of_definition(sources, named);
+        return Some(Hover { span, markdown });
+    }
     let (span, resolution) = resolution_at(file, offset)?;
     // A member may be written as a string.
     let word = sources.excerpt(span).trim_matches(['"', '\'']);
     let markdown = match resolution {
-        Resolution::Member(Ty::Struct(owner)) => of_field(&owner, word)?,
+        Resolution::Member(Ty::Struct(owner)) | Resolution::MemberOfOld(Ty::Struct(owner)) => {
+            of_field(&owner, word)?
+        }
+        Resolution::Block { definition, .. } => of_definition(sources, definition?),
         Resolution::Name {
             definition: Some(definition),
             ..
         }
         | Resolution::Function { definition } => of_definition(sources, definition),
         Resolution::Name { value, .. } => of_name(&value, word),
-        Resolution::Member(_) | Resolution::OneOf(_) | Resolution::Kind => return None,
+        Resolution::Member(_)
+        | Resolution::MemberOfOld(_)
+        | Resolution::OneOf(_)
+        | Resolution::Kind => return None,
     };
     Some(Hover { span, markdown })
 }

@@ -3,6 +3,7 @@
 //! Each query takes a text or a loaded file and a byte offset, and gives plain values with spans.
 //! Nothing here reads a file or knows a protocol.
 
+mod addresses;
 mod completion;
 mod cursor;
 mod definition;

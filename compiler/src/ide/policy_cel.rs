@@ -2,29 +2,30 @@
 
 use super::CurrentFile;
 use crate::codegen::{self, PolicyCel};
-use crate::lower::lower;
+use crate::lower::{PolicyLevels, lower};
 use crate::project::analyze;
 use crate::syntax::Policy;
 
 /// Each expression under a comment that says what it is, in the order in which the server runs
 /// them. None for a policy that does not compile, which the diagnostics explain.
 pub(super) fn policy_cel(file: CurrentFile<'_>, policy: &Policy) -> Option<String> {
-    let plan = lower(&analyze(file.scope(), policy, &mut Vec::new())?).ok()?;
+    let approved = analyze(file.scope(), policy, &mut Vec::new())?;
+    let plan = lower(&approved, &PolicyLevels::default()).ok()?;
     let mut parts = Vec::new();
     if !plan.mutation.is_empty() {
         let mutation = codegen::mutation(&plan.mutation).ok()?;
         parts.extend(preamble(&mutation));
         parts.push(labelled("mutation", &mutation.body));
     }
-    if !plan.validation.is_empty() {
-        let validations = codegen::validations(&plan.validation).ok()?;
+    for part in &plan.validation {
+        let validations = codegen::validations(&part.plans).ok()?;
         parts.extend(preamble(&validations));
-        parts.extend(
-            validations
-                .body
-                .iter()
-                .map(|each| labelled("validation", &each.expression)),
-        );
+        for each in &validations.body.checks {
+            parts.push(labelled("validation", &each.expression));
+        }
+        for each in &validations.body.audits {
+            parts.push(labelled(&format!("audit {}", each.name), &each.expression));
+        }
     }
     Some(parts.join("\n\n"))
 }

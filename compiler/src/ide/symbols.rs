@@ -10,10 +10,19 @@ pub(crate) enum SymbolKind {
     Test,
     Function,
     Constant,
+    Block,
+    Exception,
 }
 
 impl SymbolKind {
-    const ALL: [Self; 4] = [Self::Policy, Self::Test, Self::Function, Self::Constant];
+    const ALL: [Self; 6] = [
+        Self::Policy,
+        Self::Test,
+        Self::Function,
+        Self::Constant,
+        Self::Block,
+        Self::Exception,
+    ];
 
     pub(crate) fn keyword(self) -> &'static str {
         match self {
@@ -21,6 +30,8 @@ impl SymbolKind {
             Self::Test => "test",
             Self::Function => "fn",
             Self::Constant => "const",
+            Self::Block => "block",
+            Self::Exception => "except",
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::prefixes::{known_prefix, narrowed};
 use super::variable::fresh_number;
 use super::{
-    Action, Expr, Extent, LoopVariables, Path, Provenance, Read, Statement, StatementId,
+    Action, Excuse, Expr, Extent, LoopVariables, Path, Provenance, Read, Statement, StatementId,
     StatementKind,
 };
 use crate::kubernetes::{Resource, immutable};
@@ -133,6 +133,18 @@ pub(crate) struct Requirement {
     pub(crate) message: Expr,
     /// The message for when `message` is absent.
     pub(crate) fallback: Str,
+    pub(crate) rule: Option<Str>,
+    /// Apart from those for the whole policy.
+    pub(crate) excuses: Vec<Excuse>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Audit {
+    pub(crate) provenance: Provenance,
+    /// The outermost first.
+    pub(crate) frames: Vec<Frame>,
+    pub(crate) key: Str,
+    pub(crate) value: Expr,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -141,6 +153,7 @@ pub(crate) struct Effects {
     pub(crate) writes: Vec<Write>,
     /// In the order of their statements, which is the order in which they are reported.
     pub(crate) requirements: Vec<Requirement>,
+    pub(crate) audits: Vec<Audit>,
 }
 
 impl Effects {
@@ -195,10 +208,18 @@ impl Effects {
                     path: narrowed(path, place, frames),
                     action: action.clone(),
                 }),
+                StatementKind::Audit { key, value } => self.audits.push(Audit {
+                    provenance: provenance.clone(),
+                    frames: frames.to_vec(),
+                    key: key.clone(),
+                    value: value.clone(),
+                }),
                 StatementKind::Require {
+                    rule,
                     test,
                     message,
                     fallback,
+                    excuses,
                 } => self.requirements.push(Requirement {
                     statement: *statement,
                     provenance: provenance.clone(),
@@ -206,6 +227,8 @@ impl Effects {
                     test: test.clone(),
                     message: message.clone(),
                     fallback: fallback.clone(),
+                    rule: rule.clone(),
+                    excuses: excuses.clone(),
                 }),
             }
         }

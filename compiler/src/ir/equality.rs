@@ -244,6 +244,7 @@ impl<'e> Outline<'e> {
             StatementKind::Let(_)
             | StatementKind::Write { .. }
             | StatementKind::Require { .. }
+            | StatementKind::Audit { .. }
             | StatementKind::Invalid => {}
         }
     }

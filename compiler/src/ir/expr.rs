@@ -202,7 +202,11 @@ fn size_of(kind: &ExprKind) -> usize {
 
 fn is_in_map_order(kind: &ExprKind, ty: &Ty) -> bool {
     match kind {
-        ExprKind::Member { .. } => false,
+        ExprKind::Member { .. }
+        | ExprKind::Call {
+            function: Function::SORT,
+            ..
+        } => false,
         ExprKind::Loop(Loop {
             kind, variables, ..
         }) => *kind == LoopKind::List && variables.is_unordered(),

@@ -67,6 +67,16 @@ impl LoopVariables {
         }
     }
 
+    /// New variables like these, for another range of the same type.
+    pub(crate) fn moved_to(&self, range: Expr) -> Self {
+        let key = self.key.renamed();
+        Self {
+            item: self.item.moved_to(&range, &key),
+            key,
+            range,
+        }
+    }
+
     pub(crate) fn is_over_list(&self) -> bool {
         matches!(self.key.ty, Ty::Int)
     }

@@ -79,9 +79,11 @@ known_functions! {
     COMPARE_TO = "compareTo",
     CONTAINS = "contains",
     DATETIME_FORMAT = "format.datetime",
+    DISTINCT = "distinct",
     DOUBLE = "double",
     DURATION = "duration",
     DYN = "dyn",
+    ENDS_WITH = "endsWith",
     EQUALS = "_==_",
     ESCAPE_KEY = "jsonpatch.escapeKey",
     FIND = "find",
@@ -108,6 +110,7 @@ known_functions! {
     SEMVER = "semver",
     SIGN = "sign",
     SIZE = "size",
+    SORT = "sort",
     SPLIT = "split",
     STARTS_WITH = "startsWith",
     STRING = "string",
@@ -148,6 +151,15 @@ impl Function {
 impl Function {
     /// Its argument, with nothing in it that the server reads by reflection.
     pub(crate) const UNWRAPPED: Self = Self("@unwrapped");
+
+    /// CEL's `authorizer` and `authorizer.requestResource`. Their argument is the request's user,
+    /// which tells the analyses what the answers depend on.
+    pub(crate) const AUTHORIZER: Self = Self("@authorizer");
+    pub(crate) const REQUEST_RESOURCE: Self = Self("@requestResource");
+
+    pub(crate) fn is_authorizer(self) -> bool {
+        matches!(self, Self::AUTHORIZER | Self::REQUEST_RESOURCE)
+    }
 
     /// Whether `codegen` writes it out.
     pub(crate) fn is_own(self) -> bool {

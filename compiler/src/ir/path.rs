@@ -139,6 +139,14 @@ impl Path {
         self.pattern().starts_with(&["metadata", "finalizers"])
     }
 
+    /// Whether it holds the kind of the request's object.
+    pub(crate) fn is_own_kind(&self) -> bool {
+        matches!(
+            (self.root, self.pattern().as_slice()),
+            (Root::Object, ["kind"]) | (Root::Request, ["kind", "kind"])
+        )
+    }
+
     /// Whether it says which kind or subresource a request is for.
     pub(crate) fn tells_kind(&self) -> bool {
         matches!(

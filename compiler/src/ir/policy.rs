@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::implied::implied_writes;
-use super::{Effects, Expr, Statement};
+use super::{Effects, Excuse, Expr, Statement};
 use crate::diagnostic::{Reporter, Span};
 use crate::kubernetes::{Operation, Resource, ValidationAction};
 use crate::object::{Str, Value};
@@ -16,12 +16,28 @@ pub(crate) struct Policy {
     pub(crate) selectors: Selectors,
     pub(crate) ignores_errors: bool,
     pub(crate) reinvoked: bool,
+    pub(crate) allows_existing: bool,
+    pub(crate) reports_all: bool,
+    /// The names of its `require`s, each once.
+    pub(crate) rules: Vec<Str>,
+    /// One for each of a body's conditions.
+    pub(crate) clauses: Vec<ConditionClause>,
+    /// The heads of the exceptions to it.
+    pub(crate) exceptions: Vec<Span>,
     /// At least one.
     pub(crate) bindings: Vec<Binding>,
     /// Without the `require`s. Empty if the policy writes nothing.
     pub(crate) mutating: Vec<ResourcePolicy>,
-    /// Without the writes. Empty if the policy requires nothing.
+    /// Without the writes. Empty if the policy neither requires nor audits.
     pub(crate) validating: Vec<ResourcePolicy>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ConditionClause {
+    /// Fit for a match condition.
+    pub(crate) name: Str,
+    /// Whether it is an `unless`.
+    pub(crate) is_negated: bool,
 }
 
 /// The policy as checked for one resource, and for either mutation or validation.
@@ -35,8 +51,13 @@ pub(crate) struct ResourcePolicy {
     pub(crate) names_update: bool,
     /// Whether the clause names an API version.
     pub(crate) names_version: bool,
-    /// `when` and `unless`, in the order of the clauses.
+    /// `when` and `unless`, in the order of the clauses. A mutation's last says that none of
+    /// `excuses` applies, if the policy has any.
     pub(crate) conditions: Vec<Expr>,
+    /// The exceptions to the whole policy that are about no item.
+    pub(crate) excuses: Vec<Excuse>,
+    /// Those for which an `If` stands around some write.
+    pub(crate) excuses_of_writes: Vec<Excuse>,
     pub(crate) body: Vec<Statement>,
 }
 

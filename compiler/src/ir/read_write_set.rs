@@ -108,6 +108,16 @@ impl ReadWriteSet {
         for expr in body.conditions.iter().chain(tested).chain(written) {
             set.read(expr, Extent::Value);
         }
+        for audit in &effects.audits {
+            for read in audit.frames.iter().flat_map(Frame::reads) {
+                set.add(read);
+            }
+            set.read(&audit.value, Extent::Value);
+        }
+        let of_rules = effects.requirements.iter().flat_map(|each| &each.excuses);
+        for excuse in body.excuses.iter().chain(of_rules) {
+            set.read(&excuse.test, Extent::Value);
+        }
         for write in &effects.writes {
             set.write(write);
         }

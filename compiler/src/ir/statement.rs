@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Expr, Let, LoopVariables, Path, Provenance};
+use super::{Excuse, Expr, Let, LoopVariables, Path, Provenance};
 use crate::object::Str;
 
 /// Names one statement of a policy's source, the same for every kind that the policy matches.
@@ -40,10 +40,17 @@ pub(crate) enum StatementKind {
         action: Action,
     },
     Require {
+        rule: Option<Str>,
         test: Expr,
         message: Expr,
         /// The message for when `message` is absent.
         fallback: Str,
+        /// Apart from those for the whole policy.
+        excuses: Vec<Excuse>,
+    },
+    Audit {
+        key: Str,
+        value: Expr,
     },
     /// Stands for a mistake. It cannot be compiled.
     Invalid,
@@ -107,6 +114,7 @@ impl Statement {
                 [place].into_iter().chain(action.value()).collect()
             }
             StatementKind::Require { test, message, .. } => vec![test, message],
+            StatementKind::Audit { value, .. } => vec![value],
             StatementKind::Invalid => Vec::new(),
         }
     }

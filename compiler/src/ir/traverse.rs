@@ -1,6 +1,6 @@
 //! Walking and rewriting expressions. Only this file lists every node's children.
 
-use super::{Expr, ExprKind, Loop, LoopVariables, RecordMember, Variable, VariableId};
+use super::{Expr, ExprKind, Loop, LoopVariables, RecordMember, Root, Variable, VariableId};
 
 impl ExprKind {
     /// In the order in which they are written. A use of a name has the named value as its child.
@@ -242,6 +242,16 @@ impl Expr {
         for child in self.kind.children() {
             child.walk(visit);
         }
+    }
+
+    pub(crate) fn mentions_root(&self, wanted: Root) -> bool {
+        self.any(&mut |inner| matches!(inner.kind, ExprKind::Root { root, .. } if root == wanted))
+    }
+
+    pub(crate) fn asks_authorizer(&self) -> bool {
+        self.any(&mut |inner| {
+            matches!(inner.kind, ExprKind::Call { function, .. } if function.is_authorizer())
+        })
     }
 
     pub(crate) fn contains_invalid(&self) -> bool {

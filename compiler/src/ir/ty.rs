@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::shapes::common_struct;
 use crate::cel::Type;
 use crate::kubernetes::{EnumValues, Schema, Shape, StructRef};
 use crate::object::Str;
@@ -179,8 +180,13 @@ impl Ty {
 
     /// The type that holds the values of both, if they have anything in common.
     pub(crate) fn join(&self, other: &Ty) -> Option<Ty> {
-        self.join_ordered(other)
+        let joined = self.join_ordered(other);
+        joined
             .or_else(|| other.join_ordered(self))
+            .or_else(|| match (self, other) {
+                (Self::Struct(a), Self::Struct(b)) => common_struct(a, b).map(Self::Struct),
+                _ => None,
+            })
     }
 
     fn join_ordered(&self, other: &Ty) -> Option<Ty> {

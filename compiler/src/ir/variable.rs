@@ -89,6 +89,19 @@ impl Variable {
         }))
     }
 
+    /// Another that is like this one, but the item of `range` if this is an item.
+    pub(super) fn moved_to(&self, range: &Expr, key: &Variable) -> Self {
+        let item_of = self.item_of.as_ref().map(|_| ItemOf {
+            range: range.clone(),
+            key: key.expr(),
+        });
+        Self(Arc::new(Declaration {
+            id: VariableId(fresh_number()),
+            item_of,
+            ..Declaration::clone(self)
+        }))
+    }
+
     /// A use of it.
     pub(crate) fn expr(&self) -> Expr {
         Expr::new(ExprKind::Variable(self.clone()), self.ty.clone())

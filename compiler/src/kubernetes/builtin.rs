@@ -213,6 +213,7 @@ fn resource(line: &str) -> Resource {
             .collect(),
         schema: builtin_schema(id),
         openapi: None,
+        pod_template: None,
         scaled_field: super::resource::USUAL_SCALED_FIELD.into(),
         lifetime: since.parse().map_or(Lifetime::ALWAYS, Lifetime::since),
     }

@@ -3,7 +3,7 @@
 use super::{Lifetime, Release, Schema, Shape, names};
 use crate::object::{Str, Value};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub(crate) name: Str,
     pub(crate) schema: Schema,

@@ -18,6 +18,8 @@ mod resource;
 mod schema;
 mod static_manifests;
 mod structs;
+mod unions;
+mod workloads;
 
 pub(crate) use action::ValidationAction;
 pub(crate) use catalog::Catalog;
@@ -33,6 +35,8 @@ pub(crate) use static_manifests::{
     Delivery, STATIC_SUFFIX, StaticFolder, admission_configuration, has_static_name,
 };
 pub(crate) use structs::{Completion, Struct, StructRef};
+pub(crate) use unions::Union;
+pub(crate) use workloads::NoTemplate;
 
 pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";
 

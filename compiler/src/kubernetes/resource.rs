@@ -70,6 +70,8 @@ pub(crate) struct Resource {
     pub(crate) openapi: Option<Value>,
     /// The dotted path of the field that a `/scale` subresource changes in its parent.
     pub(crate) scaled_field: Str,
+    /// The dotted path that a `workload` line gives a custom resource's pod template.
+    pub(super) pod_template: Option<Str>,
     pub(super) lifetime: Lifetime,
 }
 
@@ -89,6 +91,7 @@ impl Resource {
             schema: Shape::Any.into(),
             openapi: None,
             scaled_field: USUAL_SCALED_FIELD.into(),
+            pod_template: None,
             lifetime: Lifetime::ALWAYS,
         }
     }
@@ -122,7 +125,12 @@ impl Resource {
     }
 
     /// The dotted path of the pod template, which is empty for a Pod.
-    pub(crate) fn pod_path(&self) -> Option<&'static str> {
+    pub(crate) fn pod_path(&self) -> Option<&str> {
+        self.builtin_pod_path().or(self.pod_template.as_deref())
+    }
+
+    /// The same for a template that the server itself defaults and validates.
+    pub(crate) fn builtin_pod_path(&self) -> Option<&'static str> {
         match self.struct_id() {
             "core.v1.Pod" => Some(""),
             "core.v1.PodTemplate" => Some("template"),
@@ -142,9 +150,9 @@ impl Resource {
         matches!(self.subresource.as_str(), "" | "status")
     }
 
-    /// Whether it is a Pod or has a pod template, and is no subresource.
+    /// Whether it is a Pod or a built-in kind with a pod template, and is no subresource.
     pub(crate) fn is_workload(&self) -> bool {
-        self.pod_path().is_some() && self.subresource.is_empty()
+        self.builtin_pod_path().is_some() && self.subresource.is_empty()
     }
 
     /// Whether it is `pods` itself, and no subresource.

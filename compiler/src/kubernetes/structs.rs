@@ -112,7 +112,7 @@ impl Struct {
 
     /// The name to show in messages.
     pub(crate) fn name(&self) -> &str {
-        if self.builtin {
+        if self.builtin || builtin::entry(&self.id).is_some() {
             self.id.rsplit('.').next().unwrap_or(&self.id)
         } else {
             &self.id
@@ -121,7 +121,7 @@ impl Struct {
 
     /// What Kubernetes or the CRD says about a field. Empty if nothing.
     pub(crate) fn describe<'a>(&self, field: &'a Field) -> &'a str {
-        if self.builtin {
+        if self.builtin || field.description.is_empty() {
             builtin::description(&self.id, &field.name)
         } else {
             &field.description

@@ -3,7 +3,7 @@
 use super::Linter;
 use crate::admission::stored_form;
 use crate::diagnostic::Code;
-use crate::ir::{Action, Path, Write};
+use crate::ir::{Action, Overlap, Path, Write};
 use crate::kubernetes::{Field, Resource};
 use crate::object::{Map, Value, object};
 
@@ -11,7 +11,7 @@ use crate::object::{Map, Value, object};
 const SOME_KEY: &str = "key";
 
 impl Linter<'_> {
-    pub(super) fn futile_default(&mut self, resource: &Resource, write: &Write) {
+    pub(super) fn futile_default(&mut self, resource: &Resource, write: &Write, all: &[Write]) {
         let (
             Action::Set {
                 only_if_absent: true,
@@ -27,6 +27,9 @@ impl Linter<'_> {
             .or_else(|| self.filled_by_defaulting(resource, &write.path));
         // A volume's source is filled only when it has no other.
         if let Some(filled) = filled.filter(|_| field.name != "emptyDir") {
+            if is_in_merged_item(write, all) {
+                return;
+            }
             let message = format!(
                 "this `default` never fires on a `{}`: the server has already filled `{}`",
                 owner.name(),
@@ -71,6 +74,15 @@ impl Linter<'_> {
         });
         found.filter(|value| !value.is_null()).cloned()
     }
+}
+
+/// A `merge` also adds the item where it is missing, and there the value does count.
+fn is_in_merged_item(write: &Write, all: &[Write]) -> bool {
+    all.iter().any(|other| {
+        other.is_insert()
+            && other.statement == write.statement
+            && matches!(write.path.overlap(&other.path), Overlap::Inside { .. })
+    })
 }
 
 fn filled_by_plugin(resource: &Resource, path: &Path) -> Option<Value> {

@@ -5,6 +5,7 @@
 
 mod absence;
 mod amounts;
+mod authorizer;
 mod bypasses;
 mod conflicts;
 mod controllers;
@@ -29,6 +30,12 @@ const MAX_PAIRS: usize = 400_000;
 
 /// A policy in which neither the checker nor a lint found an error. Only such a one is lowered.
 pub(crate) struct ApprovedPolicy(Policy);
+
+impl ApprovedPolicy {
+    pub(crate) fn into_policy(self) -> Policy {
+        self.0
+    }
+}
 
 impl std::ops::Deref for ApprovedPolicy {
     type Target = Policy;
@@ -95,17 +102,22 @@ impl Linter<'_> {
         let Effects {
             mut writes,
             requirements,
+            audits,
         } = Effects::of(&body.body);
         self.string_data(policy, body);
         amounts::fractions_as_integers(body, &mut self.reporter);
         self.missing_in_subresource(policy, body);
         for requirement in &requirements {
             self.message(requirement);
+            self.authorizer_in_message(policy, requirement);
+        }
+        for audit in &audits {
+            self.authorizer_in_audit(body, audit);
         }
         self.absence(policy, body, &requirements);
         writes.retain(|write| self.is_possible(body, write));
         for write in &writes {
-            self.futile_default(&body.resource, write);
+            self.futile_default(&body.resource, write, &writes);
             self.plugin_trap(&body.resource, write);
             self.gated_field(&body.resource, write);
             self.grace_period(write);

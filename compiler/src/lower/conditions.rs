@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ConditionId;
-use crate::ir::{Expr, ExprKind, ResourcePolicy, Root};
+use crate::ir::{Expr, Policy, ResourcePolicy, Root};
 
 /// The server takes 64 match conditions, and two may be needed for deletion.
 const MAX_CLAUSES: usize = 62;
@@ -15,14 +15,18 @@ pub(super) struct Conditions {
 
 impl Conditions {
     /// `all` are the bodies of the same policy object, which share its match conditions.
-    pub(super) fn of(body: &ResourcePolicy, all: &[ResourcePolicy]) -> Self {
+    pub(super) fn of(policy: &Policy, body: &ResourcePolicy, all: &[ResourcePolicy]) -> Self {
         let mut matched = BTreeMap::new();
         let mut in_body = Vec::new();
-        for (clause, condition) in body.conditions.iter().enumerate() {
+        let named = body.conditions.iter().zip(&policy.clauses);
+        for (position, (condition, clause)) in named.enumerate() {
             // A match condition never sees the namespace.
-            let mut for_each_kind = all.iter().filter_map(|each| each.conditions.get(clause));
-            if clause < MAX_CLAUSES && !for_each_kind.any(mentions_namespace) {
-                matched.insert(ConditionId::Clause(clause), condition.clone());
+            let mut for_each_kind = all.iter().filter_map(|each| each.conditions.get(position));
+            if position < MAX_CLAUSES
+                && !for_each_kind.any(|each| each.mentions_root(Root::Namespace))
+            {
+                let name = clause.name.clone();
+                matched.insert(ConditionId::Clause { position, name }, condition.clone());
             } else {
                 in_body.push(condition.clone());
             }
@@ -37,16 +41,4 @@ impl Conditions {
     pub(super) fn leave_out(&mut self, id: ConditionId, test: &Expr) {
         self.matched.insert(id, test.not());
     }
-}
-
-fn mentions_namespace(condition: &Expr) -> bool {
-    condition.any(&mut |inner| {
-        matches!(
-            inner.kind,
-            ExprKind::Root {
-                root: Root::Namespace,
-                ..
-            }
-        )
-    })
 }

@@ -29,10 +29,13 @@
 mod changes;
 mod conditions;
 mod debug_containers;
+mod existing;
 mod fields;
 mod finalizers;
 mod inserts;
+mod levels;
 mod lists;
+mod messages;
 mod narrow;
 mod parents;
 mod patch;
@@ -40,13 +43,16 @@ mod places;
 mod plan;
 mod sequence;
 mod steps;
+mod twin;
 mod unchanged;
 mod updates;
 mod validations;
 
+pub(crate) use levels::{Level, PolicyLevels};
 pub(crate) use patch::{PatchOperation, Pointer, PointerBase, PointerStep};
 pub(crate) use plan::{
-    ConditionId, Message, Patch, Plan, ResourcePlan, Target, Validation, ValidationId, Validations,
+    ConditionId, Message, Patch, Plan, Reported, ResourcePlan, Target, ValidatingPart, Validation,
+    ValidationId, Validations,
 };
 pub(crate) use sequence::Sequence;
 
@@ -54,15 +60,14 @@ use crate::diagnostic::InternalError;
 use crate::ir::{
     Action, Expr, Policy, ReadWriteSet, ResourcePolicy, Statement, StatementKind, Write,
 };
-use crate::kubernetes::Operation;
 use crate::lint::ApprovedPolicy;
 use conditions::Conditions;
-use finalizers::{Dependence, steps_of_deletion};
+use finalizers::Dependence;
 use sequence::SharedLoops;
 use updates::Updates;
 
 /// The author's mistakes were reported earlier, so a failure is ours.
-pub(crate) fn lower(policy: &ApprovedPolicy) -> Result<Plan, InternalError> {
+pub(crate) fn lower(policy: &ApprovedPolicy, levels: &PolicyLevels) -> Result<Plan, InternalError> {
     let bodies = policy.mutating.iter().chain(&policy.validating);
     let mut statements = bodies.flat_map(|body| Statement::all_in(&body.body));
     if statements.any(|statement| matches!(statement.kind, StatementKind::Invalid)) {
@@ -70,9 +75,17 @@ pub(crate) fn lower(policy: &ApprovedPolicy) -> Result<Plan, InternalError> {
             "a statement failed its check without a message",
         ));
     }
+    let mut counts = policy.mutating.iter().chain(&policy.validating);
+    if counts.any(|body| body.conditions.len() > policy.clauses.len()) {
+        return Err(InternalError::new("a condition has no name"));
+    }
     Ok(Plan {
-        mutation: mutation(policy)?,
-        validation: validation(policy),
+        mutation: if levels.skips_writes {
+            Vec::new()
+        } else {
+            mutation(policy)?
+        },
+        validation: validations::parts(policy, levels),
     })
 }
 
@@ -92,7 +105,7 @@ fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> 
         body.resource.can_lose_finalizers() && updates.writes_unasked(writes)
     });
     let plans = resources.iter().map(|(body, updates, writes)| {
-        let mut conditions = Conditions::of(body, &policy.mutating);
+        let mut conditions = Conditions::of(policy, body, &policy.mutating);
         if can_hold_up_deletion && has_finalizers(body) {
             let test = Dependence::of(body).not_to_mutate();
             conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
@@ -115,36 +128,6 @@ fn mutation(policy: &Policy) -> Result<Vec<ResourcePlan<Patch>>, InternalError> 
             match_conditions: conditions.matched,
             body: Sequence::choose(conditions.in_body, patch, Sequence::empty()),
         })
-    });
-    plans.collect()
-}
-
-fn validation(policy: &Policy) -> Vec<ResourcePlan<Validations>> {
-    let in_the_way = policy.validating.iter().filter(|body| {
-        body.operations.contains(&Operation::Update) && body.resource.can_lose_finalizers()
-    });
-    let in_the_way: Vec<&ResourcePolicy> = in_the_way.collect();
-    let deletion = (!in_the_way.is_empty()).then(|| steps_of_deletion(policy, &in_the_way));
-    let plans = policy.validating.iter().map(|body| {
-        let mut conditions = Conditions::of(body, &policy.validating);
-        if let Some(deletion) = deletion.as_ref().filter(|_| has_finalizers(body)) {
-            let test = Dependence::of(body).not_to_validate();
-            conditions.leave_out(ConditionId::ChangesMoreThanFinalizers, &test);
-            conditions.leave_out(ConditionId::IsNoStepOfDeletion, deletion);
-        }
-        let requirements = body.effects().requirements.into_iter();
-        let requirements: Vec<_> = requirements.map(debug_containers::spared).collect();
-        ResourcePlan {
-            target: Target {
-                resource: body.resource.clone(),
-                operations: body.operations.clone(),
-                covers_other_versions: body.names_version,
-                writes_locked_field: false,
-                accesses: ReadWriteSet::of(policy, body),
-            },
-            match_conditions: conditions.matched,
-            body: validations::of(&requirements, &conditions.in_body),
-        }
     });
     plans.collect()
 }

@@ -1,22 +1,51 @@
 //! What a policy does in the server's terms, for each resource that it matches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{PatchOperation, Sequence};
+use super::{Level, PatchOperation, Sequence};
+use crate::diagnostic::Span;
 use crate::ir::{Expr, ReadWriteSet, StatementId};
 use crate::kubernetes::{Operation, Resource};
 use crate::object::Str;
 
-/// Each half becomes one policy object, unless it is empty.
 pub(crate) struct Plan {
+    /// One policy object, unless it is empty.
     pub(crate) mutation: Vec<ResourcePlan<Patch>>,
-    pub(crate) validation: Vec<ResourcePlan<Validations>>,
+    pub(crate) validation: Vec<ValidatingPart>,
+}
+
+/// One ValidatingAdmissionPolicy.
+pub(crate) struct ValidatingPart {
+    /// The rule that it has to itself, because that has a level of its own.
+    pub(crate) rule: Option<Str>,
+    /// None to leave each binding as it is written.
+    pub(crate) level: Option<Level>,
+    /// Not empty.
+    pub(crate) plans: Vec<ResourcePlan<Validations>>,
 }
 
 pub(crate) type Patch = Sequence<PatchOperation>;
-/// In the order in which they are reported. Another resource of the policy may have other ids.
-pub(crate) type Validations = BTreeMap<ValidationId, Validation>;
+
+/// Another resource of the policy may have other ids and keys.
+pub(crate) struct Validations {
+    /// In the order in which they are reported.
+    pub(crate) checks: BTreeMap<ValidationId, Validation>,
+    /// By key. Each always has a value, which is empty for no annotation.
+    pub(crate) audits: BTreeMap<Str, Expr>,
+}
+
+impl Validations {
+    /// In the order of the policy object's `validations`.
+    pub(crate) fn ids(plans: &[ResourcePlan<Self>]) -> BTreeSet<ValidationId> {
+        let ids = plans.iter().flat_map(|plan| plan.body.checks.keys());
+        ids.copied().collect()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.checks.is_empty() && self.audits.is_empty()
+    }
+}
 
 pub(crate) struct ResourcePlan<Body> {
     pub(crate) target: Target,
@@ -26,6 +55,7 @@ pub(crate) struct ResourcePlan<Body> {
 }
 
 /// The requests that a plan is for, and what it does with them.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub(crate) resource: Arc<Resource>,
     pub(crate) operations: Vec<Operation>,
@@ -36,10 +66,13 @@ pub(crate) struct Target {
     pub(crate) accesses: ReadWriteSet,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ConditionId {
-    /// A `when` or `unless`, counted from zero.
-    Clause(usize),
+    /// One of a body's conditions.
+    Clause {
+        position: usize,
+        name: Str,
+    },
     ChangesMoreThanFinalizers,
     IsNoStepOfDeletion,
 }
@@ -57,6 +90,29 @@ pub(crate) struct Validation {
     pub(crate) message: Message,
     /// What the server says if it cannot evaluate the message.
     pub(crate) fallback: Str,
+    /// One, unless the policy reports all.
+    pub(crate) requirements: Vec<Reported>,
+}
+
+/// A `require` behind a validation.
+pub(crate) struct Reported {
+    pub(crate) rule: Option<Str>,
+    pub(crate) statement: StatementId,
+    pub(crate) span: Span,
+    /// Apart from the policy's conditions, and the exceptions to all of it.
+    pub(crate) is_violated: Expr,
+    /// Those of all its violations, with [`Self::SEPARATOR`] between them. None if the
+    /// validation's own message says all.
+    pub(crate) messages: Option<Expr>,
+}
+
+impl Reported {
+    pub(crate) const SEPARATOR: &str = "\u{1f}";
+
+    /// What a message starts with.
+    pub(crate) fn prefix(rule: Option<&Str>) -> String {
+        rule.map(|rule| format!("{rule}: ")).unwrap_or_default()
+    }
 }
 
 pub(crate) enum Message {
@@ -67,10 +123,11 @@ pub(crate) enum Message {
 
 impl Plan {
     /// Those of the mutation first.
-    pub(crate) fn into_targets(self) -> Vec<Target> {
-        let mutated = self.mutation.into_iter().map(|each| each.target);
-        mutated
-            .chain(self.validation.into_iter().map(|each| each.target))
-            .collect()
+    pub(crate) fn targets(&self) -> Vec<Target> {
+        let mutated = self.mutation.iter().map(|each| &each.target);
+        // The parts have the same.
+        let parts = self.validation.iter().take(1);
+        let validated = parts.flat_map(|part| &part.plans).map(|each| &each.target);
+        mutated.chain(validated).cloned().collect()
     }
 }

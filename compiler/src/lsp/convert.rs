@@ -116,7 +116,8 @@ pub(super) fn symbol(text: &str, lines: &LineIndex, symbol: Symbol) -> protocol:
     let kind = match symbol.kind {
         SymbolKind::Policy => protocol::SymbolKind::Class,
         SymbolKind::Test => protocol::SymbolKind::Method,
-        SymbolKind::Function => protocol::SymbolKind::Function,
+        SymbolKind::Function | SymbolKind::Block => protocol::SymbolKind::Function,
+        SymbolKind::Exception => protocol::SymbolKind::Event,
         SymbolKind::Constant => protocol::SymbolKind::Constant,
     };
     protocol::DocumentSymbol {

@@ -31,7 +31,14 @@ impl Chunk {
     }
 
     pub(crate) fn line_of(&self, document: &Document) -> usize {
-        self.line_at(locate(&self.text, document, &[]).start)
+        if !document.path.is_empty() {
+            return self.line_at(locate(&self.text, document, &[]).start);
+        }
+        // Parsing the document again would take longer than admitting it.
+        let lines = self.text[document.range.clone()].split_inclusive('\n');
+        let blank =
+            lines.take_while(|line| matches!(line.trim_start().chars().next(), None | Some('#')));
+        self.line_at(document.range.start + blank.map(str::len).sum::<usize>())
     }
 
     /// A warning about a blank in the document that was read as text. `name` is the stream's.

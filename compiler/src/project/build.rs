@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
+use super::compile::{Job, Levels};
 use super::handwritten::{self, Scrutiny};
 use super::{Project, RuleFile};
 use crate::admission::Policies;
-use crate::check::{Checker, Unit};
+use crate::check::Checker;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::kubernetes::{Feature, Release};
 use crate::object::Value;
-use crate::syntax::{Policy, Test};
-use crate::verify::{self, Compiled, Suite, TestResult, TestSource};
+use crate::syntax::Policy;
+use crate::verify::{self, Compiled, Origins, Suite, TestResult};
 
 /// How far to go.
 #[derive(Clone, Copy)]
@@ -46,6 +47,10 @@ impl Build {
         Policies::union(compiled.chain([&self.handwritten]))
     }
 
+    pub(crate) fn origins(&self, project: &Project) -> Origins {
+        Origins::new(&self.compiled, handwritten::documents(&project.handwritten))
+    }
+
     pub(crate) fn objects(&self, project: &Project) -> Vec<Value> {
         let compiled = self
             .compiled
@@ -71,8 +76,10 @@ impl Project {
             ..Build::default()
         };
         for (unit, file) in self.files.iter().enumerate() {
-            Checker::new(self.scope(unit, file), &mut build.diagnostics).definitions();
+            Checker::new(self.scope(unit, file), &mut build.diagnostics).declarations();
         }
+        build.diagnostics.extend(self.stray_exceptions());
+        build.diagnostics.extend(self.levels_without_policy());
         self.compile_all(target, depth, &mut build);
         let catalog = self.whole_catalog();
         let scrutiny = match depth {
@@ -93,12 +100,16 @@ impl Project {
             .diagnostics
             .extend(self.duplicate_names(&build.compiled));
         match depth {
-            Depth::Check => self.check_tests(&mut build.diagnostics),
+            Depth::Check => {
+                self.expired_exceptions(&mut build.diagnostics);
+                self.check_tests(&mut build.diagnostics);
+            }
             Depth::Emit => {}
-            Depth::Test { filter, .. } => self.run_tests(&mut build, filter),
+            Depth::Test { filter, .. } => self.run_tests(&mut build, target, depth, filter),
             Depth::Verify => {
                 build.diagnostics.extend(self.obstacles_to_yaml(target));
-                self.run_tests(&mut build, "");
+                self.expired_exceptions(&mut build.diagnostics);
+                self.run_tests(&mut build, target, depth, "");
                 build
                     .diagnostics
                     .extend(verify::explore(&build.compiled, &catalog));
@@ -118,12 +129,13 @@ impl Project {
             .into_par_iter()
             .map(|(unit, file, policy)| {
                 let mut diagnostics = Vec::new();
-                let scope = self.scope(unit, file);
-                let mut compiled = self.compile(scope, policy, depth, &mut diagnostics);
-                if target != scope.catalog.release {
-                    compiled = self.carry_over(target, scope, policy, depth, &mut diagnostics);
-                }
-                (compiled, diagnostics)
+                let job = Job {
+                    scope: self.scope(unit, file),
+                    written: policy,
+                    levels: Levels::AsSet,
+                    depth,
+                };
+                (self.compile_for(target, job, &mut diagnostics), diagnostics)
             })
             .collect();
         for (compiled, diagnostics) in results {
@@ -139,68 +151,6 @@ impl Project {
                 Checker::new(self.scope(index, file), diagnostics).test(test, None);
             }
         }
-    }
-
-    fn run_tests(&self, build: &mut Build, filter: &str) {
-        let mut suites: Vec<(Suite, &Unit, &RuleFile)> = Vec::new();
-        for (index, unit, file) in self.inputs() {
-            if unit.module.tests().next().is_some() {
-                suites.extend(
-                    self.suite(index, unit, file, build)
-                        .map(|suite| (suite, unit, file)),
-                );
-            }
-        }
-        let mut tests: Vec<(TestSource<'_>, &Suite, &Test)> = Vec::new();
-        for (suite, unit, file) in &suites {
-            let source = TestSource {
-                scope: self.scope(suite.unit, file),
-                samples: &file.samples,
-            };
-            let wanted = unit
-                .module
-                .tests()
-                .filter(|test| test.name.text.contains(filter));
-            tests.extend(wanted.map(|test| (source, suite, test)));
-        }
-        build.tests = tests
-            .into_par_iter()
-            .map(|(source, suite, test)| verify::run_test(source, suite, test))
-            .collect();
-        build.suites = suites.into_iter().map(|(suite, ..)| suite).collect();
-    }
-
-    /// None if a policy is missing. The tests' failures would only distract from the reason.
-    fn suite(
-        &self,
-        index: usize,
-        unit: &Unit,
-        file: &RuleFile,
-        build: &mut Build,
-    ) -> Option<Suite> {
-        let used = handwritten::load(
-            &file.uses,
-            &self.sources,
-            &file.catalog,
-            Scrutiny::WithLints,
-            &mut build.diagnostics,
-        )?;
-        let own: Vec<&Compiled> = build
-            .compiled
-            .iter()
-            .filter(|compiled| compiled.unit == index)
-            .collect();
-        if !unit.module.is_whole || own.len() != unit.module.policies().count() {
-            return None;
-        }
-        let own_objects = own.iter().flat_map(|compiled| compiled.objects.clone());
-        Some(Suite {
-            unit: index,
-            policies: Policies::union(own.iter().map(|compiled| &compiled.policies).chain([&used])),
-            objects: own_objects
-                .chain(handwritten::objects(&file.uses))
-                .collect(),
-        })
     }
 
     /// Sorts by file and position, and drops repeats and what `// allow` silences.

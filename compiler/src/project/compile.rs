@@ -1,16 +1,32 @@
 //! Takes one policy from its syntax tree to the objects that ship.
 
+use std::sync::Arc;
+
 use super::{Depth, Project, RuleFile};
 use crate::admission::{Finding, Policies};
 use crate::check::{Checker, FileScope};
 use crate::codegen::OutputError;
 use crate::diagnostic::{Code, Diagnostic, InternalError};
-use crate::emit;
+use crate::emit::{self, SourceNames, name_of_part};
 use crate::lint::{ApprovedPolicy, lint};
-use crate::lower::lower;
+use crate::lower::{PolicyLevels, lower};
 use crate::object::{Value, read_documents, to_yaml};
 use crate::syntax;
-use crate::verify::{self, Compiled};
+use crate::verify::{self, Compiled, PolicySource};
+
+#[derive(Clone, Copy)]
+pub(super) enum Levels {
+    AsSet,
+    AsWritten,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub(super) scope: FileScope<'a>,
+    pub(super) written: &'a syntax::Policy,
+    pub(super) levels: Levels,
+    pub(super) depth: Depth<'a>,
+}
 
 /// Checks and lints a policy. None after an error.
 pub(crate) fn analyze(
@@ -29,31 +45,42 @@ impl Project {
             unit,
             catalog: &file.catalog,
             delivery: self.conventions.delivery,
+            excepting: &self.input_units,
         }
     }
 
     pub(super) fn compile(
         &self,
-        scope: FileScope<'_>,
-        written: &syntax::Policy,
-        depth: Depth<'_>,
+        job: Job<'_>,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Compiled> {
-        let policy = analyze(scope, written, diagnostics)?;
-        let obstacles = self.obstacles_to_rule(&policy);
+        let policy = analyze(job.scope, job.written, diagnostics)?;
+        let levels = match job.levels {
+            Levels::AsSet => self.levels_of(&policy),
+            Levels::AsWritten => PolicyLevels::default(),
+        };
+        let mut obstacles = self.obstacles_to_rule(&policy, &levels);
+        obstacles.extend(self.mistaken_levels(&policy));
         let is_refused = obstacles.iter().any(Diagnostic::is_error);
         diagnostics.extend(obstacles);
-        if is_refused || matches!(depth, Depth::Check) {
+        if is_refused || matches!(job.depth, Depth::Check) {
             return None;
         }
-        diagnostics.push(match self.emit(scope, &policy, depth) {
+        let name = &job.written.name;
+        let has_exceptions = !policy.exceptions.is_empty();
+        diagnostics.push(match self.emit(job, policy, &levels) {
             Ok(compiled) => return Some(compiled),
-            Err(OutputError::Internal(fault)) => fault.report(&policy.name, policy.span),
+            Err(OutputError::Internal(fault)) => fault.report(&name.text, name.span),
             Err(OutputError::TooLarge(reason)) => {
                 let message = format!("the server would refuse the emitted policy: {reason}");
-                let help = "each use of a function or `let` inside a loop is written out in full; \
-                            split the policy";
-                Diagnostic::new(Code::OutputTooLarge, policy.span, message).help(help)
+                let help = if has_exceptions {
+                    "split the policy, or write its exceptions alike: those that differ only in \
+                     their texts share one test"
+                } else {
+                    "each use of a function or `let` inside a loop is written out in full; split \
+                     the policy"
+                };
+                Diagnostic::new(Code::OutputTooLarge, name.span, message).help(help)
             }
         });
         None
@@ -61,13 +88,18 @@ impl Project {
 
     fn emit(
         &self,
-        scope: FileScope<'_>,
-        policy: &ApprovedPolicy,
-        depth: Depth<'_>,
+        Job { scope, depth, .. }: Job<'_>,
+        policy: ApprovedPolicy,
+        levels: &PolicyLevels,
     ) -> Result<Compiled, OutputError> {
         let release = scope.catalog.release;
-        let plan = lower(policy)?;
-        let objects = emit::objects(policy, &plan, &self.conventions, release)?;
+        let plan = lower(&policy, levels)?;
+        let exceptions = policy.exceptions.iter();
+        let sources = SourceNames {
+            policy: self.source_name(policy.span.file),
+            exceptions: exceptions.map(|head| self.source_name(head.file)).collect(),
+        };
+        let objects = emit::objects(&policy, &plan, &sources, &self.conventions, release)?;
         // Tests and checks run what a cluster would read, and not what was meant to be written.
         let shipped = objects
             .iter()
@@ -75,9 +107,15 @@ impl Project {
             .collect::<Result<Vec<_>, _>>()?;
         let policies = Policies::load(&shipped, release).map_err(refusal)?;
         let points = match depth {
-            Depth::Test { coverage: true, .. } => verify::points(policy)?,
+            Depth::Test { coverage: true, .. } => verify::points(&policy)?,
             _ => Vec::new(),
         };
+        let targets = plan.targets();
+        let parts = plan.validation.into_iter().map(|part| {
+            let own = name_of_part(&policy.name, part.rule.as_ref());
+            (self.conventions.name(&own).into(), part)
+        });
+        let parts = parts.collect();
         Ok(Compiled {
             unit: scope.unit,
             catalog: scope.catalog.clone(),
@@ -85,11 +123,11 @@ impl Project {
             span: policy.span,
             objects,
             policies,
-            targets: plan.into_targets(),
+            targets,
             selectors: policy.selectors.clone(),
             bindings: policy.bindings.clone(),
             reinvoked: policy.reinvoked,
-            points,
+            source: Arc::new(PolicySource::new(policy.into_policy(), parts, points)),
         })
     }
 }

@@ -1,21 +1,40 @@
 //! Whether each policy can reach the target in the way that the project delivers them.
 
+use std::iter::repeat;
+
 use super::{Project, handwritten};
 use crate::admission::{Installation, reserved_name};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::emit::is_static_output;
+use crate::emit::{is_static_output, name_of_part};
 use crate::kubernetes::{Delivery, Release, STATIC_SUFFIX, names};
 use crate::lint::ApprovedPolicy;
+use crate::lower::PolicyLevels;
 
 impl Project {
-    pub(super) fn obstacles_to_rule(&self, policy: &ApprovedPolicy) -> Vec<Diagnostic> {
+    pub(super) fn obstacles_to_rule(
+        &self,
+        policy: &ApprovedPolicy,
+        levels: &PolicyLevels,
+    ) -> Vec<Diagnostic> {
         let mut named = vec![(&policy.name, policy.span)];
         named.extend(policy.bindings.iter().map(|each| (&each.name, each.span)));
         named.dedup();
         let mut found: Vec<Diagnostic> = named
-            .into_iter()
-            .filter_map(|(name, span)| self.unfit_name(name, span))
+            .iter()
+            .filter_map(|(name, span)| self.unfit_name(name, *span))
             .collect();
+        for (rule, (name, span)) in levels
+            .rules
+            .keys()
+            .flat_map(|rule| repeat(rule).zip(&named))
+        {
+            let whole = self.conventions.name(&name_of_part(name, Some(rule)));
+            if let Some(complaint) = names::dns_subdomain(&whole).first() {
+                let message = format!("with `.{rule}` at its end, this name {complaint}");
+                let help = "a rule with a level of its own has objects of that name; shorten it";
+                found.push(Diagnostic::new(Code::BadValue, *span, message).help(help));
+            }
+        }
         if self.conventions.delivery == Delivery::Static {
             let params = policy.bindings.iter().flat_map(|binding| &binding.params);
             found.extend(params.map(|params| no_params(params.span)));

@@ -37,6 +37,14 @@ pub(crate) enum LoadError {
     NotARuleFile {
         path: PathBuf,
     },
+    /// A `use` finds no policy, binding or exception there.
+    NothingToUse {
+        path: PathBuf,
+    },
+    /// A `load` leads there.
+    OutsideProject {
+        path: PathBuf,
+    },
     NoInputs {
         paths: Vec<PathBuf>,
         wanted: Inputs,
@@ -52,6 +60,15 @@ impl LoadError {
                 Diagnostic::new(Code::Cycle, span, message)
                     .help("move what the files share into one that imports none of them")
             }
+            Self::NothingToUse { .. } => Diagnostic::new(Code::NothingToUse, span, message).help(
+                "`use` takes policy YAML, a folder of it, or one rule file; for constants, \
+                 functions and blocks write `import`, and for CRDs `schema`",
+            ),
+            Self::OutsideProject { .. } => Diagnostic::new(Code::UnreadableFile, span, message)
+                .help(
+                    "`load` stays inside the folder of admitc.toml, or without one inside that \
+                     of the rules, so that a rule cannot copy any file into its output",
+                ),
             Self::Unreadable { .. }
             | Self::TooLarge { .. }
             | Self::BadEncoding { .. }
@@ -99,6 +116,12 @@ impl fmt::Display for LoadError {
                  `check` and `apply` also take policy YAML",
                 shown(path)
             ),
+            Self::NothingToUse { path } => {
+                write!(f, "there is no policy to use in `{}`", shown(path))
+            }
+            Self::OutsideProject { path } => {
+                write!(f, "`{}` is outside the project", shown(path))
+            }
             Self::NoInputs { paths, wanted } => {
                 let wanted = match wanted {
                     Inputs::Rules => "rule files (*.admit)",

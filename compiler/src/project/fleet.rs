@@ -8,12 +8,12 @@ use std::fmt::Display;
 use std::hash::Hash;
 use std::{iter, mem};
 
+use super::compile::Job;
 use super::{Build, Depth, Project};
 use crate::admission::Policies;
 use crate::check::FileScope;
 use crate::diagnostic::{Code, Diagnostic, InternalError, Note, ReleaseSentence, Span};
 use crate::kubernetes::Release;
-use crate::syntax;
 use crate::verify::{Compiled, TestResult};
 
 /// One for each release.
@@ -45,14 +45,17 @@ impl Project {
     }
 
     /// The policy as it is emitted for `target`, loaded as a server of the scope's release does.
-    pub(super) fn carry_over(
+    pub(super) fn compile_for(
         &self,
         target: Release,
-        scope: FileScope<'_>,
-        policy: &syntax::Policy,
-        depth: Depth<'_>,
+        job: Job<'_>,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Compiled> {
+        let scope = job.scope;
+        let compiled = self.compile(job, diagnostics);
+        if target == scope.catalog.release {
+            return compiled;
+        }
         let mut catalog = scope.catalog.clone();
         catalog.release = target;
         let in_target = FileScope {
@@ -60,7 +63,13 @@ impl Project {
             ..scope
         };
         // The target's own build reports what there is to find.
-        let shipped = self.compile(in_target, policy, depth, &mut Vec::new())?;
+        let shipped = self.compile(
+            Job {
+                scope: in_target,
+                ..job
+            },
+            &mut Vec::new(),
+        )?;
         match Policies::load(&shipped.objects, scope.catalog.release) {
             Ok(policies) => Some(Compiled {
                 catalog: scope.catalog.clone(),

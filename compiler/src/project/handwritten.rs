@@ -16,6 +16,12 @@ pub(super) fn objects(files: &[ObjectFile]) -> Vec<Value> {
         .collect()
 }
 
+pub(super) fn documents(files: &[ObjectFile]) -> impl Iterator<Item = (FileId, &Document)> {
+    files
+        .iter()
+        .flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scrutiny {
     /// Only what the server refuses.
@@ -56,10 +62,7 @@ pub(super) fn located(
     sources: &Sources,
     findings: Vec<Finding>,
 ) -> Vec<Diagnostic> {
-    let documents: Vec<(FileId, &Document)> = files
-        .iter()
-        .flat_map(|file| file.documents.iter().map(|document| (file.file, document)))
-        .collect();
+    let documents: Vec<(FileId, &Document)> = documents(files).collect();
     let mut diagnostics = Vec::new();
     for finding in findings {
         diagnostics.push(match documents.get(finding.object) {

@@ -3,21 +3,26 @@
 //! An input that cannot be loaded is a [`LoadError`]. A file that a rule names and that cannot be
 //! loaded is a diagnostic at that path, and loading goes on.
 
+mod literals;
 mod objects;
 mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use jiff::civil::Date;
 use objects::{Origin, Schemas};
 use rules::UnitState;
 
+use super::exceptions::targets;
 use super::overrides::{ConstantSetting, SettingOrigin};
 use super::source::InMemory;
 use super::{
-    LoadError, OBJECT_EXTENSIONS, Project, RULE_EXTENSIONS, SourceProvider, has_extension, shown,
+    LevelSetting, LoadError, OBJECT_EXTENSIONS, Project, RULE_EXTENSIONS, SourceProvider,
+    has_extension, shown,
 };
 use crate::check::Override;
 use crate::diagnostic::{Diagnostic, FileId, Sources, Span};
@@ -36,6 +41,11 @@ pub(crate) struct ProjectSettings {
     /// Values that override those of constants.
     pub(crate) constants: BTreeMap<String, ConstantSetting>,
     pub(crate) conventions: Conventions,
+    pub(crate) levels: Vec<LevelSetting>,
+    /// The canonical path of the folder that holds `admitc.toml`.
+    pub(crate) root: Option<PathBuf>,
+    /// In UTC. It only tells which exceptions have ended, and changes no output.
+    pub(crate) today: Option<Date>,
 }
 
 /// The kinds of file that a command takes.
@@ -55,6 +65,10 @@ struct Loader<'a> {
     schemas: HashMap<PathBuf, Schemas>,
     units: HashMap<FileId, UnitState>,
     scanned_samples: HashSet<FileId>,
+    /// The canonical paths of the inputs. Without a root, `load` stays inside these.
+    inputs: Vec<PathBuf>,
+    /// The units before this one have had their `use`s of rule files followed.
+    linked: usize,
 }
 
 impl Project {
@@ -70,6 +84,7 @@ impl Project {
             Inputs::RulesAndYaml => [RULE_EXTENSIONS, OBJECT_EXTENSIONS].concat(),
         };
         let mut loader = Loader::with_settings(provider, settings)?;
+        loader.inputs = paths.iter().map(|path| provider.canonical(path)).collect();
         let mut yaml = Vec::new();
         for input in paths {
             for path in provider.find(input, &extensions)? {
@@ -113,6 +128,7 @@ impl Project {
         let file = loader.add_text(path, path.to_owned(), text.to_owned());
         let unit = loader.add_unit(path, file, 0);
         loader.mark_as_input(unit);
+        loader.link_units();
         loader.project
     }
 }
@@ -136,6 +152,11 @@ impl<'a> Loader<'a> {
             canonical_paths: BTreeMap::new(),
             units: Vec::new(),
             files: Vec::new(),
+            input_units: Vec::new(),
+            root: None,
+            policies_elsewhere: BTreeSet::new(),
+            levels: Vec::new(),
+            today: None,
             later_releases: Vec::new(),
             handwritten: Vec::new(),
             catalog,
@@ -150,6 +171,8 @@ impl<'a> Loader<'a> {
             schemas: HashMap::new(),
             units: HashMap::new(),
             scanned_samples: HashSet::new(),
+            inputs: Vec::new(),
+            linked: 0,
         }
     }
 
@@ -160,6 +183,8 @@ impl<'a> Loader<'a> {
         let mut loader = Self::new(provider, Catalog::new(settings.release));
         loader.project.later_releases = settings.later_releases.clone();
         loader.project.conventions = settings.conventions.clone();
+        loader.project.root = settings.root.clone();
+        loader.project.today = settings.today;
         // A catalog keeps the first definition of a kind, and the last path is meant to win.
         for path in settings.schemas.iter().rev() {
             let schemas = loader.schemas(path)?;
@@ -170,25 +195,69 @@ impl<'a> Loader<'a> {
 
     /// The overrides come last, so that the first source is one of the user's inputs.
     fn finish(mut self, settings: &ProjectSettings) -> Project {
+        for setting in &settings.levels {
+            let span = self.place_of(&setting.origin, setting.range.clone());
+            self.project.levels.push((setting.clone(), span));
+        }
+        self.link_units();
+        self.find_policies_elsewhere();
         for (name, setting) in &settings.constants {
-            let range = setting.range.clone();
-            let span = match &setting.origin {
-                SettingOrigin::Flag { text } => self.project.add_flag(text, range),
-                SettingOrigin::File { path, text } => {
-                    let canonical = self.provider.canonical(path);
-                    let file = match self.texts.get(&canonical) {
-                        Some(known) => *known,
-                        None => self.add_text(path, canonical, text.to_string()),
-                    };
-                    Span::new(file, range)
-                }
-            };
+            let span = self.place_of(&setting.origin, setting.range.clone());
             let text = setting.value.clone();
             self.project
                 .constants
                 .insert(name.clone(), Override { text, span });
         }
         self.project
+    }
+
+    fn place_of(&mut self, origin: &SettingOrigin, range: Range<usize>) -> Span {
+        match origin {
+            SettingOrigin::Flag { text } => self.project.add_flag(text, range),
+            SettingOrigin::File { path, text } => {
+                let canonical = self.provider.canonical(path);
+                let file = match self.texts.get(&canonical) {
+                    Some(known) => *known,
+                    None => self.add_text(path, canonical, text.to_string()),
+                };
+                Span::new(file, range)
+            }
+        }
+    }
+
+    /// Looks through the project for the policies that a level or an exception names and that no
+    /// loaded file has. An exception is checked with its policy, so that file is loaded too.
+    fn find_policies_elsewhere(&mut self) {
+        let project = &self.project;
+        let loaded: HashSet<&str> = project.loaded_policies().collect();
+        let excepted = project
+            .inputs()
+            .flat_map(|(_, unit, _)| targets(&unit.module));
+        let excepted = excepted.map(|target| target.policy.text.as_str());
+        let missing: HashSet<&str> = excepted.filter(|name| !loaded.contains(name)).collect();
+        let mut with_level = project.levels.iter().filter_map(|(it, _)| it.policy());
+        if missing.is_empty() && with_level.all(|name| loaded.contains(name)) {
+            return;
+        }
+        let mut names = BTreeSet::new();
+        let mut needed = Vec::new();
+        for neighbour in project.neighbours(self.provider) {
+            let own: Vec<_> = neighbour
+                .module
+                .policies()
+                .map(|it| &it.name.text)
+                .collect();
+            if own.iter().any(|name| missing.contains(name.as_str())) {
+                needed.push(neighbour.path.clone());
+            }
+            names.extend(own.into_iter().cloned());
+        }
+        self.project.policies_elsewhere = names;
+        for path in needed {
+            // It has just been read, and nothing is being imported.
+            _ = self.unit(&path, 0);
+        }
+        self.link_units();
     }
 
     /// `count` is an earlier number of diagnostics.

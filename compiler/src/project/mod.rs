@@ -6,24 +6,32 @@ mod build;
 mod compile;
 mod delivery;
 mod error;
+mod exceptions;
 mod fleet;
 mod handwritten;
+mod levels;
 mod load;
 mod names;
+mod neighbours;
 mod overrides;
 mod references;
 mod source;
 mod static_folder;
+mod suites;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::PathBuf;
+
+use jiff::civil::Date;
 
 pub(crate) use build::{Build, Depth};
 pub(crate) use compile::analyze;
 pub(crate) use error::LoadError;
 pub(crate) use fleet::{Builds, listed};
+pub(crate) use levels::{LevelSetting, Precedence};
 pub(crate) use load::{Inputs, ProjectSettings};
+pub(crate) use neighbours::SETTINGS_FILE;
 pub(crate) use overrides::ConstantSetting;
 pub(crate) use references::{Reference, Target};
 pub(crate) use source::{
@@ -35,7 +43,7 @@ use crate::check::{Library, Override, Unit};
 use crate::diagnostic::{Code, Diagnostic, FileId, Sources, Span};
 use crate::emit::Conventions;
 use crate::kubernetes::{Catalog, Release};
-use crate::object::{Document, read_documents};
+use crate::object::{Document, Str, read_documents};
 
 #[derive(Debug)]
 pub(crate) struct Project {
@@ -45,6 +53,15 @@ pub(crate) struct Project {
     pub(crate) units: Vec<Unit>,
     /// One for each unit.
     pub(crate) files: Vec<RuleFile>,
+    /// The positions of the units that were asked for.
+    input_units: Vec<usize>,
+    /// The canonical path of the folder that holds `admitc.toml`.
+    root: Option<PathBuf>,
+    /// The policies of the other files there, if a name was looked for among them.
+    policies_elsewhere: BTreeSet<Str>,
+    /// Each with the span of its key.
+    levels: Vec<(LevelSetting, Span)>,
+    today: Option<Date>,
     /// The files of policy YAML among the inputs.
     pub(crate) handwritten: Vec<ObjectFile>,
     /// With the CRDs that every file can use.
@@ -62,10 +79,12 @@ pub(crate) struct Project {
 pub(crate) struct RuleFile {
     /// As it was first reached. The paths in the file are relative to it.
     pub(crate) path: PathBuf,
-    /// False for a file that is only imported.
+    /// False for a file that another only refers to.
     pub(crate) is_input: bool,
     pub(crate) catalog: Catalog,
     pub(crate) uses: Vec<ObjectFile>,
+    /// The rule files that it names with `use`.
+    pub(crate) used_units: Vec<usize>,
     /// By the span of the path. A file that cannot be read is missing, and has been reported.
     pub(crate) samples: HashMap<Span, FileId>,
     pub(crate) references: Vec<Reference>,
@@ -127,6 +146,20 @@ impl Project {
             .enumerate()
             .filter(|(_, (_, file))| file.is_input)
             .map(|(index, (unit, file))| (index, unit, file))
+    }
+
+    /// A file's name in what is emitted: its path in the project, or else its name alone.
+    pub(crate) fn source_name(&self, file: FileId) -> String {
+        let Some(path) = self.canonical_paths.get(&file) else {
+            return self.sources.name(file).to_owned();
+        };
+        let root = self.root.as_deref().filter(|root| path.starts_with(root));
+        let skipped = match root.or(path.parent()) {
+            Some(folder) => folder.iter().count(),
+            None => 0,
+        };
+        let steps = path.iter().skip(skipped).map(|step| step.to_string_lossy());
+        steps.collect::<Vec<_>>().join("/")
     }
 
     /// With the CRDs of every file.

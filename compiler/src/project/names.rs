@@ -5,37 +5,36 @@ use std::collections::HashMap;
 use super::Project;
 use crate::admission::PolicyKind;
 use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::emit::name_of_part;
 use crate::object::locate;
 use crate::verify::Compiled;
 
 impl Project {
     pub(super) fn duplicate_names(&self, compiled: &[Compiled]) -> Vec<Diagnostic> {
-        let policies = compiled
-            .iter()
-            .map(|policy| (policy.name.to_string(), policy.span));
-        let bindings = compiled.iter().flat_map(|policy| &policy.bindings);
-        let for_stored = compiled.iter().flat_map(|policy| {
-            let names = policy.bindings.iter().map(|binding| {
-                (
-                    self.conventions.name_for_stored(&binding.name),
-                    binding.span,
-                )
-            });
-            names.filter(|(name, _)| {
-                policy.objects.iter().any(|object| {
-                    object.at("metadata.name").text() == name
-                        && object.at("spec.paramRef.parameterNotFoundAction").text() == "Allow"
-                })
-            })
-        });
-        let bindings = bindings
-            .map(|binding| (self.conventions.name(&binding.name), binding.span))
-            .chain(for_stored);
+        let mut policies = Vec::new();
+        let mut bindings = Vec::new();
+        for policy in compiled {
+            let rules = policy.source.parts.iter().flat_map(|(_, part)| &part.rule);
+            for rule in [None].into_iter().chain(rules.map(Some)) {
+                let own = name_of_part(&policy.source.policy.name, rule);
+                policies.push((self.conventions.name(&own), policy.span));
+                for binding in &policy.bindings {
+                    let own = name_of_part(&binding.name, rule);
+                    bindings.push((self.conventions.name(&own), binding.span));
+                    let for_stored = self.conventions.name_for_stored(&own);
+                    if has_lenient_binding(policy, &for_stored) {
+                        bindings.push((for_stored, binding.span));
+                    }
+                }
+            }
+        }
         let mut found = duplicates(
             "policies",
-            policies.chain(self.handwritten_namesakes(compiled)),
+            policies
+                .into_iter()
+                .chain(self.handwritten_namesakes(compiled)),
         );
-        found.extend(duplicates("bindings", bindings));
+        found.extend(duplicates("bindings", bindings.into_iter()));
         found
     }
 
@@ -49,7 +48,7 @@ impl Project {
                     PolicyKind::of(&document.value),
                     Some(PolicyKind::Mutating | PolicyKind::Validating)
                 );
-                if is_policy && compiled.iter().any(|policy| policy.name == name) {
+                if is_policy && compiled.iter().any(|policy| has_name(policy, name)) {
                     let range = locate(
                         self.sources.text(file.file),
                         document,
@@ -61,6 +60,17 @@ impl Project {
         }
         found
     }
+}
+
+fn has_name(policy: &Compiled, name: &str) -> bool {
+    policy.name == name || policy.source.parts.iter().any(|(own, _)| own == name)
+}
+
+fn has_lenient_binding(policy: &Compiled, name: &str) -> bool {
+    policy.objects.iter().any(|object| {
+        object.at("metadata.name").text() == name
+            && object.at("spec.paramRef.parameterNotFoundAction").text() == "Allow"
+    })
 }
 
 fn duplicates(plural: &str, names: impl Iterator<Item = (String, Span)>) -> Vec<Diagnostic> {

@@ -21,7 +21,7 @@ pub(crate) struct ConstantSetting {
     pub(super) range: Range<usize>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) enum SettingOrigin {
     Flag { text: String },
     File { path: PathBuf, text: Arc<str> },
@@ -125,7 +125,7 @@ impl Project {
         for (index, (unit, file)) in self.units.iter().zip(&self.files).enumerate() {
             let mut scope = self.scope(index, file);
             scope.library.overrides = overrides;
-            Checker::new(scope, &mut diagnostics).definitions();
+            Checker::new(scope, &mut diagnostics).declarations();
             for policy in unit.module.policies().filter(|_| file.is_input) {
                 analyze(scope, policy, &mut diagnostics);
             }

@@ -1,14 +1,16 @@
 //! What each path in a rule file resolved to, so that nothing has to guess a file from its name.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 
-use super::{Project, RuleFile};
+use super::{Project, RULE_EXTENSIONS, RuleFile, has_extension};
 use crate::admission::is_policy_object;
+use crate::check::Unit;
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 use crate::syntax::{Item, Name};
 use crate::verify::Compiled;
 
-/// The path of an `import`, `schema`, `use` or sample.
+/// The path of an `import`, `schema`, `use`, `load` or sample.
 #[derive(Debug)]
 pub(crate) struct Reference {
     pub(crate) span: Span,
@@ -19,6 +21,8 @@ pub(crate) struct Reference {
 pub(crate) enum Target {
     /// A rule file, by its position among the project's units.
     Unit(usize),
+    /// The same for a `use`, which brings in none of its definitions.
+    UsedUnit(usize),
     /// One file of data, or those of a folder that were parsed.
     Files(Vec<FileId>),
     /// It could not be loaded, which has been reported.
@@ -31,10 +35,17 @@ impl RuleFile {
     }
 
     /// The names of the policies and bindings that a `use` brings in.
-    fn used_names(&self, path: &Name) -> BTreeSet<&str> {
-        let reference = self.reference_at(path.span);
-        let Some(Target::Files(named)) = reference.map(|each| &each.target) else {
-            return BTreeSet::new();
+    fn used_names<'a>(&'a self, path: &Name, units: &'a [Unit]) -> BTreeSet<&'a str> {
+        let named = match self.reference_at(path.span).map(|each| &each.target) {
+            Some(Target::Files(named)) => named,
+            Some(Target::UsedUnit(unit)) => {
+                let policies = units
+                    .get(*unit)
+                    .into_iter()
+                    .flat_map(|it| it.module.policies());
+                return policies.map(|policy| policy.name.text.as_str()).collect();
+            }
+            _ => return BTreeSet::new(),
         };
         let used = self.uses.iter().filter(|used| named.contains(&used.file));
         used.flat_map(|used| &used.documents)
@@ -53,8 +64,13 @@ fn left_out(path: &Name, names: &BTreeSet<&str>) -> Option<Diagnostic> {
     };
     let message = format!("the output leaves out {subject}, which `use` only tests");
     let code = Code::UsedPolicyLeftOut;
+    let [verb, manner] = if has_extension(Path::new(path.text.as_str()), RULE_EXTENSIONS) {
+        ["compile", "too; or deploy it apart"]
+    } else {
+        ["deploy", "as it is"]
+    };
     let help = format!(
-        "deploy `{}` as it is, and then write `// allow {}` above",
+        "{verb} `{}` {manner}, and then write `// allow {}` above",
         path.text,
         code.name()
     );
@@ -68,12 +84,13 @@ impl Project {
             .iter()
             .flat_map(|policy| &policy.objects)
             .map(|object| object.at("metadata.name").text())
+            .chain(compiled.iter().map(|it| it.source.policy.name.as_str()))
             .collect();
         let mut warnings = Vec::new();
         for (_, unit, file) in self.inputs() {
             for item in &unit.module.items {
                 if let Item::Use(path) = item {
-                    let mut names = file.used_names(path);
+                    let mut names = file.used_names(path, &self.units);
                     names.retain(|name| !shipped.contains(name));
                     warnings.extend(left_out(path, &names));
                 }
@@ -85,7 +102,7 @@ impl Project {
     /// The file that a path stands for, if it is just one.
     pub(crate) fn file_of(&self, target: &Target) -> Option<FileId> {
         match target {
-            Target::Unit(unit) => Some(self.units.get(*unit)?.module.file),
+            Target::Unit(unit) | Target::UsedUnit(unit) => Some(self.units.get(*unit)?.module.file),
             Target::Files(files) if files.len() == 1 => files.first().copied(),
             Target::Files(_) | Target::Unresolved => None,
         }
@@ -118,13 +135,15 @@ impl Project {
     fn names(&self, target: &Target, file: FileId) -> bool {
         match target {
             Target::Files(files) => files.contains(&file),
-            Target::Unit(_) | Target::Unresolved => self.file_of(target) == Some(file),
+            Target::Unit(_) | Target::UsedUnit(_) | Target::Unresolved => {
+                self.file_of(target) == Some(file)
+            }
         }
     }
 
     /// Without `visited`, files that share imports would take exponential time.
     fn leads_to(&self, target: &Target, file: FileId, visited: &mut HashSet<usize>) -> bool {
-        if let Target::Unit(unit) = target
+        if let Target::Unit(unit) | Target::UsedUnit(unit) = target
             && visited.insert(*unit)
             && let Some(imported) = self.files.get(*unit)
         {

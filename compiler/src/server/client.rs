@@ -106,10 +106,29 @@ impl Client {
             .uri(format!("{}{path}", self.base))
             .header("Authorization", format!("Bearer {}", self.token))
             .header("Content-Type", "application/json");
-        if let Some(User { name, groups }) = user {
+        if let Some(User {
+            name,
+            groups,
+            uid,
+            extra,
+        }) = user
+        {
             request = request.header("Impersonate-User", name.as_str());
             for group in groups.iter() {
                 request = request.header("Impersonate-Group", group.as_str());
+            }
+            if !uid.is_empty() {
+                request = request.header("Impersonate-Uid", uid.as_str());
+            }
+            for (key, values) in extra.entries() {
+                // A header's name loses its case, so letters are escaped too.
+                let escaped: String = key
+                    .bytes()
+                    .map(percent_encoding::percent_encode_byte)
+                    .collect();
+                for value in values.texts() {
+                    request = request.header(format!("Impersonate-Extra-{escaped}"), value);
+                }
             }
         }
         let body = if body.is_null() {

@@ -106,6 +106,7 @@ fn obstacle(request: &Request) -> Option<&'static str> {
 fn as_sent(cluster: &Cluster<'_>, request: &Request) -> Request {
     let mut request = request.clone();
     request.options.dry_run = true;
+    request.options.time = Some(jiff::Timestamp::now().into());
     // A stored Pod always has an account, and here the ServiceAccount plugin insists on it.
     if request.resource.subresource == "ephemeralcontainers" && cluster.builtin_plugins.are_on() {
         for pod in [&mut request.object, &mut request.old] {

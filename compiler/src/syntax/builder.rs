@@ -87,6 +87,8 @@ fn is_punctuation(pair: &Pair<'_>) -> bool {
             | Rule::on
             | Rule::by
             | Rule::groups
+            | Rule::at
+            | Rule::extra
             | Rule::in_word
             | Rule::where_word
             | Rule::else_word

@@ -29,7 +29,12 @@ pub(crate) enum Role {
 impl Role {
     fn of(rule: Rule) -> Self {
         match rule {
-            Rule::policy | Rule::binding | Rule::block | Rule::test => Self::Block,
+            Rule::policy
+            | Rule::shared_block
+            | Rule::exception
+            | Rule::binding
+            | Rule::block
+            | Rule::test => Self::Block,
             Rule::list | Rule::record | Rule::arguments => Self::Items,
             Rule::operation_chain => Self::Chain,
             Rule::expression => Self::Conditional,
@@ -38,6 +43,7 @@ impl Role {
             | Rule::member
             | Rule::index
             | Rule::reference
+            | Rule::call
             | Rule::group
             | Rule::computed => Self::Tight,
             _ => Self::Line,

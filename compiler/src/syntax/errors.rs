@@ -3,7 +3,7 @@
 use pest::error::{Error, ErrorVariant, InputLocation};
 
 use super::scan::skip_blank;
-use super::words::{CLAUSE_WORDS, ITEM_WORDS, STATEMENT_WORDS, TEST_WORDS};
+use super::words::{CLAUSE_WORDS, EXCEPTION_WORDS, ITEM_WORDS, STATEMENT_WORDS, TEST_WORDS};
 use super::{Rule, parse_item};
 use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
 
@@ -13,15 +13,16 @@ const NO_BREAK_SPACE: &str = "\u{a0}";
 const VALUE_HELP: &str = "write a path, a literal or a call here";
 const BRACKET_HELP: &str = "close the bracket, or put a comma between the items";
 const KIND_HELP: &str = "write it without quotes, as in `match Pod` or `\"apps/v1\" Deployment`";
+const WORKLOAD_HELP: &str = "write it like `workload Rollout at spec.template`";
 pub(super) const WRITE_HELP: &str = "a write looks like `set spec.replicas = 2`";
 
 /// What to call a missing rule, and the help. Of several that fit, the first here is named.
-const MISSING: [(Rule, &str, &str); 17] = [
+const MISSING: [(Rule, &str, &str); 21] = [
     (Rule::assign, "`=`", WRITE_HELP),
     (
         Rule::to_or_into,
         "`to` or `into`",
-        "write `add ITEM to LIST` or `put ITEM into LIST`",
+        "write `add ITEM to LIST`, `put ITEM into LIST` or `merge VALUE into PLACE`",
     ),
     (
         Rule::else_word,
@@ -46,6 +47,18 @@ const MISSING: [(Rule, &str, &str); 17] = [
         "close the brace, or put a comma between the members",
     ),
     (Rule::string, "a string", "put it in double quotes"),
+    (Rule::at, "`at`", WORKLOAD_HELP),
+    (Rule::dotted_path, "a path", WORKLOAD_HELP),
+    (
+        Rule::address,
+        "a policy or rule",
+        "write it without quotes, as in `except pod-security/host-path { … }`",
+    ),
+    (
+        Rule::record,
+        "`{`",
+        "write the members in braces, as in `{ key: value }`",
+    ),
     (Rule::kind, "a kind", KIND_HELP),
     (Rule::kind_name, "a kind", KIND_HELP),
     (
@@ -95,7 +108,8 @@ pub(super) fn expected_after(start: &str, error: &Error<Rule>) -> Vec<Rule> {
     // Pest names only `keyword` for a line, so each kind of line is tried.
     if positives.contains(&Rule::keyword) {
         for (rule, line) in [
-            (Rule::clause, "when a"),
+            (Rule::clause, "skip a a"),
+            (Rule::exception_line, "because a"),
             (Rule::statement, "remove a"),
             (Rule::test_line, "expect a"),
         ] {
@@ -190,12 +204,15 @@ impl ParseFailure<'_> {
         if self.expects(Rule::close) && is_unclosed {
             return Some(("`}`", "a `{` above is not closed".into()));
         }
+        if self.expects(Rule::exception_line) {
+            return Some(("a line of an exception", self.one_of(&EXCEPTION_WORDS)));
+        }
         if self.expects(Rule::test_line) {
             return Some(("a line of a test", self.one_of(&TEST_WORDS)));
         }
         match (self.expects(Rule::clause), self.expects(Rule::statement)) {
             (true, true) => {
-                let words = [CLAUSE_WORDS, STATEMENT_WORDS].concat();
+                let words = [CLAUSE_WORDS.as_slice(), &STATEMENT_WORDS].concat();
                 Some(("a clause or statement", self.one_of(&words)))
             }
             (false, true) if CLAUSE_WORDS.contains(&self.token) => {

@@ -73,6 +73,10 @@ impl ParseFailure<'_> {
                 "an API version goes in quotes",
                 "write `match \"apps/v1\" Deployment`, or just `match Deployment`",
             ),
+            _ if self.lacks_arguments() => (
+                "a block's name needs parentheses",
+                "write `block NAME() { … }` and `include NAME()`; the name has no `-`",
+            ),
             "#" => ("`#` does not start a comment", "comments start with `//`"),
             "*" | "/" if self.before.ends_with('/') || self.rest.starts_with("/*") => {
                 ("there are no block comments", "start each line with `//`")
@@ -139,6 +143,12 @@ impl ParseFailure<'_> {
             && line.trim_start().starts_with("match ")
             && line.contains('/')
             && self.token.starts_with(char::is_uppercase)
+    }
+
+    /// As in `include limits`, or `block break-glass()`.
+    fn lacks_arguments(&self) -> bool {
+        let words: Vec<&str> = last_line(self.before).split_whitespace().collect();
+        matches!(words.as_slice(), ["include" | "block", name] if !name.contains(ends_word))
     }
 
     fn is_repeated_on_line(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Builds items and clauses from pest's pairs.
 
 use super::builder::{Built, Children, TreeBuilder, Unbuilt, mistake, only_child};
-use super::words::{ACTIONS, OPERATIONS};
+use super::words::{ACTIONS, OPERATIONS, SELECTS_NAMESPACES};
 use super::{
     Clause, ClauseKind, Comment, Comments, Definition, Item, KindName, Name, Pair, Policy, Rule,
-    Test,
+    SharedBlock, Statement, StatementKind, Test, Workload,
 };
 
 impl TreeBuilder<'_> {
@@ -28,6 +28,27 @@ impl TreeBuilder<'_> {
                     comments,
                 })
             }
+            Rule::shared_block => {
+                comments.closing = self.closing_comments(span);
+                let names = children.repeated(Rule::name);
+                let (clauses, body) = self.members(children);
+                Item::Block(SharedBlock {
+                    name: self.name(&first),
+                    parameters: names.iter().map(|name| self.name(name)).collect(),
+                    clauses,
+                    body,
+                    comments,
+                })
+            }
+            Rule::exception => {
+                comments.closing = self.closing_comments(span);
+                Item::Exception(self.exception(span, &first, children, comments))
+            }
+            Rule::workload => Item::Workload(Workload {
+                kind: self.kind(first)?,
+                path: self.name(&children.required()?),
+                comments,
+            }),
             Rule::import => Item::Import(self.string(&first)?),
             Rule::schema => Item::Schema(self.string(&first)?),
             Rule::use_file => Item::Use(self.string(&first)?),
@@ -47,15 +68,28 @@ impl TreeBuilder<'_> {
 
     fn policy(&mut self, name: Name, mut comments: Comments, members: Children<'_>) -> Policy {
         let description = take_description(&mut comments.above);
+        let (clauses, body) = self.members(members);
+        Policy {
+            name,
+            description,
+            clauses,
+            body,
+            comments,
+        }
+    }
+
+    fn members(&mut self, members: Children<'_>) -> (Vec<Clause>, Vec<Statement>) {
         let mut clauses = Vec::new();
-        let mut body = Vec::new();
+        let mut body: Vec<Statement> = Vec::new();
         for member in members {
             if member.as_rule() == Rule::statement {
                 let statement = self.statement(member);
                 body.extend(self.recover(statement));
                 continue;
             }
-            let clause = if body.is_empty() {
+            // A block may hold clauses, so its `include` may stand among them.
+            let mut earlier = body.iter().map(|statement| &statement.kind);
+            let clause = if earlier.all(|kind| matches!(kind, StatementKind::Include { .. })) {
                 self.clause(member)
             } else {
                 Err(mistake(
@@ -66,13 +100,7 @@ impl TreeBuilder<'_> {
             };
             clauses.extend(self.recover(clause));
         }
-        Policy {
-            name,
-            description,
-            clauses,
-            body,
-            comments,
-        }
+        (clauses, body)
     }
 
     pub(super) fn kind(&self, pair: Pair<'_>) -> Built<KindName> {
@@ -107,13 +135,10 @@ impl TreeBuilder<'_> {
                     operations: self.choices(children, &OPERATIONS)?,
                 }
             }
-            Rule::select => {
-                let choices = [("objects", false), ("namespaces", true)];
-                ClauseKind::Select {
-                    namespaces: self.choice(&children.required()?, &choices)?,
-                    selector: self.expression(children.required()?)?,
-                }
-            }
+            Rule::select => ClauseKind::Select {
+                namespaces: self.choice(&children.required()?, &SELECTS_NAMESPACES)?,
+                selector: self.expression(children.required()?)?,
+            },
             Rule::skip => {
                 let word = self.choice(&children.required()?, &[("namespaces", ())]);
                 self.recover(word);
@@ -136,6 +161,14 @@ impl TreeBuilder<'_> {
             Rule::reinvoke => {
                 self.choice(&children.required()?, &[("never", ())])?;
                 ClauseKind::ReinvokeNever
+            }
+            Rule::allow => {
+                self.choice(&children.required()?, &[("existing", ())])?;
+                ClauseKind::AllowExisting
+            }
+            Rule::report => {
+                self.choice(&children.required()?, &[("all", ())])?;
+                ClauseKind::ReportAll
             }
             Rule::binding => ClauseKind::Binding {
                 name: self.name(&children.required()?),

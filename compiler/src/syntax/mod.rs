@@ -1,13 +1,15 @@
 //! Text to syntax tree, and back. A file with mistakes still gives the items that are whole.
 //!
-//! `grammar.pest` says what can be written. `items`, `statements`, `test_lines` and `expressions`
-//! turn pest's pairs into the tree, `construct` builds a tree without text, and `print` spells it.
+//! `grammar.pest` says what can be written. `items`, `statements`, `exceptions`, `test_lines` and
+//! `expressions` turn pest's pairs into the tree, `construct` builds a tree without text, and
+//! `print` spells it.
 
 mod builder;
 mod comments;
 mod concrete;
 mod construct;
 mod errors;
+mod exceptions;
 mod expressions;
 mod habits;
 mod items;

@@ -2,22 +2,27 @@
 
 use std::ops::Range;
 
-use super::errors::{expected_after, fails_only_at_end, position};
+use super::errors::{expected_after, fails_only_at_end, last_line, position};
 use super::scan::{scan, skip_blank};
-use super::words::{CLAUSE_WORDS, EXPECT_WORDS, ITEM_WORDS, STATEMENT_WORDS, TEST_WORDS};
+use super::words::{
+    CLAUSE_WORDS, EXCEPTION_WORDS, EXPECT_WORDS, ITEM_WORDS, STATEMENT_WORDS, TEST_WORDS,
+};
 use super::{Rule, parse_item};
 use crate::diagnostic::FileId;
 
 /// Stands for the word that is being typed.
 pub(crate) const CURSOR: &str = "admitc_cursor";
 /// What may be missing from an item that was cut short.
-const ENDINGS: [&str; 11] = [
+const ENDINGS: [&str; 14] = [
     "}",
     ")",
     "]",
     " = 0",
     ": 0",
+    " into x",
     " to x",
+    " at x",
+    "()",
     " else \"\"",
     " {}",
     " in x",
@@ -55,6 +60,8 @@ fn closed(mut item: String) -> Option<String> {
         // The parser gets past a right ending, and fails only for lack of more.
         item = ENDINGS
             .iter()
+            // The grammar takes both words after either verb, and only one of them builds.
+            .filter(|ending| **ending != " into x" || !last_line(&item).contains("add "))
             .map(|ending| format!("{item}{ending}"))
             .find(|longer| parses(longer) || fails_only_at_end(longer))?;
     }
@@ -115,6 +122,14 @@ fn spellings(rule: Rule, before: &str) -> &'static [&'static str] {
         Rule::clause => &CLAUSE_WORDS,
         Rule::statement => &STATEMENT_WORDS,
         Rule::test_line => &TEST_WORDS,
+        Rule::exception_line => &EXCEPTION_WORDS,
+        Rule::no_violation | Rule::no => &["no"],
+        Rule::verdict => &["allowed", "violation"],
+        Rule::allowed => &["allowed"],
+        Rule::violation => &["violation"],
+        Rule::at => &["at"],
+        Rule::keep => &["keep"],
+        Rule::extra => &["extra"],
         Rule::word => choices_after(before),
         Rule::error_or_violation => &["error", "violation"],
         Rule::expect_word => &EXPECT_WORDS,
@@ -140,6 +155,8 @@ fn choices_after(before: &str) -> &'static [&'static str] {
             "select" => return &["objects", "namespaces"],
             "skip" => return &["namespaces"],
             "reinvoke" => return &["never"],
+            "allow" => return &["existing"],
+            "report" => return &["all"],
             _ => {}
         }
     }

@@ -46,9 +46,30 @@ impl TreeBuilder<'_> {
                 value: self.expression(children.required()?)?,
             },
             Rule::require => StatementKind::Require {
+                rule: children.optional(Rule::rule_name).map(|it| self.name(&it)),
                 test: self.expression(children.required()?)?,
                 message: self.expression(children.required()?)?,
             },
+            Rule::merge => {
+                let value = self.expression(children.required()?)?;
+                self.choice(&children.required()?, &[("into", ())])?;
+                StatementKind::Merge {
+                    value,
+                    place: self.expression(children.required()?)?,
+                    keeps: children.optional(Rule::keep).is_some(),
+                }
+            }
+            Rule::audit => StatementKind::Audit {
+                key: self.expression(children.required()?)?,
+                value: self.expression(children.required()?)?,
+            },
+            Rule::include => {
+                let mut call = Children::of(children.required()?);
+                StatementKind::Include {
+                    name: self.name(&call.required()?),
+                    arguments: self.expressions(Children::of(call.required()?))?,
+                }
+            }
             _ => return Err(Unbuilt::GrammarMismatch),
         })
     }

@@ -20,9 +20,19 @@ impl TreeBuilder<'_> {
             (Rule::user, _) => TestLineKind::User {
                 name: self.string(&first)?.text,
                 groups: children
-                    .map(|group| Ok(self.string(&group)?.text))
+                    .repeated(Rule::string)
+                    .iter()
+                    .map(|group| Ok(self.string(group)?.text))
                     .collect::<Built<_>>()?,
+                extra: children.next().map(|it| self.expression(it)).transpose()?,
             },
+            (Rule::time, _) => TestLineKind::At(self.string(&first)?),
+            (Rule::expect, _) if first.as_rule() == Rule::no_violation => {
+                TestLineKind::Expect(Expectation::NoViolation)
+            }
+            (Rule::expect, _) if first.as_rule() == Rule::verdict => {
+                TestLineKind::Expect(self.verdict(span, Children::of(first))?)
+            }
             (Rule::operation, _) => TestLineKind::Operation(self.choice(&first, &OPERATIONS)?),
             (Rule::subresource, _) => TestLineKind::Subresource(self.string(&first)?.text),
             (Rule::expect, _) if first.as_rule() == Rule::expression => {
@@ -62,6 +72,24 @@ impl TreeBuilder<'_> {
                 return Err(mistake(span, message, help));
             }
         })
+    }
+
+    fn verdict(&self, span: Span, mut children: Children<'_>) -> Built<Expectation> {
+        let first = children.required()?;
+        let word = self.name(&first);
+        let text = children.next().map(|text| self.string(&text)).transpose()?;
+        match (first.as_rule(), text) {
+            (Rule::allowed, None) => Ok(Expectation::Allowed(word)),
+            (Rule::allowed, Some(_)) => Err(mistake(
+                span,
+                "`expect allowed` takes no text",
+                "remove the string",
+            )),
+            (_, text) => Ok(Expectation::Violation {
+                word,
+                text: text.map(|text| text.text),
+            }),
+        }
     }
 
     fn sample(&self, mut children: Children<'_>) -> Built<Sample> {

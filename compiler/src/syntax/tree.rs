@@ -29,9 +29,64 @@ pub(crate) enum Item {
     Test(Test),
     /// A constant has no parameter list.
     Definition(Definition),
+    Block(SharedBlock),
+    Exception(Exception),
+    Workload(Workload),
     Import(Name),
     Schema(Name),
     Use(Name),
+}
+
+/// Clauses and statements for policies to include.
+#[derive(Clone, Debug)]
+pub(crate) struct SharedBlock {
+    pub(crate) name: Name,
+    pub(crate) parameters: Vec<Name>,
+    pub(crate) clauses: Vec<Clause>,
+    pub(crate) body: Vec<Statement>,
+    pub(crate) comments: Comments,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Exception {
+    /// At least one.
+    pub(crate) targets: Vec<Address>,
+    pub(crate) lines: Vec<ExceptionLine>,
+    /// From the keyword to the last target.
+    pub(crate) head: Span,
+    pub(crate) comments: Comments,
+}
+
+/// `POLICY` or `POLICY/RULE`.
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub(crate) policy: Name,
+    pub(crate) rule: Option<Name>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ExceptionLine {
+    pub(crate) kind: ExceptionLineKind,
+    pub(crate) span: Span,
+    pub(crate) comments: Comments,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum ExceptionLineKind {
+    Namespaces(Vec<Expr>),
+    Select { namespaces: bool, selector: Expr },
+    When { test: Expr, negated: bool },
+    Until(Expr),
+    Because(Expr),
+}
+
+/// A custom resource that has a pod template.
+#[derive(Clone, Debug)]
+pub(crate) struct Workload {
+    pub(crate) kind: KindName,
+    /// Field names, joined by dots.
+    pub(crate) path: Name,
+    pub(crate) comments: Comments,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +147,8 @@ pub(crate) enum ClauseKind {
     },
     OnViolation(Vec<ValidationAction>),
     ReinvokeNever,
+    AllowExisting,
+    ReportAll,
     Binding {
         name: Name,
         clauses: Vec<Clause>,
@@ -137,8 +194,22 @@ pub(crate) enum StatementKind {
         value: Expr,
     },
     Require {
+        rule: Option<Name>,
         test: Expr,
         message: Expr,
+    },
+    Merge {
+        value: Expr,
+        place: Expr,
+        keeps: bool,
+    },
+    Audit {
+        key: Expr,
+        value: Expr,
+    },
+    Include {
+        name: Name,
+        arguments: Vec<Expr>,
     },
 }
 
@@ -161,7 +232,12 @@ pub(crate) enum TestLineKind {
     Given(Sample),
     Old(Sample),
     Context(Sample),
-    User { name: Str, groups: Vec<Str> },
+    User {
+        name: Str,
+        groups: Vec<Str>,
+        extra: Option<Expr>,
+    },
+    At(Name),
     Operation(Operation),
     Subresource(Str),
     Expect(Expectation),
@@ -183,6 +259,13 @@ pub(crate) enum Expectation {
     Warning(Str),
     Result(Sample),
     Snapshot,
+    /// This and a violation without a text keep their word, since an author's name shadows it.
+    Allowed(Name),
+    Violation {
+        word: Name,
+        text: Option<Str>,
+    },
+    NoViolation,
 }
 
 #[derive(Clone, Debug)]
@@ -239,6 +322,27 @@ impl Module {
     pub(crate) fn tests(&self) -> impl Iterator<Item = &Test> {
         self.items.iter().filter_map(|item| match item {
             Item::Test(test) => Some(test),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &SharedBlock> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Block(block) => Some(block),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn exceptions(&self) -> impl Iterator<Item = &Exception> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Exception(exception) => Some(exception),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn workloads(&self) -> impl Iterator<Item = &Workload> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Workload(workload) => Some(workload),
             _ => None,
         })
     }

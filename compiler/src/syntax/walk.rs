@@ -1,6 +1,9 @@
 //! Questions about a tree, so that nobody has to ask them of its text.
 
-use super::{Clause, ClauseKind, Comments, Expr, ExprKind, Item, Statement, StatementKind};
+use super::{
+    Clause, ClauseKind, Comments, ExceptionLine, ExceptionLineKind, Expectation, Expr, ExprKind,
+    Item, MACROS, Name, Sample, Statement, StatementKind, TestLine, TestLineKind,
+};
 use crate::cel::Val;
 
 impl Expr {
@@ -84,6 +87,33 @@ impl Expr {
         self.descendants().any(|part| part.is_variable(variable))
     }
 
+    /// The names that it reads and that no macro in it binds, from left to right.
+    pub(crate) fn free_names(&self) -> Vec<Name> {
+        match &self.kind {
+            ExprKind::Name(text) => vec![Name {
+                text: text.clone(),
+                span: self.span,
+            }],
+            ExprKind::Call {
+                target: Some(range),
+                name,
+                arguments,
+            } if MACROS.contains(&name.text.as_str()) => {
+                let has_two = arguments.len() > 2 && name.text != "map";
+                let count = arguments.len().min(1 + usize::from(has_two));
+                let (bound, inside) = arguments.split_at(count);
+                let inside = inside.iter().flat_map(Self::free_names);
+                let free =
+                    inside.filter(|name| !bound.iter().any(|each| each.is_variable(&name.text)));
+                range.free_names().into_iter().chain(free).collect()
+            }
+            _ => {
+                let children = self.children().into_iter();
+                children.flat_map(Self::free_names).collect()
+            }
+        }
+    }
+
     /// Whether the function of this name is called anywhere in it. A method does not count.
     pub(crate) fn calls(&self, function: &str) -> bool {
         self.descendants().any(|part| match &part.kind {
@@ -112,9 +142,42 @@ impl Clause {
             ClauseKind::Match { .. }
             | ClauseKind::OnError { .. }
             | ClauseKind::OnViolation(_)
-            | ClauseKind::ReinvokeNever => Vec::new(),
+            | ClauseKind::ReinvokeNever
+            | ClauseKind::AllowExisting
+            | ClauseKind::ReportAll => Vec::new(),
         }
     }
+}
+
+impl ExceptionLine {
+    fn expressions(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExceptionLineKind::Namespaces(names) => names.iter().collect(),
+            ExceptionLineKind::Select { selector: only, .. }
+            | ExceptionLineKind::When { test: only, .. }
+            | ExceptionLineKind::Until(only)
+            | ExceptionLineKind::Because(only) => vec![only],
+        }
+    }
+}
+
+impl TestLine {
+    fn expression(&self) -> Option<&Expr> {
+        match &self.kind {
+            TestLineKind::Given(Sample::Literal(_, only))
+            | TestLineKind::Old(Sample::Literal(_, only))
+            | TestLineKind::Context(Sample::Literal(_, only))
+            | TestLineKind::Expect(Expectation::Holds(only)) => Some(only),
+            TestLineKind::User { extra, .. } => extra.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+fn expressions_in<'t>(clauses: &'t [Clause], body: &'t [Statement]) -> Vec<&'t Expr> {
+    let of_clauses = clauses.iter().flat_map(Clause::expressions);
+    let of_body = body.iter().flat_map(Statement::expressions);
+    of_clauses.chain(of_body).collect()
 }
 
 impl Statement {
@@ -140,17 +203,35 @@ impl Statement {
     fn own_expressions(&self) -> Vec<&Expr> {
         match &self.kind {
             StatementKind::Write { place, value, .. } => vec![place, value],
+            StatementKind::Merge { value, place, .. } => vec![value, place],
+            StatementKind::Audit { key, value } => vec![key, value],
+            StatementKind::Include { arguments, .. } => arguments.iter().collect(),
             StatementKind::Remove(place) => vec![place],
             StatementKind::Insert { item, list, .. } => vec![item, list],
             StatementKind::For { range, filter, .. } => [range].into_iter().chain(filter).collect(),
             StatementKind::If { test, .. } => vec![test],
             StatementKind::Let { value, .. } => vec![value],
-            StatementKind::Require { test, message } => vec![test, message],
+            StatementKind::Require { test, message, .. } => vec![test, message],
         }
     }
 }
 
 impl Item {
+    /// Every expression that stands in it on its own.
+    pub(crate) fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Policy(policy) => expressions_in(&policy.clauses, &policy.body),
+            Self::Block(block) => expressions_in(&block.clauses, &block.body),
+            Self::Definition(definition) => vec![&definition.body],
+            Self::Test(test) => test.lines.iter().filter_map(TestLine::expression).collect(),
+            Self::Exception(exception) => {
+                let lines = exception.lines.iter();
+                lines.flat_map(ExceptionLine::expressions).collect()
+            }
+            Self::Workload(_) | Self::Import(_) | Self::Schema(_) | Self::Use(_) => Vec::new(),
+        }
+    }
+
     /// The comments of the last definition, policy, clause or statement that starts at or before
     /// the offset. The tree must come from the parser.
     pub(crate) fn comments_at(&mut self, offset: usize) -> Option<&mut Comments> {

@@ -2,27 +2,33 @@
 
 use crate::kubernetes::{Operation, ValidationAction};
 
-pub(super) const ITEM_WORDS: [&str; 7] =
-    ["policy", "test", "const", "fn", "import", "schema", "use"];
-pub(super) const CLAUSE_WORDS: [&str; 9] = [
-    "match", "select", "skip", "params", "when", "unless", "on", "reinvoke", "binding",
+pub(super) const ITEM_WORDS: [&str; 10] = [
+    "policy", "test", "const", "fn", "block", "except", "workload", "import", "schema", "use",
 ];
-pub(super) const STATEMENT_WORDS: [&str; 9] = [
-    "set", "default", "remove", "add", "put", "for", "if", "let", "require",
+pub(super) const CLAUSE_WORDS: [&str; 11] = [
+    "match", "select", "skip", "params", "when", "unless", "on", "reinvoke", "allow", "report",
+    "binding",
 ];
-pub(super) const TEST_WORDS: [&str; 7] = [
+pub(super) const STATEMENT_WORDS: [&str; 12] = [
+    "set", "default", "remove", "add", "put", "merge", "for", "if", "let", "require", "audit",
+    "include",
+];
+pub(super) const EXCEPTION_WORDS: [&str; 6] =
+    ["namespaces", "select", "when", "unless", "until", "because"];
+pub(super) const TEST_WORDS: [&str; 8] = [
     "given",
     "old",
     "context",
     "user",
     "operation",
     "subresource",
+    "at",
     "expect",
 ];
 pub(super) const EXPECT_WORDS: [&str; 5] = ["unchanged", "denied", "warning", "result", "snapshot"];
 
 /// The methods whose first arguments are names that they bind.
-pub(crate) const MACROS: [&str; 9] = [
+pub(crate) const MACROS: [&str; 10] = [
     "all",
     "exists",
     "exists_one",
@@ -32,7 +38,10 @@ pub(crate) const MACROS: [&str; 9] = [
     "transformList",
     "transformMap",
     "transformMapEntry",
+    "sortBy",
 ];
+
+pub(super) const SELECTS_NAMESPACES: [(&str, bool); 2] = [("objects", false), ("namespaces", true)];
 
 pub(super) const OPERATIONS: [(&str, Operation); 4] = [
     ("create", Operation::Create),
@@ -67,6 +76,14 @@ pub(crate) fn is_variable_name(text: &str) -> bool {
 /// Whether a policy or a binding can be called so.
 pub(super) fn is_object_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| is_letter(c) || c == '-' || c == '.')
+}
+
+pub(super) fn is_rule_name(text: &str) -> bool {
+    is_object_name(text) && !text.contains('.')
+}
+
+pub(super) fn is_dotted_path(text: &str) -> bool {
+    text.split('.').all(is_rule_name)
 }
 
 pub(super) fn is_kind_name(text: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
 
 use super::expectations::ExpectationChecker;
-use super::smallest;
+use super::{Origins, smallest};
 use crate::admission::{
     BuiltinPlugins, Cluster, Context, History, Outcome, Policies, Request, RequestOptions, User,
 };
@@ -20,6 +20,7 @@ pub(crate) struct Suite {
     pub(crate) policies: Policies,
     /// The same policies, as Kubernetes objects.
     pub(crate) objects: Vec<Value>,
+    pub(crate) origins: Origins,
 }
 
 /// The file that a test is in.
@@ -224,7 +225,20 @@ impl Setup<'_> {
                 }
                 TestLineKind::Given(sample) => said.given = Some(self.object(sample, line.span)?),
                 TestLineKind::Old(sample) => said.old = Some(self.object(sample, line.span)?),
-                TestLineKind::User { name, groups } => said.options.user = User::new(name, groups),
+                TestLineKind::User {
+                    name,
+                    groups,
+                    extra,
+                } => {
+                    said.options.user = User::new(name, groups);
+                    if let Some(extra) = extra {
+                        said.options.user.extra = self.checker().user_extra(extra)?;
+                    }
+                }
+                TestLineKind::At(time) => match time.text.parse() {
+                    Ok(time) => said.options.time = Some(time),
+                    Err(help) => return self.refuse(time.span, "this is not a time", help),
+                },
                 TestLineKind::Operation(operation) => said.options.operation = Some(*operation),
                 TestLineKind::Subresource(name) => said.options.subresource = Some(name.clone()),
             }

@@ -1,13 +1,18 @@
 //! One policy of the rules language, as it ships and as far as verifying it needs its source.
 
+use std::sync::Arc;
+
 use super::coverage::Point;
+use super::probe::Probes;
 use crate::admission::Policies;
 use crate::diagnostic::Span;
-use crate::ir::{Binding, Params, Selectors};
+use crate::ir::{Binding, Params, Policy, Selectors};
 use crate::kubernetes::{Catalog, Resource};
-use crate::lower::Target;
+use crate::lower::{Target, ValidatingPart};
 use crate::object::{Str, Value};
 
+/// It has no objects if its level is `off`.
+#[derive(Clone)]
 pub(crate) struct Compiled {
     /// The position of its file in the project.
     pub(crate) unit: usize,
@@ -23,11 +28,41 @@ pub(crate) struct Compiled {
     pub(crate) selectors: Selectors,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) reinvoked: bool,
+    pub(crate) source: Arc<PolicySource>,
+}
+
+/// What it takes to tell a policy's results in the terms of its rules.
+pub(crate) struct PolicySource {
+    pub(crate) policy: Policy,
+    /// Each with the name of its policy object.
+    pub(crate) parts: Vec<(Str, ValidatingPart)>,
     /// Empty unless coverage was asked for.
-    pub(crate) points: Vec<Point>,
+    pub(super) points: Vec<Point>,
+    pub(super) probes: Probes,
+}
+
+impl PolicySource {
+    pub(crate) fn new(
+        policy: Policy,
+        parts: Vec<(Str, ValidatingPart)>,
+        points: Vec<Point>,
+    ) -> Self {
+        Self {
+            policy,
+            parts,
+            points,
+            probes: Probes::default(),
+        }
+    }
 }
 
 impl Compiled {
+    /// Whether a mutating policy is among its objects.
+    pub(crate) fn writes(&self) -> bool {
+        let mut objects = self.objects.iter();
+        objects.any(|object| object.field("spec").has("mutations"))
+    }
+
     /// Those of the first binding that has any.
     pub(super) fn params(&self) -> Option<&Params> {
         self.bindings

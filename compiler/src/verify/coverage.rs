@@ -16,7 +16,6 @@ use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{InternalError, Span};
 use crate::ir::{Expr, Frame, Policy, ResourcePolicy, UpToRenaming, happens};
 use crate::kubernetes::Resource;
-use crate::object::Str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Mark {
@@ -80,7 +79,11 @@ fn goals(body: &ResourcePolicy) -> Vec<Goal> {
         .requirements
         .iter()
         .map(|each| (each.provenance.span, &each.frames));
-    for (span, frames) in writes.chain(requirements) {
+    let audits = effects
+        .audits
+        .iter()
+        .map(|each| (each.provenance.span, &each.frames));
+    for (span, frames) in writes.chain(requirements).chain(audits) {
         let test = UpToRenaming(inside(body, frames, Expr::truth(true)));
         goals.push(Goal {
             span,
@@ -133,28 +136,23 @@ pub(crate) fn points(policy: &Policy) -> Result<Vec<Point>, InternalError> {
 }
 
 /// The statements and branches that one test reaches, for each policy that it reaches them in.
-fn reached_by(
-    scenario: &Scenario,
-    suite: &Suite,
-    by_name: &HashMap<&Str, &Compiled>,
-) -> Vec<(Span, Mark)> {
+fn reached_by(scenario: &Scenario, suite: &Suite) -> Vec<(Span, Mark)> {
     let request = &scenario.request;
     let cluster = scenario.cluster(&suite.policies);
     let outcome = cluster.admit_once(request, Order::default(), History::Visits);
     let mut reached = BTreeSet::new();
     for visit in &outcome.visits {
-        let policy = by_name.get(&visit.policy);
-        let Some(policy) = policy.filter(|policy| policy.unit == suite.unit) else {
+        let Some(source) = suite.origins.source_of(visit) else {
             continue;
         };
-        for point in &policy.points {
+        for point in &source.points {
             if point.mutates != visit.mutates || !covers(&point.resource, &request.resource) {
                 continue;
             }
             let result = cluster.evaluate(request, &visit.object, &visit.params, &point.is_reached);
             if matches!(result, Ok(Val::Optional(Some(found))) if matches!(*found, Val::Bool(true)))
             {
-                reached.insert((point.span, point.mark, &policy.name));
+                reached.insert((point.span, point.mark, &visit.policy));
             }
         }
     }
@@ -169,16 +167,15 @@ pub(crate) fn coverage(
     suites: &[Suite],
     tests: &[TestResult],
 ) -> BTreeMap<(Span, Mark), usize> {
-    let by_name = policies.iter().map(|each| (&each.name, each)).collect();
     let by_unit: HashMap<usize, &Suite> = suites.iter().map(|each| (each.unit, each)).collect();
-    let points = policies.iter().flat_map(|policy| &policy.points);
+    let points = policies.iter().flat_map(|policy| &policy.source.points);
     let counts: BTreeMap<(Span, Mark), AtomicUsize> = points
         .map(|point| ((point.span, point.mark), AtomicUsize::new(0)))
         .collect();
     tests
         .par_iter()
         .filter_map(|test| test.scenario.as_ref().zip(by_unit.get(&test.unit)))
-        .flat_map_iter(|(scenario, suite)| reached_by(scenario, suite, &by_name))
+        .flat_map_iter(|(scenario, suite)| reached_by(scenario, suite))
         .filter_map(|key| counts.get(&key))
         .for_each(|count| _ = count.fetch_add(1, Ordering::Relaxed));
     let counts = counts.into_iter();

@@ -1,16 +1,18 @@
 //! Judges a test's answer: by its `expect` lines, and by rules that keep it from passing by luck.
 
+use std::borrow::Cow;
+
 use super::case::{Case, Setup, Suite};
 use super::explore::IDEMPOTENCE_HELP;
-use super::probe;
-use crate::admission::{Actor, History, Order, Policies, Request};
+use super::{Inquiry, RuleViolation, probe};
+use crate::admission::{Actor, Denial, History, Order, Policies, Request, Stage};
 use crate::cel::{Val, json_value};
 use crate::codegen::{OutputError, RequestShape};
 use crate::diagnostic::{Code, Diagnostic, InternalError, Span};
 use crate::ir::{Expr, Extent, Path};
 use crate::kubernetes::{Operation, Release};
 use crate::object::{LAST_APPLIED, MASK, Value, is_secret, text_diff};
-use crate::syntax::{self, Expectation, Sample, Test, TestLineKind};
+use crate::syntax::{self, Expectation, Name, Sample, Test, TestLineKind};
 
 pub(super) struct ExpectationChecker<'a, 'p> {
     pub(super) setup: &'a mut Setup<'p>,
@@ -35,7 +37,7 @@ impl From<OutputError> for NoValue {
 }
 
 /// Whether the value may be, or be made from, the data of the request's Secret or kubectl's copy.
-fn reads_secret_values(expr: &Expr, request: &Request) -> bool {
+pub(super) fn reads_secret_values(expr: &Expr, request: &Request) -> bool {
     if !is_secret(&request.object) {
         return false;
     }
@@ -53,15 +55,40 @@ fn reads_secret_values(expr: &Expr, request: &Request) -> bool {
     })
 }
 
-impl ExpectationChecker<'_, '_> {
+impl<'a> ExpectationChecker<'a, '_> {
+    fn inquiry(&self) -> Inquiry<'_> {
+        let scenario = &self.case.scenario;
+        Inquiry {
+            origins: &self.suite.origins,
+            sources: self.setup.source.scope.library.sources,
+            cluster: scenario.cluster(&self.suite.policies),
+            request: &scenario.request,
+        }
+    }
+
+    /// `expect allowed` was an expression before it was a word of the language.
+    fn as_meant(&mut self, wanted: &'a Expectation) -> Cow<'a, Expectation> {
+        let resource = &self.case.scenario.request.resource;
+        match wanted {
+            Expectation::Allowed(word) | Expectation::Violation { word, text: None }
+                if self.setup.checker().is_name(&word.text, resource) =>
+            {
+                let Name { text, span } = word.clone();
+                let kind = syntax::ExprKind::Name(text);
+                Cow::Owned(Expectation::Holds(syntax::Expr { kind, span }))
+            }
+            _ => Cow::Borrowed(wanted),
+        }
+    }
+
     /// Gives the snapshot, if one is expected.
     pub(super) fn check(mut self) -> Option<(Span, String)> {
-        let expectations: Vec<(Span, &Expectation)> = self
-            .test
+        let test = self.test;
+        let expectations: Vec<(Span, Cow<'_, Expectation>)> = test
             .lines
             .iter()
             .filter_map(|line| match &line.kind {
-                TestLineKind::Expect(wanted) => Some((line.span, wanted)),
+                TestLineKind::Expect(wanted) => Some((line.span, self.as_meant(wanted))),
                 _ => None,
             })
             .collect();
@@ -69,7 +96,11 @@ impl ExpectationChecker<'_, '_> {
         self.second_run();
         let mut snapshot = None;
         for (span, expectation) in expectations {
-            match expectation {
+            match &*expectation {
+                // A denial has failed the test already, unless another line expects it.
+                Expectation::Allowed(_) => self.allowed(span),
+                Expectation::Violation { text, .. } => self.violated(text.as_deref(), span),
+                Expectation::NoViolation => self.not_violated(span),
                 Expectation::Holds(written) => self.holds(written),
                 Expectation::Unchanged => self.unchanged(span),
                 Expectation::Denied(text) => self.denied(text, span),
@@ -82,7 +113,7 @@ impl ExpectationChecker<'_, '_> {
     }
 
     /// Fails a test whose expectations could hold for the wrong reason.
-    fn is_meaningful(&mut self, expectations: &[(Span, &Expectation)]) -> Option<()> {
+    fn is_meaningful(&mut self, expectations: &[(Span, Cow<'_, Expectation>)]) -> Option<()> {
         let name = self.test.name.span;
         let resource = &self.case.scenario.request.resource;
         if expectations.is_empty() {
@@ -102,9 +133,16 @@ impl ExpectationChecker<'_, '_> {
                         `use`";
             return self.setup.refuse(name, message, help);
         }
-        let expects_denial = expectations
-            .iter()
-            .any(|(_, wanted)| matches!(wanted, Expectation::Denied(_)));
+        let outcome = &self.case.outcome;
+        let is_denied_by_rule = outcome
+            .denial
+            .as_ref()
+            .is_some_and(|denial| denial.stage == Stage::Policy && denial.cause.is_none());
+        let expects_denial = expectations.iter().any(|(_, wanted)| match **wanted {
+            Expectation::Denied(_) => true,
+            Expectation::Violation { .. } => is_denied_by_rule,
+            _ => false,
+        });
         if let Some(denial) = self
             .case
             .outcome
@@ -112,7 +150,7 @@ impl ExpectationChecker<'_, '_> {
             .as_ref()
             .filter(|_| !expects_denial)
         {
-            self.fail(name, "the request was denied", [denial.message.clone()]);
+            self.fail(name, "the request was denied", self.denial_details(denial));
             return None;
         }
         Some(())
@@ -135,13 +173,76 @@ impl ExpectationChecker<'_, '_> {
         } else {
             "the policies changed nothing".to_owned()
         };
-        for (policy, reason) in &outcome.skipped {
-            text += &format!("\n`{policy}`: {reason}");
+        let inquiry = self.inquiry();
+        let request = inquiry.request;
+        let replayed = inquiry.cluster.admit_in(request, Order::default());
+        for edit in &replayed.edits {
+            for statement in inquiry.statements(edit) {
+                text += &format!("\nby {statement}");
+            }
+        }
+        for explanation in inquiry.explanations() {
+            text += &format!("\n`{}`: {}", explanation.policy, explanation.summary);
+            for detail in explanation.details {
+                text += &format!("\n  {detail}");
+            }
         }
         for failure in &outcome.failures {
             text += &format!("\n`{}` failed: {}", failure.policy, failure.message);
         }
         text
+    }
+
+    /// The server's words, and what the policies that object say in their own.
+    fn denial_details(&self, denial: &Denial) -> Vec<String> {
+        let violations = &self.case.outcome.violations;
+        let mut explanations = self.inquiry().explanations();
+        explanations.retain(|each| violations.iter().any(|found| found.policy == each.policy));
+        let details = explanations.into_iter().flat_map(|each| each.details);
+        [denial.message.clone()]
+            .into_iter()
+            .chain(details)
+            .collect()
+    }
+
+    fn allowed(&mut self, span: Span) {
+        if let Some(denial) = &self.case.outcome.denial {
+            self.fail(span, "the request was denied", self.denial_details(denial));
+        }
+    }
+
+    /// `wanted` is a rule, a policy, both with a `/`, or a part of a message.
+    fn violated(&mut self, wanted: Option<&str>, span: Span) {
+        let found = self.inquiry().violations(&self.case.outcome);
+        let is_wanted = |violation: &RuleViolation| {
+            !violation.is_failure && wanted.is_none_or(|text| self.is_meant(text, violation))
+        };
+        if !found.iter().any(is_wanted) {
+            let details = found.iter().map(ToString::to_string);
+            let details: Vec<String> = details.chain([self.what_happened()]).collect();
+            self.fail(span, "there was no such violation", details);
+        }
+    }
+
+    /// The name of a rule is never taken for a part of another rule's message.
+    fn is_meant(&self, text: &str, violation: &RuleViolation) -> bool {
+        let origins = &self.suite.origins;
+        let policy = origins.own_name(&violation.policy);
+        let rule = violation.rule.as_deref();
+        match text.split_once('/') {
+            Some((first, second)) if first == policy && Some(second) == rule => true,
+            _ if origins.has_rule(text) => rule == Some(text),
+            _ => text == policy || violation.message.contains(text),
+        }
+    }
+
+    fn not_violated(&mut self, span: Span) {
+        let found = self.inquiry().violations(&self.case.outcome);
+        if !found.is_empty() {
+            let details = found.iter().map(ToString::to_string);
+            let details: Vec<String> = details.chain([self.what_happened()]).collect();
+            self.fail(span, "there was a violation", details);
+        }
     }
 
     fn fail(&mut self, span: Span, reason: &str, details: impl IntoIterator<Item = String>) {
@@ -170,7 +271,7 @@ impl ExpectationChecker<'_, '_> {
             self.fail(
                 span,
                 "the request was denied for another reason",
-                [denial.message.clone()],
+                self.denial_details(denial),
             );
         } else if text.is_empty() && denial.policy.is_none() && !outcome.changed() {
             self.fail(

@@ -8,13 +8,15 @@ mod compiled;
 mod coverage;
 mod expectations;
 mod explore;
+mod origins;
 mod probe;
 mod smallest;
 mod snapshot;
 
 pub(crate) use case::{Suite, TestResult, TestSource, run_test};
-pub(crate) use compiled::Compiled;
+pub(crate) use compiled::{Compiled, PolicySource};
 pub(crate) use coverage::{Mark, coverage, points};
 pub(crate) use explore::explore;
+pub(crate) use origins::{Explanation, Inquiry, Origins, RuleViolation};
 pub(crate) use smallest::smallest;
 pub(crate) use snapshot::is_less_masked;

@@ -97,7 +97,7 @@ pub(super) struct Policy {
     pub(super) variables: Vec<Variable>,
     pub(super) mutations: Vec<Mutation>,
     pub(super) validations: Vec<Validation>,
-    pub(super) audit_annotations: Vec<Program>,
+    pub(super) audit_annotations: Vec<(Str, Program)>,
     pub(super) bindings: Vec<Binding>,
     object_reads: OnceLock<Vec<Access>>,
 }
@@ -117,7 +117,7 @@ impl Policy {
         for (index, variable) in self.variables.iter().enumerate() {
             all.push((path_in("variables", index, "expression"), &variable.program));
         }
-        for (index, program) in self.audit_annotations.iter().enumerate() {
+        for (index, (_, program)) in self.audit_annotations.iter().enumerate() {
             all.push((
                 path_in("auditAnnotations", index, "valueExpression"),
                 program,
@@ -169,7 +169,7 @@ impl Policy {
     }
 }
 
-fn path_in(list: &str, index: usize, field: &str) -> Vec<Step> {
+pub(super) fn path_in(list: &str, index: usize, field: &str) -> Vec<Step> {
     let spec = FieldPath::Root.field("spec");
     spec.field(list).index(index).field(field).steps()
 }
@@ -182,7 +182,7 @@ pub(super) enum PatchType {
 
 impl PatchType {
     /// Where a mutation of this type has its expression.
-    fn expression_path(self) -> &'static str {
+    pub(super) fn expression_path(self) -> &'static str {
         match self {
             Self::JsonPatch => "jsonPatch.expression",
             Self::ApplyConfiguration => "applyConfiguration.expression",

@@ -45,7 +45,7 @@ fn places(resource: &Resource, object: &Value) -> &'static [Place] {
 
 pub(super) fn validate(faults: &mut Faults, resource: &Resource, new: &Value, old: &Value) {
     let root = FieldPath::Root;
-    match resource.pod_path() {
+    match resource.builtin_pod_path() {
         None => within(faults, places(resource, new), new, old, &root),
         Some("") => in_pod(faults, new, old, &root),
         Some(template) => in_pod(

@@ -29,7 +29,7 @@ pub(super) fn validate(faults: &mut Faults, call: &Call<'_>, object: &Value) {
             autoscalers::validate(faults, release, object, &call.old)
         }
         _ => {
-            if let Some(template_path) = resource.pod_path() {
+            if let Some(template_path) = resource.builtin_pod_path() {
                 workload(faults, resource, object, template_path);
             }
         }

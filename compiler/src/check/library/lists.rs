@@ -20,7 +20,7 @@ fn mapped(list: &Expr, change: impl FnOnce(&Expr) -> Expr) -> Expr {
         .at(list.span())
 }
 
-fn without_nulls(list: &Expr) -> Expr {
+pub(super) fn without_nulls(list: &Expr) -> Expr {
     if list.may_hold_null() {
         mapped(list, Expr::clone)
     } else {
@@ -29,12 +29,22 @@ fn without_nulls(list: &Expr) -> Expr {
 }
 
 /// For a list without nulls.
-fn all_items(list: &Expr, test: impl FnOnce(&Expr) -> Expr) -> Expr {
+pub(super) fn all_items(list: &Expr, test: impl FnOnce(&Expr) -> Expr) -> Expr {
     let each = LoopVariables::of_values(list, "i", "item");
     each.all(test(&each.item.expr()))
 }
 
-fn to_double(number: &Expr) -> Expr {
+/// Whether it is a literal of amounts, such as `["1Gi", "512"]`.
+pub(super) fn is_written_with_units(list: &Expr) -> bool {
+    list.as_list().is_some_and(|items| {
+        let spellings: Option<Vec<Spelling>> = items.iter().map(Spelling::of).collect();
+        spellings.is_some_and(|all| {
+            all.contains(&Spelling::WithUnit) && all.iter().all(|each| each.is_amount())
+        })
+    })
+}
+
+pub(super) fn to_double(number: &Expr) -> Expr {
     Expr::call(Function::DOUBLE, vec![number.clone()], Ty::Double)
 }
 
@@ -156,14 +166,9 @@ impl Checker<'_> {
     /// `sum`, `min`, `max` or `isSorted` of a list without nulls.
     fn summary(&mut self, callee: Callee, list: &Expr, item: Ty, span: Span) -> Expr {
         let function = callee.function();
-        let is_written_with_units = list.as_list().is_some_and(|items| {
-            let spellings: Option<Vec<Spelling>> = items.iter().map(Spelling::of).collect();
-            spellings.is_some_and(|all| {
-                all.contains(&Spelling::WithUnit) && all.iter().all(|each| each.is_amount())
-            })
-        });
+
         match item {
-            _ if is_written_with_units => {
+            _ if is_written_with_units(list) => {
                 over_amounts(function, list, Ty::Quantity { valid: true })
             }
             Ty::Quantity { valid: false } => {

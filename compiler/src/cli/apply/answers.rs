@@ -1,35 +1,84 @@
 //! What each release of a fleet answers to one request, and how those answers compare.
 
-use crate::admission::{Cluster, Denial, Outcome, Request};
+use crate::admission::{Denial, Outcome};
 use crate::kubernetes::Release;
+use crate::verify::{Inquiry, RuleViolation};
+
+/// An outcome, with its violations as the source tells them.
+#[derive(Default)]
+pub(super) struct Judged {
+    outcome: Outcome,
+    pub(super) violations: Vec<RuleViolation>,
+}
+
+impl std::ops::Deref for Judged {
+    type Target = Outcome;
+
+    fn deref(&self) -> &Outcome {
+        &self.outcome
+    }
+}
+
+impl Judged {
+    pub(super) fn new(inquiry: Inquiry<'_>, outcome: Outcome) -> Self {
+        Self {
+            violations: inquiry.violations(&outcome),
+            outcome,
+        }
+    }
+
+    /// Without looking for other answers in other orders.
+    pub(super) fn once(inquiry: Inquiry<'_>) -> Self {
+        let outcome = inquiry
+            .cluster
+            .admit_in(inquiry.request, Default::default());
+        Self::new(inquiry, outcome)
+    }
+
+    /// Its violations that `other` has nothing for. One that is only worded or named otherwise is
+    /// the same, and so are all the items that break one `require`.
+    pub(super) fn violations_beyond(&self, other: &Judged) -> Vec<&RuleViolation> {
+        let mut own = by_requirement(&self.violations);
+        let mut theirs = by_requirement(&other.violations);
+        let likenesses: [fn(&RuleViolation, &RuleViolation) -> bool; 3] = [
+            |a, b| a.message == b.message,
+            |a, b| a.policy == b.policy && a.rule.is_some() && a.rule == b.rule,
+            |a, b| a.policy == b.policy && (a.rule.is_none() || b.rule.is_none()),
+        ];
+        for is_like in likenesses {
+            own.retain(|mine| {
+                let mut all = theirs.iter();
+                let found = all.position(|it| it.level == mine.level && is_like(mine, it));
+                found.map(|position| theirs.remove(position)).is_none()
+            });
+        }
+        own
+    }
+}
+
+/// The first of each `require` at each level.
+fn by_requirement(violations: &[RuleViolation]) -> Vec<&RuleViolation> {
+    let mut firsts: Vec<&RuleViolation> = violations.iter().collect();
+    firsts.dedup_by_key(|it| (it.policy.clone(), it.source.clone(), it.level));
+    firsts
+}
 
 /// One release's.
 pub(super) struct Answer {
     pub(super) release: Release,
-    pub(super) outcome: Outcome,
+    pub(super) outcome: Judged,
     /// Under the policies of `--against`.
-    pub(super) earlier: Option<Outcome>,
+    pub(super) earlier: Option<Judged>,
 }
 
 impl Answer {
-    pub(super) fn new(
-        release: Release,
-        outcome: Outcome,
-        earlier_cluster: Option<Cluster<'_>>,
-        request: &Request,
-    ) -> Self {
-        Self {
-            release,
-            outcome,
-            earlier: earlier_cluster.map(|cluster| cluster.admit_in(request, Default::default())),
-        }
-    }
-
     /// `--against` leaves out an outcome that is what it was under the earlier policies.
     pub(super) fn is_reported(&self) -> bool {
         self.earlier.as_ref().is_none_or(|earlier| {
             !earlier.agrees_with(&self.outcome)
                 || earlier.warnings.is_empty() != self.outcome.warnings.is_empty()
+                || !earlier.violations_beyond(&self.outcome).is_empty()
+                || !self.outcome.violations_beyond(earlier).is_empty()
         })
     }
 

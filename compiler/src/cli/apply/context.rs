@@ -5,18 +5,22 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::answers::Answer;
+use jiff::Timestamp;
+
+use super::answers::{Answer, Judged};
 use crate::admission::{
-    BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User,
+    BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User, is_review,
 };
 use crate::cli::arguments::{Apply, Findings, Settings};
 use crate::cli::files::Input;
 use crate::cli::load::{Loaded, load};
 use crate::cli::{Status, Stop, reports, terminal};
+use crate::diagnostic::Sources;
 use crate::kubernetes::{Catalog, GateSettings, Release};
 use crate::object::{Chunks, EncodedValues, ReadError, Secrets, Str, Value};
 use crate::project::{Depth, Inputs, OBJECT_EXTENSIONS};
 use crate::server::Server;
+use crate::verify::{Inquiry, Origins};
 
 /// Group, kind, namespace and name.
 type ObjectKey = [Str; 4];
@@ -26,8 +30,9 @@ pub(super) struct ApplyContext {
     policies: Policies,
     /// The policies as objects, for a real server.
     objects: Vec<Value>,
+    source: Source,
     /// The policies of `--against`.
-    earlier: Option<Policies>,
+    earlier: Option<(Policies, Source)>,
     context: Context,
     /// Empty unless a policy can read them, since a cluster's Secrets may be many.
     secret_params: Arc<EncodedValues>,
@@ -37,6 +42,23 @@ pub(super) struct ApplyContext {
     gates: GateSettings,
     later: Vec<LaterRelease>,
     pub(super) denies_warnings: bool,
+}
+
+/// Where some policies come from.
+struct Source {
+    origins: Origins,
+    files: Sources,
+}
+
+impl Source {
+    fn inquiry<'a>(&'a self, cluster: Cluster<'a>, request: &'a Request) -> Inquiry<'a> {
+        Inquiry {
+            origins: &self.origins,
+            sources: &self.files,
+            cluster,
+            request,
+        }
+    }
 }
 
 /// The same cluster on a later release of the fleet.
@@ -52,6 +74,9 @@ struct LaterRelease {
 struct PolicyInput {
     policies: Policies,
     objects: Vec<Value>,
+    source: Source,
+    /// Whether there are policies, even if all are `off`.
+    has_any: bool,
     catalog: Catalog,
     gates: GateSettings,
     /// The policies as each later release of the fleet loads them.
@@ -64,7 +89,7 @@ impl ApplyContext {
         let (crds, cluster_objects) = read_context(&arguments.context)?;
         let loaded = load(&arguments.policy, Inputs::RulesAndYaml, settings)?;
         let mut current = PolicyInput::build(loaded, &crds)?;
-        if current.policies.is_empty() {
+        if !current.has_any {
             return Err("`--policy` names no policy".into());
         }
         for name in current.policies.unbound() {
@@ -74,9 +99,10 @@ impl ApplyContext {
         }
         let mut earlier = None;
         if !arguments.against.is_empty() {
-            // They are in force as they are, and may lack the constants that `--set` names.
+            // They are in force as they are, and may lack what `--set` and `--level` name.
             let settings = Settings {
                 set: Vec::new(),
+                level: Vec::new(),
                 ..settings.clone()
             };
             let mut loaded = load(&arguments.against, Inputs::RulesAndYaml, &settings)?;
@@ -100,7 +126,7 @@ impl ApplyContext {
                     .transpose()?,
             });
         }
-        let earlier = earlier.map(|input| input.policies);
+        let earlier = earlier.map(|input| (input.policies, input.source));
         if !later.is_empty() && earlier.is_none() {
             terminal::tell(&format!(
                 "the results are those of Kubernetes {}, with a warning where a later release \
@@ -112,7 +138,7 @@ impl ApplyContext {
         let reads_secrets = current.policies.take_secrets_as_params()
             || earlier
                 .as_ref()
-                .is_some_and(Policies::take_secrets_as_params);
+                .is_some_and(|(policies, _)| policies.take_secrets_as_params());
         let secret_params = if reads_secrets {
             context.secret_values()
         } else {
@@ -125,6 +151,7 @@ impl ApplyContext {
             catalog: current.catalog,
             policies: current.policies,
             objects: current.objects,
+            source: current.source,
             earlier,
             options,
             builtin_plugins: if arguments.no_builtin_plugins {
@@ -147,11 +174,18 @@ impl ApplyContext {
         }
     }
 
-    pub(super) fn earlier_cluster(&self) -> Option<Cluster<'_>> {
-        self.earlier.as_ref().map(|policies| Cluster {
+    pub(super) fn inquiry<'a>(&'a self, request: &'a Request) -> Inquiry<'a> {
+        self.source.inquiry(self.cluster(), request)
+    }
+
+    /// Under the policies of `--against`.
+    pub(super) fn earlier_answer(&self, request: &Request) -> Option<Judged> {
+        let (policies, source) = self.earlier.as_ref()?;
+        let cluster = Cluster {
             policies,
             ..self.cluster()
-        })
+        };
+        Some(Judged::once(source.inquiry(cluster, request)))
     }
 
     pub(super) fn later_clusters(&self) -> impl Iterator<Item = Cluster<'_>> {
@@ -166,18 +200,19 @@ impl ApplyContext {
     pub(super) fn later_answers(&self, request: &Request) -> Vec<Answer> {
         let mut answers = Vec::new();
         for (cluster, later) in self.later_clusters().zip(&self.later) {
-            let outcome = cluster.admit_in(request, Default::default());
-            let earlier = later.earlier.as_ref();
-            let earlier = earlier.map(|policies| Cluster {
-                policies,
-                ..cluster
+            let earlier = later.earlier.as_ref().zip(self.earlier.as_ref());
+            let earlier = earlier.map(|(policies, (_, source))| {
+                let cluster = Cluster {
+                    policies,
+                    ..cluster
+                };
+                Judged::once(source.inquiry(cluster, request))
             });
-            answers.push(Answer::new(
-                later.catalog.release,
-                outcome,
+            answers.push(Answer {
+                release: later.catalog.release,
+                outcome: Judged::once(self.source.inquiry(cluster, request)),
                 earlier,
-                request,
-            ));
+            });
         }
         answers
     }
@@ -194,6 +229,9 @@ impl ApplyContext {
     }
 
     pub(super) fn request(&self, object: Value) -> Result<Request, String> {
+        if is_review(&object) {
+            return Request::of_review(&self.catalog, &object, &self.options);
+        }
         let mut request = Request::new(&self.catalog, object, &self.options)?;
         if self.stored.is_empty() || request.name.is_empty() {
             return Ok(request);
@@ -251,7 +289,9 @@ impl PolicyInput {
         let later = later
             .map(|build| (build.release, build.policies()))
             .collect();
-        let build = builds.merged(&loaded.project);
+        let mut build = builds.merged(&loaded.project);
+        let left_out = loaded.project.left_out_exceptions(None);
+        build.diagnostics.extend(left_out);
         let status = reports::findings(&loaded, &build, Findings::Text)?;
         if status != Status::Fine {
             return Err(Stop::Reported(status));
@@ -260,6 +300,11 @@ impl PolicyInput {
             policies: build.policies(),
             objects: build.objects(&loaded.project),
             catalog: loaded.project.whole_catalog(),
+            has_any: !build.compiled.is_empty() || !build.handwritten.is_empty(),
+            source: Source {
+                origins: build.origins(&loaded.project),
+                files: loaded.project.sources,
+            },
             gates: loaded.config.gates,
             later,
             denies_warnings: loaded.config.deny_warnings,
@@ -268,9 +313,16 @@ impl PolicyInput {
 }
 
 fn request_options(arguments: &Apply) -> RequestOptions {
+    let mut user = User::new(&arguments.user, &arguments.groups);
+    for (key, value) in &arguments.extra {
+        user.extra.entry(key).push(value.as_str().into());
+    }
+    let now = || Timestamp::now().into();
     RequestOptions {
+        time: Some(arguments.now.clone().unwrap_or_else(now)),
+        sent_options: Value::Null,
         namespace: arguments.namespace.as_deref().map(Str::from),
-        user: User::new(&arguments.user, &arguments.groups),
+        user,
         operation: arguments.operation,
         subresource: arguments.subresource.as_deref().map(Str::from),
         dry_run: arguments.dry_run,

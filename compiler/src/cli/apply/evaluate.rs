@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use super::answers::{self, Answer, Answers, SharedAnswer};
+use super::answers::{self, Answer, Answers, Judged, SharedAnswer};
 use super::context::ApplyContext;
 use super::function::{self, Severity};
-use super::json;
+use super::json::{self, Location};
 use super::render::{self, Report, Warnings};
 use super::summary::{self, Summary};
 use crate::admission::{Outcome, Request};
@@ -135,13 +135,14 @@ impl<'a> Evaluator<'a> {
             let request = document.and_then(|mut document| {
                 // Taken and not cloned, so that admission can change the object in place.
                 let object = std::mem::take(&mut document.value);
-                self.context.request(object).map_err(|message| ReadError {
-                    line: chunk.line_of(&document),
-                    message,
-                })
+                let line = chunk.line_of(&document);
+                match self.context.request(object) {
+                    Ok(request) => Ok((request, Location { file: name, line })),
+                    Err(message) => Err(ReadError { line, message }),
+                }
             });
             match request {
-                Ok(request) => self.admit(&request, &mut result),
+                Ok((request, location)) => self.admit(&request, location, &mut result),
                 Err(error) => result.unreadable(name, error),
             }
         }
@@ -150,15 +151,18 @@ impl<'a> Evaluator<'a> {
 
     fn answers(&self, request: &Request) -> Answers {
         let cluster = self.context.cluster();
-        let mut outcome = Outcome::default();
+        let mut outcome = Judged::default();
         let mut later = Vec::new();
         if !(self.is_function && request.object.at("metadata.annotations").has(LOCAL_CONFIG)) {
-            outcome = cluster.admit(request);
+            outcome = Judged::new(self.context.inquiry(request), cluster.admit(request));
             later = self.context.later_answers(request);
         }
-        let earlier = self.context.earlier_cluster();
         Answers {
-            oldest: Answer::new(cluster.catalog.release, outcome, earlier, request),
+            oldest: Answer {
+                release: cluster.catalog.release,
+                outcome,
+                earlier: self.context.earlier_answer(request),
+            },
             later,
         }
     }
@@ -168,11 +172,11 @@ impl<'a> Evaluator<'a> {
             &self.context,
             request,
             &answer.outcome,
-            answer.earlier.as_ref(),
+            answer.earlier.as_deref(),
         )
     }
 
-    fn admit(&self, request: &Request, result: &mut ChunkResult) {
+    fn admit(&self, request: &Request, location: Location<'_>, result: &mut ChunkResult) {
         let answers = self.answers(request);
         let report = self.report(request, &answers.oldest);
         let compares = answers.oldest.earlier.is_some();
@@ -199,14 +203,14 @@ impl<'a> Evaluator<'a> {
             result.status = result.status.max(Status::Finding);
         }
         if compares {
-            result.summary.differing += 1;
+            result.summary.count_difference(&answers);
             if self.arguments.output == Output::Markdown && result.summary.has_room() {
                 let rows = self.comparisons(request, &answers, summary::comparison_row);
                 result.summary.list_difference(rows);
             }
         }
         if !self.arguments.summary {
-            self.write(&report, &answers, result);
+            self.write(&report, location, &answers, result);
         }
     }
 
@@ -215,7 +219,7 @@ impl<'a> Evaluator<'a> {
         &self,
         request: &Request,
         answers: &Answers,
-        word: impl Fn(&Report<'_>, &str, &Outcome, &Outcome) -> T,
+        word: impl Fn(&Report<'_>, &str, &Judged, &Judged) -> T,
     ) -> Vec<T> {
         let mut all = Vec::new();
         for SharedAnswer { answer, releases } in answers.distinct() {
@@ -279,7 +283,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn write(&self, report: &Report<'_>, answers: &Answers, result: &mut ChunkResult) {
+    fn write(
+        &self,
+        report: &Report<'_>,
+        location: Location<'_>,
+        answers: &Answers,
+        result: &mut ChunkResult,
+    ) {
         let request = report.request;
         let outcome = &answers.oldest.outcome;
         match self.arguments.output {
@@ -295,7 +305,7 @@ impl<'a> Evaluator<'a> {
                 result.output.extend_from_slice(text.as_bytes());
             }
             Output::Json => {
-                json::write_line(request, answers, &mut result.output);
+                json::write_line(request, location, answers, &mut result.output);
                 result.aside(&report.remarks(outcome, Warnings::Omit), request);
             }
             Output::Yaml => {

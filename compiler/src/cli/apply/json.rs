@@ -3,9 +3,25 @@
 
 use serde::Serialize;
 
-use super::answers::{Answer, Answers};
-use crate::admission::{Outcome, Request};
+use super::answers::{Answer, Answers, Judged};
+use crate::admission::Request;
 use crate::object::{write_patch, write_serde};
+
+/// Where an object stands in the input.
+#[derive(Clone, Copy)]
+pub(super) struct Location<'a> {
+    pub(super) file: &'a str,
+    pub(super) line: usize,
+}
+
+#[derive(Serialize)]
+struct Violation<'a> {
+    policy: &'a str,
+    rule: Option<&'a str>,
+    level: &'a str,
+    message: &'a str,
+    source: Option<&'a str>,
+}
 
 /// One member of a JSON object. `lead` is what comes before its value.
 fn member(lead: &str, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
@@ -13,7 +29,7 @@ fn member(lead: &str, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
     write_serde(value, out);
 }
 
-fn outcome_members(outcome: &Outcome, out: &mut Vec<u8>) {
+fn outcome_members(outcome: &Judged, out: &mut Vec<u8>) {
     member(r#""allowed":"#, &outcome.denial.is_none(), out);
     match &outcome.denial {
         Some(denial) => member(r#","message":"#, &denial.message, out),
@@ -27,6 +43,17 @@ fn outcome_members(outcome: &Outcome, out: &mut Vec<u8>) {
         }
     }
     member(r#","warnings":"#, &outcome.warnings, out);
+    let violations = outcome.violations.iter().map(|each| Violation {
+        policy: &each.policy,
+        rule: each.rule.as_deref(),
+        level: each.level.word(),
+        message: &each.message,
+        source: each.source.as_deref(),
+    });
+    member(r#","violations":"#, &Vec::from_iter(violations), out);
+    if !outcome.audit_annotations.is_empty() {
+        member(r#","auditAnnotations":"#, &outcome.audit_annotations, out);
+    }
 }
 
 fn answer_members(answer: &Answer, out: &mut Vec<u8>) {
@@ -52,10 +79,17 @@ fn later_releases(answers: &Answers, out: &mut Vec<u8>) {
     out.push(b']');
 }
 
-pub(super) fn write_line(request: &Request, answers: &Answers, out: &mut Vec<u8>) {
+pub(super) fn write_line(
+    request: &Request,
+    location: Location<'_>,
+    answers: &Answers,
+    out: &mut Vec<u8>,
+) {
     member(r#"{"kind":"#, request.resource.kind.as_str(), out);
     member(r#","namespace":"#, request.namespace.as_str(), out);
     member(r#","name":"#, request.name.as_str(), out);
+    member(r#","file":"#, location.file, out);
+    member(r#","line":"#, &location.line, out);
     out.push(b',');
     answer_members(&answers.oldest, out);
     if !answers.later.is_empty() {

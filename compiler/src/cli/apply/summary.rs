@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::answers::Answers;
+use super::answers::{Answers, Judged};
 use super::render::Report;
-use crate::admission::{Actor, Outcome, Request};
+use crate::admission::{Actor, Outcome, Request, Stage};
 use crate::cli::arguments::{Apply, Output};
 use crate::cli::terminal::{self, counted};
 use crate::emit::Templates;
-use crate::kubernetes::Release;
+use crate::kubernetes::{Release, ValidationAction};
 use crate::object::{Str, Value, changes, object, pointer};
+use crate::verify::RuleViolation;
 
 /// A pull-request comment holds 65,536 characters.
 const MAX_LISTED: usize = 100;
@@ -21,6 +22,14 @@ struct Counts {
     changed: usize,
     denied: usize,
     warned: usize,
+    audited: usize,
+}
+
+/// The objects that `--against` finds with a violation more, and with one less.
+#[derive(Clone, Copy, Default)]
+struct Shift {
+    new: usize,
+    gone: usize,
 }
 
 impl fmt::Display for Counts {
@@ -29,18 +38,25 @@ impl fmt::Display for Counts {
             changed,
             denied,
             warned,
+            audited,
         } = self;
-        write!(f, "{changed} changed, {denied} denied, {warned} warned")
+        write!(f, "{changed} changed, {denied} denied, {warned} warned")?;
+        if *audited > 0 {
+            write!(f, ", {audited} audited")?;
+        }
+        Ok(())
     }
 }
 
 impl Counts {
-    fn of(outcome: &Outcome) -> Self {
+    fn of(outcome: &Judged) -> Self {
+        let has = |level| outcome.violations.iter().any(|each| each.level == level);
         let is_denied = outcome.denial.is_some();
         Self {
             changed: usize::from(!is_denied && outcome.changed()),
             denied: usize::from(is_denied),
-            warned: usize::from(!outcome.warned_by.is_empty()),
+            warned: usize::from(has(ValidationAction::Warn)),
+            audited: usize::from(has(ValidationAction::Audit)),
         }
     }
 
@@ -48,6 +64,7 @@ impl Counts {
         self.changed += other.changed;
         self.denied += other.denied;
         self.warned += other.warned;
+        self.audited += other.audited;
     }
 }
 
@@ -55,7 +72,9 @@ impl Counts {
 pub(super) struct Summary {
     pub(super) objects: usize,
     /// Those whose outcome is not what it was under the earlier policies, on any release.
-    pub(super) differing: usize,
+    differing: usize,
+    /// By policy or rule, and level.
+    shifts: BTreeMap<(String, ValidationAction), Shift>,
     /// The first of those, each as its rows of the comparison's table.
     listed: Vec<Vec<Value>>,
     totals: Counts,
@@ -80,14 +99,18 @@ fn cell(text: &str) -> String {
 pub(super) fn comparison_row(
     report: &Report<'_>,
     heading: &str,
-    earlier: &Outcome,
-    now: &Outcome,
+    earlier: &Judged,
+    now: &Judged,
 ) -> Value {
     let mut paths = Vec::new();
     if earlier.denial.is_none() && now.denial.is_none() {
         for change in changes(&earlier.object, &now.object) {
             paths.push(pointer(change.path()));
         }
+    }
+    for (sign, one, other) in [("-", earlier, now), ("+", now, earlier)] {
+        let beyond = one.violations_beyond(other).into_iter();
+        paths.extend(beyond.map(|it| format!("{sign}{} ({})", it.address(), it.level.word())));
     }
     object! {
         "object" => heading,
@@ -116,18 +139,58 @@ impl Summary {
         }
     }
 
-    fn count_by_policy(&mut self, request: &Request, outcome: &Outcome) {
-        if let Some(denial) = &outcome.denial {
-            let policy = denial.policy.as_deref().unwrap_or("(the server itself)");
-            self.row(policy, request).denied += 1;
-        } else {
-            for policy in changing_policies(outcome) {
-                self.row(policy, request).changed += 1;
+    pub(super) fn count_difference(&mut self, answers: &Answers) {
+        self.differing += 1;
+        let mut new = BTreeSet::new();
+        let mut gone = BTreeSet::new();
+        let key = |violation: &RuleViolation| (violation.address(), violation.level);
+        for answer in answers.reported() {
+            if let Some(earlier) = &answer.earlier {
+                new.extend(
+                    answer
+                        .outcome
+                        .violations_beyond(earlier)
+                        .into_iter()
+                        .map(key),
+                );
+                gone.extend(
+                    earlier
+                        .violations_beyond(&answer.outcome)
+                        .into_iter()
+                        .map(key),
+                );
             }
         }
-        let warned_by: BTreeSet<&Str> = outcome.warned_by.iter().collect();
-        for policy in warned_by {
-            self.row(policy, request).warned += 1;
+        for key in new {
+            self.shifts.entry(key).or_default().new += 1;
+        }
+        for key in gone {
+            self.shifts.entry(key).or_default().gone += 1;
+        }
+    }
+
+    /// An object counts once for each policy and level, however many of its rules it breaks.
+    fn count_by_policy(&mut self, request: &Request, outcome: &Judged) {
+        match &outcome.denial {
+            Some(denial) if denial.stage == Stage::Policy => {}
+            Some(denial) => {
+                let policy = denial.policy.as_deref().unwrap_or("(the server itself)");
+                self.row(policy, request).denied += 1;
+            }
+            None => {
+                for policy in changing_policies(outcome) {
+                    self.row(policy, request).changed += 1;
+                }
+            }
+        }
+        let violations = outcome.violations.iter();
+        for (policy, level) in BTreeSet::from_iter(violations.map(|it| (&it.policy, it.level))) {
+            let row = self.row(policy, request);
+            match level {
+                ValidationAction::Deny => row.denied += 1,
+                ValidationAction::Warn => row.warned += 1,
+                ValidationAction::Audit => row.audited += 1,
+            }
         }
     }
 
@@ -153,6 +216,11 @@ impl Summary {
         self.totals.add(other.totals);
         for (key, counts) in other.rows {
             self.rows.entry(key).or_default().add(counts);
+        }
+        for (key, Shift { new, gone }) in other.shifts {
+            let known = self.shifts.entry(key).or_default();
+            known.new += new;
+            known.gone += gone;
         }
         for (release, counts) in other.later {
             self.add_later(release, counts);
@@ -189,6 +257,10 @@ impl Summary {
                     }
                 }
                 if compares {
+                    for ((address, level), Shift { new, gone }) in &self.shifts {
+                        let level = level.word();
+                        parts.push(format!("{address} at {level}: {new} new, {gone} gone\n"));
+                    }
                     let differing = self.differing;
                     parts.push(format!(
                         "{differing} of {objects} would have another outcome\n"
@@ -199,8 +271,21 @@ impl Summary {
         Ok(parts.concat())
     }
 
+    fn shift_rows(&self) -> Value {
+        let rows = self.shifts.iter().map(|((address, level), shift)| {
+            object! {
+                "policy" => address.as_str(),
+                "level" => level.word(),
+                "new" => shift.new,
+                "gone" => shift.gone,
+            }
+        });
+        rows.collect()
+    }
+
     fn comparison(&self) -> Value {
         object! {
+            "violations" => self.shift_rows(),
             "objects" => self.objects,
             "differing" => self.differing,
             "rows" => self.listed.concat(),
@@ -217,6 +302,7 @@ impl Summary {
                 "changed" => counts.changed,
                 "denied" => counts.denied,
                 "warned" => counts.warned,
+                "audited" => counts.audited,
             });
         }
         let mut summary = object! {
@@ -224,6 +310,7 @@ impl Summary {
             "changed" => self.totals.changed,
             "denied" => self.totals.denied,
             "warned" => self.totals.warned,
+            "audited" => self.totals.audited,
             "rows" => rows,
         };
         if !self.later.is_empty() {
@@ -233,6 +320,7 @@ impl Summary {
                     "changed" => totals.changed,
                     "denied" => totals.denied,
                     "warned" => totals.warned,
+                    "audited" => totals.audited,
                 }
             });
             summary.set("laterReleases", later.collect::<Vec<_>>());
@@ -244,8 +332,17 @@ impl Summary {
         if self.rows.is_empty() {
             return String::new();
         }
-        let mut rows =
-            vec![["POLICY", "NAMESPACE", "CHANGED", "DENIED", "WARNED"].map(String::from)];
+        let mut rows = vec![
+            [
+                "POLICY",
+                "NAMESPACE",
+                "CHANGED",
+                "DENIED",
+                "WARNED",
+                "AUDITED",
+            ]
+            .map(String::from),
+        ];
         for ((policy, namespace), counts) in &self.rows {
             rows.push([
                 policy.to_string(),
@@ -253,6 +350,7 @@ impl Summary {
                 counts.changed.to_string(),
                 counts.denied.to_string(),
                 counts.warned.to_string(),
+                counts.audited.to_string(),
             ]);
         }
         let mut policy_width = 0;
@@ -262,9 +360,13 @@ impl Summary {
             namespace_width = namespace_width.max(namespace.len());
         }
         let mut table = String::new();
-        for [policy, namespace, changed, denied, warned] in rows {
+        for [policy, namespace, changed, denied, warned, audited] in rows {
             table += &format!("{policy:policy_width$}  {namespace:namespace_width$}  ");
-            table += &format!("{changed:>7}  {denied:>6}  {warned:>6}\n");
+            table += &format!("{changed:>7}  {denied:>6}  {warned:>6}");
+            if self.totals.audited > 0 {
+                table += &format!("  {audited:>7}");
+            }
+            table.push('\n');
         }
         table
     }

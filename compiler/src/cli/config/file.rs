@@ -16,7 +16,7 @@ use crate::cli::arguments::path_on_node;
 use crate::diagnostic::{Code, Diagnostic, FileId, Help, Span};
 use crate::emit::Format;
 use crate::kubernetes::{BadGate, Complaint, Releases, names};
-use crate::project::ConstantSetting;
+use crate::project::{ConstantSetting, LevelSetting, Precedence};
 
 /// The whole file, or one of its environments.
 #[derive(Default, Deserialize)]
@@ -34,6 +34,7 @@ struct Layer {
     static_dir: Option<Spanned<String>>,
     constants: BTreeMap<String, Spanned<serde_json::Value>>,
     labels: BTreeMap<Spanned<String>, Spanned<String>>,
+    levels: BTreeMap<Spanned<String>, Spanned<serde_json::Value>>,
     env: BTreeMap<Spanned<String>, Layer>,
 }
 
@@ -190,6 +191,18 @@ pub(super) fn parse(
     if let Some(name) = environment {
         file.environment(name)?.lay_over(&mut config, &source)?;
     }
+    config.project.levels = file.levels(Precedence::Project, &source)?;
+    for (name, layer) in &file.env {
+        let precedence = if environment == Some(name.get_ref()) {
+            Precedence::Environment
+        } else {
+            Precedence::OtherEnvironment
+        };
+        config
+            .project
+            .levels
+            .extend(layer.levels(precedence, &source)?);
+    }
     Ok(config)
 }
 
@@ -201,6 +214,29 @@ impl Layer {
                 Help::closest(name, known).unwrap_or_else(|| format!("add `[env.{name}]`").into());
             BadSetting::new(0..0, format!("there is no environment `{name}`"), help)
         })
+    }
+
+    fn levels(
+        &self,
+        precedence: Precedence,
+        source: &SettingsFile<'_>,
+    ) -> Result<Vec<LevelSetting>, BadSetting> {
+        let settings = self.levels.iter().map(|(key, value)| {
+            let Some(level) = value.get_ref().as_str() else {
+                let help = "write it like `\"policy/rule\" = \"warn\"`, with quotes around a key \
+                            that has a `/`, `.` or `*`";
+                return Err(BadSetting::new(
+                    key.span(),
+                    "this key is given no level",
+                    help,
+                ));
+            };
+            let file = (source.path, &source.text);
+            LevelSetting::from_file([key.get_ref(), level], precedence, file, key.span()).map_err(
+                |help| BadSetting::new(value.span(), format!("there is no level {level:?}"), help),
+            )
+        });
+        settings.collect()
     }
 
     fn lay_over(&self, config: &mut Config, source: &SettingsFile<'_>) -> Result<(), BadSetting> {

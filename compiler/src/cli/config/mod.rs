@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use file::BadSetting;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::arguments::Settings;
 use super::files::Disk;
@@ -14,14 +16,10 @@ use super::{Status, Stop, static_output, terminal};
 use crate::diagnostic::Sources;
 use crate::emit::{Format, OVERRIDABLE, Templates};
 use crate::kubernetes::{GateSettings, Releases};
-use crate::project::{ConstantSetting, ProjectSettings, SourceProvider, shown};
-
-const FILE_NAME: &str = "admitc.toml";
+use crate::project::{ConstantSetting, ProjectSettings, SETTINGS_FILE, SourceProvider, shown};
 
 #[derive(Default)]
 pub(super) struct Config {
-    /// The folder that holds `admitc.toml`.
-    pub(super) root: Option<PathBuf>,
     pub(super) project: ProjectSettings,
     pub(super) deny_warnings: bool,
     pub(super) format: Format,
@@ -42,7 +40,7 @@ struct SettingsText {
 
 impl SettingsText {
     fn read(root: &Path) -> Result<Self, Stop> {
-        let path = from_current_folder(root).join(FILE_NAME);
+        let path = from_current_folder(root).join(SETTINGS_FILE);
         let text = Disk.read(&path)?;
         Ok(Self { path, text })
     }
@@ -65,12 +63,14 @@ impl Config {
             (None, None) => Self::default(),
             (None, Some(name)) => {
                 let message = format!(
-                    "`--env {name}` needs an {FILE_NAME} above the inputs, and there is none"
+                    "`--env {name}` needs an {SETTINGS_FILE} above the inputs, and there is none"
                 );
                 return Err(message.into());
             }
         };
-        config.root = root;
+        config.project.root = root;
+        config.project.today = Some(TimeZone::UTC.to_datetime(Timestamp::now()).date());
+        config.project.levels.extend(settings.level.clone());
         if let Some(releases) = Releases::union(&settings.kubernetes) {
             config.set_releases(releases);
         }
@@ -169,7 +169,7 @@ fn root_of(path: &Path) -> Option<PathBuf> {
     path.canonicalize()
         .ok()?
         .ancestors()
-        .find(|folder| folder.join(FILE_NAME).is_file())
+        .find(|folder| folder.join(SETTINGS_FILE).is_file())
         .map(Path::to_owned)
 }
 

@@ -55,6 +55,9 @@ fn replay_suite(
             continue;
         };
         let verdict = match &installed {
+            Ok(()) if scenario.request.options.time.is_some() => {
+                Verdict::NotSent("it sets the time, and the server has its own clock")
+            }
             Ok(()) => server.compare(&scenario.cluster(&suite.policies), &scenario.request)?,
             Err(refusal) => Verdict::Differs(Difference::in_setup(refusal.clone())),
         };

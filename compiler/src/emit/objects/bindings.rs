@@ -5,12 +5,13 @@
 
 use k8s_openapi::api::admissionregistration::v1 as api;
 
-use super::Conventions;
+use super::{Conventions, name_of_part};
 use crate::diagnostic::InternalError;
 use crate::emit::matching::{Share, binding_resources, convert};
 use crate::ir::{Binding, Policy};
 use crate::kubernetes::{Operation, ValidationAction};
-use crate::lower::ResourcePlan;
+use crate::lower::{Level, ResourcePlan};
+use crate::object::Str;
 
 const SUFFIX_FOR_STORED: &str = ".stored";
 const MAX_NAME_LENGTH: usize = 253;
@@ -32,21 +33,36 @@ impl Conventions {
     }
 }
 
+/// An `audit` that the source lists beside another action stays at any level.
+pub(super) fn actions_at(
+    level: Option<Level>,
+    written: &[ValidationAction],
+) -> Vec<ValidationAction> {
+    match level {
+        Some(Level::On(ValidationAction::Audit)) => vec![ValidationAction::Audit],
+        Some(Level::On(action)) if written.len() > 1 => vec![action, ValidationAction::Audit],
+        Some(Level::On(action)) => vec![action],
+        Some(Level::Off) | None => written.to_vec(),
+    }
+}
+
 pub(super) fn bindings<'a, Body>(
     policy: &'a Policy,
+    rule: Option<&Str>,
     plans: &[ResourcePlan<Body>],
     conventions: &Conventions,
 ) -> Result<Vec<BindingParts<'a>>, InternalError> {
     let on_stored = operations_to_spare(plans);
     let mut all = Vec::new();
     for binding in &policy.bindings {
-        let name = conventions.name(&binding.name);
+        let own = name_of_part(&binding.name, rule);
+        let name = conventions.name(&own);
         if on_stored.is_empty() || !policy.needs_params(binding) {
             all.push(parts(name, binding, Share::All)?);
             continue;
         }
         all.push(parts(name, binding, Share::AllBut(&on_stored))?);
-        let name = conventions.name_for_stored(&binding.name);
+        let name = conventions.name_for_stored(&own);
         let mut lenient = parts(name, binding, Share::Only(&on_stored))?;
         if let Some(params) = &mut lenient.params {
             params.parameter_not_found_action = Some("Allow".to_owned());

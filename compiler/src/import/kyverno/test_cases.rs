@@ -150,6 +150,7 @@ fn shared_lines(
         && let Some(name) = user.at("userInfo.username").as_str()
     {
         lines.push(TestLineKind::User {
+            extra: None,
             name: name.into(),
             groups: user.at("userInfo.groups").texts().map(Into::into).collect(),
         });

@@ -109,7 +109,7 @@ impl Loader<'_> {
         Ok(files)
     }
 
-    fn parse_objects(&mut self, file: FileId) -> ObjectFile {
+    pub(super) fn parse_objects(&mut self, file: FileId) -> ObjectFile {
         ObjectFile::read(&self.project.sources, file, &mut self.project.diagnostics)
     }
 

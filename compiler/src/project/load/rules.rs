@@ -5,10 +5,14 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::Loader;
+use crate::admission::is_policy_object;
 use crate::check::Unit;
 use crate::diagnostic::{Diagnostic, FileId, LineIndex, Span};
 use crate::object::read_documents;
-use crate::project::{LoadError, Reference, RuleFile, Target, blank_warning, folder_of};
+use crate::project::{
+    LoadError, Project, RULE_EXTENSIONS, Reference, RuleFile, Target, blank_warning, folder_of,
+    has_extension,
+};
 use crate::syntax::{self, Item, Name, Sample, Test};
 
 const MAX_IMPORT_DEPTH: usize = 64;
@@ -41,13 +45,81 @@ impl Loader<'_> {
     }
 
     pub(super) fn mark_as_input(&mut self, unit: usize) {
-        if let Some(file) = self.project.files.get_mut(unit) {
+        if let Some(file) = self.project.files.get_mut(unit).filter(|it| !it.is_input) {
             file.is_input = true;
+            self.project.input_units.push(unit);
+            // The order of the arguments must not show in the output.
+            let Project {
+                input_units,
+                units,
+                canonical_paths,
+                ..
+            } = &mut self.project;
+            input_units.sort_by_key(|it| canonical_paths.get(&units.get(*it)?.module.file));
         }
     }
 
+    /// Follows each `use` of a rule file. That waits until no file is being loaded, since two files
+    /// may use each other.
+    pub(super) fn link_units(&mut self) {
+        while let Some((unit, file)) =
+            (self.project.units.get(self.linked)).zip(self.project.files.get(self.linked))
+        {
+            let folder = folder_of(&file.path).to_owned();
+            let names = unit.module.items.iter().filter_map(|item| match item {
+                Item::Use(name) if is_rule_file(name) => Some(name.clone()),
+                _ => None,
+            });
+            for name in names.collect::<Vec<_>>() {
+                let used = self.used_unit(&folder.join(name.text.as_str()));
+                self.link(self.linked, &name, used);
+            }
+            self.linked += 1;
+        }
+    }
+
+    fn used_unit(&mut self, path: &Path) -> Result<usize, LoadError> {
+        let used = self.unit(path, 0)?;
+        let is_empty = self.project.units.get(used).is_some_and(|unit| {
+            let mut items = unit.module.items.iter();
+            unit.module.is_whole
+                && !items.any(|item| matches!(item, Item::Policy(_) | Item::Exception(_)))
+        });
+        if is_empty {
+            return Err(LoadError::NothingToUse { path: path.into() });
+        }
+        Ok(used)
+    }
+
+    fn link(&mut self, user: usize, name: &Name, used: Result<usize, LoadError>) {
+        let project = &mut self.project;
+        // A test has to know the kinds that the used policies are about.
+        let kinds = used.iter().find_map(|used| project.files.get(*used));
+        let kinds = kinds.map(|file| file.catalog.clone());
+        let Some((unit, file)) = project.units.get_mut(user).zip(project.files.get_mut(user))
+        else {
+            return;
+        };
+        let target = match used {
+            Ok(used) => {
+                file.used_units.push(used);
+                Target::UsedUnit(used)
+            }
+            Err(error) => {
+                project.diagnostics.push(error.report(name.span));
+                unit.module.is_whole = false;
+                Target::Unresolved
+            }
+        };
+        if let Some(kinds) = &kinds {
+            file.catalog.extend(kinds);
+        }
+        let span = name.span;
+        file.references.push(Reference { span, target });
+    }
+
     /// The rule file's position among the units.
-    fn unit(&mut self, path: &Path, depth: usize) -> Result<usize, LoadError> {
+    pub(super) fn unit(&mut self, path: &Path, depth: usize) -> Result<usize, LoadError> {
         let file = self.text(path)?;
         match self.units.get(&file) {
             Some(UnitState::Loaded(unit)) => Ok(*unit),
@@ -69,6 +141,7 @@ impl Loader<'_> {
             is_input: false,
             catalog: self.project.catalog.clone(),
             uses: Vec::new(),
+            used_units: Vec::new(),
             samples: HashMap::new(),
             references: Vec::new(),
         };
@@ -80,8 +153,16 @@ impl Loader<'_> {
                     self.follow(name, Purpose::Import { depth: depth + 1 }, &mut file);
                 }
                 Item::Schema(name) => self.follow(name, Purpose::Schema, &mut file),
-                Item::Use(name) => self.follow(name, Purpose::Use, &mut file),
-                Item::Policy(_) | Item::Test(_) | Item::Definition(_) => {}
+                Item::Use(name) if !is_rule_file(name) => {
+                    self.follow(name, Purpose::Use, &mut file);
+                }
+                Item::Use(_)
+                | Item::Policy(_)
+                | Item::Test(_)
+                | Item::Definition(_)
+                | Item::Block(_)
+                | Item::Exception(_)
+                | Item::Workload(_) => {}
             }
         }
         // A name or kind that is unknown may be in what failed. A sample fails only its own test.
@@ -101,8 +182,10 @@ impl Loader<'_> {
         {
             file.catalog.extend(&imported.catalog);
         }
+        let mut whole = Unit::new(module, imports);
+        whole.loaded = self.loaded_values(&whole, &mut file);
         let unit = self.project.units.len();
-        self.project.units.push(Unit::new(module, imports));
+        self.project.units.push(whole);
         self.project.files.push(file);
         self.units.insert(source, UnitState::Loaded(unit));
         unit
@@ -156,7 +239,13 @@ impl Loader<'_> {
                 Ok(Target::Files(schemas.files))
             }
             Purpose::Use => {
+                let reported = self.project.diagnostics.len();
                 let policies = self.policies(&path)?;
+                let mut documents = policies.iter().flat_map(|each| &each.documents);
+                let has_policy = documents.any(|document| is_policy_object(&document.value));
+                if !has_policy && !self.has_error_since(reported) {
+                    return Err(LoadError::NothingToUse { path });
+                }
                 let files = policies.iter().map(|each| each.file).collect();
                 file.uses.extend(policies);
                 Ok(Target::Files(files))
@@ -169,6 +258,10 @@ impl Loader<'_> {
             }
         }
     }
+}
+
+fn is_rule_file(name: &Name) -> bool {
+    has_extension(Path::new(name.text.as_str()), RULE_EXTENSIONS)
 }
 
 fn misread_blanks(text: &str, span_of: impl Fn(Range<usize>) -> Span) -> Vec<Diagnostic> {

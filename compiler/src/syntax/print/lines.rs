@@ -3,10 +3,10 @@
 use pest::Parser;
 
 use super::SourcePrinter;
-use crate::syntax::words::{EXPECT_WORDS, is_object_name};
+use crate::syntax::words::{EXPECT_WORDS, is_object_name, is_rule_name};
 use crate::syntax::{
-    Clause, ClauseKind, Comment, Expectation, ExprKind, Grammar, Rule, Sample, Statement,
-    StatementKind, TestLine, TestLineKind,
+    Clause, ClauseKind, Comment, ExceptionLine, ExceptionLineKind, Expectation, Expr, ExprKind,
+    Grammar, Rule, Sample, Statement, StatementKind, TestLine, TestLineKind,
 };
 
 impl SourcePrinter {
@@ -28,6 +28,35 @@ impl SourcePrinter {
         }
     }
 
+    pub(super) fn exception_lines(&mut self, lines: &[ExceptionLine]) {
+        for line in lines {
+            self.line(&line.comments, |printer| printer.exception_line(&line.kind));
+        }
+    }
+
+    fn exception_line(&mut self, line: &ExceptionLineKind) {
+        match line {
+            ExceptionLineKind::Namespaces(names) => {
+                self.required_list("namespaces ", names, Self::expression);
+            }
+            ExceptionLineKind::Select {
+                namespaces: true,
+                selector,
+            } => self.after("select namespaces ", selector),
+            ExceptionLineKind::Select { selector, .. } => self.after("select objects ", selector),
+            ExceptionLineKind::When { test, negated } => {
+                self.after(if *negated { "unless " } else { "when " }, test);
+            }
+            ExceptionLineKind::Until(date) => self.after("until ", date),
+            ExceptionLineKind::Because(reason) => self.after("because ", reason),
+        }
+    }
+
+    fn after(&mut self, keyword: &str, value: &Expr) {
+        self.write(keyword);
+        self.expression(value);
+    }
+
     fn clause(&mut self, clause: &Clause) {
         match &clause.kind {
             ClauseKind::Match { kinds, operations } => {
@@ -37,17 +66,10 @@ impl SourcePrinter {
                 });
             }
             ClauseKind::Select {
-                namespaces,
+                namespaces: true,
                 selector,
-            } => {
-                self.write("select ");
-                self.write(if *namespaces {
-                    "namespaces "
-                } else {
-                    "objects "
-                });
-                self.expression(selector);
-            }
+            } => self.after("select namespaces ", selector),
+            ClauseKind::Select { selector, .. } => self.after("select objects ", selector),
             ClauseKind::Skip(names) => {
                 self.required_list("skip namespaces ", names, Self::expression);
             }
@@ -66,8 +88,7 @@ impl SourcePrinter {
                 }
             }
             ClauseKind::When { test, negated } => {
-                self.write(if *negated { "unless " } else { "when " });
-                self.expression(test);
+                self.after(if *negated { "unless " } else { "when " }, test);
             }
             ClauseKind::OnError { ignore: true } => self.write("on error ignore"),
             ClauseKind::OnError { ignore: false } => self.write("on error fail"),
@@ -77,6 +98,8 @@ impl SourcePrinter {
                 });
             }
             ClauseKind::ReinvokeNever => self.write("reinvoke never"),
+            ClauseKind::AllowExisting => self.write("allow existing"),
+            ClauseKind::ReportAll => self.write("report all"),
             ClauseKind::Binding { name, clauses } => {
                 self.write("binding ");
                 self.word(&name.text, is_object_name, "a binding's name");
@@ -154,11 +177,42 @@ impl SourcePrinter {
                 self.write(" = ");
                 self.expression(value);
             }
-            StatementKind::Require { test, message } => {
+            StatementKind::Require {
+                rule,
+                test,
+                message,
+            } => {
                 self.write("require ");
+                if let Some(rule) = rule {
+                    self.word(&rule.text, is_rule_name, "a rule's name");
+                    self.write(": ");
+                }
                 self.expression(test);
-                self.write(" else ");
-                self.expression(message);
+                self.after(" else ", message);
+            }
+            StatementKind::Merge {
+                value,
+                place,
+                keeps,
+            } => {
+                self.after("merge ", value);
+                self.write(" into ");
+                self.postfix(place);
+                if *keeps {
+                    self.write(" keep");
+                }
+            }
+            StatementKind::Audit { key, value } => {
+                self.write("audit ");
+                self.postfix(key);
+                self.after(" = ", value);
+            }
+            StatementKind::Include { name, arguments } => {
+                self.write("include ");
+                self.name(&name.text);
+                self.write("(");
+                self.separated(arguments, Self::expression);
+                self.write(")");
             }
         }
     }
@@ -186,10 +240,21 @@ impl SourcePrinter {
             TestLineKind::Given(sample) => self.sample("given ", sample),
             TestLineKind::Old(sample) => self.sample("old ", sample),
             TestLineKind::Context(sample) => self.sample("context ", sample),
-            TestLineKind::User { name, groups } => {
+            TestLineKind::At(time) => {
+                self.write("at ");
+                self.string(&time.text);
+            }
+            TestLineKind::User {
+                name,
+                groups,
+                extra,
+            } => {
                 self.write("user ");
                 self.string(name);
                 self.optional_list(" groups ", groups, |printer, group| printer.string(group));
+                if let Some(extra) = extra {
+                    self.after(" extra ", extra);
+                }
             }
             TestLineKind::Operation(operation) => self.write(&format!("operation {operation}")),
             TestLineKind::Subresource(name) => {
@@ -205,6 +270,21 @@ impl SourcePrinter {
 
     fn expectation(&mut self, expectation: &Expectation) {
         match expectation {
+            Expectation::Holds(test)
+                if test.is_variable("allowed") || test.is_variable("violation") =>
+            {
+                self.after("(", test);
+                self.write(")");
+            }
+            Expectation::Allowed(_) => self.write("allowed"),
+            Expectation::NoViolation => self.write("no violation"),
+            Expectation::Violation { text, .. } => {
+                self.write("violation");
+                if let Some(text) = text {
+                    self.write(" ");
+                    self.string(text);
+                }
+            }
             Expectation::Holds(test) => self.expression_instead_of(&EXPECT_WORDS, test),
             Expectation::Unchanged => self.write("unchanged"),
             Expectation::Snapshot => self.write("snapshot"),

@@ -9,8 +9,11 @@ mod lines;
 
 use std::fmt;
 
-use super::words::{is_kind_name, is_name, is_object_name};
-use super::{Comment, Comments, Definition, Expr, Item, KindName, Policy, Test};
+use super::words::{is_dotted_path, is_kind_name, is_name, is_object_name};
+use super::{
+    Clause, Comment, Comments, Definition, Exception, Expr, Item, KindName, Name, Policy,
+    SharedBlock, Statement, Test, Workload,
+};
 use crate::object::Value;
 
 const INDENT: &str = "  ";
@@ -57,8 +60,10 @@ impl fmt::Display for Expr {
 
 /// One-line items of one kind need no blank line between them.
 fn stay_together(first: &Item, second: &Item) -> bool {
-    !matches!(first, Item::Policy(_) | Item::Test(_))
-        && std::mem::discriminant(first) == std::mem::discriminant(second)
+    !matches!(
+        first,
+        Item::Policy(_) | Item::Test(_) | Item::Block(_) | Item::Exception(_)
+    ) && std::mem::discriminant(first) == std::mem::discriminant(second)
 }
 
 /// A string literal. JSON's escapes are all CEL's too.
@@ -182,6 +187,9 @@ impl SourcePrinter {
             Item::Policy(policy) => self.policy(policy),
             Item::Test(test) => self.test(test),
             Item::Definition(definition) => self.definition(definition),
+            Item::Block(block) => self.shared_block(block),
+            Item::Exception(exception) => self.exception(exception),
+            Item::Workload(workload) => self.workload(workload),
             Item::Import(path) => self.file_line("import ", &path.text),
             Item::Schema(path) => self.file_line("schema ", &path.text),
             Item::Use(path) => self.file_line("use ", &path.text),
@@ -203,10 +211,7 @@ impl SourcePrinter {
             }
             Some(parameters) => {
                 self.write("fn ");
-                self.name(&definition.name.text);
-                self.write("(");
-                self.separated(parameters, |printer, name| printer.name(&name.text));
-                self.write(")");
+                self.signature(&definition.name, parameters);
             }
         }
         self.write(" = ");
@@ -221,13 +226,55 @@ impl SourcePrinter {
         self.comments(&policy.comments.above);
         self.write("policy ");
         self.word(&policy.name.text, is_object_name, "a policy's name");
-        self.braces(&policy.comments.closing, |printer| {
-            printer.clauses(&policy.clauses);
-            if !policy.clauses.is_empty() && !policy.body.is_empty() {
+        self.members(&policy.clauses, &policy.body, &policy.comments);
+    }
+
+    fn signature(&mut self, name: &Name, parameters: &[Name]) {
+        self.name(&name.text);
+        self.write("(");
+        self.separated(parameters, |printer, name| printer.name(&name.text));
+        self.write(")");
+    }
+
+    fn members(&mut self, clauses: &[Clause], body: &[Statement], comments: &Comments) {
+        self.braces(&comments.closing, |printer| {
+            printer.clauses(clauses);
+            if !clauses.is_empty() && !body.is_empty() {
                 printer.write("\n");
             }
-            printer.statements(&policy.body);
+            printer.statements(body);
         });
+        self.write("\n");
+    }
+
+    fn shared_block(&mut self, block: &SharedBlock) {
+        self.comments(&block.comments.above);
+        self.write("block ");
+        self.signature(&block.name, &block.parameters);
+        self.members(&block.clauses, &block.body, &block.comments);
+    }
+
+    fn exception(&mut self, exception: &Exception) {
+        self.comments(&exception.comments.above);
+        self.required_list("except ", &exception.targets, |printer, target| {
+            printer.word(&target.policy.text, is_object_name, "a policy's name");
+            if let Some(rule) = &target.rule {
+                printer.write("/");
+                printer.word(&rule.text, is_object_name, "a rule's name");
+            }
+        });
+        self.braces(&exception.comments.closing, |printer| {
+            printer.exception_lines(&exception.lines);
+        });
+        self.write("\n");
+    }
+
+    fn workload(&mut self, workload: &Workload) {
+        self.comments(&workload.comments.above);
+        self.write("workload ");
+        self.kind(&workload.kind);
+        self.write(" at ");
+        self.word(&workload.path.text, is_dotted_path, "a path");
         self.write("\n");
     }
 

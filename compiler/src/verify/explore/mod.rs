@@ -40,6 +40,8 @@ const SECOND_APPLIES: usize = 60;
 
 /// `catalog` has the kinds of all the policies.
 pub(crate) fn explore(policies: &[Compiled], catalog: &Catalog) -> Vec<Diagnostic> {
+    let shipped = policies.iter().filter(|policy| !policy.objects.is_empty());
+    let policies: &[Compiled] = &shipped.cloned().collect::<Vec<_>>();
     let of_each = policies.par_iter().flat_map_iter(alone);
     let of_pairs = policies
         .par_iter()

@@ -230,10 +230,11 @@ impl PolicyReader {
         annotation: &Value,
         environment: &Environment<'_>,
         path: &FieldPath<'_>,
-    ) -> Option<Program> {
-        self.name(annotation, "key", names::qualified_name, path);
+    ) -> Option<(Str, Program)> {
+        let key = self.name(annotation, "key", names::qualified_name, path);
         let results = [Type::String, Type::Null];
-        self.program(annotation, "valueExpression", environment, &results, path)
+        let program = self.program(annotation, "valueExpression", environment, &results, path)?;
+        Some((key, program))
     }
 }
 
