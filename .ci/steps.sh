@@ -72,7 +72,7 @@ has_shared() {
 recorded_answers() {
   "$shared/corpus/run" "$1" \
     "$shared"/corpus/{edges,wild,defaults,kyverno-mutate,kyverno-validate,kubescape} \
-    "$shared"/corpus/{programs,mistakes,import,traps} \
+    "$shared"/corpus/{programs,mistakes,import,traps,additions} \
     "$shared"/corpus/planted/order-by-spelling
 }
 

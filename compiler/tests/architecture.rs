@@ -46,6 +46,7 @@ const LAYERS: [(&str, &[&str]); 20] = [
             "lower",
             "lint",
             "check",
+            "ir",
             "syntax",
             "admission",
         ],

@@ -56,7 +56,7 @@ impl Checker<'_> {
         if kind == "*" || !may_be_kind {
             return None;
         }
-        let path = self.expression(written).path()?;
+        let path = self.expression(written).strict().path()?;
         path.is_own_kind().then_some(kind)
     }
 

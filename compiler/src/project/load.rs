@@ -122,8 +122,16 @@ impl Project {
 
     /// A project of one text, with no other file around it. `catalog` stands for its schemas.
     pub(crate) fn of_text(name: &str, text: &str, catalog: &Catalog) -> Self {
-        let provider = InMemory::default();
-        let mut loader = Loader::new(&provider, catalog.clone());
+        Self::of_text_among(&InMemory::default(), name, text, catalog)
+    }
+
+    pub(crate) fn of_text_among(
+        files: &dyn SourceProvider,
+        name: &str,
+        text: &str,
+        catalog: &Catalog,
+    ) -> Self {
+        let mut loader = Loader::new(files, catalog.clone());
         let path = Path::new(name);
         let file = loader.add_text(path, path.to_owned(), text.to_owned());
         let unit = loader.add_unit(path, file, 0);

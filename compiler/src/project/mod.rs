@@ -34,6 +34,8 @@ pub(crate) use load::{Inputs, ProjectSettings};
 pub(crate) use neighbours::SETTINGS_FILE;
 pub(crate) use overrides::ConstantSetting;
 pub(crate) use references::{Reference, Target};
+#[cfg(test)]
+pub(crate) use source::InMemory;
 pub(crate) use source::{
     OBJECT_EXTENSIONS, RULE_EXTENSIONS, SourceProvider, folder_of, has_extension, shown,
 };

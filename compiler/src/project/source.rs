@@ -20,7 +20,7 @@ pub(crate) trait SourceProvider {
 
 /// Texts by path. It has no folders of its own, so one that it does not know is just empty.
 #[derive(Default)]
-pub(super) struct InMemory(BTreeMap<PathBuf, String>);
+pub(crate) struct InMemory(BTreeMap<PathBuf, String>);
 
 impl<'a> FromIterator<(&'a str, &'a str)> for InMemory {
     fn from_iter<T: IntoIterator<Item = (&'a str, &'a str)>>(files: T) -> Self {

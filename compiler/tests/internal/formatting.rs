@@ -4,13 +4,13 @@
 use fastrand::Rng;
 
 use super::bench::catalog;
-use super::programs::{program, with_deep_stacks};
+use super::programs::{program, project_of, seeds_of_all_forms, with_deep_stacks};
 use super::scaled;
 use crate::diagnostic::{Code, FileId};
 use crate::format::format;
 use crate::kubernetes::Catalog;
 use crate::object::Value;
-use crate::project::{Depth, Project};
+use crate::project::Depth;
 use crate::syntax::{self, CstNode};
 
 /// `#` stands for a comment's text.
@@ -37,7 +37,7 @@ fn scattered(text: &str, rng: &mut Rng) -> (String, Vec<String>) {
 }
 
 fn compiled(text: &str, catalog: &Catalog) -> (Vec<Value>, Vec<Code>) {
-    let project = Project::of_text("random.admit", text, catalog);
+    let project = project_of(text, catalog);
     let build = project.build(Depth::Emit);
     let codes = build.diagnostics.iter().map(|found| found.code).collect();
     (build.objects(&project), codes)
@@ -64,7 +64,7 @@ fn check(seed: usize, catalog: &Catalog) {
 fn formatting_settles_and_keeps_meaning_and_comments() {
     let catalog = catalog();
     with_deep_stacks(|| {
-        for seed in 0..scaled(200) {
+        for seed in seeds_of_all_forms(scaled(100)) {
             check(seed, &catalog);
         }
     });

@@ -5,7 +5,7 @@ use std::path::Path;
 use regex::Regex;
 use walkdir::WalkDir;
 
-use super::programs::{program, with_deep_stacks};
+use super::programs::{program, seeds_of_all_forms, with_deep_stacks};
 use super::scaled;
 use crate::cel::Val;
 use crate::diagnostic::{Code, FileId};
@@ -125,8 +125,13 @@ fn in_every_position(value: &Expr) -> Vec<Item> {
     ));
     body.push(Statement::if_else(value.clone(), removal.clone(), removal));
     body.push(StatementKind::Require {
+        rule: None,
         test: value.clone(),
         message: value.clone(),
+    });
+    body.push(StatementKind::Audit {
+        key: Expr::text("key"),
+        value: value.clone(),
     });
     let clauses = clauses.into_iter().map(Clause::from).collect();
     let expectation = TestLineKind::Expect(Expectation::Holds(value.clone()));
@@ -218,7 +223,7 @@ fn every_form_is_printed_as_a_person_would_write_it() {
 #[test]
 fn random_programs_survive_printing() {
     with_deep_stacks(|| {
-        for seed in 0..scaled(300) {
+        for seed in seeds_of_all_forms(scaled(150)) {
             assert_survives_printing(&program(seed));
         }
     });

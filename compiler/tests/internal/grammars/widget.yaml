@@ -17,6 +17,7 @@ spec:
               type: object
               properties:
                 free: {x-kubernetes-preserve-unknown-fields: true}
+                template: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 size: {type: integer}
                 mode: {type: string, default: auto}
                 note: {type: string, nullable: true}

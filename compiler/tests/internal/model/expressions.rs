@@ -8,7 +8,7 @@ use crate::kubernetes::{Schema, Shape};
 use crate::object::{Map, Step, Value, object};
 use crate::syntax::{Expr, ExprKind};
 
-fn text(value: &Value) -> String {
+pub(super) fn text(value: &Value) -> String {
     match value.as_str() {
         Some(text) => text.to_owned(),
         None => value.to_string(),
@@ -63,20 +63,20 @@ impl Model<'_> {
         })
     }
 
-    fn pod(&self) -> Reading {
-        let path = self.scenario.resource.pod_path().unwrap();
+    fn pod(&self, object: &Value) -> Reading {
+        let declared = self.scenario.module.workloads().next();
+        let declared = declared.map(|workload| workload.path.text.as_str());
+        let path = declared.or(self.scenario.resource.pod_path()).unwrap();
         path.split_terminator('.')
-            .fold(self.root(self.object), |owner, key| {
-                owner.member(key.into())
-            })
+            .fold(self.root(object), |owner, key| owner.member(key.into()))
     }
 
-    fn containers(&self) -> Reading {
+    fn containers(&self, object: &Value) -> Reading {
         let names: &[&str] = match self.phase {
             Phase::Mutation => &["initContainers", "containers"],
             Phase::Validation => &["initContainers", "containers", "ephemeralContainers"],
         };
-        let spec = self.pod().member("spec".into());
+        let spec = self.pod(object).member("spec".into());
         Reading {
             lists: names
                 .iter()
@@ -97,8 +97,8 @@ impl Model<'_> {
             "params" => self.root(self.scenario.params.unwrap()).copied(),
             "namespace" => Reading::of(self.scenario.namespace.clone()),
             "request" => self.request(),
-            "pod" => self.pod(),
-            "containers" => self.containers(),
+            "pod" => self.pod(self.object),
+            "containers" => self.containers(self.object),
             _ => self.root(self.object).member(name.into()),
         }
     }
@@ -122,7 +122,11 @@ impl Model<'_> {
                 Reading::of(present.collect::<Value>())
             }
             ExprKind::Record(members) => Reading::maybe(self.record(members, None)),
-            ExprKind::Field { owner, name } => self.read(owner).member(name.text.as_str().into()),
+            ExprKind::Field { owner, name } => match name.text.as_str() {
+                "pod" if owner.is_variable("old") => self.pod(self.scenario.old).copied(),
+                "containers" if owner.is_variable("old") => self.containers(self.scenario.old),
+                name => self.read(owner).member(name.into()),
+            },
             ExprKind::Index { owner, key } => {
                 let owner = self.read(owner);
                 match self.read(key).value {

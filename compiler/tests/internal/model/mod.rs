@@ -4,20 +4,30 @@
 //! shares nothing with the compiler's stages, and knows only the forms that the grammars use.
 
 mod calls;
+mod exceptions;
 mod expressions;
 mod matching;
+mod merge;
 mod reading;
+mod reordering;
 mod statements;
+mod violations;
 mod writes;
+
+use std::collections::BTreeSet;
 
 pub(super) use matching::{Endpoint, Match, matches};
 use reading::Reading;
+pub(super) use violations::{Findings, Violation};
 use writes::Write;
 
 use crate::admission::User;
 use crate::kubernetes::{Operation, Resource};
 use crate::object::{Step, Str, Value};
-use crate::syntax::{ClauseKind, Expr, ExprKind, Module, Policy, Statement, StatementKind};
+use crate::syntax::{Clause, ClauseKind, Expr, ExprKind, Module, Policy, Statement, StatementKind};
+
+/// The one file that the grammars `load`.
+pub(super) const LOADED_FILE: &str = include_str!("../grammars/loaded.yaml");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
@@ -39,22 +49,21 @@ pub(super) struct Scenario<'a> {
     pub(super) params: Option<&'a Value>,
 }
 
-/// A `require` that failed.
-pub(super) struct Violation {
-    /// Where the statement is in the file.
-    position: usize,
-    /// None if the message is absent.
-    pub(super) message: Option<Value>,
-}
-
 /// One run of the policy's body.
 struct Model<'a> {
     scenario: &'a Scenario<'a>,
     phase: Phase,
     object: &'a Value,
     names: Vec<(Str, Reading)>,
+    /// The variables of the `for` statements around this point, also outside the block.
+    rounds: Vec<(Str, Reading)>,
+    /// Where the `include` statements around this point are.
+    includes: Vec<usize>,
+    /// False once a condition has failed, here or in an included block.
+    applies: bool,
     writes: Vec<Write>,
     violations: Vec<Violation>,
+    audits: BTreeSet<(String, String)>,
 }
 
 impl Scenario<'_> {
@@ -76,22 +85,12 @@ impl Scenario<'_> {
         let mut results = vec![writes::apply(object, writes, self.resource)];
         // A write that did not happen here keeps the policy from updates too, unless the compiler
         // can tell that it never happens.
-        if frozen.is_some() && writes_outside_metadata(&self.policy().body) {
+        let blocks = self.module.blocks().map(|block| &block.body);
+        let mut bodies = blocks.chain([&self.policy().body]);
+        if frozen.is_some() && bodies.any(|body| writes_outside_metadata(body)) {
             results.push(object.clone());
         }
         results
-    }
-
-    /// The violation that is reported, given the object after all mutation.
-    pub(super) fn validate(&self, object: &Value) -> Option<Violation> {
-        if self.is_update_without_on(Phase::Validation) && only_finalizers_differ(object, self.old)
-        {
-            return None;
-        }
-        let violations = self.run(Phase::Validation, object).violations;
-        violations
-            .into_iter()
-            .min_by_key(|violation| violation.position)
     }
 
     fn policy(&self) -> &Policy {
@@ -130,22 +129,33 @@ impl Scenario<'_> {
                 _ => object,
             },
             names: Vec::new(),
+            rounds: Vec::new(),
+            includes: Vec::new(),
+            applies: true,
             writes: Vec::new(),
             violations: Vec::new(),
+            audits: BTreeSet::new(),
         };
-        if !self.covering(phase).is_empty() && model.conditions_hold(self.policy()) {
+        if !self.covering(phase).is_empty() {
+            model.test_conditions(&self.policy().clauses);
             model.block(&self.policy().body);
+        }
+        if !model.applies {
+            model.writes.clear();
+            model.violations.clear();
+            model.audits.clear();
         }
         model
     }
 }
 
 impl Model<'_> {
-    fn conditions_hold(&mut self, policy: &Policy) -> bool {
-        policy.clauses.iter().all(|clause| match &clause.kind {
-            ClauseKind::When { test, negated } => self.holds(test) != *negated,
-            _ => true,
-        })
+    fn test_conditions(&mut self, clauses: &[Clause]) {
+        for clause in clauses {
+            if let ClauseKind::When { test, negated } = &clause.kind {
+                self.applies &= self.holds(test) != *negated;
+            }
+        }
     }
 }
 
@@ -166,12 +176,16 @@ fn writes_outside_metadata(statements: &[Statement]) -> bool {
     statements.iter().any(|statement| match &statement.kind {
         StatementKind::Write { place, .. }
         | StatementKind::Remove(place)
+        | StatementKind::Merge { place, .. }
         | StatementKind::Insert { list: place, .. } => !starts_at_metadata(place),
         StatementKind::For { body, .. } => writes_outside_metadata(body),
         StatementKind::If {
             then, otherwise, ..
         } => writes_outside_metadata(then) || writes_outside_metadata(otherwise),
-        StatementKind::Let { .. } | StatementKind::Require { .. } => false,
+        StatementKind::Let { .. }
+        | StatementKind::Require { .. }
+        | StatementKind::Audit { .. }
+        | StatementKind::Include { .. } => false,
     })
 }
 

@@ -1,10 +1,11 @@
 //! The model's statements. They only collect writes and violations: every read is of the object as
 //! it arrived.
 
+use super::expressions::text;
 use super::writes::{Change, Insert, Write};
 use super::{Model, Reading, Violation};
 use crate::object::Str;
-use crate::syntax::{Statement, StatementKind};
+use crate::syntax::{Expr, Name, Statement, StatementKind};
 
 impl Model<'_> {
     /// Runs `body` for each item or entry, with the names bound.
@@ -37,10 +38,38 @@ impl Model<'_> {
         self.names.truncate(outer);
     }
 
-    fn write(&mut self, target: Reading, change: Change) {
-        if let Some(path) = target.place {
+    pub(super) fn write(&mut self, target: Reading, change: Change) {
+        if let Some(path) = target.place.filter(|_| !self.is_excused(None)) {
             self.writes.push(Write { path, change });
         }
+    }
+
+    fn violate(&mut self, statement: &Statement, rule: Option<&Name>, message: &Expr) {
+        let rule = rule.map(|rule| rule.text.clone());
+        let names = self.rounds.iter().map(|(_, it)| it.member("name".into()));
+        let violation = Violation {
+            position: [self.includes.as_slice(), &[statement.span.start]].concat(),
+            items: names.map(|name| name.value.unwrap_or_default()).collect(),
+            is_excused: self.is_excused(rule.as_ref()),
+            rule,
+            message: self.read(message).value,
+            is_certain: true,
+        };
+        self.violations.push(violation);
+    }
+
+    fn include(&mut self, statement: &Statement, name: &Name, arguments: &[Expr]) {
+        let mut blocks = self.scenario.module.blocks();
+        let block = blocks.find(|block| block.name.text == name.text).unwrap();
+        let parameters = block.parameters.iter().map(|name| name.text.clone());
+        let names = parameters.zip(arguments.iter().map(|each| self.read(each)));
+        let names = names.collect();
+        let outer = std::mem::replace(&mut self.names, names);
+        self.includes.push(statement.span.start);
+        self.test_conditions(&block.clauses);
+        self.block(&block.body);
+        self.includes.pop();
+        self.names = outer;
     }
 
     fn statement(&mut self, statement: &Statement) {
@@ -68,15 +97,37 @@ impl Model<'_> {
                 let key = key.as_ref().map(|key| &key.text);
                 self.each(&range, key, &item.text, |model| {
                     if filter.as_ref().is_none_or(|filter| model.holds(filter)) {
+                        model
+                            .rounds
+                            .push((item.text.clone(), model.name(&item.text)));
                         model.block(body);
+                        model.rounds.pop();
                     }
                 });
             }
-            StatementKind::Require { test, message } => {
+            StatementKind::Require {
+                rule,
+                test,
+                message,
+            } => {
                 if !self.holds(test) {
-                    let message = self.read(message).value;
-                    let position = statement.span.start;
-                    self.violations.push(Violation { position, message });
+                    self.violate(statement, rule.as_ref(), message);
+                }
+            }
+            StatementKind::Audit { key, value } => {
+                let key = key.as_text().unwrap().to_owned();
+                let value = self.read(value).value;
+                self.audits.extend(value.map(|value| (key, text(&value))));
+            }
+            StatementKind::Include { name, arguments } => self.include(statement, name, arguments),
+            StatementKind::Merge {
+                value,
+                place,
+                keeps,
+            } => {
+                let target = self.read(place);
+                if let Some(value) = self.to_merge(value, target.schema.as_ref()) {
+                    self.merge(&value, target, *keeps);
                 }
             }
             StatementKind::Remove(place) => {

@@ -4,16 +4,18 @@ use std::sync::LazyLock;
 
 use super::FAIR_REFUSALS;
 use super::requests::Sample;
+use super::verdicts::{compare_audits, compare_denial, compare_listed};
 use crate::admission::{
-    BuiltinPlugins, Cluster, Context, Denial, History, Outcome, Policies, Stage, stored_form,
+    BuiltinPlugins, Cluster, Context, History, Outcome, Policies, Stage, stored_form,
 };
 use crate::diagnostic::Code;
 use crate::internal_tests::bench::{observer, release};
-use crate::internal_tests::model::{Phase, Scenario, Violation};
+use crate::internal_tests::model::{Findings, LOADED_FILE, Phase, Scenario};
 use crate::kubernetes::{Catalog, Release};
 use crate::object::{Value, text_diff};
-use crate::project::{Build, Depth, Project};
+use crate::project::{Build, Depth, InMemory, Project};
 use crate::syntax::{Module, Policy};
+use crate::verify::Inquiry;
 
 static OBSERVER: LazyLock<Policies> = LazyLock::new(|| observer(release()));
 
@@ -33,6 +35,10 @@ pub(super) enum FaultKind {
     Denied,
     /// Both deny it, in different words.
     Message,
+    /// `apply` would list other violations.
+    Listed,
+    /// The audit annotations differ.
+    Audit,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,9 +47,14 @@ pub(super) struct Fault {
     pub(super) detail: String,
 }
 
-fn fault<T>(kind: FaultKind, detail: impl Into<String>) -> Result<T, Fault> {
+pub(super) fn fault<T>(kind: FaultKind, detail: impl Into<String>) -> Result<T, Fault> {
     let detail = detail.into();
     Err(Fault { kind, detail })
+}
+
+pub(crate) fn project_of(text: &str, catalog: &Catalog) -> Project {
+    let files = InMemory::from_iter([("loaded.yaml", LOADED_FILE)]);
+    Project::of_text_among(&files, "random.admit", text, catalog)
 }
 
 pub(super) struct Program {
@@ -75,7 +86,7 @@ impl Installation {
 impl Program {
     /// Of several errors, an internal one is reported first, then one that is no fair refusal.
     pub(super) fn compile(text: &str, catalog: &Catalog) -> Result<Self, Fault> {
-        let project = Project::of_text("random.admit", text, catalog);
+        let project = project_of(text, catalog);
         let build = project.build(Depth::Emit);
         let errors = build.diagnostics.iter().filter(|found| found.is_error());
         let worst = errors.min_by_key(|error| {
@@ -104,7 +115,7 @@ impl Program {
 
     /// Validation matches all that mutation does, and more.
     pub(super) fn last_phase(&self) -> Phase {
-        if self.text.contains("require ") {
+        if self.text.contains("require ") || self.text.contains("audit ") {
             Phase::Validation
         } else {
             Phase::Mutation
@@ -158,10 +169,19 @@ impl Program {
             None => {}
         }
         let mut visits = outcome.visits.iter();
-        match visits.find(|visit| visit.policy == "observer") {
-            Some(visit) => compare_verdicts(scenario.validate(&visit.object), denial)?,
-            None => compare_verdicts(None, denial)?,
-        }
+        let findings = match visits.find(|visit| visit.policy == "observer") {
+            Some(visit) => scenario.validate(&visit.object),
+            None => Findings::default(),
+        };
+        compare_denial(&findings, denial)?;
+        compare_audits(&findings, &outcome)?;
+        let inquiry = Inquiry {
+            origins: &self.build.origins(&self.project),
+            sources: &self.project.sources,
+            cluster,
+            request,
+        };
+        compare_listed(&findings, &inquiry.violations(&outcome))?;
         Ok(effects)
     }
 }
@@ -183,26 +203,4 @@ fn compare_objects(
     }
     let diff = text_diff(&expected[0], &found);
     fault(FaultKind::Object, format!("- model, + emitted:\n{diff}"))
-}
-
-fn compare_verdicts(expected: Option<Violation>, denial: Option<&Denial>) -> Result<(), Fault> {
-    let (message, denial) = match (expected, denial) {
-        (None, None) => return Ok(()),
-        (None, Some(denial)) => return fault(FaultKind::Denied, &denial.message),
-        (Some(Violation { message, .. }), None) => {
-            let detail = format!("the model denies with {message:?}");
-            return fault(FaultKind::Admitted, detail);
-        }
-        (Some(violation), Some(denial)) => (violation.message, denial),
-    };
-    let agrees = denial.policy_message().is_some_and(|said| match &message {
-        Some(message) => said == message.text().trim(),
-        // An absent message is replaced by one that quotes the condition.
-        None => said.starts_with("failed requirement: "),
-    });
-    if agrees {
-        return Ok(());
-    }
-    let detail = format!("the model says {message:?}, but: {}", denial.message);
-    fault(FaultKind::Message, detail)
 }

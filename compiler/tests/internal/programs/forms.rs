@@ -51,6 +51,25 @@ pub(super) const ALL: &[MatchForm] = &[
     MatchForm::WritesAndRequires,
 ];
 
+/// Text that shows a form of the rollout grammars.
+pub(super) const OF_ROLLOUT: [&str; 15] = [
+    "allow existing",
+    "audit ",
+    "authorizer",
+    "because \"alike\"",
+    "except ",
+    "if kind ",
+    "include ",
+    " keep",
+    "load(",
+    "merge ",
+    "old.containers",
+    "report all",
+    "require one:",
+    "until ",
+    "workload Widget",
+];
+
 fn names_subresource(each: &Match<'_>) -> bool {
     each.kind.name.text.contains('/')
 }

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::compare::Program;
+use super::generate::Forms;
 use super::requests::Sample;
 use super::{PROGRAMS_PER_ROUND, for_the_server, with_deep_stacks};
 use crate::admission::{BuiltinPlugins, Cluster, Context, Policies};
@@ -68,6 +69,11 @@ fn each_judge_agrees_too() {
             let (current, upgraded) = seeds.split_at(seeds.len() / 2);
             judged += round(judge, current, judge.release(), &[], &mut tally);
             judged += round(judge, upgraded, Release::OLDEST, &neighbours(), &mut tally);
+        }
+        for forms in [Forms::Rollout, Forms::Reordering] {
+            let seeds = forms.seeds(first + scaled(60)).skip(first);
+            let seeds: Vec<usize> = seeds.collect();
+            judged += round(judge, &seeds, judge.release(), &[], &mut tally);
         }
         println!("{judged} programs");
         tally.assert_agreement();

@@ -9,26 +9,31 @@ mod requests;
 mod resent;
 mod shrink;
 mod upgraded;
+mod verdicts;
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::bench::{Bench, catalog};
+use super::bench::{Bench, catalog, catalog_of};
 use super::{assert_none, scaled};
 use crate::admission::{BuiltinPlugins, Cluster};
 use crate::diagnostic::Code;
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, Release};
 use crate::object::Value;
 use crate::server::{DifferenceKind, Server, Verdict};
+pub(super) use compare::project_of;
 use compare::{Fault, FaultKind, Program};
 use forms::MatchForm;
-use generate::GRAMMARS;
-pub(super) use generate::program;
+use generate::{Forms, GRAMMARS};
+pub(super) use generate::{program, seeds_of_all_forms};
 use requests::Sample;
 use shrink::Counterexample;
 
 const PROGRAMS: usize = 1600;
+/// Enough for 1,000 to compile.
+const ROLLOUT_PROGRAMS: usize = 1200;
+const REORDERING_PROGRAMS: usize = 150;
 const REQUESTS_PER_PROGRAM: usize = 12;
 
 /// What a well-typed program may be refused for.
@@ -94,9 +99,12 @@ fn trial(seed: usize, compile: &dyn Fn(&str) -> Result<Program, Fault>) -> Trial
     Trial::Agreed(exercised)
 }
 
-fn assert_none_failed(trials: &[Trial], catalog: &Catalog) {
+/// By seed.
+type Trials = BTreeMap<usize, Trial>;
+
+fn assert_none_failed(trials: &Trials, catalog: &Catalog) {
     let mut failures: Vec<&Counterexample> = Vec::new();
-    for (seed, trial) in trials.iter().enumerate() {
+    for (seed, trial) in trials {
         if let Trial::Failed(counterexample) = trial {
             println!("seed {seed}: {:?}", counterexample.fault.kind);
             failures.push(counterexample);
@@ -119,13 +127,12 @@ fn assert_none_failed(trials: &[Trial], catalog: &Catalog) {
     );
 }
 
-/// `trials` are in the order of their seeds.
-fn assert_few_refused(trials: &[Trial]) {
+fn assert_few_refused(trials: &Trials) {
     for grammar in 0..GRAMMARS.len() {
         let mut refusals: BTreeMap<&str, usize> = BTreeMap::new();
         let mut total = 0;
-        for (seed, trial) in trials.iter().enumerate() {
-            if generate::grammar_of(seed) != grammar {
+        for (seed, trial) in trials {
+            if generate::grammar_of(*seed) != grammar {
                 continue;
             }
             total += 1;
@@ -133,16 +140,18 @@ fn assert_few_refused(trials: &[Trial]) {
                 *refusals.entry(code.name()).or_default() += 1;
             }
         }
-        let percent = 100 * refusals.values().sum::<usize>() / total;
+        let Some(percent) = (100 * refusals.values().sum::<usize>()).checked_div(total) else {
+            continue;
+        };
         let summary = format!("grammar {grammar}: {percent}% of {total} refused, {refusals:?}");
         println!("{summary}");
         assert!(percent <= MAX_REFUSED_PERCENT, "{summary}");
     }
 }
 
-fn assert_each_form_exercised(trials: &[Trial]) {
+fn assert_each_form_exercised(trials: &Trials) {
     let mut requests: BTreeMap<MatchForm, usize> = BTreeMap::new();
-    for trial in trials {
+    for trial in trials.values() {
         if let Trial::Agreed(forms) = trial {
             for form in forms {
                 *requests.entry(*form).or_default() += 1;
@@ -157,18 +166,45 @@ fn assert_each_form_exercised(trials: &[Trial]) {
     assert!(missing.is_empty(), "never exercised: {missing:?}");
 }
 
+fn agreed_trials(forms: Forms, count: usize, catalog: &Catalog) -> Trials {
+    let compile = |text: &str| Program::compile(text, catalog);
+    let trials: Trials = with_deep_stacks(|| {
+        let seeds = forms.seeds(scaled(count)).into_par_iter();
+        seeds.map(|seed| (seed, trial(seed, &compile))).collect()
+    });
+    assert_none_failed(&trials, catalog);
+    assert_few_refused(&trials);
+    trials
+}
+
 #[test]
 fn the_model_and_the_evaluator_agree() {
-    let catalog = catalog();
-    let trials: Vec<Trial> = with_deep_stacks(|| {
-        (0..scaled(PROGRAMS))
-            .into_par_iter()
-            .map(|seed| trial(seed, &|text| Program::compile(text, &catalog)))
-            .collect()
-    });
-    assert_few_refused(&trials);
-    assert_none_failed(&trials, &catalog);
-    assert_each_form_exercised(&trials);
+    assert_each_form_exercised(&agreed_trials(Forms::Core, PROGRAMS, &catalog()));
+}
+
+#[test]
+fn they_agree_on_exceptions_blocks_and_merges() {
+    let trials = agreed_trials(Forms::Rollout, ROLLOUT_PROGRAMS, &catalog());
+    let mut compiled = 0;
+    let mut with_effect = Vec::new();
+    for (seed, trial) in &trials {
+        if let Trial::Agreed(exercised) = trial {
+            compiled += 1;
+            with_effect.extend((!exercised.is_empty()).then(|| program(*seed)));
+        }
+    }
+    println!("{compiled} compile, and {} act", with_effect.len());
+    assert!(compiled >= scaled(1000));
+    for form in forms::OF_ROLLOUT {
+        let count = with_effect.iter().filter(|it| it.contains(form)).count();
+        assert!(count >= 5, "only {count} programs act with `{form}`");
+    }
+}
+
+#[test]
+fn they_agree_on_reordered_lists() {
+    let catalog = catalog_of(Release::NEWEST);
+    agreed_trials(Forms::Reordering, REORDERING_PROGRAMS, &catalog);
 }
 
 #[test]
@@ -233,17 +269,27 @@ fn send(
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_server_agrees_too() {
+    assert_server_agrees(Forms::Core);
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn the_server_agrees_on_exceptions_blocks_and_merges() {
+    assert_server_agrees(Forms::Rollout);
+}
+
+fn assert_server_agrees(forms: Forms) {
     let mut bench = Bench::start(BuiltinPlugins::Off);
     let mut differences = Vec::new();
-    let mut sent = 0;
-    for round in 0..scaled(1) {
-        let first = round * PROGRAMS_PER_ROUND;
+    let (mut installed, mut sent) = (0, 0);
+    let seeds: Vec<usize> = forms.seeds(scaled(PROGRAMS_PER_ROUND)).collect();
+    for seeds in seeds.chunks(PROGRAMS_PER_ROUND) {
         let programs: Vec<(Program, Vec<Sample>)> = with_deep_stacks(|| {
-            (first..first + PROGRAMS_PER_ROUND)
-                .into_par_iter()
-                .filter_map(|seed| for_the_server(seed, &bench.catalog))
-                .collect()
+            let seeds = seeds.par_iter();
+            let programs = seeds.filter_map(|seed| for_the_server(*seed, &bench.catalog));
+            programs.collect()
         });
+        installed += programs.len();
         let objects: Vec<Value> = programs
             .iter()
             .flat_map(|(program, _)| program.build.objects(&program.project))
@@ -268,5 +314,7 @@ fn the_server_agrees_too() {
         }
     }
     assert_none(&differences, sent);
+    println!("{installed} programs, {sent} requests");
+    assert!(installed >= scaled(300), "only {installed} compile");
     assert!(sent >= 2 * scaled(PROGRAMS_PER_ROUND), "only {sent} sent");
 }

@@ -177,6 +177,9 @@ impl Generator<'_> {
             let annotations = object.place("metadata.annotations");
             *annotations.entry("deprecated.daemonset.template.generation") = "1".into();
         }
+        if self.program.module().workloads().next().is_some() {
+            object.set("spec.template", self.value("widget-template"));
+        }
         let old = match route.operation {
             Operation::Update => self.stored(route, &object),
             _ => Value::Null,
@@ -204,9 +207,16 @@ impl Generator<'_> {
         }
     }
 
-    /// What an update starts from: the same object, with other labels or other finalizers.
+    /// What an update starts from: the same object, with other labels or other finalizers. Under
+    /// `allow existing` it has the same labels, and may have other content.
     fn stored(&mut self, route: &Route, object: &Value) -> Value {
         let mut old = object.clone();
+        if self.program.text.contains("allow existing") && route.resource.subresource.is_empty() {
+            let part = ["spec", "metadata.annotations.b", "metadata.generateName"];
+            let other = self.value(&route.resource.kind);
+            old.copy_from(&other, self.grammar.rng.choice(part).unwrap());
+            return old;
+        }
         // The model cannot tell whether a policy reads the finalizers, which matters only when
         // nothing else changes.
         let may_read_finalizers = self.program.text.contains("finalizers");

@@ -160,6 +160,12 @@ fn smaller_programs(text: &str) -> Vec<String> {
             edits.clause(clause);
         }
     }
+    for block in module.blocks() {
+        edits.block(&block.body);
+    }
+    for line in module.exceptions().flat_map(|exception| &exception.lines) {
+        edits.replace(range(line.span), "");
+    }
     edits.results
 }
 
@@ -233,7 +239,10 @@ impl Edits<'_> {
             StatementKind::Remove(place) => vec![place],
             StatementKind::Insert { item, list, .. } => vec![item, list],
             StatementKind::Let { value, .. } => vec![value],
-            StatementKind::Require { test, message } => vec![test, message],
+            StatementKind::Require { test, message, .. } => vec![test, message],
+            StatementKind::Merge { value, place, .. } => vec![value, place],
+            StatementKind::Audit { value, .. } => vec![value],
+            StatementKind::Include { arguments, .. } => arguments.iter().collect(),
             StatementKind::For {
                 range,
                 filter,
