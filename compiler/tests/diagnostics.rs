@@ -50,6 +50,7 @@ fn each_wrong_example_has_its_code_and_each_fixed_one_passes() {
         let command = match code.as_str() {
             "W0601" => "admitc compile --argocd --deny-warnings",
             "W0602" => "admitc compile --deny-warnings",
+            "W0604" => "admitc compile example.admit --deny-warnings",
             _ => "admitc check --deny-warnings",
         };
         let ran = wrong

@@ -42,12 +42,21 @@ fn each_rule_block_passes_without_warnings() {
     assert!(count > 10);
 }
 
-/// A block tagged with a file's name is written there. A console block's commands must print what
-/// it shows.
 #[test]
 fn the_tutorial_can_be_followed() {
+    follow("docs/tutorial.md");
+}
+
+#[test]
+fn the_rollout_can_be_followed() {
+    follow("docs/rollout.md");
+}
+
+/// A block tagged with a file's name is written there. A console block's commands must print what
+/// it shows.
+fn follow(page: &str) {
     let sandbox = Sandbox::new(&[]);
-    for (tag, text) in blocks(&read(root().join("docs/tutorial.md"))) {
+    for (tag, text) in blocks(&read(root().join(page))) {
         if let Some((_, name)) = tag.split_once(" title=") {
             sandbox.write(name, text);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Audit, Expr, Frame, Function, LoopVariables, Operator, Requirement, Ty, happens};
+use crate::ir::{Audit, Expr, ExprKind, Frame, Function, LoopVariables, Operator, Requirement, Ty, happens};
 use crate::object::Str;
 
 /// The server drops a message of more than 5 kB for the fixed one.
@@ -12,6 +12,14 @@ const AUDIT_SEPARATOR: &str = ", ";
 fn message_of(requirement: &Requirement) -> Expr {
     let fallback = Expr::text(&requirement.fallback);
     requirement.message.clone().or_else(fallback)
+}
+
+fn may_be_empty(text: &Expr) -> bool {
+    match &text.bare().kind {
+        ExprKind::Concat { pieces } => pieces.iter().all(may_be_empty),
+        ExprKind::Guarded { value, .. } => may_be_empty(value),
+        _ => text.as_text().is_none_or(str::is_empty),
+    }
 }
 
 fn prefixed(prefix: &str, text: Expr) -> Expr {
@@ -45,7 +53,15 @@ fn first_within(requirement: &Requirement, frames: &[Frame]) -> Expr {
 
 /// Those of all rounds in which the test fails. Empty if there is none.
 pub(super) fn all_messages(requirement: &Requirement, prefix: &str, separator: &str) -> Expr {
-    let message = prefixed(prefix, message_of(requirement));
+    let mut message = message_of(requirement);
+    // An empty text stands for a round that passes.
+    if may_be_empty(&requirement.message) {
+        message = message.bind("message", |own| {
+            let fallback = Expr::text(&requirement.fallback);
+            Expr::choose(own.equals(&Expr::text("")), fallback, own.clone())
+        });
+    }
+    let message = prefixed(prefix, message);
     let fails = requirement.test.not();
     gathered(&requirement.frames, &fails, &message, separator)
 }

@@ -17,6 +17,7 @@ mod life_cycle;
 mod model;
 mod objects_server;
 mod patches_server;
+mod pod_security;
 mod printing;
 mod programs;
 mod textproto;

@@ -12,9 +12,9 @@ pub(super) fn sorted(mut keyed: Vec<(Option<Value>, Value)>) -> Reading {
     Reading::of(Value::from_iter(keyed.into_iter().map(|(_, item)| item)))
 }
 
-/// None for any other function. An absent list is empty.
+/// None for any other function, and for an absent list.
 pub(super) fn call(name: &str, arguments: &[Reading]) -> Option<Reading> {
-    let items = arguments.first()?.items();
+    let items = arguments.first()?.value.as_ref()?.items();
     let all = items.iter().cloned();
     Some(match name {
         "sort" => sorted(all.map(|item| (Some(item.clone()), item)).collect()),

@@ -32,7 +32,7 @@ use shrink::Counterexample;
 
 const PROGRAMS: usize = 1600;
 /// Enough for 1,000 to compile.
-const ROLLOUT_PROGRAMS: usize = 1200;
+const ROLLOUT_PROGRAMS: usize = 1250;
 const REORDERING_PROGRAMS: usize = 150;
 const REQUESTS_PER_PROGRAM: usize = 12;
 

@@ -4,6 +4,7 @@ kind: MutatingAdmissionPolicy
 metadata:
   name: acme-own-registry
   annotations:
+    admitc/source: policies/platform.admit
     kubernetes.io/description: Images that are named without a registry come from ours.
   labels:
     app.kubernetes.io/managed-by: admitc
@@ -13,6 +14,7 @@ spec:
   matchConditions:
   - name: changes-more-than-finalizers
     expression: |-
+      // An update of the finalizers alone must pass, or the object could not be deleted.
       !(request.operation == "UPDATE"
         && object.metadata.?finalizers != oldObject.metadata.?finalizers
         && object.metadata.?labels == oldObject.metadata.?labels

@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- acme-host-access.yaml
 - acme-own-registry.yaml
 - acme-replica-cap.yaml
 configurations:

@@ -4,6 +4,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: acme-replica-cap
   annotations:
+    admitc/source: policies/platform.admit
     kubernetes.io/description: No Deployment takes over the cluster.
   labels:
     app.kubernetes.io/managed-by: admitc
@@ -13,6 +14,7 @@ spec:
   matchConditions:
   - name: changes-more-than-finalizers
     expression: |-
+      // An update of the finalizers alone must pass, or the object could not be deleted.
       !(request.operation == "UPDATE"
         && object.metadata.?finalizers != oldObject.metadata.?finalizers
         && object.metadata.?labels == oldObject.metadata.?labels
@@ -23,6 +25,7 @@ spec:
         == "%s".format([oldObject.transformMap(key, value, key != "metadata", value)]))
   - name: is-no-step-of-a-deletion
     expression: |-
+      // A deletion waits for the garbage collector, and for each finalizer to go.
       !(request.operation == "UPDATE"
         && (request.userInfo.?username.orValue("")
           == "system:serviceaccount:kube-system:generic-garbage-collector"
