@@ -1,7 +1,8 @@
 //! Runs admitc and a real kube-apiserver on the same work, and prints the table of
 //! `docs/performance.md`.
 //!
-//! Arguments pick parts: `throughput`, `memory`, `latency`, `scaling`, `load` or `emitted`.
+//! Arguments pick parts: `throughput`, `memory`, `latency`, `scaling`, `load`, `emitted` or
+//! `exceptions`.
 //! `--quick` runs `load` at a tenth of its sizes, to try the benchmark itself.
 
 #![allow(
@@ -17,6 +18,7 @@
     reason = "a benchmark that cannot run should stop"
 )]
 
+mod exceptions;
 mod measure;
 mod strain;
 mod workload;
@@ -309,13 +311,14 @@ fn emitted(folder: &Folder) {
 
 type Part = (&'static str, fn(&Folder));
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("throughput", throughput),
     ("memory", memory),
     ("latency", latency),
     ("scaling", scaling),
     ("load", load),
     ("emitted", emitted),
+    ("exceptions", exceptions::measure),
 ];
 
 fn main() -> ExitCode {

@@ -70,9 +70,18 @@ fn json_has_the_stored_object_and_the_patch() {
             "kind": "Pod",
             "namespace": "ops",
             "name": "root",
+            "file": "others.yaml",
+            "line": 1,
             "allowed": false,
             "message": message,
             "warnings": [],
+            "violations": [{
+                "policy": "guard",
+                "rule": null,
+                "level": "deny",
+                "message": "no <host> | PID",
+                "source": "rules/guard.admit:3",
+            }],
         })
     );
     assert_eq!(lines[2]["changed"], false);

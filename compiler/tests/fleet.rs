@@ -306,7 +306,7 @@ fn each_report_of_apply_has_a_later_denial() {
     );
     assert_eq!(
         run("--summary -o json").json_lines()[0]["laterReleases"],
-        json!([{"release": "1.37", "changed": 0, "denied": 1, "warned": 0}])
+        json!([{"release": "1.37", "changed": 0, "denied": 1, "warned": 0, "audited": 0}])
     );
     run("--summary -o markdown").exits(
         1,

@@ -44,8 +44,10 @@ fn switched_off(write: &str) -> String {
 
 /// A mutant for each condition, which is negated, and for each write, which is switched off.
 fn mutants(source: &str) -> Vec<Mutant> {
-    let condition =
-        Regex::new(r"^(\s*(?:if|for .* where|when|unless|require(?: [\w-]+:)?)) (.+?)( \{| else .*|)$").unwrap();
+    let condition = Regex::new(
+        r"^(\s*(?:if|for .* where|when|unless|require(?: [\w-]+:)?)) (.+?)( \{| else .*|)$",
+    )
+    .unwrap();
     let write = Regex::new(r"^\s*(set|default|remove|add|put|merge) .*[^{\[=]$").unwrap();
     // It ends at the first closing bracket that is as far indented as its first line.
     let long_write = Regex::new(r"^( +)(set|default|add|put) .*[{\[]$").unwrap();

@@ -37,6 +37,8 @@ mod out_folder;
 mod outputs;
 mod real_tools;
 mod released;
+mod reuse;
+mod rollout;
 mod static_manifests;
 mod support;
 mod testing;

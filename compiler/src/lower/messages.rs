@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Audit, Expr, ExprKind, Frame, Function, LoopVariables, Operator, Requirement, Ty, happens};
+use crate::ir::{
+    Audit, Expr, ExprKind, Frame, Function, LoopVariables, Operator, Requirement, Ty, happens,
+};
 use crate::object::Str;
 
 /// The server drops a message of more than 5 kB for the fixed one.

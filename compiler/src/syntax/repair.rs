@@ -22,12 +22,12 @@ const ENDINGS: [&str; 14] = [
     " into x",
     " to x",
     " at x",
-    "()",
     " else \"\"",
     " {}",
     " in x",
     " 0",
     " x",
+    "()",
 ];
 const MAX_ENDINGS: usize = 40;
 const MAX_REPAIRS: usize = 2;

@@ -2,6 +2,7 @@
 
 mod editor;
 mod protocol;
+mod sharing;
 
 use serde_json::{Value as Json, json};
 

@@ -29,8 +29,8 @@ test("each line of the shipped policies starts with the right scope, and every s
   assert.ok(files.length > 20);
   const starts = [
     [/^\s*\/\//, "comment"],
-    [/^\s*(policy|test|const|fn|let) /, "storage"],
-    [/^\s*(match|select|skip|params|when|unless|on|given|context|expect|set|default|remove|add|put|for|if|require) /, "keyword"],
+    [/^\s*(policy|test|const|fn|let|block) /, "storage"],
+    [/^\s*(match|select|skip|params|when|unless|on|given|context|expect|set|default|remove|add|put|for|if|require|include|allow|report) /, "keyword"],
   ];
   for (const name of files) {
     const lines = tokenise(readFileSync(`../../policies/${name}`, "utf8"));
@@ -51,6 +51,9 @@ test("keywords count only where they are keywords", () => {
     ['set a = f"{b["c"]}-d" + 1', "1", "constant.numeric"],
     ['set a = f"{size(b)}"', "size", "entity.name.function"],
     ['set a = r"\\" + 1', "1", "constant.numeric"],
+    ["except a/b-c, d { until \"2027-01-01\" }", "a/b-c, d", "entity.name.type"],
+    ["require host-pid: true", "host-pid", "entity.name.type"],
+    ["merge a into b keep", "keep", "keyword.control"],
     ["policy a-b { match Pod on create }", "on create", "keyword.other"],
   ]) {
     const { tokens } = tokenise(line)[0];

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::Loader;
-use crate::cel::Val;
 use crate::check::Unit;
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 use crate::object::{Document, Step, Value, locate};
@@ -150,14 +149,14 @@ impl LiteralReader<'_> {
                 for (key, member) in map.entries().iter().filter(|(_, it)| !it.is_null()) {
                     let member = self.inside(key.as_str().into(), member, path)?;
                     let key = Expr {
-                        kind: ExprKind::Literal(Val::text(key.clone())),
                         span: self.span_of_key(key, member.span),
+                        ..Expr::text(key)
                     };
                     members.push((key, member));
                 }
                 ExprKind::Record(members)
             }
-            scalar => ExprKind::Literal(Val::from(scalar)),
+            scalar => ExprKind::Literal(scalar.into()),
         };
         Ok(Expr { kind, span })
     }

@@ -65,7 +65,10 @@ fn each_path_records_the_file_that_it_resolved_to() {
         ("lib.admit", ""),
         ("crds/a.yaml", "# CustomResourceDefinition"),
         ("crds/template.yaml", "{{ not yaml"),
-        ("p.yaml", ""),
+        (
+            "p.yaml",
+            "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy}",
+        ),
         ("pod.yaml", ""),
     ];
     let project = load(&files, "a.admit", Inputs::Rules).unwrap();

@@ -8,7 +8,11 @@ use crate::internal_tests::model::{Findings, Violation};
 use crate::verify::RuleViolation;
 
 fn says(violation: &Violation, message: &str) -> bool {
-    match violation.message.as_ref().filter(|it| !it.text().is_empty()) {
+    match violation
+        .message
+        .as_ref()
+        .filter(|it| !it.text().is_empty())
+    {
         Some(own) => message.trim() == own.text().trim(),
         // An absent or empty message is replaced by one that quotes the condition.
         None => message.starts_with("failed requirement: "),
