@@ -22,7 +22,7 @@ const LAYERS: [(&str, &[&str]); 20] = [
     ("ir", &["cel"]),
     ("check", &["syntax", "ir", "cel", "admission"]),
     ("lint", &["check", "ir", "admission"]),
-    ("lower", &["lint", "ir"]),
+    ("lower", &["lint", "ir", "cel"]),
     ("codegen", &["lower", "ir", "cel"]),
     ("emit", &["codegen", "lower", "ir"]),
     (

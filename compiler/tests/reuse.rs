@@ -89,7 +89,10 @@ fn what_cannot_be_done_is_refused() {
             "HOST require size(load(metadata.name)) > 0 else \"a\" }",
             "load",
         ),
-        ("HOST when metadata.finalizers.sort() == [] }", "1.35"),
+        (
+            "HOST require metadata.finalizers.sort() == [] else \"a\" }",
+            "1.35",
+        ),
         ("use \"empty.admit\" HOST }", "E0109"),
     ] {
         let files = [

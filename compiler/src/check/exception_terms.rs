@@ -12,7 +12,8 @@ use crate::syntax::{self, Exception, ExceptionLineKind};
 pub(super) struct Terms {
     /// None for any.
     pub(super) namespaces: Option<Vec<Str>>,
-    pub(super) selectors: Selectors,
+    /// Each with its line.
+    pub(super) selectors: Vec<(Span, Selectors)>,
     /// The last day, and its line.
     pub(super) until: Option<(Date, Span)>,
     pub(super) because: Str,
@@ -66,11 +67,16 @@ impl Checker<'_> {
                     terms.namespaces = Some(names.into_iter().map(Str::from).collect());
                 }
                 ExceptionLineKind::Select {
-                    namespaces: true,
+                    namespaces,
                     selector,
-                } => self.select(&mut terms.selectors.namespaces, selector),
-                ExceptionLineKind::Select { selector, .. } => {
-                    self.select(&mut terms.selectors.objects, selector);
+                } => {
+                    let mut own = Selectors::default();
+                    if *namespaces {
+                        self.select(&mut own.namespaces, selector);
+                    } else {
+                        self.select(&mut own.objects, selector);
+                    }
+                    terms.selectors.push((line.span, own));
                 }
                 ExceptionLineKind::Until(date) => {
                     self.only_once(&mut until, line.span);

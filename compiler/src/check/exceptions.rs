@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::Checker;
-use super::checker::{Environment, Phase, Subject};
+use super::checker::Environment;
 use super::exception_terms::Terms;
+use super::exception_tests::{conditions, is_beyond_requester};
 use super::outline::{Effect, Outline};
 use super::targets::Matched;
 use crate::diagnostic::{Code, Help, Span};
-use crate::ir::{Excuse, Expr, Extent, Operator, Path, Root};
+use crate::ir::{Excuse, Expr};
 use crate::kubernetes::Resource;
 use crate::object::Str;
-use crate::syntax::{self, Exception, ExceptionLineKind, Name};
+use crate::syntax::{Exception, Name};
 
 #[derive(Default)]
 pub(super) struct Exceptions<'a> {
@@ -55,29 +56,17 @@ impl Exceptions<'_> {
     }
 }
 
-/// Each test, and whether it is negated.
-fn conditions(exception: &Exception) -> impl Iterator<Item = (&syntax::Expr, bool)> {
-    exception.lines.iter().filter_map(|line| match &line.kind {
-        ExceptionLineKind::When { test, negated } => Some((test, *negated)),
-        _ => None,
-    })
-}
-
 fn has_namespace(resource: &Resource) -> bool {
     resource.namespaced || resource.holds("core.v1.Namespace")
 }
 
-/// Whether it reads who asks, where the object goes, or what the cluster holds.
-fn is_beyond_requester(test: &Expr) -> bool {
-    let own_namespace = Path::new(Root::Object, ["metadata", "namespace"]);
-    test.reads(Extent::Value).iter().any(|read| {
-        let first = read.path.pattern().first().copied();
-        match read.path.root {
-            Root::Namespace | Root::Params | Root::Old => true,
-            Root::Request => matches!(first, Some("userInfo" | "namespace")),
-            Root::Object => read.path == own_namespace,
-        }
-    })
+/// For a name that is none of a policy's rules.
+pub(crate) fn help_for_rule(name: &str, known: &[Str]) -> Help {
+    match Help::closest(name, known.iter().map(Str::as_str)) {
+        Some(similar) => similar,
+        None if known.is_empty() => "name its rules, as in `require NAME: TEST else …`".into(),
+        None => format!("its rules are {}", known.join(", ")).into(),
+    }
 }
 
 impl<'a> Checker<'a> {
@@ -133,11 +122,14 @@ impl<'a> Checker<'a> {
         let effects: Vec<&Effect> = effects
             .filter(|it| found.is_for(it.rule.as_ref()))
             .collect();
-        let names = conditions(written).flat_map(|(test, _)| test.free_names());
+        let names = conditions(written).flat_map(|(_, test, _)| test.free_names());
         let is_in = |name: &Name, effect: &Effect| effect.loop_names.contains(&name.text);
         found.loop_names = names
             .filter(|name| effects.iter().any(|effect| is_in(name, effect)))
             .collect();
+        for name in &found.loop_names {
+            self.has_one_meaning(name, &effects);
+        }
         let has_all = |effect: &&Effect| found.loop_names.iter().all(|name| is_in(name, effect));
         if let Some(last) = found
             .loop_names
@@ -148,8 +140,9 @@ impl<'a> Checker<'a> {
             let help = "write an exception for each loop";
             self.refuse(Code::BadException, last.span, message, help);
         }
-        let needs_namespace =
-            found.terms.namespaces.is_some() || !found.terms.selectors.namespaces.is_null();
+        let mut selectors = found.terms.selectors.iter();
+        let needs_namespace = found.terms.namespaces.is_some()
+            || selectors.any(|(_, each)| !each.namespaces.is_null());
         let mut resources = matched.iter().map(|each| &each.resource);
         if needs_namespace
             && !matched.is_empty()
@@ -165,15 +158,25 @@ impl<'a> Checker<'a> {
         found
     }
 
+    /// The exception's author does not see the policy's loops, so no meaning may hide another.
+    fn has_one_meaning(&mut self, name: &Name, effects: &[&Effect]) {
+        let text = &name.text;
+        let loops = |effect: &Effect| effect.loop_names.iter().filter(|it| *it == text).count();
+        let message = if self.definition(text).is_some() {
+            format!("`{text}` is both a constant and a loop variable of the policy")
+        } else if effects.iter().any(|effect| loops(effect) > 1) {
+            format!("two loops around one statement are both named `{text}`")
+        } else {
+            return;
+        };
+        self.refuse(Code::BadException, name.span, message, "rename one of them");
+    }
+
     fn is_rule(&mut self, rule: &Name, policy: &Name, known: &[Str]) {
         if known.contains(&rule.text) || self.may_have_lost_definitions() {
             return;
         }
-        let help = match Help::closest(&rule.text, known.iter().map(Str::as_str)) {
-            Some(similar) => similar,
-            None if known.is_empty() => "name its rules, as in `require NAME: TEST else …`".into(),
-            None => format!("its rules are {}", known.join(", ")).into(),
-        };
+        let help = help_for_rule(&rule.text, known);
         let message = format!("`{}` has no rule `{}`", policy.text, rule.text);
         self.refuse(Code::UnknownName, rule.span, message, help);
     }
@@ -219,10 +222,16 @@ impl<'a> Checker<'a> {
             environment.locals.bind(&name.text, value);
         }
         self.exceptions.is_being_checked = true;
-        let test = self.within(environment, |this| {
-            this.with_own_steps(|this| this.exception_test(exception, &subject))
+        let Applicable { written, terms, .. } = exception;
+        let lines = self.within(environment, |this| {
+            this.with_own_steps(|this| this.exception_lines(written, terms, &subject))
         });
         self.exceptions.is_being_checked = false;
+        let lines = lines?;
+        let test = Expr::all(lines.iter().map(|(_, test)| test.clone()));
+        if is_beyond_requester(&test, true) && !self.exceptions.bounded.contains(&written.head) {
+            self.exceptions.bounded.push(written.head);
+        }
         let Terms {
             namespaces,
             because,
@@ -233,47 +242,8 @@ impl<'a> Checker<'a> {
             span: exception.written.head,
             because: because.clone(),
             namespaces: namespaces.iter().flatten().cloned().collect(),
+            lines,
             test,
         })
-    }
-
-    fn exception_test(&mut self, exception: &Applicable<'a>, subject: &Subject) -> Expr {
-        let head = exception.written.head;
-        let Terms {
-            selectors, until, ..
-        } = &exception.terms;
-        let has_metadata = subject.resource.schema.field("metadata").is_some();
-        let mut tests = Vec::new();
-        if !selectors.namespaces.is_null() {
-            let namespace = self.builtin_name(subject, "namespace", head);
-            let is_selected = namespace
-                .map(|it| Expr::all([it.presence(), it.is_selected_by(&selectors.namespaces)]));
-            tests.extend(is_selected);
-        }
-        if !selectors.objects.is_null() {
-            tests.push(Expr::truth(has_metadata));
-            tests.push(subject.object().is_selected_by(&selectors.objects));
-        }
-        for (test, negated) in conditions(exception.written) {
-            let holds = match self.outcome_for_kind(test) {
-                Some(outcome) if outcome == negated => return Expr::truth(false),
-                Some(_) => continue,
-                None => self.condition(test),
-            };
-            if is_beyond_requester(&holds) && !self.exceptions.bounded.contains(&head) {
-                self.exceptions.bounded.push(head);
-            }
-            tests.push(if negated { holds.not() } else { holds });
-        }
-        // The server has stamped a new object only by the time that it is validated.
-        if let Some((last, _)) =
-            until.filter(|_| has_metadata && subject.phase == Phase::Validation)
-        {
-            let metadata = subject.object().strict_field("metadata");
-            let created = metadata.and_then(|it| it.strict_field("creationTimestamp"));
-            let end = Expr::text(&format!("{last}T23:59:59Z"));
-            tests.extend(created.map(|created| created.compare(Operator::Greater, end).not()));
-        }
-        Expr::all(tests)
     }
 }

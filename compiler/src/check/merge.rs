@@ -2,6 +2,8 @@
 //!
 //! A literal is taken apart as it is written, and any other value by its type.
 
+mod unions;
+
 use super::Checker;
 use super::conform::RequiredFields;
 use super::statements::{Destination, Site};
@@ -59,6 +61,15 @@ impl Merge<'_> {
 
 fn has_members(ty: &Ty) -> bool {
     matches!(ty, Ty::Record(_) | Ty::Struct(_) | Ty::Map(_))
+}
+
+/// An item, and a later one that is known to be the same.
+fn first_repeat<'e>(items: &'e [Expr], by: &[Str]) -> Option<[&'e Expr; 2]> {
+    items.iter().enumerate().find_map(|(index, item)| {
+        let mut earlier = items.iter().take(index);
+        let first = earlier.find(|other| other.is_same_item(item, by).is_true())?;
+        Some([first, item])
+    })
 }
 
 impl Checker<'_> {
@@ -133,7 +144,6 @@ impl Checker<'_> {
             return vec![merge.for_each(each, body)];
         };
         members.retain(|(key, _)| !known.iter().any(|name| key.as_text() == Some(name)));
-        let mut statements = Vec::new();
         // As in `emptyDir: {}`, where being there is all that it says.
         let is_marker = matches!(into.schema.schema.shape, Shape::Struct(_) | Shape::Any)
             && into
@@ -147,13 +157,21 @@ impl Checker<'_> {
             };
             return vec![merge.write(into, action)];
         }
-        for (key, member) in &members {
-            statements.extend(self.merged_member(key, member, &into, merge));
-        }
         match into.schema.schema.as_struct().and_then(Union::of) {
-            Some(union) => self.as_one_of(union, value, &members, statements, into, merge),
-            None => statements,
+            Some(union) => self.merged_union(union, value, &members, &into, merge),
+            None => self.each_merged(&members, &into, merge),
         }
+    }
+
+    fn each_merged<'m>(
+        &mut self,
+        members: impl IntoIterator<Item = &'m (Expr, Expr)>,
+        into: &Destination,
+        merge: Merge<'_>,
+    ) -> Vec<Statement> {
+        let members = members.into_iter();
+        let each = members.flat_map(|(key, it)| self.merged_member(key, it, into, merge));
+        each.collect()
     }
 
     /// Keys and values. None for a map whose keys only the request can tell.
@@ -200,68 +218,6 @@ impl Checker<'_> {
         self.as_destination(&place.written_at(key.provenance.clone()))
     }
 
-    /// Of fields that exclude one another, the value's takes the place of the object's, or with
-    /// `keep` gives way to it. Both together would make the object invalid.
-    fn as_one_of(
-        &mut self,
-        union: Union,
-        value: &Expr,
-        members: &[(Expr, Expr)],
-        statements: Vec<Statement>,
-        into: Destination,
-        merge: Merge<'_>,
-    ) -> Vec<Statement> {
-        let is_choice = |name: &str| match union {
-            Union::Of(names) => names.contains(&name),
-            Union::AllButName => name != "name",
-        };
-        let mut chosen = members
-            .iter()
-            .filter(|(key, _)| key.as_text().is_some_and(is_choice));
-        let (key, member) = match (chosen.next(), chosen.next()) {
-            (Some(only), None) => only,
-            (None, _) => return statements,
-            // Which one a computed value has is not known, so it can only be taken whole.
-            (Some(_), Some(_)) if merge.keeps => {
-                let value = self.conform(value, &into.schema, RequiredFields::MustBeGiven);
-                let is_item = into.place.is_list_item();
-                return Vec::from_iter((!is_item).then(|| merge.set(into, value)));
-            }
-            (Some(_), Some(_)) => return self.replaced(value, into, merge),
-        };
-        let Union::Of(names) = union else {
-            let own = self.index(&into.place, key).strict().presence();
-            let has_other = Expr::all([into.place.presence(), member.presence(), own.not()]);
-            let instead = self.replaced(value, into, merge);
-            return vec![merge.choice(has_other, instead, statements)];
-        };
-        let owner = into.schema.schema.as_struct();
-        let exists = |name: &str| owner.is_some_and(|it| self.field_of(it, name).is_some());
-        let rivals = names
-            .iter()
-            .filter(|it| Some(**it) != key.as_text() && exists(it));
-        let rivals: Vec<Expr> = rivals.map(|name| Expr::text(name).at(key.span())).collect();
-        let rivals = rivals.iter().filter_map(|name| self.part_of(&into, name));
-        let rivals: Vec<Destination> = rivals.collect();
-        if merge.keeps {
-            let has_other = Expr::some(rivals.iter().map(|rival| rival.place.presence()));
-            let others = members.iter().filter(|(other, _)| other != key);
-            let others = others.flat_map(|(key, it)| self.merged_member(key, it, &into, merge));
-            let others = others.collect();
-            return vec![merge.choice(has_other, others, statements)];
-        }
-        let removals = rivals.into_iter().map(|it| merge.write(it, Action::Remove));
-        let mut all = vec![merge.site.under(member.presence(), removals.collect())];
-        all.extend(statements);
-        all
-    }
-
-    /// Nothing, if what is there is to be kept.
-    fn replaced(&mut self, value: &Expr, into: Destination, merge: Merge<'_>) -> Vec<Statement> {
-        let value = self.conform(value, &into.schema, RequiredFields::MustBeGiven);
-        Vec::from_iter((!merge.keeps).then(|| merge.set(into, value)))
-    }
-
     fn merged_list(
         &mut self,
         value: &Expr,
@@ -274,7 +230,14 @@ impl Checker<'_> {
         let by = keys_of(&into, value);
         if let Some(items) = value.as_list() {
             self.no_repeats(items, &by);
-            return self.merged_items(items, &into, &by, merge);
+            let one_by_one = self.merged_items(items, &into, &by, merge);
+            if first_repeat(items, &by).is_none() {
+                return one_by_one;
+            }
+            // A command line needs its repeats, which `add` would drop.
+            let whole = self.conform(value, &into.schema, RequiredFields::MustBeGiven);
+            let is_there = into.place.presence();
+            return vec![merge.choice(is_there, one_by_one, vec![merge.set(into, whole)])];
         }
         let each = LoopVariables::new(value, None, "item");
         let body = self.merged_items(&[each.item.expr().at(value.span())], &into, &by, merge);
@@ -282,13 +245,10 @@ impl Checker<'_> {
     }
 
     fn no_repeats(&mut self, items: &[Expr], by: &[Str]) {
-        for (index, item) in items.iter().enumerate().filter(|_| !by.is_empty()) {
-            let mut earlier = items.iter().take(index);
-            if let Some(first) = earlier.find(|other| other.is_same_item(item, by).is_true()) {
-                let message = format!("two items have the same `{}`", by.join("` and `"));
-                let twice = Diagnostic::new(Code::DuplicateName, item.span(), message);
-                self.report(twice.related(first.span(), "the other").help("join them"));
-            }
+        if let Some([first, item]) = first_repeat(items, by).filter(|_| !by.is_empty()) {
+            let message = format!("two items have the same `{}`", by.join("` and `"));
+            let twice = Diagnostic::new(Code::DuplicateName, item.span(), message);
+            self.report(twice.related(first.span(), "the other").help("join them"));
         }
     }
 

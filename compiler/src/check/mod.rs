@@ -16,6 +16,7 @@ mod constants;
 mod definitions;
 mod evaluation;
 mod exception_terms;
+mod exception_tests;
 mod exceptions;
 mod expressions;
 mod identity;
@@ -42,6 +43,7 @@ mod unknown_values;
 mod workloads;
 
 pub(crate) use checker::{Checker, FileScope, Library, Override, Unit};
+pub(crate) use exceptions::help_for_rule;
 pub(crate) use image::IMAGE_PARTS;
 pub(crate) use library::LATER_LIST_FUNCTIONS;
 pub(crate) use macros::ONE_VARIABLE_MACROS;

@@ -7,7 +7,7 @@ use super::files::Disk;
 use super::load::{Loaded, load};
 use super::out_folder::FolderUpdate;
 use super::{Status, Stop, reports, snapshots, static_output, terminal};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::emit::{self, Emitted, Format};
 use crate::project::{Build, Depth, Inputs, Project, listed};
 
@@ -36,8 +36,11 @@ pub(super) fn compile(arguments: &Compile, settings: &Settings) -> Result<Status
     }
     let templates = loaded.config.templates()?;
     let mut build = verify(&mut loaded)?;
+    // A commit that could be built once can be built on any later day.
+    let diagnostics = &mut build.diagnostics;
+    diagnostics.retain(|found| found.code != Code::ExceptionExpired);
     let mut warnings = loaded.project.left_out_policies(&build.compiled);
-    warnings.extend(loaded.project.left_out_exceptions(Some(&Disk)));
+    warnings.extend(loaded.project.left_out_exceptions(&Disk));
     let argocd_list = arguments.argocd.then(|| argocd_list(&build, &mut warnings));
     warnings.retain(|warning| !loaded.project.is_allowed(warning));
     build.diagnostics.extend(warnings);

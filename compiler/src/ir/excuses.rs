@@ -22,7 +22,9 @@ pub(crate) struct Excuse {
     pub(crate) because: Str,
     /// Empty for any.
     pub(crate) namespaces: Vec<Str>,
-    /// Its other lines.
+    /// Its other lines, each with its test.
+    pub(crate) lines: Vec<(Span, Expr)>,
+    /// Whether all those hold.
     pub(crate) test: Expr,
 }
 

@@ -76,6 +76,7 @@ macro_rules! known_functions {
 known_functions! {
     ADD_QUANTITY = "add",
     AS_FLOAT = "asApproximateFloat",
+    BYTES = "bytes",
     COMPARE_TO = "compareTo",
     CONTAINS = "contains",
     DATETIME_FORMAT = "format.datetime",

@@ -17,6 +17,11 @@ pub(crate) enum Union {
     Of(&'static [&'static str]),
     /// All but `name` do.
     AllButName,
+    /// The field is allowed only where `type` has this value.
+    Tagged {
+        field: &'static str,
+        tag: &'static str,
+    },
 }
 
 impl Union {
@@ -28,6 +33,16 @@ impl Union {
             "core.v1.VolumeMount" => Self::Of(&["subPath", "subPathExpr"]),
             "policy.v1.PodDisruptionBudgetSpec" => Self::Of(&["minAvailable", "maxUnavailable"]),
             "core.v1.Volume" => Self::AllButName,
+            "core.v1.SeccompProfile" | "core.v1.AppArmorProfile" => Self::Tagged {
+                field: "localhostProfile",
+                tag: "Localhost",
+            },
+            "apps.v1.DeploymentStrategy"
+            | "apps.v1.DaemonSetUpdateStrategy"
+            | "apps.v1.StatefulSetUpdateStrategy" => Self::Tagged {
+                field: "rollingUpdate",
+                tag: "RollingUpdate",
+            },
             _ => return None,
         })
     }

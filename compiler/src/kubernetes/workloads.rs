@@ -1,15 +1,12 @@
 //! A custom resource with a pod template, as rules see it.
 //!
-//! The template has the fields of a real one. But the server stores it as it was sent, so nothing
-//! in it is defaulted, and anything may be null.
+//! The template has the fields of a real one. But the server stores it as it was sent, so it has
+//! only the defaults that the CRD states, and anything may be null.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::{Field, Resource, Schema, Shape, Struct, StructRef, builtin_schema};
 use crate::object::Str;
-
-static TEMPLATE: LazyLock<Schema> =
-    LazyLock::new(|| as_sent(&builtin_schema("core.v1.PodTemplateSpec")));
 
 /// Why a path leads to no pod template.
 pub(crate) enum NoTemplate {
@@ -50,7 +47,8 @@ fn with_template(schema: &Schema, id: &str, steps: &[&str]) -> Result<Schema, No
         if !is_open && schema.field("spec").is_none() {
             return Err(NoTemplate::NoSpec);
         }
-        return Ok(TEMPLATE.clone());
+        let template = builtin_schema("core.v1.PodTemplateSpec");
+        return Ok(as_sent(&template, Some(schema)));
     };
     let mut fields = owner.map(Struct::fields).unwrap_or_default().to_vec();
     let mut field = match fields.iter().position(|field| field.name == *name) {
@@ -73,13 +71,18 @@ fn with_template(schema: &Schema, id: &str, steps: &[&str]) -> Result<Schema, No
     })
 }
 
-fn as_sent(schema: &Schema) -> Schema {
+/// `declared` is what the CRD has in its place.
+fn as_sent(schema: &Schema, declared: Option<&Schema>) -> Schema {
+    let element = |own: &Schema| Arc::new(as_sent(own, declared.and_then(Schema::element)));
     let shape = match &schema.shape {
-        Shape::List(item, keys) => Shape::List(Arc::new(as_sent(item)), keys.clone()),
-        Shape::Map(value) => Shape::Map(Arc::new(as_sent(value))),
+        Shape::List(item, keys) => Shape::List(element(item), keys.clone()),
+        Shape::Map(value) => Shape::Map(element(value)),
         Shape::Struct(owner) => {
-            let fields = owner.fields().iter().map(field_as_sent).collect();
-            Shape::Struct(StructRef::Custom(Arc::new(Struct::new(&owner.id, fields))))
+            let fields = owner.fields().iter();
+            let fields =
+                fields.map(|it| field_as_sent(it, declared.and_then(|d| d.field(&it.name))));
+            let changed = Struct::new(&owner.id, fields.collect());
+            Shape::Struct(StructRef::Custom(Arc::new(changed)))
         }
         scalar => scalar.clone(),
     };
@@ -90,7 +93,17 @@ fn as_sent(schema: &Schema) -> Schema {
     }
 }
 
-fn field_as_sent(field: &Field) -> Field {
+fn field_as_sent(field: &Field, declared: Option<&Field>) -> Field {
+    let schema = as_sent(&field.schema, declared.map(|own| &own.schema));
+    if let Some(own) = declared.filter(|own| own.fill.is_some()) {
+        let nullable = own.schema.nullable;
+        return Field {
+            fill: own.fill.clone(),
+            refuses: field.refuses,
+            lifetime: field.lifetime,
+            ..Field::new(&field.name, Schema { nullable, ..schema })
+        };
+    }
     let is_scalar = field.schema.element().is_none() && field.schema.as_struct().is_none();
     let fill = field.fill.as_ref().filter(|fill| !fill.is_null());
     Field {
@@ -99,6 +112,6 @@ fn field_as_sent(field: &Field) -> Field {
         required: field.required && fill.is_none_or(|fill| fill.is_zero()),
         refuses: field.refuses,
         lifetime: field.lifetime,
-        ..Field::new(&field.name, as_sent(&field.schema))
+        ..Field::new(&field.name, schema)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Linter;
 use crate::admission::Selector;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::ir::{
     Action, Expr, Extent, Frame, Impact, Overlap, Path, Policy, Read, Requirement, ResourcePolicy,
     Root, Route, Write, WriteKind, Written,
@@ -47,6 +47,11 @@ impl Linter<'_> {
             for variables in requirement.frames.iter().filter_map(Frame::as_loop) {
                 self.range_reads_write(&variables.range, &writes);
             }
+            for excuse in body.excuses.iter().chain(&requirement.excuses) {
+                for (line, test) in &excuse.lines {
+                    self.exception_reads_write(*line, test, &writes);
+                }
+            }
             self.through_scale(policy, body, requirement);
             self.through_debug(policy, body, requirement);
             self.through_collection(body, requirement);
@@ -83,16 +88,23 @@ impl Linter<'_> {
         }
     }
 
+    fn exception_reads_write(&mut self, line: Span, test: &Expr, writes: &[Write]) {
+        if let Some(write) = deciding_write(&test.reads(Extent::Value), writes) {
+            let message = "this line of an exception can depend on a place that the policy writes";
+            let found = Diagnostic::new(Code::RequireMayBeBypassed, line, message);
+            self.reporter.report(
+                found
+                    .related(write.provenance.span, "written here")
+                    .help(SEEN_AFTER_WRITE),
+            );
+        }
+    }
+
     /// A computed range can filter as a `where` does.
     fn range_reads_write(&mut self, range: &Expr, writes: &[Write]) {
         let mut deciding = range.reads(Extent::Members);
         deciding.retain(|read| read.extent > Extent::Members);
-        let found = writes.iter().find(|write| {
-            let written = Written::of(write);
-            let mut codes = deciding.iter().map(|read| bypass(write, &written, read));
-            codes.any(|code| code.is_some())
-        });
-        if let Some(write) = found {
+        if let Some(write) = deciding_write(&deciding, writes) {
             let message = "what this loop around a `require` goes over can depend on a place that \
                            the policy writes";
             let found = Diagnostic::new(Code::RequireMayBeBypassed, range.span(), message);
@@ -168,6 +180,15 @@ impl Linter<'_> {
             }
         }
     }
+}
+
+/// The first that can change what is read.
+fn deciding_write<'w>(reads: &[Read], writes: &'w [Write]) -> Option<&'w Write> {
+    writes.iter().find(|write| {
+        let written = Written::of(write);
+        let mut codes = reads.iter().map(|read| bypass(write, &written, read));
+        codes.any(|code| code.is_some())
+    })
 }
 
 /// An error where the condition plainly reads what is written, and a warning where it can.

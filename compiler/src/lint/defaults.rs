@@ -3,7 +3,7 @@
 use super::Linter;
 use crate::admission::stored_form;
 use crate::diagnostic::Code;
-use crate::ir::{Action, Overlap, Path, Write};
+use crate::ir::{Action, Expr, Overlap, Path, Write};
 use crate::kubernetes::{Field, Resource};
 use crate::object::{Map, Value, object};
 
@@ -22,12 +22,16 @@ impl Linter<'_> {
         else {
             return;
         };
+        // A `merge` also adds the item where it is missing, and there the value does count.
+        if is_in_merged_item(write, all) {
+            return;
+        }
         let span = write.place.span();
         let filled = filled_by_plugin(resource, &write.path)
             .or_else(|| self.filled_by_defaulting(resource, &write.path));
         // A volume's source is filled only when it has no other.
         if let Some(filled) = filled.filter(|_| field.name != "emptyDir") {
-            if is_in_merged_item(write, all) {
+            if self.can_create_owner(resource, write, all) {
                 return;
             }
             let message = format!(
@@ -54,6 +58,19 @@ impl Linter<'_> {
         }
     }
 
+    /// Whether it is one of several writes of a `merge` that make up an object which may be missing.
+    fn can_create_owner(&self, resource: &Resource, write: &Write, all: &[Write]) -> bool {
+        let owner = write.place.parent().map(|(owner, _)| owner);
+        let optional = owner.filter(|it| it.field().is_some()).and_then(Expr::path);
+        let others = all.iter().filter(|it| it.statement == write.statement);
+        optional.is_some_and(|path| {
+            let mut others = others.filter(|other| other.path != write.path);
+            others.any(|other| matches!(other.path.overlap(&path), Overlap::Inside { .. }))
+                && self.filled_by_defaulting(resource, &path).is_none()
+                && path.steps.len() > 1
+        })
+    }
+
     /// What the server puts at the path in an object that has only its parents.
     fn filled_by_defaulting(&self, resource: &Resource, path: &Path) -> Option<Value> {
         let mut object = Value::Map(Map::default());
@@ -76,7 +93,6 @@ impl Linter<'_> {
     }
 }
 
-/// A `merge` also adds the item where it is missing, and there the value does count.
 fn is_in_merged_item(write: &Write, all: &[Write]) -> bool {
     all.iter().any(|other| {
         other.is_insert()

@@ -5,7 +5,7 @@ use super::Linter;
 use super::bypasses::deciding_reads;
 use crate::diagnostic::{Code, Span};
 use crate::ir::{
-    Action, Expr, Extent, Path, Policy, Read, Requirement, ResourcePolicy, Root, Statement,
+    Action, Effects, Extent, Path, Policy, Read, Requirement, ResourcePolicy, Root, Statement,
     StatementKind, Write,
 };
 use crate::kubernetes::Operation;
@@ -34,10 +34,18 @@ impl Linter<'_> {
         let field = &scale.scaled_field;
         let replicas = Path::new(Root::Object, field.split('.'));
         let reads: Vec<Read> = deciding_reads(body, requirement).collect();
-        if reads.iter().any(|read| read.covers(&replicas))
-            && !self.is_validated(policy, resource, "scale")
-        {
-            let message = format!("`{field}` can also be changed through `/scale`");
+        if !reads.iter().any(|read| read.covers(&replicas)) {
+            return;
+        }
+        let message = format!("`{field}` can also be changed through `/scale`");
+        let mut bodies = policy.validating.iter();
+        let of_scale = bodies.find(|other| other.resource.is_version_of(&scale));
+        if of_scale.is_some_and(|other| Effects::of(&other.body).requirements.is_empty()) {
+            let help = "there `kind` is \"Scale\", so no `require` of this policy runs; test for \
+                        that kind too";
+            let span = requirement.provenance.span;
+            self.reporter.say(Code::ScaleBypass, span, message, help);
+        } else if !self.is_validated(policy, resource, "scale") {
             let kind = &resource.kind;
             let fits_a_scale = reads.iter().all(|read| {
                 matches!(
@@ -134,13 +142,18 @@ fn first_missing_read(body: &ResourcePolicy) -> Option<(String, Span)> {
             StatementKind::Require { test, .. } => vec![test],
             _ => statement.expressions(),
         });
-    let expressions: Vec<&Expr> = body.conditions.iter().chain(in_statements).collect();
-    let reads: Vec<(Read, Span)> = expressions
-        .iter()
-        .flat_map(|expr| {
-            expr.reads(Extent::Value)
-                .into_iter()
-                .map(|read| (read, expr.span()))
+    let own = body.conditions.iter().chain(in_statements);
+    let requirements = Effects::of(&body.body).requirements;
+    let of_rules = requirements.iter().flat_map(|each| &each.excuses);
+    let excuses = body.excuses.iter().chain(&body.excuses_of_writes);
+    let lines = excuses.chain(of_rules).flat_map(|excuse| &excuse.lines);
+    // The lines come first, since the tests that stand for them in a mutation have no place.
+    let reads: Vec<(Read, Span)> = lines
+        .map(|(line, test)| (test, *line))
+        .chain(own.map(|expr| (expr, expr.span())))
+        .flat_map(|(expr, span)| {
+            let reads = expr.reads(Extent::Value).into_iter();
+            reads.map(move |read| (read, span))
         })
         .collect();
     if reads.iter().any(|(read, _)| read.path.tells_kind()) {

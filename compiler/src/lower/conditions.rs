@@ -18,11 +18,11 @@ impl Conditions {
     pub(super) fn of(policy: &Policy, body: &ResourcePolicy, all: &[ResourcePolicy]) -> Self {
         let mut matched = BTreeMap::new();
         let mut in_body = Vec::new();
-        let named = body.conditions.iter().zip(&policy.clauses);
-        for (position, (condition, clause)) in named.enumerate() {
+        for (position, condition) in body.conditions.iter().enumerate() {
             // A match condition never sees the namespace.
             let mut for_each_kind = all.iter().filter_map(|each| each.conditions.get(position));
-            if position < MAX_CLAUSES
+            if let Some(clause) = policy.clauses.get(position)
+                && position < MAX_CLAUSES
                 && !for_each_kind.any(|each| each.mentions_root(Root::Namespace))
             {
                 let name = clause.name.clone();

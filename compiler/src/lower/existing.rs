@@ -8,9 +8,9 @@ use super::twin::Twin;
 use super::unchanged::sent_object;
 use crate::ir::{
     Expr, ExprKind, Extent, Frame, Function, Loop, LoopKind, LoopVariables, Operator, Path, Policy,
-    Requirement, ResourcePolicy, Root, Ty, happens,
+    Read, Requirement, ResourcePolicy, Root, Ty, excused, happens,
 };
-use crate::kubernetes::{ListType, Operation, Shape};
+use crate::kubernetes::{ListType, Operation, Shape, Struct, StructRef};
 use crate::object::Str;
 
 /// The requirement's test, which also holds where the violation was there before.
@@ -19,11 +19,12 @@ pub(super) fn lenient_test(
     policy: &Policy,
     body: &ResourcePolicy,
 ) -> Expr {
-    if !body.operations.contains(&Operation::Update) {
+    if !body.operations.contains(&Operation::Update) || is_about_request(requirement, body) {
         return requirement.test.clone();
     }
     let ratchet = Ratchet {
         conditions: &body.conditions,
+        is_excused: excused(body.excuses.iter().chain(&requirement.excuses)),
         was_covered: Expr::all([is_operation(Operation::Update), was_selected(policy, body)]),
     };
     ratchet.lenient(&requirement.frames, &requirement.test)
@@ -44,6 +45,8 @@ fn was_selected(policy: &Policy, body: &ResourcePolicy) -> Expr {
 
 struct Ratchet<'a> {
     conditions: &'a [Expr],
+    /// What an exception covered was no violation, and so cannot outlast the exception's terms.
+    is_excused: Expr,
     was_covered: Expr,
 }
 
@@ -69,15 +72,12 @@ impl Ratchet<'_> {
         let mut tests = self.conditions.to_vec();
         tests.extend(frames.iter().filter_map(Frame::condition));
         tests.push(test.clone());
-        if is_only_about_user(frames, &tests) {
-            return Expr::truth(false);
-        }
-        let stored = Counterparts::find(Root::Old, frames, &tests);
-        if stored.have_identity {
+        let stored = Counterparts::find(Root::Old, frames, &tests, &self.is_excused);
+        if stored.is_one_at_most {
             return happens(&stored.frames, stored.are_the_same);
         }
         // Such items cannot be told apart, so there must be no more of them than before.
-        let sent = Counterparts::find(Root::Object, frames, &tests);
+        let sent = Counterparts::find(Root::Object, frames, &tests, &self.is_excused);
         sent.count().compare(Operator::LessOrEqual, stored.count())
     }
 }
@@ -98,32 +98,41 @@ fn for_each_item(test: &Expr) -> Option<(&Loop, Expr)> {
     }
 }
 
-/// Such a violation is the requester's, and no stored object has it.
-fn is_only_about_user(frames: &[Frame], tests: &[Expr]) -> bool {
-    let of_tests = tests.iter().flat_map(|test| test.reads(Extent::Value));
-    let reads: Vec<_> = of_tests
-        .chain(frames.iter().flat_map(Frame::reads))
-        .collect();
-    let user = Path::new(Root::Request, ["userInfo"]);
-    reads.iter().any(|read| read.covers(&user))
-        && reads.iter().all(|read| read.path.root != Root::Object)
+/// Whether the rule is about the change, who makes it or where, so that no stored object can be
+/// said to break it. A condition on the user only says whom a rule is for.
+fn is_about_request(requirement: &Requirement, body: &ResourcePolicy) -> bool {
+    let reads_request = |reads: &[Read], field: &str| {
+        let path = Path::new(Root::Request, [field]);
+        reads.iter().any(|read| read.covers(&path))
+    };
+    let mut reads = requirement.test.reads(Extent::Value);
+    let asks_for_user = reads_request(&reads, "userInfo");
+    reads.extend(requirement.frames.iter().flat_map(Frame::reads));
+    let is_about_surroundings =
+        !reads.is_empty() && reads.iter().all(|read| read.path.root != Root::Object);
+    let conditions = body.conditions.iter();
+    reads.extend(conditions.flat_map(|test| test.reads(Extent::Value)));
+    asks_for_user
+        || is_about_surroundings
+        || reads_request(&reads, "operation")
+        || reads.iter().any(|read| read.path.root == Root::Old)
 }
 
 /// The rounds in one object that are like the present round in the request's.
 struct Counterparts {
     frames: Vec<Frame>,
     are_the_same: Expr,
-    /// Whether each item is found by its key or name.
-    have_identity: bool,
+    /// Whether the server lets no two items have one key or name.
+    is_one_at_most: bool,
 }
 
 impl Counterparts {
-    fn find(root: Root, frames: &[Frame], tests: &[Expr]) -> Self {
+    fn find(root: Root, frames: &[Frame], tests: &[Expr], is_excused: &Expr) -> Self {
         let ranges = frames.iter().filter_map(Frame::as_loop);
         let ranges = ranges.map(|variables| variables.range.clone());
         let mut twin = Twin::new(root, &ranges.chain(tests.to_vec()).collect::<Vec<_>>());
         let mut own = Vec::new();
-        let mut have_identity = true;
+        let mut is_one_at_most = true;
         for variables in frames.iter().filter_map(Frame::as_loop) {
             if !twin.bears_on(&variables.range) {
                 continue;
@@ -136,18 +145,19 @@ impl Counterparts {
             let other = twin.enter(variables);
             let by = identity(variables);
             own.push(Frame::looping(other.clone()));
-            if by.is_empty() {
-                have_identity = false;
-            } else {
+            is_one_at_most &= has_unique_items(variables);
+            if !by.is_empty() {
                 let is_same = other.item.expr().is_same_item(&variables.item.expr(), &by);
                 own.push(Frame::when(is_same));
             }
         }
         let comparisons = tests.iter().map(|test| twin.reads_the_same(test));
+        let mut comparisons: Vec<Expr> = comparisons.collect();
+        comparisons.push(twin.copy(is_excused).not());
         Self {
             frames: own,
-            are_the_same: Expr::all(comparisons.collect::<Vec<_>>()),
-            have_identity,
+            are_the_same: Expr::all(comparisons),
+            is_one_at_most,
         }
     }
 
@@ -160,6 +170,20 @@ impl Counterparts {
                 None => Expr::choose(Expr::all(frame.condition()), inner, Expr::int(0)),
             })
     }
+}
+
+/// The keys of other built-in lists, such as `env`, may repeat.
+fn has_unique_items(variables: &LoopVariables) -> bool {
+    const WITH_UNIQUE_NAMES: [&str; 3] = [
+        "core.v1.Container",
+        "core.v1.EphemeralContainer",
+        "core.v1.Volume",
+    ];
+    let range = &variables.range;
+    let is_of_pod = |owner: &Struct| WITH_UNIQUE_NAMES.contains(&owner.id.as_str());
+    // Nothing checks the names in a custom resource's template.
+    matches!(&variables.item.ty, Ty::Struct(owner @ StructRef::Builtin(_)) if is_of_pod(owner))
+        && (variables.item.expr().parent().is_some() || range.container_lists().is_some())
 }
 
 /// The list's keys in the schema, or else `name` if its items have one.

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use crate::cel::Type;
 use crate::ir::{
     Audit, Expr, ExprKind, Frame, Function, LoopVariables, Operator, Requirement, Ty, happens,
 };
 use crate::object::Str;
 
-/// The server drops a message of more than 5 kB for the fixed one.
-const MAX_LISTING_CHARS: i64 = 4000;
+/// The server drops a message of more than 5 kB, or with a line break, for the fixed one.
+const MAX_LISTING_BYTES: i64 = 4800;
+const MAX_BYTES_OF_CHAR: i64 = 4;
 const AUDIT_SEPARATOR: &str = ", ";
 
 fn message_of(requirement: &Requirement) -> Expr {
@@ -70,10 +72,17 @@ pub(super) fn all_messages(requirement: &Requirement, prefix: &str, separator: &
 
 /// The texts that are not empty as one message, cut short if it is too long.
 pub(super) fn listing(texts: Vec<Expr>) -> Expr {
-    let whole = joined(texts, "; ").named("violations");
-    let limit = Expr::int(MAX_LISTING_CHARS);
-    let is_too_long = whole.length().compare(Operator::Greater, limit.clone());
-    let start = whole.method(Function::SUBSTRING, vec![Expr::int(0), limit], Ty::String);
+    let line_break = vec![Expr::text("\n"), Expr::text(" ")];
+    let whole = joined(texts, "; ").method(Function::REPLACE, line_break, Ty::String);
+    let whole = whole.named("violations");
+    let bytes = Expr::call(Function::BYTES, vec![whole.clone()], Ty::Cel(Type::Bytes)).length();
+    let is_too_long = bytes.compare(Operator::Greater, Expr::int(MAX_LISTING_BYTES));
+    let end = Expr::choose(
+        bytes.equals(&whole.length()),
+        Expr::int(MAX_LISTING_BYTES),
+        Expr::int(MAX_LISTING_BYTES / MAX_BYTES_OF_CHAR),
+    );
+    let start = whole.method(Function::SUBSTRING, vec![Expr::int(0), end], Ty::String);
     let cut = Expr::concat([start, Expr::text("...")], Ty::String);
     Expr::choose(is_too_long, cut, whole)
 }

@@ -71,7 +71,7 @@ impl Twin {
         self.items.remove(&variables.item.id);
     }
 
-    fn copy(&mut self, expr: &Expr) -> Expr {
+    pub(super) fn copy(&mut self, expr: &Expr) -> Expr {
         if !self.bears_on(expr) {
             return expr.clone();
         }

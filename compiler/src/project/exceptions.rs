@@ -63,18 +63,15 @@ impl Project {
     }
 
     /// A warning for each file of the project that has exceptions to these policies, and is not
-    /// among the inputs. Without a provider, only the files that the inputs refer to are looked at.
-    pub(crate) fn left_out_exceptions(
-        &mut self,
-        provider: Option<&dyn SourceProvider>,
-    ) -> Vec<Diagnostic> {
+    /// among the inputs.
+    pub(crate) fn left_out_exceptions(&mut self, provider: &dyn SourceProvider) -> Vec<Diagnostic> {
         let shipped = self.input_policies();
         let referred = self.units.iter().zip(&self.files);
         let referred = referred.filter(|(_, file)| !file.is_input);
         let mut found: Vec<Diagnostic> = referred
             .filter_map(|(unit, _)| left_out(&unit.module, &shipped))
             .collect();
-        let neighbours = provider.into_iter().flat_map(|it| self.neighbours(it));
+        let neighbours = self.neighbours(provider).into_iter();
         let elsewhere = neighbours.filter_map(|it| Some((left_out(&it.module, &shipped)?, it)));
         for (warning, neighbour) in elsewhere.collect::<Vec<_>>() {
             let inside = self

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::Project;
 use super::overrides::SettingOrigin;
+use crate::check::help_for_rule;
 use crate::diagnostic::{Code, Diagnostic, Help, Span};
 use crate::ir::Policy;
 use crate::lower::{Level, PolicyLevels};
-use crate::object::Str;
 
 const EVERY_VALIDATION: &str = "*";
 
@@ -106,6 +106,7 @@ impl Project {
         };
         let own = self.active_levels().filter(|it| it.policy() == Some(name));
         let rules = own.clone().filter_map(LevelSetting::rule);
+        let rules = rules.filter(|rule| policy.rules.iter().any(|known| known == rule));
         let rules = rules.filter_map(|rule| Some((rule.into(), level_of(Some(rule))?)));
         let mut of_whole = own.filter(|setting| setting.rule().is_none());
         PolicyLevels {
@@ -126,7 +127,8 @@ impl Project {
             let (message, help): (_, Help) = match setting.rule() {
                 Some(rule) if !policy.rules.iter().any(|known| known == rule) => (
                     format!("`{name}` has no rule `{rule}`"),
-                    help_for_rule(rule, &policy.rules),
+                    // A similar name is only a part of the key, so it is no replacement for it.
+                    help_for_rule(rule, &policy.rules).to_string().into(),
                 ),
                 None if !policy.mutating.is_empty() && setting.level != Level::Off => (
                     format!("`{name}` writes, so its level can only be `off`"),
@@ -150,14 +152,5 @@ impl Project {
             self.unknown_policy(name, span, Code::BadSetting, help)
         });
         unknown.collect()
-    }
-}
-
-fn help_for_rule(rule: &str, known: &[Str]) -> Help {
-    match Help::closest(rule, known.iter().map(Str::as_str)) {
-        // It is only a part of the key, so it is no replacement for it.
-        Some(similar) => similar.to_string().into(),
-        None if known.is_empty() => "name its rules, as in `require NAME: TEST else …`".into(),
-        None => format!("its rules are {}", known.join(", ")).into(),
     }
 }

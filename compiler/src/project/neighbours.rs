@@ -79,6 +79,10 @@ impl Project {
             .flat_map(|it| &it.documents);
         let help = if documents.any(|it| it.value.at("metadata.name").text() == name) {
             "admitc does not change policy YAML; write this into its binding or conditions".into()
+        } else if let Some((policy, rule)) = name.rsplit_once('.')
+            && known.contains(&policy)
+        {
+            format!("a rule is written `{policy}/{rule}`").into()
         } else {
             Help::closest(name, known).unwrap_or_else(|| help.into())
         };

@@ -10,7 +10,7 @@ type Advice = (&'static str, &'static str);
 impl ParseFailure<'_> {
     /// The message and the help, if the author's intent is clear.
     pub(super) fn habit(&self) -> Option<(&'static str, Help)> {
-        if let Some((message, help)) = self.foreign_expression() {
+        if let Some((message, help)) = self.near_miss().or_else(|| self.foreign_expression()) {
             return Some((message, help.into()));
         }
         if let Some((message, keyword)) = self.foreign_keyword() {
@@ -18,6 +18,42 @@ impl ParseFailure<'_> {
         }
         let advice = self.foreign_line().or_else(|| self.foreign_punctuation());
         advice.map(|(message, help)| (message, help.into()))
+    }
+
+    /// A line of our own that is spelt as one might guess.
+    fn near_miss(&self) -> Option<Advice> {
+        let line = last_line(self.before).trim();
+        Some(match self.token {
+            "*" | "/" if line.starts_with("except ") && self.line_has("/*") => (
+                "an exception takes no `*`",
+                "write `except POLICY` for all its rules",
+            ),
+            "-" if matches!(line, "allow" | "report") => (
+                "this clause is two words",
+                "write `allow existing`, or `report all`",
+            ),
+            _ if self.line_has("expect no violation") => (
+                "`expect no violation` stands alone",
+                "it holds if no rule is violated; `expect violation \"RULE\"` names one",
+            ),
+            _ if line == "expect violation" && !self.starts_line => (
+                "a rule's name goes in quotes here",
+                "write `expect violation \"RULE\"`",
+            ),
+            _ => return None,
+        })
+    }
+
+    /// Whether the line of the token has that text.
+    fn line_has(&self, text: &str) -> bool {
+        let start = if self.starts_line {
+            ""
+        } else {
+            last_line(self.before)
+        };
+        let end = self.rest.lines().next().unwrap_or_default();
+        let words = format!("{start}{end}").replace(' ', "");
+        words.contains(&text.replace(' ', ""))
     }
 
     fn foreign_expression(&self) -> Option<Advice> {

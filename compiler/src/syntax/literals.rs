@@ -136,7 +136,7 @@ pub(super) fn number(literal: &str, sign: Sign) -> Result<Val, BadLiteral> {
                 message: format!(
                     "`{literal}` starts with a zero, which is octal in YAML but not in CEL"
                 ),
-                help: "write it in decimal: mode 0644 is 420",
+                help: "write it in decimal: mode 0644 is 420; a date goes in quotes",
             });
         }
         return narrowed(number * i128::from(factor), literal).map(Val::Int);

@@ -3,6 +3,7 @@
 //! The verdicts are those of the emitted YAML. The IR is evaluated on the same request only to say
 //! more about them, so where that fails, the server's own words stand.
 
+mod excuses;
 mod explain;
 mod handwritten;
 mod statements;

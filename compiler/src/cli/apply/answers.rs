@@ -35,11 +35,11 @@ impl Judged {
         Self::new(inquiry, outcome)
     }
 
-    /// Its violations that `other` has nothing for. One that is only worded or named otherwise is
-    /// the same, and so are all the items that break one `require`.
+    /// Its violations that `other` has nothing for. They are paired one to one, and one that is
+    /// only worded or named otherwise is the same.
     pub(super) fn violations_beyond(&self, other: &Judged) -> Vec<&RuleViolation> {
-        let mut own = by_requirement(&self.violations);
-        let mut theirs = by_requirement(&other.violations);
+        let mut own = Vec::from_iter(&self.violations);
+        let mut theirs = Vec::from_iter(&other.violations);
         let likenesses: [fn(&RuleViolation, &RuleViolation) -> bool; 3] = [
             |a, b| a.message == b.message,
             |a, b| a.policy == b.policy && a.rule.is_some() && a.rule == b.rule,
@@ -54,13 +54,6 @@ impl Judged {
         }
         own
     }
-}
-
-/// The first of each `require` at each level.
-fn by_requirement(violations: &[RuleViolation]) -> Vec<&RuleViolation> {
-    let mut firsts: Vec<&RuleViolation> = violations.iter().collect();
-    firsts.dedup_by_key(|it| (it.policy.clone(), it.source.clone(), it.level));
-    firsts
 }
 
 /// One release's.

@@ -8,19 +8,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::answers::{Answer, Judged};
+use super::policies::{PolicyInput, Source};
 use crate::admission::{
     BuiltinPlugins, Cluster, Context, Outcome, Policies, Request, RequestOptions, User, is_review,
 };
-use crate::cli::arguments::{Apply, Findings, Settings};
+use crate::cli::arguments::{Apply, Settings};
 use crate::cli::files::Input;
-use crate::cli::load::{Loaded, load};
-use crate::cli::{Status, Stop, reports, terminal};
-use crate::diagnostic::Sources;
+use crate::cli::load::load;
+use crate::cli::{Stop, terminal};
 use crate::kubernetes::{Catalog, GateSettings, Release};
 use crate::object::{Chunks, EncodedValues, ReadError, Secrets, Str, Value};
-use crate::project::{Depth, Inputs, OBJECT_EXTENSIONS};
+use crate::project::{Inputs, OBJECT_EXTENSIONS};
 use crate::server::Server;
-use crate::verify::{Inquiry, Origins};
+use crate::verify::Inquiry;
 
 /// Group, kind, namespace and name.
 type ObjectKey = [Str; 4];
@@ -44,23 +44,6 @@ pub(super) struct ApplyContext {
     pub(super) denies_warnings: bool,
 }
 
-/// Where some policies come from.
-struct Source {
-    origins: Origins,
-    files: Sources,
-}
-
-impl Source {
-    fn inquiry<'a>(&'a self, cluster: Cluster<'a>, request: &'a Request) -> Inquiry<'a> {
-        Inquiry {
-            origins: &self.origins,
-            sources: &self.files,
-            cluster,
-            request,
-        }
-    }
-}
-
 /// The same cluster on a later release of the fleet.
 struct LaterRelease {
     catalog: Catalog,
@@ -68,20 +51,6 @@ struct LaterRelease {
     /// The policies of `--against`.
     earlier: Option<Policies>,
     context: Context,
-}
-
-/// What `--policy` or `--against` names.
-struct PolicyInput {
-    policies: Policies,
-    objects: Vec<Value>,
-    source: Source,
-    /// Whether there are policies, even if all are `off`.
-    has_any: bool,
-    catalog: Catalog,
-    gates: GateSettings,
-    /// The policies as each later release of the fleet loads them.
-    later: Vec<(Release, Policies)>,
-    denies_warnings: bool,
 }
 
 impl ApplyContext {
@@ -260,55 +229,6 @@ impl ApplyContext {
         server.define(&self.catalog)?;
         server.install(&self.objects)?;
         Ok(server)
-    }
-}
-
-impl PolicyInput {
-    /// The policies as a later release loads them. Their own `admitc.toml` may not name it.
-    fn take_for(&mut self, release: Release) -> Result<Policies, String> {
-        if let Some(index) = self.later.iter().position(|(own, _)| *own == release) {
-            return Ok(self.later.remove(index).1);
-        }
-        Policies::load(&self.objects, release).map_err(|findings| {
-            let reasons: Vec<_> = findings.into_iter().map(|found| found.message).collect();
-            format!(
-                "Kubernetes {release} refuses the policies of --against: {}; \
-                 `admitc check --kubernetes {release}` shows where",
-                reasons.join("; ")
-            )
-        })
-    }
-
-    fn build(mut loaded: Loaded, crds: &Catalog) -> Result<Self, Stop> {
-        loaded.project.catalog.extend(crds);
-        for file in &mut loaded.project.files {
-            file.catalog.extend(crds);
-        }
-        let builds = loaded.project.build_each(Depth::Emit);
-        let later = builds.later.iter();
-        let later = later
-            .map(|build| (build.release, build.policies()))
-            .collect();
-        let mut build = builds.merged(&loaded.project);
-        let left_out = loaded.project.left_out_exceptions(None);
-        build.diagnostics.extend(left_out);
-        let status = reports::findings(&loaded, &build, Findings::Text)?;
-        if status != Status::Fine {
-            return Err(Stop::Reported(status));
-        }
-        Ok(Self {
-            policies: build.policies(),
-            objects: build.objects(&loaded.project),
-            catalog: loaded.project.whole_catalog(),
-            has_any: !build.compiled.is_empty() || !build.handwritten.is_empty(),
-            source: Source {
-                origins: build.origins(&loaded.project),
-                files: loaded.project.sources,
-            },
-            gates: loaded.config.gates,
-            later,
-            denies_warnings: loaded.config.deny_warnings,
-        })
     }
 }
 

@@ -6,6 +6,7 @@ mod context;
 mod evaluate;
 mod function;
 mod json;
+mod policies;
 mod printer;
 mod render;
 mod summary;

@@ -93,7 +93,10 @@ fn changing_policies(outcome: &Outcome) -> BTreeSet<&str> {
 }
 
 fn cell(text: &str) -> String {
-    format!("{text:.MAX_CELL_CHARS$}")
+    match text.char_indices().nth(MAX_CELL_CHARS) {
+        Some((end, _)) => format!("{}…", text.split_at(end).0),
+        None => text.to_owned(),
+    }
 }
 
 pub(super) fn comparison_row(

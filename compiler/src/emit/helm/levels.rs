@@ -9,7 +9,7 @@ use crate::emit::objects::RULE_ANNOTATION;
 use crate::object::Value;
 
 /// Fills `$levels` by rule, with the policy's own under the empty name. To YAML, `off` is `false`.
-const PREAMBLE: &str = r#"{{- $settings := index .Values.policies NAME | default dict }}
+const PREAMBLE: &str = r#"{{- $settings := index (.Values.policies | default dict) NAME | default dict }}
 {{- $levels := dict }}
 {{- range $rule, $value := set (deepCopy ($settings.rules | default dict)) "" $settings.level }}
 {{- $level := toString $value | replace "<nil>" "" | replace "false" "off" }}

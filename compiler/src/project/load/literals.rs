@@ -103,6 +103,11 @@ impl Loader<'_> {
                         .help("remove its `-`, or give it a value; a list cannot hold null"),
                 }
             }
+            [first, ..] if !first.path.is_empty() => {
+                let message = "this file holds a `kind` that ends in `List`, with its `items`";
+                Diagnostic::new(Code::BadDocument, named_at, message)
+                    .help("that stands for several objects; write only the list, or drop `kind`")
+            }
             [] => Diagnostic::new(Code::BadDocument, named_at, "this file holds no value")
                 .help("write `[]` or `{}` for an empty one"),
             _ => Diagnostic::new(

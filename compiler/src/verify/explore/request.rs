@@ -197,17 +197,23 @@ impl GeneratedRequest {
     /// Whether the server would take it, and all that it finds, if there were no policies.
     pub(super) fn is_valid(&self, catalog: &Catalog) -> bool {
         self.is_admitted(catalog)
-            && (self.old.is_null()
-                || Self {
-                    object: self.old.clone(),
-                    ..self.clone()
-                }
-                .is_admitted(catalog))
+            && (self.old.is_null() || self.for_stored_object().is_admitted(catalog))
             && self
                 .params
                 .iter()
                 .chain([&self.namespace])
                 .all(|object| can_exist(object, catalog))
+    }
+
+    /// An update of a custom resource may keep what is invalid, so that one is created instead.
+    fn for_stored_object(&self) -> Self {
+        let mut request = self.clone();
+        request.object = self.old.clone();
+        if !self.resource.is_builtin() && self.resource.subresource.is_empty() {
+            request.operation = Operation::Create;
+            request.old = Value::Null;
+        }
+        request
     }
 
     fn is_admitted(&self, catalog: &Catalog) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Inquiry, Origin, Run};
 use crate::admission::{History, Order, Skip, Visit};
-use crate::ir::{Branch, Excuse, Expr, ExprKind, Extent, Frame, Requirement, Root, happens};
+use crate::ir::{Branch, Expr, ExprKind, Extent, Frame, Requirement, Root, excused, happens};
 use crate::lower::Reported;
 use crate::object::{MASK, Str, Value, is_secret};
 use crate::verify::expectations::reads_secret_values;
@@ -155,10 +155,12 @@ impl<'a> Run<'a> {
         let mut lines: Vec<String> = Vec::new();
         for requirement in &requirements {
             let location = self.inquiry.location(requirement.provenance.span);
-            let line = self
-                .fate_of(requirement)
-                .map(|fate| format!("{location} {fate}"));
-            lines.extend(line.filter(|line| !lines.contains(line)));
+            for fate in self.fates_of(requirement) {
+                let line = format!("{location} {fate}");
+                if !lines.contains(&line) {
+                    lines.push(line);
+                }
+            }
         }
         lines
     }
@@ -180,47 +182,38 @@ impl<'a> Run<'a> {
         ))
     }
 
-    /// The first of the exceptions that applies in some round of the frames.
-    pub(super) fn excuse<'e>(
-        self,
-        excuses: impl IntoIterator<Item = &'e Excuse>,
-        frames: &[Frame],
-    ) -> Option<String> {
-        let request = self.inquiry.request;
-        let mut excuses = excuses.into_iter().filter(|excuse| {
-            let names = &excuse.namespaces;
-            names.is_empty() || names.contains(&request.namespace) || names.contains(&request.name)
-        });
-        let excuse = excuses.find(|excuse| self.holds(&happens(frames, excuse.applies())))?;
-        let location = self.inquiry.location(excuse.span);
-        Some(format!("excused by {location}: {}", excuse.because))
-    }
-
-    /// None if it simply passes.
-    fn fate_of(self, requirement: &Requirement) -> Option<String> {
-        let Requirement { frames, test, .. } = requirement;
+    /// Empty if it simply passes.
+    fn fates_of(self, requirement: &Requirement) -> Vec<String> {
+        let Requirement {
+            frames,
+            test,
+            excuses,
+            ..
+        } = requirement;
         if let Some((depth, reason)) = self.unreached(frames) {
             // An empty list needs no word, since the rule holds for all its items.
             let is_condition = frames.get(depth).is_some_and(|it| it.as_loop().is_none());
-            return is_condition.then(|| format!("skipped: {reason}"));
+            return Vec::from_iter(is_condition.then(|| format!("skipped: {reason}")));
         }
-        let failing = [frames.as_slice(), &[Frame::when(test.not())]].concat();
-        if !self.holds(&happens(&failing, Expr::truth(true))) {
-            return None;
+        let is_reached = |frames: &[Frame]| self.holds(&happens(frames, Expr::truth(true)));
+        let mut failing = [frames.as_slice(), &[Frame::when(test.not())]].concat();
+        if !is_reached(&failing) {
+            return Vec::new();
         }
-        let reported = self.reported(requirement)?;
-        let is_excused = self.excuse(&self.body.excuses, &[]);
-        if is_excused.is_none() && self.holds(&reported.is_violated) {
+        if let Some(reason) = self.excuse(&self.body.excuses, &[]) {
+            return vec![reason];
+        }
+        let mut fates = Vec::from_iter(self.excuse(excuses, &failing));
+        failing.push(Frame::when(excused(excuses).not()));
+        let reported = self.reported(requirement);
+        if reported.is_some_and(|reported| self.holds(&reported.is_violated)) {
             let values = self.values_in(test, &failing);
-            return Some(format!("violated: `{}` is false{values}", self.quote(test)));
+            fates.push(format!("violated: `{}` is false{values}", self.quote(test)));
+            fates.extend(self.misses(self.body.excuses.iter().chain(excuses), &failing));
+        } else if self.source.policy.allows_existing && is_reached(&failing) {
+            fates.push("let through: the stored object has the same violation".to_owned());
         }
-        let existing = || {
-            let allows = self.source.policy.allows_existing;
-            allows.then(|| "let through: the stored object has the same violation".to_owned())
-        };
-        is_excused
-            .or_else(|| self.excuse(&requirement.excuses, &failing))
-            .or_else(existing)
+        fates
     }
 
     /// The position of the first frame that no round gets into, and why.

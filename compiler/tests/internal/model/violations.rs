@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Phase, Scenario, only_finalizers_differ};
 use crate::kubernetes::Operation;
 use crate::object::{Str, Value};
-use crate::syntax::ClauseKind;
+use crate::syntax::{ClauseKind, Expr, Item};
 
 /// A `require` that failed.
 #[derive(Debug)]
@@ -65,13 +65,21 @@ impl Scenario<'_> {
         }
     }
 
+    /// A rule about the change itself is never let through.
+    fn may_be_about_request(&self) -> bool {
+        let expressions = self.module.items.iter().flat_map(Item::expressions);
+        let mut names = expressions.flat_map(Expr::free_names);
+        names.any(|name| name.text == "old" || name.text == "request")
+    }
+
     /// All pass if nothing has changed, and none that the stored object lacks.
     fn allow_existing(&self, object: &Value, violations: &mut Vec<Violation>) {
         let parts = ["spec", "metadata.labels", "metadata.annotations"];
-        if parts.iter().all(|it| object.at(it) == self.old.at(it)) {
+        if parts.iter().all(|it| object.at(it) == self.old.at(it)) && !self.may_be_about_request() {
             violations.clear();
         }
-        let stored = self.run(Phase::Validation, self.old).violations;
+        let mut stored = self.run(Phase::Validation, self.old).violations;
+        stored.retain(|violation| !violation.is_excused);
         for violation in violations {
             violation.is_certain = !stored.iter().any(|other| other.is_like(violation));
         }
