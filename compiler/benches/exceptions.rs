@@ -1,4 +1,4 @@
-//! The server's time for five validating policies, with 500 exceptions and with none.
+//! The server's time for five policies, with 500 exceptions and with none.
 
 use admitc::internals::Server;
 
@@ -14,6 +14,16 @@ fn policies(refused_image: &str) -> String {
         format!(
             "policy p{number} {{ match Pod for c in containers {{ require image: \
              !c.image.matches({refused_image:?}) else f\"{{c.image}} is refused\" }} }}\n"
+        )
+    };
+    (0..POLICIES).map(policy).collect()
+}
+
+fn writing_policies() -> String {
+    let policy = |number| {
+        format!(
+            "policy p{number} {{ match Pod for c in containers {{ \
+             add {{ name: \"P{number}\", value: \"a\" }} to c.env }} }}\n"
         )
     };
     (0..POLICIES).map(policy).collect()
@@ -52,11 +62,15 @@ fn exceptions(namespace_of: fn(usize) -> String) -> String {
 pub(crate) fn measure(folder: &Folder) {
     let spread = exceptions(|number| format!("team-{}", number % 101));
     let together = exceptions(|_| "default".to_owned());
+    // In a namespace that no Pod is in, so that all the writes still happen.
+    let of_writes = spread.replace("/image", "").replace("default", "other");
     let sets = [
         policies("^none$"),
         policies("^none$") + &spread,
         policies(".") + &spread,
         policies(".") + &together,
+        writing_policies(),
+        writing_policies() + &of_writes,
     ];
     let sets = sets.map(|rules| {
         folder.write("exceptions.admit", [rules]);
@@ -69,15 +83,32 @@ pub(crate) fn measure(folder: &Folder) {
         assert_eq!(server.admit(&sample[..20], 1).unwrap(), 20);
         time
     };
-    let rounds: Vec<[f64; 4]> = (0..5).map(|_| sets.each_ref().map(&mut time)).collect();
-    let [plain, others @ ..] =
-        [0, 1, 2, 3].map(|set| median(rounds.iter().map(|round| round[set] * 1e3)));
+    let rounds: Vec<[f64; 6]> = (0..5).map(|_| sets.each_ref().map(&mut time)).collect();
+    let [plain, passing, excused, crowded, writing, with_exceptions] =
+        std::array::from_fn(|set| median(rounds.iter().map(|round| round[set] * 1e3)));
     let measures = [
-        "The server's time with 500 exceptions, against none, for Pods that break no rule",
-        "The same for Pods that break all five and are excused",
-        "The same with all 500 in the Pods' own namespace",
+        (
+            "The server's time with 500 exceptions, against none, for Pods that break no rule",
+            passing,
+            plain,
+        ),
+        (
+            "The same for Pods that break all five and are excused",
+            excused,
+            plain,
+        ),
+        (
+            "The same with all 500 in the Pods' own namespace",
+            crowded,
+            plain,
+        ),
+        (
+            "The same for five policies that write",
+            with_exceptions,
+            writing,
+        ),
     ];
-    for (measure, ours) in measures.into_iter().zip(others) {
+    for (measure, ours, plain) in measures {
         let figures = format!("{ours:.1} against {plain:.1} ms a request");
         row(measure, format!("{:.2}×", ours / plain), figures);
     }

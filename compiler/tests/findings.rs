@@ -143,3 +143,55 @@ fn a_read_of_the_whole_spec_is_one_of_the_replicas() {
     assert_eq!(codes(&frozen("spec")), ["W0307"]);
     assert!(codes(&frozen("spec.template")).is_empty());
 }
+
+/// A policy with the rule `host`, and an exception to it with those lines.
+fn excused(before: &str, lines: &str) -> Vec<String> {
+    let rule = "for v in spec.volumes { require host: !has(v.hostPath) else \"no\" }";
+    let policy = for_pods(&format!("{before} {rule}"));
+    codes(&format!(
+        "{policy} except a/host {{ {lines} because \"a\" }}"
+    ))
+}
+
+#[test]
+fn an_exception_is_open_to_all_if_any_way_through_it_is() {
+    let (user, label) = ("request.userInfo.username == \"a\"", "v.name == \"a\"");
+    for open in [
+        format!("when {user} || {label}"),
+        format!("unless {user} && {label}"),
+        "when old.metadata.labels[\"a\"] == \"b\"".to_owned(),
+    ] {
+        assert_eq!(excused("", &open), ["W0323"], "{open}");
+    }
+    assert!(excused("", &format!("when {user} && {label}")).is_empty());
+}
+
+#[test]
+fn an_exception_that_reads_what_its_policy_writes_is_a_warning() {
+    let write = "default metadata.labels[\"app\"] = \"agent\"";
+    let lines = "namespaces \"ops\" select objects \"app=agent\"";
+    assert_eq!(excused(write, lines), ["W0310"]);
+    assert!(excused(write, "namespaces \"ops\"").is_empty());
+}
+
+#[test]
+fn a_name_in_an_exception_has_one_meaning() {
+    let rule = "for v in spec.volumes { require !has(v.hostPath) else \"no\" }";
+    let exception = "except a { namespaces \"ops\" when v.name == \"a\" because \"a\" }";
+    let policy = for_pods(rule);
+    assert!(codes(&format!("{policy} {exception}")).is_empty());
+    let with_constant = format!("const v = {{ name: \"a\" }} {policy} {exception}");
+    assert_eq!(codes(&with_constant), ["E0309"]);
+}
+
+#[test]
+fn a_test_of_the_kind_that_leaves_scale_out_is_a_warning() {
+    let source = |kinds: &str| {
+        format!(
+            "policy a {{ match Deployment, Deployment/scale \
+             if kind in {kinds} {{ require (spec.replicas ?? 0) <= 5 else \"no\" }} }}"
+        )
+    };
+    assert_eq!(codes(&source(r#"["Deployment"]"#)), ["W0307"]);
+    assert!(codes(&source(r#"["Deployment", "Scale"]"#)).is_empty());
+}

@@ -34,12 +34,31 @@ fn an_exception_excuses_its_items_through_its_last_day_if_its_file_is_given() {
     assert_eq!(found(&sandbox, "").len(), 3);
 
     sandbox.run("admitc compile rules").exits(0, "W0604");
+    let applied = sandbox.run("admitc apply --policy rules bad.yaml");
+    applied.exits(1, "W0604");
     let whole = sandbox.run("admitc compile rules prod --deny-warnings");
     assert!(
         whole
             .passes()
             .contains("admitc/exceptions: prod/proc.admit")
     );
+}
+
+#[test]
+fn an_exception_that_has_ended_fails_no_build() {
+    let sandbox = project("");
+    sandbox.write("rules/proc.admit", PROC.replace("2999", "2020"));
+    sandbox.run("admitc check rules").exits(0, "W0324");
+    sandbox.run("admitc compile rules --deny-warnings").passes();
+}
+
+#[test]
+fn explain_names_the_line_of_an_exception_that_does_not_hold() {
+    let sandbox = project("");
+    sandbox.write("rules/proc.admit", PROC);
+    sandbox
+        .run("admitc apply --policy rules --explain bad.yaml")
+        .exits(1, "not excused by rules/proc.admit:3");
 }
 
 #[test]

@@ -120,7 +120,12 @@ spec:
         !has(v.hostPath)
         || (request.operation == "UPDATE"
           && variables.oldPod.spec.?volumes.orValue([]).exists(v2,
-            v2.name == v.name && has(v2.hostPath) && v2.hostPath == v.hostPath
+            v2.name == v.name
+            && has(v2.hostPath)
+            && v2.hostPath == v.hostPath
+            && !(request.?namespace.orValue("") == "monitoring"
+              && variables.oldPod.metadata.?labels[?"app"].orValue("") == "node-exporter"
+              && v2.?hostPath.path.orValue("") == "/proc")
           ))
         || (request.?namespace.orValue("") == "monitoring"
           && variables.pod.metadata.?labels[?"app"].orValue("") == "node-exporter"
@@ -132,7 +137,12 @@ spec:
         !has(v.hostPath)
         || (request.operation == "UPDATE"
           && variables.oldPod.spec.?volumes.orValue([]).exists(v2,
-            v2.name == v.name && has(v2.hostPath) && v2.hostPath == v.hostPath
+            v2.name == v.name
+            && has(v2.hostPath)
+            && v2.hostPath == v.hostPath
+            && !(request.?namespace.orValue("") == "monitoring"
+              && variables.oldPod.metadata.?labels[?"app"].orValue("") == "node-exporter"
+              && v2.?hostPath.path.orValue("") == "/proc")
           ))
         || (request.?namespace.orValue("") == "monitoring"
           && variables.pod.metadata.?labels[?"app"].orValue("") == "node-exporter"
@@ -140,13 +150,19 @@ spec:
           ? ""
           : "host-path: " + v.name + " is a host path"
       ).filter(text, text != "").join("; ")
+  - name: violations
+    expression: variables.hostPathMessages.replace("\n", " ")
   validations:
   - expression: variables.hostPathHolds
     message: failed requirements of host-access
     messageExpression: |-
-      size(variables.hostPathMessages) > 4000
-        ? variables.hostPathMessages.substring(0, 4000) + "..."
-        : variables.hostPathMessages
+      size(bytes(variables.violations)) > 4800
+        ? variables.violations.substring(
+            0,
+            size(bytes(variables.violations)) == size(variables.violations) ? 4800 : 1200
+          )
+          + "..."
+        : variables.violations
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -286,13 +302,19 @@ spec:
       || (request.operation == "UPDATE" && true == variables.oldPod.spec.?hostPID.orValue(false))
         ? ""
         : "host-pid: shares the host's processes"
+  - name: violations
+    expression: variables.hostPidMessages.replace("\n", " ")
   validations:
   - expression: variables.hostPidHolds
     message: failed requirements of host-access
     messageExpression: |-
-      size(variables.hostPidMessages) > 4000
-        ? variables.hostPidMessages.substring(0, 4000) + "..."
-        : variables.hostPidMessages
+      size(bytes(variables.violations)) > 4800
+        ? variables.violations.substring(
+            0,
+            size(bytes(variables.violations)) == size(variables.violations) ? 4800 : 1200
+          )
+          + "..."
+        : variables.violations
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
