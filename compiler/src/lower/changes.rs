@@ -5,7 +5,8 @@
 
 use super::patch::is_pod_template;
 use crate::ir::{
-    Action, Expr, ExprKind, Insert, LoopKind, LoopVariables, Notation, Presence, Root, Ty, Write,
+    Action, Expr, ExprKind, Frame, Insert, LoopKind, LoopVariables, Notation, Operator, Presence,
+    Root, Ty, Write,
 };
 use crate::kubernetes::{LASTING_CONTAINER_LISTS, ListType, Operation, Resource, Shape};
 use crate::object::Str;
@@ -144,7 +145,13 @@ impl ChangeTest<'_> {
                 _ => self.below(rest, &namesake),
             };
         }
-        let is_altered = item.is_in(stored_list.or_empty()).not();
+        let is_altered = if self.goes_by_position(index) {
+            // Of two equal items, the write may be for just one.
+            let [sent, kept] = [list, stored_list].map(|all| namesakes(all, item, &[]).length());
+            sent.compare(Operator::Greater, kept)
+        } else {
+            item.is_in(stored_list.or_empty()).not()
+        };
         if is_the_place {
             return is_altered;
         }
@@ -163,6 +170,12 @@ impl ChangeTest<'_> {
             is_altered,
             Expr::some([may_have_moved, self.below(rest, &at_same_index)]),
         ])
+    }
+
+    fn goes_by_position(&self, index: &Expr) -> bool {
+        let mut conditions = self.write.frames.iter().filter_map(Frame::condition);
+        !matches!(index.kind, ExprKind::Variable(_))
+            || conditions.any(|test| test.any(&mut |part| part == index))
     }
 
     fn at_place(&self, stored: &Expr) -> Expr {

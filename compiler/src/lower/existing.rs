@@ -147,7 +147,7 @@ impl Counterparts {
             own.push(Frame::looping(other.clone()));
             is_one_at_most &= has_unique_items(variables);
             if !by.is_empty() {
-                let is_same = other.item.expr().is_same_item(&variables.item.expr(), &by);
+                let is_same = variables.item.expr().is_same_item(&other.item.expr(), &by);
                 own.push(Frame::when(is_same));
             }
         }

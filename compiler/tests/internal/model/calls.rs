@@ -91,6 +91,7 @@ impl Model<'_> {
             "all" => Reading::of(results.iter().all(Reading::is_true)),
             "exists" => Reading::of(results.iter().any(Reading::is_true)),
             "filter" => Reading::of(kept),
+            "sortBy" if range.value.is_none() => Reading::maybe(None),
             "sortBy" => {
                 let keys = results.into_iter().map(|key| key.value);
                 reordering::sorted(keys.zip(range.items().iter().cloned()).collect())

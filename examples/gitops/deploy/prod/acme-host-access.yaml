@@ -120,7 +120,7 @@ spec:
         !has(v.hostPath)
         || (request.operation == "UPDATE"
           && variables.oldPod.spec.?volumes.orValue([]).exists(v2,
-            v2.name == v.name
+            v.name == v2.name
             && has(v2.hostPath)
             && v2.hostPath == v.hostPath
             && !(request.?namespace.orValue("") == "monitoring"
@@ -137,7 +137,7 @@ spec:
         !has(v.hostPath)
         || (request.operation == "UPDATE"
           && variables.oldPod.spec.?volumes.orValue([]).exists(v2,
-            v2.name == v.name
+            v.name == v2.name
             && has(v2.hostPath)
             && v2.hostPath == v.hostPath
             && !(request.?namespace.orValue("") == "monitoring"
