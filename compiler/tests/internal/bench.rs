@@ -120,7 +120,12 @@ pub(super) struct Bench {
 
 impl Bench {
     pub(super) fn start(builtin_plugins: BuiltinPlugins) -> Self {
-        let mut server = Server::start(builtin_plugins, []).unwrap();
+        Self::start_for(builtin_plugins, &[])
+    }
+
+    /// With what those policies need of a server, such as RBAC. It does not install them.
+    pub(super) fn start_for(builtin_plugins: BuiltinPlugins, policies: &[Value]) -> Self {
+        let mut server = Server::start(builtin_plugins, policies).unwrap();
         assert_eq!(server.release(), release(), "set ADMITC_KUBERNETES");
         let catalog = catalog();
         server.define(&catalog).unwrap();

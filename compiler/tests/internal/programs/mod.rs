@@ -279,14 +279,14 @@ fn the_server_agrees_on_exceptions_blocks_and_merges() {
 }
 
 fn assert_server_agrees(forms: Forms) {
-    let mut bench = Bench::start(BuiltinPlugins::Off);
+    let catalog = catalog();
     let mut differences = Vec::new();
     let (mut installed, mut sent) = (0, 0);
     let seeds: Vec<usize> = forms.seeds(scaled(PROGRAMS_PER_ROUND)).collect();
     for seeds in seeds.chunks(PROGRAMS_PER_ROUND) {
         let programs: Vec<(Program, Vec<Sample>)> = with_deep_stacks(|| {
             let seeds = seeds.par_iter();
-            let programs = seeds.filter_map(|seed| for_the_server(*seed, &bench.catalog));
+            let programs = seeds.filter_map(|seed| for_the_server(*seed, &catalog));
             programs.collect()
         });
         installed += programs.len();
@@ -294,6 +294,7 @@ fn assert_server_agrees(forms: Forms) {
             .iter()
             .flat_map(|(program, _)| program.build.objects(&program.project))
             .collect();
+        let mut bench = Bench::start_for(BuiltinPlugins::Off, &objects);
         bench.server.install(&objects).unwrap();
         for (program, samples) in &programs {
             let cluster = Cluster {
