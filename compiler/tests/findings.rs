@@ -195,3 +195,25 @@ fn a_test_of_the_kind_that_leaves_scale_out_is_a_warning() {
     assert_eq!(codes(&source(r#"["Deployment"]"#)), ["W0307"]);
     assert!(codes(&source(r#"["Deployment", "Scale"]"#)).is_empty());
 }
+
+#[test]
+fn a_repeat_that_merge_drops_is_a_warning() {
+    let arguments = r#"args: ["-v", "a", "-v", "b"]"#;
+    let into_each = format!("for c in containers {{ merge {{ {arguments} }} into c }}");
+    assert_eq!(codes(&for_pods(&into_each)), ["W0304"]);
+    let whole =
+        format!(r#"merge [{{ name: "log", image: "a", {arguments} }}] into spec.containers"#);
+    assert!(!codes(&for_pods(&whole)).contains(&"W0304".to_owned()));
+}
+
+#[test]
+fn distinct_texts_of_a_custom_resource_can_be_sorted_and_joined() {
+    let source = r#"policy a {
+      match "example.com/v1" Widget
+      require spec.groups["a"].distinct().sort().join("-") != "a-b" else "no"
+    }"#;
+    let crd = include_str!("internal/grammars/widget.yaml");
+    Sandbox::new(&[("a.admit", source), ("widget.yaml", crd)])
+        .run("admitc compile a.admit --schema widget.yaml")
+        .exits(0, ".distinct()");
+}

@@ -21,6 +21,8 @@ struct Merge<'m> {
     site: &'m Site,
     keeps: bool,
     depth: usize,
+    /// Whether the place is in an item that the list has already.
+    is_in_namesake: bool,
 }
 
 impl Merge<'_> {
@@ -102,6 +104,7 @@ impl Checker<'_> {
             site,
             keeps,
             depth: 0,
+            is_in_namesake: false,
         };
         self.merged(&value, destination, merge)
     }
@@ -229,27 +232,30 @@ impl Checker<'_> {
         }
         let by = keys_of(&into, value);
         if let Some(items) = value.as_list() {
-            self.no_repeats(items, &by);
-            let one_by_one = self.merged_items(items, &into, &by, merge);
-            if first_repeat(items, &by).is_none() {
-                return one_by_one;
-            }
-            // A command line needs its repeats, which `add` would drop.
-            let whole = self.conform(value, &into.schema, RequiredFields::MustBeGiven);
-            let is_there = into.place.presence();
-            return vec![merge.choice(is_there, one_by_one, vec![merge.set(into, whole)])];
+            self.no_repeats(items, &by, merge);
+            return self.merged_items(items, &into, &by, merge);
         }
         let each = LoopVariables::new(value, None, "item");
         let body = self.merged_items(&[each.item.expr().at(value.span())], &into, &by, merge);
         vec![merge.for_each(each, body)]
     }
 
-    fn no_repeats(&mut self, items: &[Expr], by: &[Str]) {
-        if let Some([first, item]) = first_repeat(items, by).filter(|_| !by.is_empty()) {
+    fn no_repeats(&mut self, items: &[Expr], by: &[Str], merge: Merge<'_>) {
+        let Some([first, item]) = first_repeat(items, by) else {
+            return;
+        };
+        let twice = if !by.is_empty() {
             let message = format!("two items have the same `{}`", by.join("` and `"));
-            let twice = Diagnostic::new(Code::DuplicateName, item.span(), message);
-            self.report(twice.related(first.span(), "the other").help("join them"));
-        }
+            Diagnostic::new(Code::DuplicateName, item.span(), message).help("join them")
+        } else if merge.is_in_namesake {
+            // Most requests lack that item, and get it whole, with the repeats in its lists.
+            return;
+        } else {
+            let message = "`merge` adds equal items only once";
+            Diagnostic::new(Code::DeadWrite, item.span(), message)
+                .help("to keep both, as in a command line, write the list with `set` or `default`")
+        };
+        self.report(twice.related(first.span(), "the other"));
     }
 
     /// Adds each item, and merges it into those of the list that have its keys.
@@ -270,7 +276,11 @@ impl Checker<'_> {
             let item = self.identifiable(&item, &schema, by);
             if let Some(namesake) = namesake.clone().filter(|_| !by.is_empty()) {
                 let is_same = namesake.place.is_same_item(&item, by);
-                let then = self.merged_members(written, namesake, by, merge);
+                let inner = Merge {
+                    is_in_namesake: true,
+                    ..merge
+                };
+                let then = self.merged_members(written, namesake, by, inner);
                 branches.push((Expr::all([item.presence(), is_same]), then));
             }
             let insert = Insert {

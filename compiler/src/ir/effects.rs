@@ -254,12 +254,11 @@ impl Write {
         self.frames.iter().filter_map(Frame::as_loop)
     }
 
-    /// Whether a constant has switched it off.
+    /// Whether a constant has switched it off, in a condition or as an absent key of its place.
     pub(crate) fn is_switched_off(&self) -> bool {
-        self.frames
-            .iter()
-            .filter_map(Frame::condition)
-            .any(|test| test.is_false())
+        let mut conditions = self.frames.iter().filter_map(Frame::condition);
+        let mut steps = self.place.lineage().into_iter().filter_map(Expr::parent);
+        conditions.any(|test| test.is_false()) || steps.any(|(_, key)| key.never_has_value())
     }
 
     pub(crate) fn is_insert(&self) -> bool {

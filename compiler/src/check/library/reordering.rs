@@ -130,7 +130,9 @@ impl Checker<'_> {
 
     fn distinct(&mut self, items: &Expr, item: &Ty) -> Expr {
         if is_plain(item) && !is_written_with_units(items) {
-            return items.method(Function::DISTINCT, Vec::new(), items.ty.clone());
+            // Of an untyped list, the server's checker would take the result for a list of integers.
+            let result = items.method(Function::DISTINCT, Vec::new(), items.ty.clone());
+            return result.dynamic().typed(items.ty.clone());
         }
         let each = LoopVariables::new(items, None, "item");
         let other = LoopVariables::new(items, Some("j"), "other");

@@ -85,7 +85,8 @@ fn repeated(amount: &Expr, factor: &Expr) -> Option<Expr> {
     if let Some(constant) = constant_amount(amount) {
         return folded(&constant.times(factor));
     }
-    let is_short = (1..=MAX_REPEATS).contains(&factor) && amount.size <= MAX_REPEATED_SIZE;
+    // Once would keep the amount's own spelling, which no other product does.
+    let is_short = (2..=MAX_REPEATS).contains(&factor) && amount.size <= MAX_REPEATED_SIZE;
     is_short.then(|| (1..factor).fold(amount.clone(), |sum, _| sum.plus_amount(amount.clone())))
 }
 
