@@ -23,7 +23,7 @@ fn writing_policies() -> String {
     let policy = |number| {
         format!(
             "policy p{number} {{ match Pod for c in containers {{ \
-             add {{ name: \"P{number}\", value: \"a\" }} to c.env }} }}\n"
+             set metadata.annotations[\"p{number}.\" + c.name] = c.image }} }}\n"
         )
     };
     (0..POLICIES).map(policy).collect()
