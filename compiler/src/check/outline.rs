@@ -74,8 +74,10 @@ impl<'a> Checker<'a> {
     where
         'a: 'p,
     {
-        let mut outline = Outline::default();
-        outline.clauses = self.placed(&policy.clauses);
+        let mut outline = Outline {
+            clauses: self.placed(&policy.clauses),
+            ..Outline::default()
+        };
         self.scoped(|this| this.survey(&policy.body, &Nesting::default(), &mut outline));
         outline
     }

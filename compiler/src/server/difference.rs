@@ -44,6 +44,12 @@ impl<'a> Refuser<'a> {
 }
 
 impl Answer {
+    /// Whether the server made that object too, and its validation refused it.
+    fn finds_invalid(&self, object: &Value) -> bool {
+        self.denial.as_deref().map(Refuser::parse) == Some(Refuser::Validation)
+            && comparable(object) == comparable(&self.object)
+    }
+
     /// The server also warns of other things, such as deprecated fields, with the same code.
     fn policy_warnings(&self) -> BTreeSet<&String> {
         self.warnings
@@ -90,9 +96,7 @@ impl Difference {
         match (&outcome.denial, &answer.denial) {
             (None, None) => Self::in_results(outcome, answer),
             (None, Some(refusal)) => {
-                let is_unmodelled = Refuser::parse(refusal) == Refuser::Validation
-                    && comparable(&outcome.object) == comparable(&answer.object);
-                let kind = if is_unmodelled {
+                let kind = if answer.finds_invalid(&outcome.object) {
                     DifferenceKind::UnmodelledValidation
                 } else {
                     DifferenceKind::OnlyServerDenies
@@ -120,6 +124,10 @@ impl Difference {
             // Of several denials the server reports any one, and the wording of an evaluation
             // error is not modelled.
             Stage::Policy if !outcome.notes.is_empty() || !outcome.failures.is_empty() => None,
+            // Validation comes before the validating policies.
+            Stage::Policy if answer.finds_invalid(&outcome.object) => {
+                Some(Self::new(DifferenceKind::UnmodelledValidation, both))
+            }
             Stage::Policy => {
                 let message = denial.policy_message();
                 let agrees = message.map(|message| Refuser::Policy { message })

@@ -11,7 +11,13 @@ use crate::kubernetes::Feature;
 
 /// The programs for one policy's expressions, each compiled when it is first needed.
 #[derive(Default)]
-pub(super) struct Probes(Mutex<HashMap<(bool, Expr), Option<Arc<Program>>>>);
+pub(super) struct Probes(Mutex<HashMap<Probe, Option<Arc<Program>>>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Probe {
+    expr: Expr,
+    mutates: bool,
+}
 
 impl Probes {
     /// None if it does not compile alone. `mutates` says which of the policy's shapes it is for.
@@ -23,7 +29,10 @@ impl Probes {
     ) -> Option<Arc<Program>> {
         // A panic on another thread ends the run anyway.
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let entry = known.entry((mutates, expr.clone()));
+        let entry = known.entry(Probe {
+            expr: expr.clone(),
+            mutates,
+        });
         let compiled = || compile(expr, &shape()).ok().map(Arc::new);
         entry.or_insert_with(compiled).clone()
     }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::kubernetes::Release;
 use crate::object::{Value, read_documents};
-use crate::project::{LoadError, SourceProvider, has_extension};
+use crate::project::{LoadError, Project, ProjectSettings, SourceProvider, has_extension};
 
 pub(super) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -44,4 +45,16 @@ pub(super) fn documents(path: &Path) -> Vec<Value> {
 pub(super) fn admitc() -> PathBuf {
     let this_test = std::env::current_exe().unwrap();
     this_test.parent().unwrap().with_file_name("admitc")
+}
+
+/// Loads a rule file. The other files under its `admitc.toml` are there for its exceptions to name.
+pub(super) fn load_rules(path: &Path, release: Release) -> Project {
+    let mut folders = path.ancestors();
+    let root = folders.find(|folder| folder.join("admitc.toml").exists());
+    let settings = ProjectSettings {
+        release,
+        root: root.map(|folder| folder.canonicalize().unwrap()),
+        ..ProjectSettings::default()
+    };
+    Project::load_file(&Files, &settings, path).unwrap()
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use super::{Judge, Tally, neighbours};
 use crate::admission::{BuiltinPlugins, Policies};
 use crate::internal_tests::bench::Referee;
-use crate::internal_tests::files::{Files, ROOT};
+use crate::internal_tests::files::{Files, ROOT, load_rules};
 use crate::kubernetes::Release;
-use crate::project::{Build, Depth, Project, ProjectSettings, SourceProvider};
+use crate::project::{Build, Depth, SourceProvider};
 use crate::verify::TestResult;
 
 const FOLDERS: [&str; 4] = [
@@ -20,12 +20,7 @@ const FOLDERS: [&str; 4] = [
 
 /// With its tests run.
 pub(super) fn build(path: &Path, release: Release) -> Build {
-    let settings = ProjectSettings {
-        release,
-        ..ProjectSettings::default()
-    };
-    let project = Project::load_file(&Files, &settings, path).unwrap();
-    let build = project.build(Depth::Test {
+    let build = load_rules(path, release).build(Depth::Test {
         filter: "",
         coverage: false,
     });

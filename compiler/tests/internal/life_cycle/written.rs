@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use super::subject::{Origin, Subject, says_on_update};
 use crate::admission::Request;
 use crate::internal_tests::bench::{release, yaml};
-use crate::internal_tests::files::{Files, ROOT};
+use crate::internal_tests::files::{Files, ROOT, load_rules};
 use crate::kubernetes::Operation;
 use crate::object::{Value, object};
-use crate::project::{Depth, Project, ProjectSettings, SourceProvider};
+use crate::project::{Depth, SourceProvider};
 use crate::verify::smallest;
 
 const FOLDERS: [&str; 3] = [
@@ -54,11 +54,7 @@ pub(super) fn subjects() -> Vec<Subject> {
 /// None for a file that only has definitions.
 fn load(path: &Path) -> Option<Subject> {
     let shown = path.strip_prefix(ROOT).unwrap().display().to_string();
-    let settings = ProjectSettings {
-        release: release(),
-        ..ProjectSettings::default()
-    };
-    let project = Project::load_file(&Files, &settings, path).unwrap();
+    let project = load_rules(path, release());
     let build = project.build(Depth::Test {
         filter: "",
         coverage: false,

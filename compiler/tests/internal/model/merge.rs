@@ -15,13 +15,14 @@ fn keys_of(list: &Schema, item: &Value) -> Vec<Str> {
 
 impl Model<'_> {
     /// An absent member or item is left out, and takes nothing else with it.
-    pub(super) fn to_merge(&mut self, value: &Expr, schema: Option<&Schema>) -> Option<Value> {
+    pub(super) fn merged_value(&mut self, value: &Expr, schema: Option<&Schema>) -> Option<Value> {
         match &value.kind {
             ExprKind::Record(members) => {
                 let mut map = Map::default();
                 for (key, member) in members {
                     let key = key.as_text().unwrap();
-                    if let Some(value) = self.to_merge(member, schema.and_then(|it| it.member(key)))
+                    if let Some(value) =
+                        self.merged_value(member, schema.and_then(|it| it.member(key)))
                     {
                         map.insert(key, value);
                     }

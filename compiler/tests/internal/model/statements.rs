@@ -126,7 +126,7 @@ impl Model<'_> {
                 keeps,
             } => {
                 let target = self.read(place);
-                if let Some(value) = self.to_merge(value, target.schema.as_ref()) {
+                if let Some(value) = self.merged_value(value, target.schema.as_ref()) {
                     self.merge(&value, target, *keeps);
                 }
             }
