@@ -217,3 +217,10 @@ fn distinct_texts_of_a_custom_resource_can_be_sorted_and_joined() {
         .run("admitc compile a.admit --schema widget.yaml")
         .exits(0, ".distinct()");
 }
+
+#[test]
+fn a_search_domain_that_the_server_refuses_is_found() {
+    let adding = |domain: &str| for_pods(&format!("add {domain:?} to spec.dnsConfig.searches"));
+    assert_eq!(codes(&adding("a,b")), ["W0401"]);
+    assert!(codes(&adding("_tcp.my_app.example.com.")).is_empty());
+}

@@ -70,6 +70,24 @@ pub(crate) fn dns_subdomain(text: &str) -> Vec<Complaint> {
     complaints
 }
 
+/// A Pod's search domain, without the dot that may end it.
+pub(crate) fn dns_search_domain(text: &str) -> Vec<Complaint> {
+    let mut complaints = at_most(253, text);
+    let is_label = |label: &str| {
+        let label = label.strip_prefix('_').unwrap_or(label);
+        is_word(label, is_lowercase_or_digit, b"-_")
+    };
+    if !split_at_byte(text, b'.').all(is_label) {
+        complaints.push(Complaint::with_examples(
+            "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, \
+             '_', '-' or '.', and must start and end with an alphanumeric character",
+            " (e.g. 'example.com', regex used for validation is \
+             '_?[a-z0-9]([-_a-z0-9]*[a-z0-9])?(\\._?[a-z0-9]([-_a-z0-9]*[a-z0-9])?)*')",
+        ));
+    }
+    complaints
+}
+
 pub(crate) fn dns_1035_label(text: &str) -> Vec<Complaint> {
     let mut complaints = at_most(63, text);
     if !is_dns_word(text) || text.starts_with(|c: char| c.is_ascii_digit()) {

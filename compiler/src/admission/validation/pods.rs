@@ -34,6 +34,7 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, holder: Holder, path: &Fie
         let detail = "must provide `dnsConfig` with a nameserver when `dnsPolicy` is None";
         faults.required(&path.field("dnsConfig"), detail);
     }
+    search_domains(faults, spec.field("dnsConfig"), &path.field("dnsConfig"));
     if spec.field("hostPID").is_true() && spec.field("shareProcessNamespace").is_true() {
         let detail = "ShareProcessNamespace and HostPID cannot both be enabled";
         faults.invalid(&path.field("shareProcessNamespace"), &true.into(), detail);
@@ -52,6 +53,15 @@ pub(super) fn spec(faults: &mut Faults, spec: &Value, holder: Holder, path: &Fie
         spec.field("topologySpreadConstraints"),
         &path.field("topologySpreadConstraints"),
     );
+}
+
+fn search_domains(faults: &mut Faults, config: &Value, path: &FieldPath<'_>) {
+    let path = path.field("searches");
+    let domains = config.field("searches").items().iter().map(Value::text);
+    for (index, domain) in domains.enumerate().filter(|(_, domain)| *domain != ".") {
+        let domain = domain.strip_suffix('.').unwrap_or(domain);
+        faults.syntax(&path.index(index), domain, names::dns_search_domain);
+    }
 }
 
 /// Gives their names.

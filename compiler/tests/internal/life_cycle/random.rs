@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::subject::{Origin, Subject, says_on_update};
-use crate::admission::Stage;
+use crate::admission::{Outcome, Stage};
 use crate::diagnostic::Code;
 use crate::internal_tests::bench::{catalog, yaml};
 use crate::internal_tests::grammar::Grammar;
@@ -115,9 +115,25 @@ fn manifests(subject: &Subject, seed: usize) -> Vec<Value> {
             manifest.set("metadata.name", "example");
             manifest
         });
+        let candidates = candidates.filter(|manifest| !is_made_invalid(subject, manifest));
         manifests.extend(candidates.min_by_key(|manifest| dullness(subject, manifest)));
     }
     manifests
+}
+
+/// Such an object, or its Pod, never has a life. `check` does not find every one of them.
+fn is_made_invalid(subject: &Subject, manifest: &Value) -> bool {
+    let is_invalid = |outcome: &Outcome| {
+        let denial = outcome.denial.as_ref();
+        denial.is_some_and(|denial| denial.stage == Stage::Validation)
+    };
+    let outcome = subject.predict(manifest);
+    let mut pod = outcome.object.at("spec.template").clone();
+    let has_pod = pod.has("spec");
+    pod.set("apiVersion", "v1");
+    pod.set("kind", "Pod");
+    pod.set("metadata.name", "example");
+    is_invalid(&outcome) || (has_pod && is_invalid(&subject.predict(&pod)))
 }
 
 /// An object that the program changes shows most. One that a `require` refuses is never stored.
