@@ -173,9 +173,11 @@ impl ChangeTest<'_> {
     }
 
     fn goes_by_position(&self, index: &Expr) -> bool {
+        let ExprKind::Variable(key) = &index.kind else {
+            return true;
+        };
         let mut conditions = self.write.frames.iter().filter_map(Frame::condition);
-        !matches!(index.kind, ExprKind::Variable(_))
-            || conditions.any(|test| test.any(&mut |part| part == index))
+        conditions.any(|test| test.mentions(key))
     }
 
     fn at_place(&self, stored: &Expr) -> Expr {

@@ -147,6 +147,7 @@ impl Counterparts {
             own.push(Frame::looping(other.clone()));
             is_one_at_most &= has_unique_items(variables);
             if !by.is_empty() {
+                // In the order of `reads_the_same`, so that a key which the rule reads is tested once.
                 let is_same = variables.item.expr().is_same_item(&other.item.expr(), &by);
                 own.push(Frame::when(is_same));
             }

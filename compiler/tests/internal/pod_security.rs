@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::bench::{release, yaml};
-use super::files::{Files, ROOT};
+use super::files::{ROOT, load_rules};
 use super::grammar::Grammar;
 use super::{assert_none, scaled};
 use crate::admission::BuiltinPlugins;
 use crate::object::Value;
-use crate::project::{Depth, Inputs, Project, ProjectSettings};
+use crate::project::Depth;
 use crate::server::Server;
 
 const LEVELS: [&str; 2] = ["baseline", "restricted"];
@@ -47,11 +47,7 @@ const CONTROLS: [(&str, [&str; 2]); 16] = [
 /// In each level's namespace the plugin warns and the policy denies, so one answer has both.
 fn start() -> Server {
     let file = Path::new(ROOT).join("policies/security/pod-security.admit");
-    let settings = ProjectSettings {
-        release: release(),
-        ..ProjectSettings::default()
-    };
-    let project = Project::load(&Files, &settings, &[file], Inputs::Rules).unwrap();
+    let project = load_rules(&file, release());
     let mut server = Server::start(BuiltinPlugins::On, []).unwrap();
     for level in LEVELS {
         let namespace = yaml(&format!(

@@ -113,32 +113,31 @@ fn manifests(subject: &Subject, seed: usize) -> Vec<Value> {
             manifest.set("apiVersion", api_version);
             manifest.set("kind", kind);
             manifest.set("metadata.name", "example");
-            manifest
+            (subject.predict(&manifest), manifest)
         });
-        let candidates = candidates.filter(|manifest| !is_made_invalid(subject, manifest));
-        manifests.extend(candidates.min_by_key(|manifest| dullness(subject, manifest)));
+        let valid = candidates.filter(|(outcome, _)| !is_made_invalid(subject, outcome));
+        let best = valid.min_by_key(|(outcome, _)| dullness(outcome));
+        manifests.extend(best.map(|(_, manifest)| manifest));
     }
     manifests
 }
 
 /// Such an object, or its Pod, never has a life. `check` does not find every one of them.
-fn is_made_invalid(subject: &Subject, manifest: &Value) -> bool {
+fn is_made_invalid(subject: &Subject, outcome: &Outcome) -> bool {
     let is_invalid = |outcome: &Outcome| {
         let denial = outcome.denial.as_ref();
         denial.is_some_and(|denial| denial.stage == Stage::Validation)
     };
-    let outcome = subject.predict(manifest);
     let mut pod = outcome.object.at("spec.template").clone();
     let has_pod = pod.has("spec");
     pod.set("apiVersion", "v1");
     pod.set("kind", "Pod");
     pod.set("metadata.name", "example");
-    is_invalid(&outcome) || (has_pod && is_invalid(&subject.predict(&pod)))
+    is_invalid(outcome) || (has_pod && is_invalid(&subject.predict(&pod)))
 }
 
 /// An object that the program changes shows most. One that a `require` refuses is never stored.
-fn dullness(subject: &Subject, manifest: &Value) -> u8 {
-    let outcome = subject.predict(manifest);
+fn dullness(outcome: &Outcome) -> u8 {
     match &outcome.denial {
         Some(denial) if denial.stage == Stage::Policy => 2,
         _ if outcome.changed() => 0,
